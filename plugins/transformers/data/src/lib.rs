@@ -1,0 +1,56 @@
+//! Summarises JSON, JSON Lines, CSV and TSV: the shape, the columns and the rows that stand out.
+
+mod document;
+mod flatten;
+mod records;
+mod table;
+#[cfg(test)]
+mod tests;
+
+use cofferdam_sdk::{Origin, Plan, Transformer};
+use transformer_lines::is_code;
+
+/// This many rows are what the command was run to show, if they fit.
+const FEW_ROWS: usize = 100;
+
+struct Data;
+
+impl Transformer for Data {
+    fn rank(sample: &str, origin: &Origin) -> u8 {
+        let sample = sample.trim_start_matches('\u{feff}');
+        if is_code(sample, origin) {
+            0
+        } else if opens_json(sample) {
+            255
+        } else if records::delimiter(sample).is_some() {
+            220
+        } else {
+            0
+        }
+    }
+
+    fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
+        let text = text.trim_start_matches('\u{feff}');
+        if !opens_json(text) {
+            return records::delimited(text, budget);
+        }
+        match serde_json::from_str(text) {
+            Ok(value) => document::plan(&value, text, budget),
+            Err(_) => records::json_lines(text, budget).or_else(|| document::stream(text, budget)),
+        }
+    }
+}
+
+/// Logs open with `[` too, so the text must be JSON as far as a first look goes.
+fn opens_json(text: &str) -> bool {
+    let text = text.trim_start();
+    let line = text.lines().next().unwrap_or_default();
+    let start = &line[..line.floor_char_boundary(200)];
+    text.starts_with(['{', '['])
+        && serde_json::from_str::<serde_json::Value>(start).err().is_none_or(|error| {
+            // The look may end inside a number or a word.
+            error.is_eof() || (start.len() < line.len() && error.column() + 1 >= start.len())
+        })
+}
+
+cofferdam_sdk::transformer!(Data);

@@ -1,0 +1,124 @@
+//! Shortens JSON Lines, CSV and TSV, whose rows are lines that can be shown as they are.
+
+use std::ops::Range;
+
+use cofferdam_sdk::Plan;
+use serde_json::Value;
+use transformer_lines::{Draft, clip, fits, split};
+
+use crate::FEW_ROWS;
+use crate::flatten::Rows;
+use crate::table::{MAX_COLUMNS, Table};
+
+/// Rows longer than this are shown in part.
+const WIDTH: usize = 1000;
+
+fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
+    csv::ReaderBuilder::new()
+        .delimiter(delimiter)
+        .has_headers(false)
+        .flexible(true)
+        .from_reader(text.as_bytes())
+}
+
+/// The delimiter that gives a header of short names, and first rows of the same width.
+pub fn delimiter(text: &str) -> Option<u8> {
+    [b'\t', b',', b';'].into_iter().find(|&delimiter| {
+        let rows: Vec<csv::StringRecord> =
+            reader(text, delimiter).into_records().take(12).flatten().collect();
+        let Some(header) = rows.first() else { return false };
+        let is_name =
+            |name: &str| name.len() <= 48 && !name.contains([':', '=', '{']) && !name.starts_with("  ");
+        rows.len() >= 5
+            && header.len() >= 2
+            && header.iter().all(is_name)
+            && header.iter().filter(|name| name.is_empty()).count() * 2 < header.len()
+            && rows.iter().filter(|row| row.len() != header.len()).count() <= 1
+    })
+}
+
+/// Plans CSV or TSV.
+pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
+    let mut reader = reader(text, delimiter(text)?);
+    let (mut table, mut places) = (Table::default(), Vec::new());
+    let mut record = csv::StringRecord::new();
+    let (mut offset, mut line) = (0, 0);
+    let breaks = |text: &str| text.matches('\n').count();
+    while reader.read_record(&mut record).ok()? {
+        // The reader's own line numbers are off around blank rows and CRLF.
+        let end = reader.position().byte() as usize;
+        let raw = text.get(offset..end)?;
+        let first = line + breaks(raw) - breaks(raw.trim_start_matches(['\r', '\n']));
+        places.push(first..first + breaks(raw.trim_matches(['\r', '\n'])) + 1);
+        (offset, line) = (end, line + breaks(raw));
+        let cells = record.iter().take(MAX_COLUMNS).map(|cell| cell.replace(['\r', '\n'], " ")).collect();
+        if places.len() == 1 {
+            table.columns = cells;
+        } else {
+            table.rows.push(cells);
+        }
+    }
+    let (header, rows) = places.split_first()?;
+    plan(text, &table, rows, std::slice::from_ref(header), budget)
+}
+
+/// Plans a text whose lines are nearly all JSON. The other lines stay.
+pub fn json_lines(text: &str, budget: usize) -> Option<Plan> {
+    let (mut values, mut places, mut others) = (Vec::new(), Vec::new(), Vec::new());
+    for (index, line) in text.lines().enumerate().filter(|(_, line)| !line.trim().is_empty()) {
+        match serde_json::from_str::<Value>(line) {
+            Ok(value) => {
+                values.push(value);
+                places.push(index..index + 1);
+            }
+            Err(_) => others.push(index..index + 1),
+        }
+    }
+    if values.len() <= others.len() {
+        return None;
+    }
+    let mut rows = Rows::default();
+    for value in &values {
+        rows.push(None, value);
+    }
+    plan(text, &rows.table, &places, &others, budget)
+}
+
+/// `places` are the lines of each row, and `others` the lines to show in any case.
+fn plan(
+    text: &str,
+    table: &Table,
+    places: &[Range<usize>],
+    others: &[Range<usize>],
+    budget: usize,
+) -> Option<Plan> {
+    if text.len() <= budget && places.len() <= FEW_ROWS {
+        return None;
+    }
+    let lines = split(text);
+    let write = |(limit, room): (usize, usize)| {
+        let mut draft = Draft::new(&lines);
+        let (rows, faults) = (table.notable(limit), table.faults(limit));
+        for range in others {
+            draft.show(range.clone());
+        }
+        for &row in &rows {
+            let range = places[row].clone();
+            match lines.get(range.start) {
+                Some(line) if line.len() > WIDTH => draft.note(range.start, clip(line, WIDTH)),
+                _ if faults.contains(&row) => draft.pin(range),
+                _ => draft.show(range),
+            }
+        }
+        draft.note(
+            lines.len(),
+            format!("{} rows; {} shown: ends, errors, rare values", places.len(), rows.len()),
+        );
+        for column in 0..table.columns.len() {
+            draft.note(lines.len(), table.describe(column, room));
+        }
+        draft.finish()
+    };
+    let room = budget.min(text.len());
+    [(25, 1500), (8, 400), (2, 60)].into_iter().map(write).find(|plan| fits(plan, &lines, room))
+}

@@ -1,0 +1,132 @@
+//! Describes the columns of a table and picks the rows that stand out.
+
+use std::collections::BTreeSet;
+
+use transformer_lines::{clip, groups, is_trouble, outliers, shape};
+
+/// Columns past this many are left out.
+pub const MAX_COLUMNS: usize = 80;
+/// A column with at most this many values is described by counting each.
+const CATEGORIES: usize = 16;
+/// Columns whose values tell the rows apart for a reader.
+const NAMES: &[&str] = &["name", "title", "key", "message", "msg"];
+
+/// Named columns of text. A row may be shorter than the header.
+#[derive(Default)]
+pub struct Table {
+    pub columns: Vec<String>,
+    pub rows: Vec<Vec<String>>,
+}
+
+impl Table {
+    /// The text of one cell; empty when it is missing.
+    pub fn cell(&self, row: usize, column: usize) -> &str {
+        self.rows[row].get(column).map_or("", String::as_str)
+    }
+
+    /// The rows of each value of a column.
+    fn values(&self, column: usize) -> Vec<Vec<usize>> {
+        groups((0..self.rows.len()).map(|row| (self.cell(row, column), row)))
+    }
+
+    /// The column's numbers with their rows, if nearly all its filled cells are numbers.
+    fn numbers(&self, column: usize) -> Option<Vec<(f64, usize)>> {
+        let filled = || (0..self.rows.len()).filter(|&row| !self.cell(row, column).is_empty());
+        let parse = |row: usize| self.cell(row, column).trim().parse::<f64>().ok().map(|value| (value, row));
+        let numbers: Vec<(f64, usize)> =
+            filled().filter_map(parse).filter(|entry| entry.0.is_finite()).collect();
+        (!numbers.is_empty() && numbers.len() * 10 >= filled().count() * 9).then_some(numbers)
+    }
+
+    /// Whether every row has the same value in the column.
+    pub fn is_constant(&self, column: usize) -> bool {
+        (1..self.rows.len()).all(|row| self.cell(row, column) == self.cell(0, column))
+    }
+
+    /// One line on a column. `room` is the most bytes for a list of names.
+    pub fn describe(&self, column: usize, room: usize) -> String {
+        let name = &self.columns[column];
+        let mut values = self.values(column);
+        let text = |rows: &Vec<usize>| match (self.cell(rows[0], column), rows.len()) {
+            ("", count) => format!("(empty) ×{count}"),
+            (value, 1) => clip(value, 120),
+            (value, count) => format!("{} ×{count}", clip(value, 120)),
+        };
+        values.sort_by_key(|rows| std::cmp::Reverse(rows.len()));
+        if values.len() > 5
+            && let Some(mut numbers) = self.numbers(column)
+        {
+            numbers.sort_by(|a, b| a.0.total_cmp(&b.0));
+            let at = |place: usize| self.cell(numbers[place].1, column);
+            return format!(
+                "{name}: {} to {}, median {}",
+                at(0),
+                at(numbers.len() - 1),
+                at(numbers.len() / 2)
+            );
+        }
+        let names = NAMES.contains(&name.as_str()) || name.ends_with(".name");
+        let room = if names || values.len() <= CATEGORIES { room } else { 40 };
+        let mut list = String::new();
+        for (place, rows) in values.iter().enumerate() {
+            if list.len() > room {
+                return format!("{name}: {list}, and {} more values", values.len() - place);
+            }
+            list.extend([if place == 0 { "" } else { ", " }, text(rows).as_str()]);
+        }
+        format!("{name}: {list}")
+    }
+
+    /// The rows that report a fault where most do not: one of each form first, `limit` at most.
+    pub fn faults(&self, limit: usize) -> Vec<usize> {
+        let mut faulty = BTreeSet::new();
+        for (column, name) in self.columns.iter().enumerate() {
+            let name = name.to_lowercase();
+            let is_fault = |cell: &str| {
+                is_trouble(cell)
+                    || (name.contains("error") && !["", "0", "false", "[]", "{}"].contains(&cell))
+                    || (name.contains("status")
+                        && cell.parse::<u16>().is_ok_and(|code| (400..600).contains(&code)))
+            };
+            let rows: Vec<usize> =
+                (0..self.rows.len()).filter(|&row| is_fault(self.cell(row, column))).collect();
+            if rows.len() * 2 <= self.rows.len() {
+                faulty.extend(rows);
+            }
+        }
+        let forms = groups(faulty.into_iter().map(|row| (shape(&self.rows[row].join(" ")), row)));
+        let turns = (0..10).flat_map(|turn| forms.iter().filter_map(move |rows| rows.get(turn).copied()));
+        turns.take(limit).collect()
+    }
+
+    /// The ends of the table, its faults, its outliers and the rows with a rare value.
+    pub fn notable(&self, limit: usize) -> BTreeSet<usize> {
+        let count = self.rows.len();
+        let mut odd = Vec::new();
+        for column in 0..self.columns.len() {
+            let numbers = self.numbers(column);
+            let mut values = self.values(column);
+            if values.len() > if numbers.is_some() { 5 } else { CATEGORIES } {
+                values = groups((0..count).map(|row| (shape(self.cell(row, column)), row)));
+            }
+            if values.len() <= CATEGORIES {
+                let rare = values.iter().filter(|rows| rows.len() <= (count / 50).max(1));
+                odd.extend(rare.flat_map(|rows| rows.iter().take(3)).map(|&row| (1, row)));
+                if values.len() <= 5 {
+                    odd.extend(values.iter().map(|rows| (2, rows[0])));
+                }
+            }
+            odd.extend(numbers.into_iter().flat_map(outliers).map(|row| (0, row)));
+        }
+        odd.sort_unstable();
+        let mut rows: BTreeSet<usize> = self.faults(limit).into_iter().collect();
+        let most = rows.len() + limit;
+        for (_, row) in odd {
+            if rows.len() < most {
+                rows.insert(row);
+            }
+        }
+        rows.extend([0, count.saturating_sub(1)].into_iter().filter(|&row| row < count));
+        rows
+    }
+}

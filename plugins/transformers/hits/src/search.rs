@@ -1,0 +1,173 @@
+//! Reads the output of grep and ripgrep, and writes it file by file.
+
+use std::collections::HashMap;
+
+use cofferdam_sdk::Plan;
+use transformer_lines::{clip, fits, groups, is_path, number, said, starts_with_any};
+
+/// Past this many hits, those of a common form are sampled even when all would fit.
+const MANY: usize = 200;
+/// A form is common from this many hits on.
+const COMMON: usize = 24;
+const DEFINITIONS: &[&str] = &[
+    "fn ",
+    "pub ",
+    "def ",
+    "class ",
+    "func ",
+    "function ",
+    "export ",
+    "struct ",
+    "type ",
+    "interface ",
+    "impl",
+];
+
+struct Hit<'a> {
+    path: &'a str,
+    /// Empty when the search printed no numbers.
+    line: &'a str,
+    text: &'a str,
+    /// False for a line of context.
+    matched: bool,
+}
+
+/// Hits, and the lines between them that are something else.
+pub struct Found<'a> {
+    hits: Vec<Hit<'a>>,
+    others: Vec<&'a str>,
+}
+
+impl Found<'_> {
+    /// The number of hits, without their context.
+    pub fn matches(&self) -> usize {
+        self.hits.iter().filter(|hit| hit.matched).count()
+    }
+}
+
+/// Reads `12:text` or `12-text`.
+fn numbered<'a>(path: &'a str, rest: &'a str) -> Option<Hit<'a>> {
+    let (line, rest) = number(rest)?;
+    Some(Hit { path, line, text: rest.strip_prefix([':', '-'])?.trim(), matched: rest.starts_with(':') })
+}
+
+fn matched(line: &str, bare: bool) -> Option<Hit<'_>> {
+    let (path, rest) = line.split_once(':').filter(|(path, _)| is_path(path))?;
+    let plain = || bare.then(|| Hit { path, line: "", text: rest.trim(), matched: true });
+    numbered(path, rest).filter(|hit| hit.matched).or_else(plain)
+}
+
+/// Reads a text that is mostly hits. `bare` allows hits without a line number.
+pub fn parse<'a>(lines: &[&'a str], bare: bool) -> Option<Found<'a>> {
+    let bare = bare && lines.iter().filter_map(|line| matched(line, false)).count() * 20 < lines.len();
+    let mut found = Found { hits: Vec::new(), others: Vec::new() };
+    let (mut heading, mut current) = (None, "");
+    for (index, &line) in lines.iter().enumerate().filter(|(_, line)| !matches!(**line, "" | "--")) {
+        let context = |path: &'a str| {
+            let rest = line.strip_prefix(path)?.strip_prefix('-')?;
+            if bare {
+                Some(Hit { path, line: "", text: rest.trim(), matched: false })
+            } else {
+                numbered(path, rest)
+            }
+        };
+        // A dash may be part of a name, so context takes its path from a hit nearby.
+        let ahead = || {
+            lines[index..]
+                .iter()
+                .take(30)
+                .filter_map(|line| matched(line, bare))
+                .find_map(|hit| context(hit.path))
+        };
+        let hit = heading
+            .and_then(|path| numbered(path, line))
+            .or_else(|| context(current))
+            .or_else(|| matched(line, bare))
+            .or_else(ahead);
+        if let Some(hit) = hit {
+            current = hit.path;
+            found.hits.push(hit);
+        } else if is_path(line) && lines.get(index + 1).is_some_and(|next| numbered(line, next).is_some()) {
+            heading = Some(line);
+        } else {
+            found.others.push(line);
+        }
+    }
+    (found.matches() >= 3 && found.others.len() * 4 <= found.hits.len()).then_some(found)
+}
+
+/// The text's punctuation and its first word, when that could be a keyword.
+fn form(text: &str) -> String {
+    let keyword =
+        text.split(' ').next().filter(|word| word.chars().all(char::is_alphabetic)).unwrap_or_default();
+    keyword.chars().chain(text.chars().filter(|c| !c.is_alphanumeric() && *c != '_')).collect()
+}
+
+fn row(hit: &Hit, width: usize) -> String {
+    format!("{}{}{}", hit.line, if hit.matched { ':' } else { '-' }, clip(hit.text, width))
+}
+
+/// Shows every hit when they are not many and fit, or else every file with its most telling hits.
+pub fn plan(found: &Found, budget: usize) -> Option<Plan> {
+    let finish = |mut out: Vec<String>| {
+        out.extend(found.others.iter().take(20).map(|line| clip(line, 300)));
+        if found.others.len() > 20 {
+            out.push(format!("and {} more other lines", found.others.len() - 20));
+        }
+        said(&out)
+    };
+    let files = groups(found.hits.iter().map(|hit| (hit.path, hit)));
+    let many = found.matches() > MANY;
+    if !many {
+        let mut out = Vec::new();
+        for hits in &files {
+            out.push(hits[0].path.to_string());
+            out.extend(hits.iter().map(|hit| row(hit, 500)));
+        }
+        if let Some(plan) = Some(finish(out)).filter(|plan| fits(plan, &[], budget)) {
+            return Some(plan);
+        }
+    }
+    let mut forms: HashMap<String, usize> = HashMap::new();
+    for hit in found.hits.iter().filter(|hit| hit.matched) {
+        *forms.entry(form(hit.text)).or_default() += 1;
+    }
+    let ranked: Vec<Vec<(usize, &Hit)>> = files.iter().map(|hits| telling(hits, &forms, many)).collect();
+    let write = |(quota, listed): (usize, usize)| {
+        let mut out = vec![format!("{} hits in {} files", found.matches(), files.len())];
+        for (hits, best) in files.iter().zip(&ranked).take(listed) {
+            let mut shown = best[..best.len().min(quota)].to_vec();
+            shown.sort_by_key(|(place, _)| *place);
+            let (path, count) = (hits[0].path, hits.iter().filter(|hit| hit.matched).count());
+            out.push(match shown.len() {
+                0 => format!("{path} ({count})"),
+                all if all == count => path.into(),
+                some => format!("{path} ({count} hits, {some} shown)"),
+            });
+            out.extend(shown.iter().map(|(_, hit)| row(hit, 160)));
+        }
+        if listed < files.len() {
+            out.push(format!("and {} more files", files.len() - listed));
+        }
+        finish(out)
+    };
+    let quotas = [usize::MAX, 40, 20, 12, 8, 5, 3, 2, 1, 0].map(|quota| (quota, usize::MAX));
+    quotas.into_iter().chain([(0, 200), (0, 80), (0, 20)]).map(write).find(|plan| fits(plan, &[], budget))
+}
+
+/// A file's hits with their places, definitions and rare forms first.
+fn telling<'a>(
+    hits: &[&'a Hit<'a>],
+    forms: &HashMap<String, usize>,
+    sample: bool,
+) -> Vec<(usize, &'a Hit<'a>)> {
+    let matches = hits.iter().copied().enumerate().filter(|(_, hit)| hit.matched);
+    let mut best = Vec::new();
+    for same in groups(matches.map(|entry| (form(entry.1.text), entry))) {
+        let count = forms.get(&form(same[0].1.text)).copied().unwrap_or_default();
+        let shown = if sample && count >= COMMON { 2 } else { usize::MAX };
+        best.extend(same.into_iter().take(shown).map(|entry| (count, entry)));
+    }
+    best.sort_by_key(|(count, (place, hit))| (!starts_with_any(hit.text, DEFINITIONS), *count, *place));
+    best.into_iter().map(|(_, entry)| entry).collect()
+}

@@ -1,0 +1,144 @@
+//! Collects a decision for each line, in any order, and turns them into a plan with few gaps.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use cofferdam_sdk::{Piece, Plan};
+
+/// What the host adds, in bytes: a marker for each gap, and its footer.
+const MARKER: usize = 20;
+const FOOTER: usize = 200;
+/// Saying this many lines costs fewer tokens than the marker that keeping them would add.
+const SHORT_RUN: usize = 5;
+
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Cut,
+    Show,
+    Pin,
+}
+
+/// The fate of each line of a text, and the words to add between them.
+#[derive(Clone)]
+pub struct Draft<'a> {
+    lines: &'a [&'a str],
+    fates: Vec<Fate>,
+    notes: BTreeMap<usize, Vec<String>>,
+}
+
+impl<'a> Draft<'a> {
+    /// Starts with every line cut.
+    pub fn new(lines: &'a [&'a str]) -> Self {
+        Self { lines, fates: vec![Fate::Cut; lines.len()], notes: BTreeMap::new() }
+    }
+
+    /// Drops the lines.
+    pub fn cut(&mut self, range: Range<usize>) {
+        self.set(range, Fate::Cut);
+    }
+
+    /// Shows the lines, kept or said, whichever costs less.
+    pub fn show(&mut self, range: Range<usize>) {
+        self.set(range, Fate::Show);
+    }
+
+    /// Keeps the lines in place. The host lets only a kept error stand for others of its form.
+    pub fn pin(&mut self, range: Range<usize>) {
+        self.set(range, Fate::Pin);
+    }
+
+    /// Says the text after the line at `index`.
+    pub fn note(&mut self, index: usize, text: impl Into<String>) {
+        self.notes.entry(index.min(self.lines.len().saturating_sub(1))).or_default().push(text.into());
+    }
+
+    fn set(&mut self, range: Range<usize>, fate: Fate) {
+        let end = range.end.min(self.fates.len());
+        self.fates[range.start.min(end)..end].fill(fate);
+    }
+
+    /// Ranges of lines that are all cut or all visible.
+    fn runs(&self) -> Vec<Range<usize>> {
+        let mut end = 0;
+        let chunks = self.fates.chunk_by(|a, b| (*a == Fate::Cut) == (*b == Fate::Cut));
+        chunks
+            .map(|chunk| {
+                end += chunk.len();
+                end - chunk.len()..end
+            })
+            .collect()
+    }
+
+    /// Makes the plan.
+    pub fn finish(mut self) -> Plan {
+        for run in self.runs() {
+            let bytes: usize = self.lines[run.clone()].iter().map(|line| line.trim().len() + 1).sum();
+            if self.fates[run.start] == Fate::Cut && bytes < MARKER / 2 {
+                self.show(run);
+            }
+        }
+        let mut plan = Plan::default();
+        for run in self.runs() {
+            let filled = self.lines[run.clone()].iter().filter(|line| !line.trim().is_empty()).count();
+            let inner = run.start > 0 && run.end < self.lines.len();
+            let say = inner && filled <= SHORT_RUN && !self.fates[run.clone()].contains(&Fate::Pin);
+            for index in run {
+                match self.fates[index] {
+                    Fate::Cut => {}
+                    _ if !say => plan.keep(index),
+                    _ if self.lines[index].trim().is_empty() => {}
+                    _ => plan.say(self.lines[index]),
+                }
+                for note in self.notes.remove(&index).unwrap_or_default() {
+                    plan.say(note);
+                }
+            }
+        }
+        plan
+    }
+}
+
+/// A plan that replaces the whole text with these lines.
+pub fn said(lines: &[String]) -> Plan {
+    let mut plan = Plan::default();
+    plan.say(lines.join("\n"));
+    plan
+}
+
+/// Whether the plan stays within `budget` bytes once the host has added its own words.
+pub fn fits(plan: &Plan, lines: &[&str], budget: usize) -> bool {
+    let size = |piece: &Piece| -> usize {
+        match piece {
+            Piece::Say(text) => text.lines().map(|line| line.len() + 3).sum(),
+            Piece::Keep(range) => {
+                let kept = &lines[range.first as usize - 1..range.last as usize];
+                MARKER + kept.iter().map(|line| line.len() + 1).sum::<usize>()
+            }
+        }
+    };
+    FOOTER + plan.pieces.iter().map(size).sum::<usize>() <= budget
+}
+
+/// The text that a plan shows, without the host's markers.
+pub fn preview(plan: &Plan, text: &str) -> String {
+    let lines = crate::split(text);
+    let pieces = plan.pieces.iter().map(|piece| match piece {
+        Piece::Say(text) => text.clone(),
+        Piece::Keep(range) => lines[range.first as usize - 1..range.last as usize].join("\n"),
+    });
+    pieces.collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_lone_line_is_said_unless_it_is_pinned() {
+        let lines = ["a line that is long enough"; 5];
+        let mut draft = Draft::new(&lines);
+        draft.show(1..2);
+        draft.pin(3..4);
+        assert!(matches!(draft.finish().pieces[..], [Piece::Say(_), Piece::Keep(_)]));
+    }
+}

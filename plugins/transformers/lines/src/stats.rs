@@ -1,0 +1,32 @@
+//! Finds what repeats and what stands out.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+
+/// Gathers the values that share a key. Groups come in the order of their first member.
+pub fn groups<K: Hash + Eq, V>(items: impl IntoIterator<Item = (K, V)>) -> Vec<Vec<V>> {
+    let mut places = HashMap::new();
+    let mut groups: Vec<Vec<V>> = Vec::new();
+    for (key, value) in items {
+        let place = *places.entry(key).or_insert(groups.len());
+        if place == groups.len() {
+            groups.push(Vec::new());
+        }
+        groups[place].push(value);
+    }
+    groups
+}
+
+/// The labels of the values far outside the usual range: the three highest and lowest at most.
+pub fn outliers(mut values: Vec<(f64, usize)>) -> Vec<usize> {
+    if values.len() < 10 {
+        return Vec::new();
+    }
+    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let tail = values.len().div_ceil(20);
+    let (low, high) = (values[tail].0, values[values.len() - 1 - tail].0);
+    let margin = 3.0 * (high - low).max(values[values.len() / 2].0.abs() / 2.0);
+    let above = values.iter().rev().take(3).filter(|value| value.0 > high + margin);
+    let below = values.iter().take(3).filter(|value| value.0 < low - margin);
+    above.chain(below).map(|value| value.1).collect()
+}

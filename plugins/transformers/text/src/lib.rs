@@ -1,0 +1,91 @@
+//! The last resort for any text: folds lines that repeat.
+
+use cofferdam_sdk::{Origin, Plan, Transformer};
+use transformer_lines::{Draft, fits, groups, is_code, is_trouble, shape, split};
+
+/// Fewer repeats than this cost less than their marker and count.
+const REPEATS: usize = 5;
+
+struct Text;
+
+impl Transformer for Text {
+    fn rank(sample: &str, origin: &Origin) -> u8 {
+        u8::from(!is_code(sample, origin))
+    }
+
+    fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
+        let lines = split(text);
+        let exact = fold_runs(&lines, &lines, "the same");
+        if fits(&exact, &lines, budget.min(text.len())) {
+            return Some(exact);
+        }
+        // Lines that differ in their numbers say different things, so they fold only when they must.
+        if text.len() <= budget {
+            return None;
+        }
+        let shapes: Vec<String> = lines.iter().map(|line| shape(line)).collect();
+        Some(fold_runs(&lines, &shapes, "similar"))
+            .filter(|plan| fits(plan, &lines, budget))
+            .or_else(|| Some(fold_scattered(&lines, &shapes)).filter(|plan| fits(plan, &lines, budget)))
+    }
+}
+
+/// Keeps the ends of each run of lines with equal keys.
+fn fold_runs<K: PartialEq>(lines: &[&str], keys: &[K], likeness: &str) -> Plan {
+    let mut draft = Draft::new(lines);
+    draft.pin(0..lines.len());
+    let mut start = 0;
+    for run in keys.chunk_by(|a, b| a == b) {
+        if run.len() >= REPEATS {
+            draft.cut(start + 1..start + run.len() - 1);
+            draft.note(start, format!("{} more lines, {likeness}", run.len() - 2));
+        }
+        start += run.len();
+    }
+    draft.finish()
+}
+
+/// Keeps the first line of each common shape, wherever the others are.
+fn fold_scattered(lines: &[&str], shapes: &[String]) -> Plan {
+    let mut draft = Draft::new(lines);
+    for group in groups(shapes.iter().zip(0_usize..)) {
+        let first = group[0];
+        let shown = if group.len() < REPEATS { group.len() } else { 1 };
+        for &index in &group[..shown] {
+            if is_trouble(lines[index]) {
+                draft.pin(index..index + 1);
+            } else {
+                draft.show(index..index + 1);
+            }
+        }
+        if shown < group.len() && !shapes[first].is_empty() {
+            draft.note(first, format!("×{} like this", group.len()));
+        }
+    }
+    draft.pin(lines.len().saturating_sub(3)..lines.len());
+    draft.finish()
+}
+
+cofferdam_sdk::transformer!(Text);
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn shorten(text: &str, budget: usize) -> Option<String> {
+        Text::plan(text, &Origin::default(), budget).map(|plan| transformer_lines::preview(&plan, text))
+    }
+
+    #[test]
+    fn equal_lines_are_counted() {
+        let shown = shorten(&"waiting for the lock\n".repeat(200), 16_000).unwrap();
+        assert!(shown.contains("198 more lines, the same"));
+    }
+
+    #[test]
+    fn numbered_lines_fold_only_over_the_budget() {
+        let text: String = (0..300).map(|n| format!("sensor {n} reads {}\n", n * 7)).collect();
+        assert_eq!(shorten(&text, 16_000), None);
+        assert!(shorten(&text, 1000).unwrap().contains("sensor 299"));
+    }
+}
