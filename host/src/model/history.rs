@@ -1,0 +1,178 @@
+//! Repairs a transcript into turns that every provider accepts.
+//!
+//! Each repair depends only on earlier messages, so a longer transcript gives the same first turns.
+
+use std::borrow::Cow;
+use std::collections::HashSet;
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use super::Format;
+use crate::transcript::{Block, Message, Replay, Role};
+
+const MAX_NAME_BYTES: usize = 64;
+/// The limit of Chat Completions, which is the lowest.
+const MAX_ID_BYTES: usize = 40;
+
+/// Turns alternate, start with the user's, and are never empty.
+pub(super) enum Turn<'a> {
+    /// `results` answers exactly the calls of the turn before, in their order.
+    User { results: Vec<Answer<'a>>, texts: Vec<&'a str> },
+    /// Never ends in thinking.
+    Assistant(Vec<Said<'a>>),
+}
+
+pub(super) struct Answer<'a> {
+    pub id: String,
+    pub text: &'a str,
+    pub is_error: bool,
+    /// The id in the transcript, until the result is found.
+    awaits: Option<&'a str>,
+}
+
+pub(super) enum Said<'a> {
+    Text {
+        text: &'a str,
+        replay: Option<&'a Value>,
+    },
+    Thinking {
+        text: &'a str,
+        replay: &'a Value,
+    },
+    /// `id` is unique in the request. `arguments` is the text of the object `input`.
+    Call {
+        id: String,
+        name: Cow<'a, str>,
+        arguments: Cow<'a, str>,
+        input: Value,
+    },
+}
+
+pub(super) fn turns(messages: &[Message], format: Format) -> Vec<Turn<'_>> {
+    let mut turns = vec![Turn::User { results: Vec::new(), texts: Vec::new() }];
+    let mut ids = HashSet::new();
+    for message in messages {
+        match message.role {
+            Role::User => add_user(&mut turns, &message.blocks),
+            Role::Assistant => add_assistant(&mut turns, &message.blocks, format, &mut ids),
+        }
+    }
+    for turn in &mut turns {
+        if let Turn::User { results, texts } = turn
+            && results.is_empty()
+            && texts.is_empty()
+        {
+            texts.push("(no message)");
+        }
+    }
+    turns
+}
+
+fn add_user<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block]) {
+    if matches!(turns.last(), Some(Turn::Assistant(_))) {
+        turns.push(Turn::User { results: Vec::new(), texts: Vec::new() });
+    }
+    let Some(Turn::User { results, texts }) = turns.last_mut() else { return };
+    for block in blocks {
+        let text = match block {
+            Block::Text { text, .. } | Block::Note { text } => text.as_str(),
+            Block::Result { id, text, is_error } => {
+                if let Some(answer) = results.iter_mut().find(|answer| answer.awaits == Some(id.as_str())) {
+                    answer.text = if text.trim().is_empty() { "(no output)" } else { text.as_str() };
+                    answer.is_error = *is_error;
+                    answer.awaits = None;
+                    continue;
+                }
+                // A result without its call is refused as a result, but accepted as text.
+                text.as_str()
+            }
+            Block::Thinking { .. } | Block::Call { .. } => continue,
+        };
+        if !text.trim().is_empty() {
+            texts.push(text);
+        }
+    }
+}
+
+fn add_assistant<'a>(
+    turns: &mut Vec<Turn<'a>>,
+    blocks: &'a [Block],
+    format: Format,
+    ids: &mut HashSet<String>,
+) {
+    let mut said = Vec::new();
+    let mut results = Vec::new();
+    for block in blocks {
+        match block {
+            Block::Text { text, replay } if !text.trim().is_empty() => {
+                said.push(Said::Text { text: text.as_str(), replay: own(replay, format) });
+            }
+            Block::Thinking { text, replay } => {
+                said.extend(own(replay, format).map(|replay| Said::Thinking { text: text.as_str(), replay }));
+            }
+            Block::Call { id: stored, name, arguments } => {
+                let id = wire_id(stored, ids);
+                let text = "No result was recorded: the outcome of this call is unknown.";
+                results.push(Answer { id: id.clone(), text, is_error: true, awaits: Some(stored.as_str()) });
+                let (arguments, input) = object(arguments.as_str());
+                said.push(Said::Call { id, name: wire_name(name), arguments, input });
+            }
+            _ => {}
+        }
+    }
+    while matches!(said.last(), Some(Said::Thinking { .. })) {
+        said.pop();
+    }
+    match turns.last_mut() {
+        Some(Turn::Assistant(earlier)) => earlier.extend(said),
+        _ if said.is_empty() => {}
+        _ => turns.push(Turn::Assistant(said)),
+    }
+    if !results.is_empty() {
+        turns.push(Turn::User { results, texts: Vec::new() });
+    }
+}
+
+fn own(replay: &Option<Replay>, format: Format) -> Option<&Value> {
+    replay.as_ref().filter(|replay| replay.format == format.name()).map(|replay| &replay.data)
+}
+
+/// Servers parse earlier arguments, so anything but an object is wrapped in one.
+fn object(arguments: &str) -> (Cow<'_, str>, Value) {
+    let input = match serde_json::from_str::<Value>(arguments) {
+        Ok(input) if input.is_object() => return (Cow::Borrowed(arguments), input),
+        _ if arguments.trim().is_empty() => json!({}),
+        _ => json!({"invalid_arguments": arguments}),
+    };
+    (Cow::Owned(input.to_string()), input)
+}
+
+fn wire_id(stored: &str, ids: &mut HashSet<String>) -> String {
+    let mut id = stored.to_owned();
+    let mut number = ids.len();
+    while !is_plain(&id, MAX_ID_BYTES) || !ids.insert(id.clone()) {
+        id = format!("call_{number}");
+        number += 1;
+    }
+    id
+}
+
+/// A tool's name within the strictest provider's rule. The hash keeps `a.b` apart from `a_b`.
+pub(super) fn wire_name(name: &str) -> Cow<'_, str> {
+    if is_plain(name, MAX_NAME_BYTES) {
+        return Cow::Borrowed(name);
+    }
+    let hash = Sha256::digest(name.as_bytes());
+    let suffix = format!("_{:08x}", u32::from_be_bytes([hash[0], hash[1], hash[2], hash[3]]));
+    let stem = name.chars().map(|c| if is_plain_char(c) { c } else { '_' });
+    Cow::Owned(stem.take(MAX_NAME_BYTES - suffix.len()).chain(suffix.chars()).collect())
+}
+
+fn is_plain(text: &str, max_bytes: usize) -> bool {
+    (1..=max_bytes).contains(&text.len()) && text.chars().all(is_plain_char)
+}
+
+fn is_plain_char(c: char) -> bool {
+    c.is_ascii_alphanumeric() || matches!(c, '_' | '-')
+}

@@ -1,0 +1,173 @@
+//! A finished reply in a form that no wire format shows through, and its way into the transcript.
+
+use std::collections::HashSet;
+
+use serde::Serialize;
+use serde::de::IgnoredAny;
+use serde_json::Value;
+
+use super::history::wire_name;
+use super::{Format, ToolSchema};
+use crate::redact::Redactor;
+use crate::transcript::{Block, Message, Replay, Role};
+
+/// Why the model stopped.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stop {
+    /// It has answered, and made no call.
+    Done,
+    /// It waits for the results of at least one call.
+    Calls,
+    /// It reached the output limit. The reply may hold calls, whole or cut off.
+    TokenLimit,
+    /// It continues when the transcript is sent again.
+    Paused,
+    /// It declined. The reply holds no call.
+    Refused,
+    /// It filled the context window. The reply may hold calls, whole or cut off.
+    Overflow,
+}
+
+/// The provider's token counts. The three kinds of input do not overlap.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+pub struct Usage {
+    /// Input that was neither read from nor written to the cache.
+    pub input: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+    pub output: u64,
+}
+
+impl Usage {
+    /// The size of the request.
+    pub fn total_input(&self) -> u64 {
+        self.input + self.cache_read + self.cache_write
+    }
+
+    /// For providers whose input count includes the cached tokens.
+    pub(super) fn from_total(total_input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
+        Self { input: total_input.saturating_sub(cache_read + cache_write), cache_read, cache_write, output }
+    }
+}
+
+/// A tool call as the model wrote it.
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub struct RawCall {
+    /// Unique within its reply.
+    pub id: String,
+    pub name: String,
+    /// Not redacted, and not always JSON.
+    pub arguments: String,
+    /// The token limit ended the call early, so it must never run.
+    pub cut_off: bool,
+}
+
+/// One block of a reply, not yet redacted.
+#[derive(Debug, Clone, PartialEq)]
+pub(super) enum Part {
+    Text { text: String, replay: Option<Value> },
+    Thinking { text: String, replay: Option<Value> },
+    Call(RawCall),
+}
+
+/// One whole answer of the model.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Reply {
+    pub stop: Stop,
+    pub usage: Usage,
+    format: Format,
+    parts: Vec<Part>,
+}
+
+impl Reply {
+    /// Applies the rules that hold for every format. Servers mislabel stops, so the calls decide.
+    pub(super) fn new(format: Format, mut parts: Vec<Part>, stop: Stop, usage: Usage) -> Self {
+        let truncated = matches!(stop, Stop::TokenLimit | Stop::Overflow);
+        let count = parts.len();
+        let mut ids = HashSet::new();
+        for (position, part) in parts.iter_mut().enumerate() {
+            let Part::Call(call) = part else { continue };
+            call.cut_off |= truncated && (position + 1 == count || !is_json(&call.arguments));
+            if call.arguments.trim().is_empty() {
+                call.arguments = "{}".to_owned();
+            }
+            let mut number = position;
+            while call.id.is_empty() || !ids.insert(call.id.clone()) {
+                call.id = format!("call_{number}");
+                number += 1;
+            }
+        }
+        parts.retain(|part| match part {
+            Part::Text { text, .. } => !text.is_empty(),
+            Part::Thinking { text, replay } => !text.is_empty() || replay.is_some(),
+            Part::Call(_) => stop != Stop::Refused,
+        });
+        let stop = match stop {
+            Stop::Done | Stop::Calls | Stop::Paused if !ids.is_empty() => Stop::Calls,
+            Stop::Calls => Stop::Done,
+            other => other,
+        };
+        Self { stop, usage, format, parts }
+    }
+
+    /// Gives back their own names to tools that were renamed for the wire.
+    pub(super) fn with_names_of(mut self, tools: &[ToolSchema]) -> Self {
+        for part in &mut self.parts {
+            if let Part::Call(call) = part
+                && let Some(tool) = tools.iter().find(|tool| wire_name(&tool.name) == call.name)
+            {
+                call.name.clone_from(&tool.name);
+            }
+        }
+        self
+    }
+
+    /// The calls, in the model's order.
+    pub fn calls(&self) -> Vec<RawCall> {
+        let calls = self.parts.iter().filter_map(|part| match part {
+            Part::Call(call) => Some(call.clone()),
+            _ => None,
+        });
+        calls.collect()
+    }
+
+    /// The model's words, not redacted.
+    pub fn text(&self) -> String {
+        let texts = self.parts.iter().filter_map(|part| match part {
+            Part::Text { text, .. } => Some(text.as_str()),
+            _ => None,
+        });
+        texts.collect::<Vec<_>>().join("\n")
+    }
+
+    /// The reply for the transcript, with the calls of [`Self::calls`] in the same order.
+    pub fn message(&self, redactor: &Redactor) -> Message {
+        let keep = |data: &Option<Value>| {
+            data.clone().map(|data| Replay { format: self.format.name().to_owned(), data })
+        };
+        let blocks = self.parts.iter().map(|part| match part {
+            Part::Text { text, replay } => Block::Text { text: redactor.redact(text), replay: keep(replay) },
+            Part::Thinking { text, replay } => {
+                let redacted = redactor.redact(text);
+                // A signature fails for changed text, and encrypted thinking would hold the secret.
+                let replay = keep(replay).filter(|_| redacted.as_str() == text.as_str());
+                Block::Thinking { text: redacted, replay }
+            }
+            Part::Call(call) => Block::Call {
+                id: call.id.clone(),
+                name: redactor.redact(&call.name).into_string(),
+                arguments: if is_json(&call.arguments) {
+                    redactor.redact_json(&call.arguments)
+                } else {
+                    redactor.redact(&call.arguments)
+                },
+            },
+        });
+        Message { role: Role::Assistant, blocks: blocks.collect() }
+    }
+}
+
+fn is_json(text: &str) -> bool {
+    serde_json::from_str::<IgnoredAny>(text).is_ok()
+}

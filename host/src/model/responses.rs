@@ -1,0 +1,223 @@
+//! The OpenAI Responses format: request bodies and stream events. The provider stores nothing.
+
+use std::collections::BTreeMap;
+
+use serde_json::{Value, json};
+
+use super::history::{Said, Turn, turns, wire_name};
+use super::reply::Part;
+use super::stream::{Assembly, append, arguments, list, string, tokens};
+use super::{Format, Model, ModelError, Progress, RawCall, Reply, Request, Stop, ToolSchema, Usage};
+
+/// The provider refuses a lower output limit.
+const MIN_OUTPUT_TOKENS: u32 = 16;
+const MAX_CACHE_KEY_CHARS: usize = 64;
+/// Stands between the parts of a reasoning summary in a thinking block's text.
+const SUMMARY_GAP: &str = "\n\n";
+
+pub(super) fn body(model: &Model, request: &Request<'_>, max_tokens: u32) -> Value {
+    let mut body = json!({
+        "model": model.endpoint.model,
+        "max_output_tokens": max_tokens.max(MIN_OUTPUT_TOKENS),
+        "stream": true,
+        "store": false,
+    });
+    if !request.cache_key.is_empty() {
+        body["prompt_cache_key"] =
+            Value::String(request.cache_key.chars().take(MAX_CACHE_KEY_CHARS).collect());
+    }
+    // Models that do not reason refuse both fields. Those that do send encrypted content unasked.
+    if let Some(thinking) = model.thinking {
+        body["include"] = json!(["reasoning.encrypted_content"]);
+        body["reasoning"] = match thinking.effort() {
+            Some(effort) => json!({"effort": effort, "summary": "auto"}),
+            None => json!({"summary": "auto"}),
+        };
+    }
+    if !request.tools.is_empty() {
+        body["tools"] = request.tools.iter().map(tool).collect();
+    }
+    if !request.system.trim().is_empty() {
+        body["instructions"] = json!(request.system);
+    }
+    body["input"] = turns(request.messages, Format::Responses).iter().flat_map(items).collect();
+    body
+}
+
+/// Strict mode would make every optional argument required.
+fn tool(tool: &ToolSchema) -> Value {
+    json!({
+        "type": "function",
+        "name": wire_name(&tool.name),
+        "description": tool.description,
+        "parameters": tool.schema,
+        "strict": false,
+    })
+}
+
+fn items(turn: &Turn<'_>) -> Vec<Value> {
+    match turn {
+        Turn::User { results, texts } => {
+            let results = results.iter().map(
+                |result| json!({"type": "function_call_output", "call_id": result.id, "output": result.text}),
+            );
+            results.chain(texts.iter().map(|text| message("user", "input_text", text))).collect()
+        }
+        Turn::Assistant(said) => said.iter().map(item).collect(),
+    }
+}
+
+fn message(role: &str, kind: &str, text: &str) -> Value {
+    json!({"type": "message", "role": role, "content": [{"type": kind, "text": text}]})
+}
+
+fn item(said: &Said<'_>) -> Value {
+    match said {
+        Said::Text { text, replay } => {
+            let mut message = message("assistant", "output_text", text);
+            if let Some(replay) = replay {
+                message["phase"] = replay["phase"].clone();
+            }
+            message
+        }
+        Said::Thinking { text, replay } => json!({
+            "type": "reasoning",
+            "id": replay["id"],
+            "summary": summary(text, list(&replay["summary_bytes"])),
+            "encrypted_content": replay["encrypted_content"],
+        }),
+        Said::Call { id, name, arguments, .. } => {
+            json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
+        }
+    }
+}
+
+/// Splits a thinking block's text back into the parts that it was joined from.
+fn summary(mut text: &str, lengths: &[Value]) -> Vec<Value> {
+    let parts = lengths.iter().map_while(|length| {
+        let (part, rest) = text.split_at_checked(usize::try_from(length.as_u64()?).ok()?)?;
+        text = rest.strip_prefix(SUMMARY_GAP).unwrap_or(rest);
+        Some(json!({"type": "summary_text", "text": part}))
+    });
+    parts.collect()
+}
+
+/// An output item. Until it is done, `item` is partial and `streamed` holds its deltas.
+#[derive(Default)]
+struct Output {
+    item: Value,
+    streamed: String,
+    done: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Events {
+    outputs: BTreeMap<u64, Output>,
+    end: Option<(Stop, Usage)>,
+}
+
+impl Assembly for Events {
+    fn event(&mut self, event: &Value, progress: &dyn Fn(Progress)) -> Result<bool, ModelError> {
+        let (delta, response) = (string(&event["delta"]), &event["response"]);
+        let kind = string(&event["type"]);
+        match kind.strip_prefix("response.").unwrap_or(kind) {
+            "output_item.added" => self.output(event).item = event["item"].clone(),
+            "output_item.done" => {
+                *self.output(event) =
+                    Output { item: event["item"].clone(), streamed: String::new(), done: true };
+            }
+            "output_text.delta" | "refusal.delta" => {
+                append(&mut self.output(event).streamed, delta, Progress::Text, progress);
+            }
+            "reasoning_summary_text.delta" | "reasoning_text.delta" => {
+                append(&mut self.output(event).streamed, delta, Progress::Thinking, progress);
+            }
+            "function_call_arguments.delta" => self.output(event).streamed.push_str(delta),
+            "completed" if response["status"] != "incomplete" => self.close(response, Stop::Done),
+            "completed" | "incomplete" => {
+                let filtered = response["incomplete_details"]["reason"] == "content_filter";
+                self.close(response, if filtered { Stop::Refused } else { Stop::TokenLimit });
+            }
+            "failed" => return Err(ModelError::reported(None, &response["error"])),
+            _ if kind == "error" || event["error"].is_object() => {
+                return Err(ModelError::reported(None, event));
+            }
+            _ => {}
+        }
+        Ok(self.end.is_some())
+    }
+
+    fn blocks(&self) -> usize {
+        self.outputs.len()
+    }
+
+    fn finish(self: Box<Self>, _over: bool) -> Result<Reply, ModelError> {
+        let Self { outputs, end } = *self;
+        let (stop, usage) = end.ok_or(ModelError::Interrupted)?;
+        let mut contents = outputs.values().flat_map(|output| list(&output.item["content"]));
+        let stop = if contents.any(|content| content["type"] == "refusal") { Stop::Refused } else { stop };
+        Ok(Reply::new(Format::Responses, outputs.values().filter_map(Output::part).collect(), stop, usage))
+    }
+}
+
+impl Events {
+    /// The item that `event` is about. Without an index, that is the open one or else a new one.
+    fn output(&mut self, event: &Value) -> &mut Output {
+        let open = self.outputs.last_key_value().map(|(index, last)| index.saturating_add(last.done.into()));
+        self.outputs.entry(event["output_index"].as_u64().or(open).unwrap_or(0)).or_default()
+    }
+
+    fn close(&mut self, response: &Value, stop: Stop) {
+        // Some servers give whole items only here.
+        if !self.outputs.values().any(|output| output.done) {
+            for (index, item) in (0..).zip(list(&response["output"])) {
+                self.outputs
+                    .insert(index, Output { item: item.clone(), streamed: String::new(), done: true });
+            }
+        }
+        let usage = &response["usage"];
+        let details = &usage["input_tokens_details"];
+        let usage = Usage::from_total(
+            tokens(&usage["input_tokens"]).unwrap_or(0),
+            tokens(&details["cached_tokens"]).unwrap_or(0),
+            tokens(&details["cache_write_tokens"]).unwrap_or(0),
+            tokens(&usage["output_tokens"]).unwrap_or(0),
+        );
+        self.end = Some((stop, usage));
+    }
+}
+
+impl Output {
+    fn part(&self) -> Option<Part> {
+        let item = &self.item;
+        let or_streamed = |whole: String| if self.done { whole } else { self.streamed.clone() };
+        Some(match string(&item["type"]) {
+            "message" => Part::Text {
+                text: or_streamed(texts(&item["content"]).concat()),
+                replay: item["phase"].as_str().map(|phase| json!({"phase": phase})),
+            },
+            "reasoning" => {
+                let summary = texts(&item["summary"]);
+                let lengths: Vec<usize> = summary.iter().map(|part| part.len()).collect();
+                // Without its encrypted content, the provider would look for an item it never stored.
+                let encrypted = item["encrypted_content"].as_str().filter(|_| self.done);
+                let replay = encrypted.map(
+                    |data| json!({"id": item["id"], "encrypted_content": data, "summary_bytes": lengths}),
+                );
+                let shown = if summary.is_empty() { texts(&item["content"]) } else { summary };
+                Part::Thinking { text: or_streamed(shown.join(SUMMARY_GAP)), replay }
+            }
+            "function_call" => Part::Call(RawCall {
+                id: string(&item["call_id"]).to_owned(),
+                name: string(&item["name"]).to_owned(),
+                arguments: or_streamed(arguments(&item["arguments"])),
+                cut_off: !self.done || item["status"] == "incomplete",
+            }),
+            _ => return None,
+        })
+    }
+}
+
+fn texts(parts: &Value) -> Vec<&str> {
+    list(parts).iter().filter_map(|part| part["text"].as_str().or(part["refusal"].as_str())).collect()
+}

@@ -1,0 +1,176 @@
+//! Turns the bytes of a server-sent event stream into a reply, with no I/O and in bounded space.
+
+use std::convert::Infallible;
+use std::mem;
+
+use eventsource_stream::EventStream;
+use futures::{FutureExt, StreamExt};
+use serde_json::Value;
+
+use super::{Format, ModelError, Progress, Reply, anthropic, chat, responses};
+
+const MAX_STREAM_BYTES: usize = 64 << 20;
+const MAX_EVENT_BYTES: usize = 8 << 20;
+const MAX_BLOCKS: usize = 1024;
+
+/// Builds a reply from one format's events.
+pub(super) trait Assembly: Send {
+    /// Takes the next event, and says whether it was the last.
+    fn event(&mut self, event: &Value, progress: &dyn Fn(Progress)) -> Result<bool, ModelError>;
+
+    /// How many blocks the reply has so far.
+    fn blocks(&self) -> usize;
+
+    /// `over` says whether the last event or `[DONE]` came.
+    fn finish(self: Box<Self>, over: bool) -> Result<Reply, ModelError>;
+}
+
+/// Assembles a whole response body.
+#[cfg(any(test, feature = "fuzzing"))]
+pub fn assemble(format: Format, body: &[u8]) -> Result<Reply, ModelError> {
+    let mut decoder = Decoder::new(format);
+    decoder.feed(body, &|_| {})?;
+    decoder.finish(&|_| {})
+}
+
+/// Takes a stream in chunks of any size.
+///
+/// The event parser gets only whole, decoded `data` lines, one at a time: on raw chunks it takes
+/// quadratic time, stalls at invalid UTF-8 and panics at a byte order mark.
+pub(super) struct Decoder {
+    assembly: Box<dyn Assembly>,
+    line: Vec<u8>,
+    data_lines: Vec<String>,
+    after_cr: bool,
+    event_bytes: usize,
+    stream_bytes: usize,
+    over: bool,
+}
+
+impl Decoder {
+    pub fn new(format: Format) -> Self {
+        let assembly: Box<dyn Assembly> = match format {
+            Format::Anthropic => Box::new(anthropic::Events::default()),
+            Format::Responses => Box::new(responses::Events::default()),
+            Format::Chat => Box::new(chat::Events::default()),
+        };
+        Self {
+            assembly,
+            line: Vec::new(),
+            data_lines: Vec::new(),
+            after_cr: false,
+            event_bytes: 0,
+            stream_bytes: 0,
+            over: false,
+        }
+    }
+
+    /// Whether the last event has come. Later bytes are ignored.
+    pub fn is_over(&self) -> bool {
+        self.over
+    }
+
+    pub fn feed(&mut self, chunk: &[u8], progress: &dyn Fn(Progress)) -> Result<(), ModelError> {
+        for piece in chunk.split_inclusive(|byte| matches!(byte, b'\r' | b'\n')) {
+            if self.over {
+                break;
+            }
+            self.stream_bytes += piece.len();
+            self.event_bytes += piece.len();
+            within(self.stream_bytes, MAX_STREAM_BYTES, "bytes")?;
+            within(self.event_bytes, MAX_EVENT_BYTES, "bytes in one event")?;
+            let after_cr = mem::replace(&mut self.after_cr, piece.ends_with(b"\r"));
+            match piece {
+                [b'\n'] if after_cr => {}
+                [text @ .., b'\r' | b'\n'] => {
+                    self.line.extend_from_slice(text);
+                    self.end_line(progress)?;
+                }
+                _ => self.line.extend_from_slice(piece),
+            }
+        }
+        Ok(())
+    }
+
+    pub fn finish(mut self, progress: &dyn Fn(Progress)) -> Result<Reply, ModelError> {
+        // The last event may lack its blank line. If it is not whole JSON, the stream was cut.
+        match self.feed(b"\n\n\n", progress) {
+            Ok(()) | Err(ModelError::Malformed(_)) => self.assembly.finish(self.over),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn end_line(&mut self, progress: &dyn Fn(Progress)) -> Result<(), ModelError> {
+        let bytes = mem::take(&mut self.line);
+        let text = String::from_utf8_lossy(&bytes);
+        match text.trim_start_matches('\u{feff}') {
+            "" => return self.end_event(progress),
+            line if line.starts_with("data:") => self.data_lines.push(format!("{line}\n")),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn end_event(&mut self, progress: &dyn Fn(Progress)) -> Result<(), ModelError> {
+        self.event_bytes = 0;
+        let lines = mem::take(&mut self.data_lines).into_iter().chain(["\n".to_owned()]);
+        let mut events = EventStream::new(futures::stream::iter(lines.map(Ok::<String, Infallible>)));
+        let Some(Some(Ok(event))) = events.next().now_or_never() else { return Ok(()) };
+        match event.data.trim() {
+            "" => {}
+            "[DONE]" => self.over = true,
+            data => {
+                let event: Value = serde_json::from_str(data)
+                    .map_err(|error| ModelError::Malformed(format!("an event is not JSON ({error})")))?;
+                self.over = self.assembly.event(&event, progress)?;
+                check_blocks(self.assembly.blocks())?;
+            }
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn check_blocks(count: usize) -> Result<(), ModelError> {
+    within(count, MAX_BLOCKS, "blocks")
+}
+
+fn within(count: usize, limit: usize, unit: &'static str) -> Result<(), ModelError> {
+    if count > limit { Err(ModelError::TooLarge { limit, unit }) } else { Ok(()) }
+}
+
+/// A string field; empty when it is missing or of another type.
+pub(super) fn string(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+/// An array field; empty when it is missing or of another type.
+pub(super) fn list(value: &Value) -> &[Value] {
+    value.as_array().map(Vec::as_slice).unwrap_or_default()
+}
+
+/// A token count, capped so that sums over a session cannot overflow.
+pub(super) fn tokens(value: &Value) -> Option<u64> {
+    value.as_u64().map(|count| count.min(u32::MAX.into()))
+}
+
+/// A call's arguments as text. Some servers send an object where a string belongs.
+pub(super) fn arguments(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        other => other.to_string(),
+    }
+}
+
+/// Adds `delta` to `text` and shows it.
+pub(super) fn append(
+    text: &mut String,
+    delta: &str,
+    kind: fn(String) -> Progress,
+    progress: &dyn Fn(Progress),
+) {
+    if !delta.is_empty() {
+        text.push_str(delta);
+        progress(kind(delta.to_owned()));
+    }
+}

@@ -1,0 +1,101 @@
+//! Sends one request over HTTP and reads its stream under the idle timeout.
+
+use std::error::Error;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use bytes::Bytes;
+use http::header::{CONTENT_TYPE, HeaderMap};
+use reqwest::{Client, Response, redirect};
+use serde_json::Value;
+use tokio::time::timeout;
+
+use super::endpoint::Endpoint;
+use super::stream::Decoder;
+use super::{ModelError, Progress, Reply, retry};
+
+/// Reading an error body stops once it is this long.
+const MAX_ERROR_BYTES: usize = 64 * 1024;
+
+pub(super) struct Transport {
+    /// Built on first use, as loading certificates would slow commands that need no model.
+    client: OnceLock<Client>,
+    idle_timeout: Duration,
+}
+
+impl Transport {
+    pub fn new(idle_timeout: Duration) -> Self {
+        Self { client: OnceLock::new(), idle_timeout }
+    }
+
+    pub async fn post(
+        &self,
+        endpoint: &Endpoint,
+        headers: HeaderMap,
+        body: Bytes,
+        progress: &(dyn Fn(Progress) + Send + Sync),
+    ) -> Result<Reply, ModelError> {
+        let idle = self.idle_timeout;
+        let sending = self.client(endpoint)?.post(endpoint.url.clone()).headers(headers).body(body).send();
+        let sent = timeout(idle, sending).await.map_err(|_| ModelError::Idle(idle))?;
+        let mut response = sent.map_err(|error| connection(endpoint, error))?;
+        if !response.status().is_success() || is_document(&response) {
+            return Err(self.failure(endpoint, response).await);
+        }
+        let mut decoder = Decoder::new(endpoint.provider.format);
+        while !decoder.is_over() {
+            let chunk = timeout(idle, response.chunk()).await.map_err(|_| ModelError::Idle(idle))?;
+            let Some(chunk) = chunk.map_err(|_| ModelError::Interrupted)? else { break };
+            decoder.feed(&chunk, progress)?;
+        }
+        decoder.finish(progress)
+    }
+
+    fn client(&self, endpoint: &Endpoint) -> Result<&Client, ModelError> {
+        if let Some(client) = self.client.get() {
+            return Ok(client);
+        }
+        // A redirect would take the conversation to an address that the user did not name.
+        let mut builder = crate::web::client().redirect(redirect::Policy::none());
+        if endpoint.is_loopback() {
+            builder = builder.no_proxy();
+        }
+        let client = builder.build().map_err(|error| connection(endpoint, error))?;
+        Ok(self.client.get_or_init(|| client))
+    }
+
+    async fn failure(&self, endpoint: &Endpoint, mut response: Response) -> ModelError {
+        let status = response.status();
+        let not_a_stream = |found: String| ModelError::NotAStream { url: endpoint.shown(), found };
+        if status.is_redirection() {
+            return not_a_stream(format!("a redirect (HTTP {})", status.as_u16()));
+        }
+        let mut bytes = Vec::new();
+        while bytes.len() < MAX_ERROR_BYTES {
+            let Ok(Ok(Some(chunk))) = timeout(self.idle_timeout, response.chunk()).await else { break };
+            bytes.extend_from_slice(&chunk);
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let body = serde_json::from_str::<Value>(&text).unwrap_or_else(|_| Value::from(&*text));
+        if status.is_success() && body["error"].is_null() {
+            return not_a_stream("a JSON or HTML document".to_owned());
+        }
+        let status = (!status.is_success()).then_some(status.as_u16());
+        retry::advised(ModelError::reported(status, &body), response.headers())
+    }
+}
+
+fn is_document(response: &Response) -> bool {
+    let kind = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+    kind.is_some_and(|kind| kind.starts_with("application/json") || kind.starts_with("text/html"))
+}
+
+/// Names the innermost cause; the outer ones only say that a request failed.
+fn connection(endpoint: &Endpoint, error: reqwest::Error) -> ModelError {
+    let error = error.without_url();
+    let mut cause: &dyn Error = &error;
+    while let Some(inner) = cause.source() {
+        cause = inner;
+    }
+    ModelError::Connection { url: endpoint.shown(), cause: cause.to_string() }
+}
