@@ -1,0 +1,304 @@
+//! The one check behind every file, host and command that a call reaches.
+
+use std::collections::HashSet;
+use std::net::IpAddr;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
+
+use super::resolve::{resolve, resolve_parent};
+use super::{Claim, Command, Endpoint, Footprint, Grant, Grants, HostPattern, Workspace};
+
+const MAX_CLAIMS: usize = 1000;
+
+/// A sentence that says who may not do what, and why.
+#[derive(Debug, Clone, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(String);
+
+/// What a call wants to do with a path.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Use {
+    /// See that it exists: also allowed for the folders that lead to a claimed path.
+    Pass,
+    Read,
+    ReadTree,
+    Write,
+    WriteTree,
+}
+
+impl Use {
+    fn writes(self) -> bool {
+        matches!(self, Self::Write | Self::WriteTree)
+    }
+
+    fn is_tree(self) -> bool {
+        matches!(self, Self::ReadTree | Self::WriteTree)
+    }
+}
+
+/// Everything that one call may touch.
+#[derive(Debug)]
+pub struct Capability {
+    plugin: String,
+    workspace: Arc<Workspace>,
+    grants: Grants,
+    /// With real paths, as the user should see them.
+    claims: Vec<Claim>,
+    paths: Vec<(PathBuf, Use)>,
+    denied: Vec<(PathBuf, bool)>,
+    hosts: Vec<(HostPattern, bool)>,
+    protected_inodes: OnceLock<HashSet<(u64, u64)>>,
+}
+
+const PROTECTED: &str = "the path is protected (see `protect` in config.toml)";
+const DENIED: &str = "the plugin's policy denies it";
+
+impl Capability {
+    /// The capability of a call that can only compute.
+    pub fn none(plugin: &str, workspace: Arc<Workspace>, grants: Grants) -> Self {
+        let (claims, paths, denied, hosts) = Default::default();
+        Self { plugin: plugin.into(), workspace, grants, claims, paths, denied, hosts, protected_inodes: OnceLock::new() }
+    }
+
+    /// Resolves the claims against the file system as it is now. One claim beyond the grants
+    /// refuses the whole call.
+    pub fn with_claims(mut self, claims: &[Claim]) -> Result<Self, Refusal> {
+        if claims.len() > MAX_CLAIMS {
+            return Err(self.refuse("make so many claims", &format!("the most is {MAX_CLAIMS}; claim a tree")));
+        }
+        self.denied = self.granted_paths(&self.grants.deny);
+        let granted = self.granted_paths(&self.grants.allow);
+        for claim in claims {
+            let resolved = match claim {
+                Claim::Read(path) => Claim::Read(self.claim_path(path, Use::Read, &granted)?),
+                Claim::Write(path) => Claim::Write(self.claim_path(path, Use::Write, &granted)?),
+                Claim::ReadTree(path) => Claim::ReadTree(self.claim_path(path, Use::ReadTree, &granted)?),
+                Claim::WriteTree(path) => Claim::WriteTree(self.claim_path(path, Use::WriteTree, &granted)?),
+                Claim::NetRead(host) => Claim::NetRead(self.claim_host(host, false)?),
+                Claim::NetWrite(host) => Claim::NetWrite(self.claim_host(host, true)?),
+                Claim::Run(_) => self.require(&Grant::Process, "run a command").map(|()| claim.clone())?,
+                other => other.clone(),
+            };
+            self.claims.push(resolved);
+        }
+        Ok(self)
+    }
+
+    fn granted_paths(&self, grants: &[Grant]) -> Vec<(PathBuf, bool)> {
+        let root = self.workspace.root();
+        let real = |grant: &Grant| {
+            let (Grant::Read(path) | Grant::Write(path)) = grant else { return None };
+            let real = resolve(root, &expand_home(path)).ok()?;
+            // A cloned repository must not lead a grant such as `read:docs` outside with a link.
+            let leaves = path.starts_with(['/', '~']) || path.split('/').any(|part| part == "..");
+            (leaves || real.starts_with(root)).then_some((real, matches!(grant, Grant::Write(_))))
+        };
+        grants.iter().filter_map(real).collect()
+    }
+
+    fn claim_path(&mut self, path: &str, wanted: Use, granted: &[(PathBuf, bool)]) -> Result<String, Refusal> {
+        let real = self.resolve(self.workspace.root(), path, wanted, true)?;
+        if !granted.iter().any(|(folder, write)| real.starts_with(folder) && (*write || !wanted.writes())) {
+            let shown = self.workspace.show(&real);
+            let kind = if wanted.writes() { "write" } else { "read" };
+            let place = match real.starts_with(self.workspace.root()) {
+                true => "it is outside the plugin's grants".to_owned(),
+                false if shown == path => "it is outside the workspace".to_owned(),
+                false => format!("it leads to `{shown}`, outside the workspace"),
+            };
+            return Err(self.refuse_path(path, wanted, &format!("{place} ({})", self.how_to_grant(&format!("{kind}:{shown}")))));
+        }
+        self.check_barred(&real, wanted).map_err(|cause| self.refuse_path(path, wanted, cause))?;
+        let shown = self.workspace.show(&real);
+        self.paths.push((real, wanted));
+        Ok(shown)
+    }
+
+    fn claim_host(&mut self, host: &str, write: bool) -> Result<String, Refusal> {
+        let action = format!("contact `{host}`");
+        let pattern: HostPattern = host.parse().map_err(|cause| self.refuse(&action, cause))?;
+        if !hosts(&self.grants.allow).any(|granted| granted.covers(&pattern) || granted.overlaps(&pattern) && pattern.covers(granted)) {
+            return Err(self.refuse(&action, &format!("the host is not granted ({})", self.how_to_grant(&format!("net:{pattern}")))));
+        }
+        let shown = pattern.to_string();
+        self.hosts.push((pattern, write));
+        Ok(shown)
+    }
+
+    pub fn workspace(&self) -> &Arc<Workspace> {
+        &self.workspace
+    }
+
+    pub fn grants(&self) -> &Grants {
+        &self.grants
+    }
+
+    /// The claims with their paths resolved: what the call can really do.
+    pub fn claims(&self) -> &[Claim] {
+        &self.claims
+    }
+
+    /// The claimed hosts that only `net:*` allows, which the user has therefore never seen.
+    pub fn unnamed_hosts(&self) -> Vec<String> {
+        let named = |host: &HostPattern| hosts(&self.grants.allow).any(|granted| !granted.is_any() && granted.overlaps(host));
+        self.hosts.iter().filter(|(host, _)| !named(host)).map(|(host, _)| host.to_string()).collect()
+    }
+
+    /// `read_only_holds` says whether the operating system can keep a command from writing.
+    pub fn footprint(&self, read_only_holds: bool) -> Footprint {
+        let mut footprint = Footprint::default();
+        for claim in &self.claims {
+            match claim {
+                Claim::Run(_) if read_only_holds && !claim.changes() => footprint.add_path(Path::new("/"), false, true),
+                Claim::Run(_) | Claim::Exclusive => return Footprint::exclusive(),
+                Claim::StateRead | Claim::StateWrite => footprint.add_named(&self.plugin, claim.changes()),
+                _ => {}
+            }
+        }
+        self.paths.iter().for_each(|(path, used)| footprint.add_path(path, used.writes(), used.is_tree()));
+        self.hosts.iter().for_each(|(host, write)| footprint.add_host(host.clone(), *write));
+        footprint
+    }
+
+    /// Resolves a guest's path from the real folder `base`, and checks it. Without `follow`, a
+    /// link at its end stands for itself.
+    pub fn path(&self, base: &Path, path: &str, wanted: Use, follow: bool) -> Result<PathBuf, Refusal> {
+        let real = self.resolve(base, path, wanted, follow)?;
+        self.check(&real, wanted).map_err(|cause| self.refuse_path(path, wanted, cause))?;
+        Ok(real)
+    }
+
+    /// Checks a path that is already real.
+    pub fn real(&self, real: &Path, wanted: Use) -> Result<(), Refusal> {
+        self.check(real, wanted).map_err(|cause| self.refuse_path(&self.workspace.show(real), wanted, cause))
+    }
+
+    /// Whether a real path may be used so. Walks ask this of every entry.
+    pub fn allows(&self, real: &Path, wanted: Use) -> bool {
+        self.check(real, wanted).is_ok()
+    }
+
+    /// Whether a real path is a folder that a write claim needs.
+    pub fn may_create_parent(&self, real: &Path) -> bool {
+        self.paths.iter().any(|(path, used)| used.writes() && path.starts_with(real))
+    }
+
+    /// Refuses a file with several names when one of them is protected.
+    pub fn inode(&self, real: &Path, device: u64, inode: u64) -> Result<(), Refusal> {
+        if self.protected_inodes.get_or_init(|| self.workspace.protected_inodes()).contains(&(device, inode)) {
+            return Err(self.refuse_path(&self.workspace.show(real), Use::Read, "it is a second name for a protected file"));
+        }
+        Ok(())
+    }
+
+    fn resolve(&self, base: &Path, path: &str, wanted: Use, follow: bool) -> Result<PathBuf, Refusal> {
+        let failed = |cause: std::io::Error| self.refuse_path(path, wanted, &cause.to_string());
+        let named = resolve_parent(base, Path::new(path)).map_err(failed)?;
+        if !follow || !named.is_symlink() {
+            return Ok(named);
+        }
+        // A protected name stays protected when it is a link to an ordinary one.
+        if self.workspace.protects(&named, wanted.writes()) {
+            return Err(self.refuse_path(path, wanted, PROTECTED));
+        }
+        resolve(base, Path::new(path)).map_err(failed)
+    }
+
+    fn check(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
+        let covered = self.paths.iter().any(|(path, claimed)| {
+            let reaches = if claimed.is_tree() { real.starts_with(path) } else { real == path && !wanted.is_tree() };
+            reaches && (claimed.writes() || !wanted.writes()) || wanted == Use::Pass && path.starts_with(real)
+        });
+        self.check_barred(real, wanted)?;
+        match covered || wanted == Use::Pass && self.workspace.root().starts_with(real) {
+            true => Ok(()),
+            false if wanted.is_tree() => Err("this call did not claim it as a tree"),
+            false => Err("this call did not claim it"),
+        }
+    }
+
+    fn check_barred(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
+        if self.workspace.protects(real, wanted.writes()) {
+            return Err(PROTECTED);
+        }
+        let denied = self.denied.iter().any(|(path, write_only)| real.starts_with(path) && (wanted.writes() || !write_only));
+        if denied { Err(DENIED) } else { Ok(()) }
+    }
+
+    /// Checks a request by its host's name, before that is resolved.
+    pub fn request(&self, endpoint: &Endpoint, write: bool) -> Result<(), Refusal> {
+        let target = endpoint.pattern();
+        let claimed = |needs_write: bool| self.hosts.iter().any(|(host, writes)| host.covers(target) && (*writes || !needs_write));
+        let cause = match () {
+            () if hosts(&self.grants.deny).any(|denied| denied.covers(target)) => DENIED,
+            () if !claimed(false) => "this call did not claim the host",
+            () if !claimed(write) => "this call claimed only `net-read`, which is GET and HEAD",
+            () if !hosts(&self.grants.allow).any(|granted| granted.covers(target)) => "the host is not granted",
+            () => return Ok(()),
+        };
+        Err(self.refuse(&format!("contact `{target}`"), cause))
+    }
+
+    /// Checks an address that a request's host resolved to.
+    pub fn address(&self, endpoint: &Endpoint, address: IpAddr) -> Result<(), Refusal> {
+        let target = endpoint.at(address);
+        let action = format!("contact `{}`", endpoint.pattern());
+        if hosts(&self.grants.deny).any(|denied| denied.covers(&target)) {
+            return Err(self.refuse(&action, DENIED));
+        }
+        let localhost = endpoint.is_localhost() && address.is_loopback();
+        let names_it = |granted: &HostPattern| granted.covers(&target) || localhost && granted.covers(endpoint.pattern());
+        if Endpoint::is_public(address) || hosts(&self.grants.allow).any(|granted| !granted.is_any() && names_it(granted)) {
+            return Ok(());
+        }
+        let how = self.how_to_grant(&format!("net:{target}"));
+        Err(self.refuse(&action, &format!("{address} is a private address, which needs a grant that names it ({how})")))
+    }
+
+    /// The claimed command with this line.
+    pub fn command(&self, line: &str) -> Result<&Command, Refusal> {
+        let claimed = self.claims.iter().filter_map(Claim::command).find(|command| command.line == line);
+        claimed.ok_or_else(|| self.refuse(&format!("run `{line}`"), "this call did not claim that command"))
+    }
+
+    pub fn state(&self, write: bool) -> Result<(), Refusal> {
+        let claimed = self.claims.contains(&Claim::StateWrite) || !write && self.claims.contains(&Claim::StateRead);
+        let action = if write { "change its state" } else { "read its state" };
+        claimed.then_some(()).ok_or_else(|| self.refuse(action, "this call did not claim it"))
+    }
+
+    /// Checks a grant that needs no claim.
+    pub fn require(&self, grant: &Grant, action: &str) -> Result<(), Refusal> {
+        let lacks = || self.refuse(action, &format!("it lacks the `{grant}` grant ({})", self.how_to_grant(&grant.to_string())));
+        self.grants.has(grant).then_some(()).ok_or_else(lacks)
+    }
+
+    /// A refusal in this plugin's name.
+    pub fn refuse(&self, action: &str, cause: &str) -> Refusal {
+        Refusal(format!("plugin `{}` may not {action}: {cause}", self.plugin))
+    }
+
+    fn refuse_path(&self, path: &str, wanted: Use, cause: &str) -> Refusal {
+        let verb = if wanted.writes() { "write" } else { "read" };
+        self.refuse(&format!("{verb} `{}`", &path[..path.floor_char_boundary(300)]), cause)
+    }
+
+    fn how_to_grant(&self, grant: &str) -> String {
+        format!("the user can allow it with `cofferdam plugin grant {} {}`", self.plugin, shlex::try_quote(grant).unwrap_or_default())
+    }
+}
+
+fn hosts(grants: &[Grant]) -> impl Iterator<Item = &HostPattern> {
+    grants.iter().filter_map(|grant| match grant {
+        Grant::Net(host) => Some(host),
+        _ => None,
+    })
+}
+
+/// A path where `~/` is the user's home folder.
+pub fn expand_home(path: &str) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
+}

@@ -1,0 +1,83 @@
+//! What the scheduler knows of a call: enough to tell whether two calls may overlap.
+
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::HostPattern;
+
+/// The resolved claims of one call, reduced to what can conflict.
+#[derive(Debug, Clone, Default)]
+pub struct Footprint {
+    exclusive: bool,
+    moves_links: bool,
+    /// Each with whether the call writes it.
+    places: Vec<(Place, bool)>,
+}
+
+#[derive(Debug, Clone)]
+enum Place {
+    /// Lower case and ending in `/`. Folding case everywhere only orders a few calls needlessly.
+    Path(String),
+    Inode(u64, u64),
+    Host(HostPattern),
+    Named(String),
+}
+
+impl Footprint {
+    /// The footprint of a call that runs alone.
+    pub fn exclusive() -> Self {
+        Self { exclusive: true, moves_links: true, places: Vec::new() }
+    }
+
+    /// Whether later calls must wait for this one before their paths can be resolved.
+    pub fn moves_links(&self) -> bool {
+        self.moves_links
+    }
+
+    /// Whether the two calls must run one after the other.
+    pub fn conflicts(&self, other: &Self) -> bool {
+        let clash = |(a, a_writes): &(Place, bool)| {
+            other.places.iter().any(|(b, b_writes)| (*a_writes || *b_writes) && a.overlaps(b))
+        };
+        self.exclusive || other.exclusive || self.places.iter().any(clash)
+    }
+
+    /// Adds a real path.
+    pub fn add_path(&mut self, path: &Path, write: bool, tree: bool) {
+        self.moves_links |= write && tree;
+        if let Ok(file) = std::fs::symlink_metadata(path)
+            && file.is_file()
+            && file.nlink() > 1
+        {
+            self.places.push((Place::Inode(file.dev(), file.ino()), write));
+        }
+        // A write creates its missing parents, which other calls can see.
+        let missing = path.ancestors().skip(1).take_while(|parent| write && !parent.is_dir()).last();
+        let mut key = missing.unwrap_or(path).to_string_lossy().to_lowercase();
+        if !key.ends_with('/') {
+            key.push('/');
+        }
+        self.places.push((Place::Path(key), write));
+    }
+
+    pub fn add_host(&mut self, host: HostPattern, write: bool) {
+        self.places.push((Place::Host(host), write));
+    }
+
+    /// Adds something known by name alone, such as a plugin's private store.
+    pub fn add_named(&mut self, name: &str, write: bool) {
+        self.places.push((Place::Named(name.into()), write));
+    }
+}
+
+impl Place {
+    fn overlaps(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Path(a), Self::Path(b)) => a.starts_with(b) || b.starts_with(a),
+            (Self::Inode(a_device, a), Self::Inode(b_device, b)) => (a_device, a) == (b_device, b),
+            (Self::Host(a), Self::Host(b)) => a.shares_host(b),
+            (Self::Named(a), Self::Named(b)) => a == b,
+            _ => false,
+        }
+    }
+}

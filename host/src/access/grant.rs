@@ -1,0 +1,118 @@
+//! What the user has allowed a plugin to claim.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::HostPattern;
+
+/// One permission, written as on the command line: `read:src`, `net:example.com`, `process`.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub enum Grant {
+    /// A file or folder: relative to the workspace in use, absolute, or under `~/`.
+    Read(String),
+    /// As `Read`, which it includes.
+    Write(String),
+    Net(HostPattern),
+    Secret { name: String, host: HostPattern },
+    Env(String),
+    Process,
+    Memory,
+    Model,
+    Rewrite,
+}
+
+/// A plugin's grants, and the exceptions that win over them.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+pub struct Grants {
+    pub allow: Vec<Grant>,
+    /// A denied `read` path cannot be written either.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub deny: Vec<Grant>,
+}
+
+impl Grants {
+    /// Whether this exact grant is held.
+    pub fn has(&self, grant: &Grant) -> bool {
+        self.allow.contains(grant) && !self.deny.contains(grant)
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "`{text}` is not a grant: {cause}. Use read:PATH, write:PATH, net:HOST, secret:NAME@HOST, env:NAME, process, memory, model or rewrite"
+)]
+pub struct BadGrant {
+    text: String,
+    cause: &'static str,
+}
+
+impl FromStr for Grant {
+    type Err = BadGrant;
+
+    fn from_str(text: &str) -> Result<Self, BadGrant> {
+        let bad = |cause| BadGrant { text: text.escape_debug().to_string(), cause };
+        let name = |name: &str| {
+            let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+            plain.then(|| name.to_owned()).ok_or_else(|| bad("a name has letters, digits, `_`, `-` and `.`"))
+        };
+        let path = |path: &str| {
+            let tidy: std::path::PathBuf = std::path::Path::new(path).components().collect();
+            let tidy = tidy.to_string_lossy();
+            let plain = !path.is_empty() && !path.contains(char::is_control);
+            plain.then(|| tidy.strip_prefix("./").unwrap_or(&tidy).to_owned()).ok_or_else(|| bad("it needs a path"))
+        };
+        let (kind, rest) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
+        Ok(match (kind.to_ascii_lowercase().as_str(), rest) {
+            ("read", rest) => Self::Read(path(rest)?),
+            ("write", rest) => Self::Write(path(rest)?),
+            ("net", rest) => Self::Net(rest.parse().map_err(bad)?),
+            ("env", rest) => Self::Env(name(rest)?),
+            ("secret", rest) => {
+                let (secret, host) = rest.split_once('@').ok_or_else(|| bad("it needs `@HOST`"))?;
+                let host: HostPattern = host.parse().map_err(bad)?;
+                if host.is_any() {
+                    return Err(bad("a secret goes to a named host, never to `*`"));
+                }
+                Self::Secret { name: name(secret)?, host }
+            }
+            ("process", "") => Self::Process,
+            ("memory", "") => Self::Memory,
+            ("model", "") => Self::Model,
+            ("rewrite", "") => Self::Rewrite,
+            _ => return Err(bad("unknown kind")),
+        })
+    }
+}
+
+impl fmt::Display for Grant {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Read(path) => write!(f, "read:{path}"),
+            Self::Write(path) => write!(f, "write:{path}"),
+            Self::Net(host) => write!(f, "net:{host}"),
+            Self::Secret { name, host } => write!(f, "secret:{name}@{host}"),
+            Self::Env(name) => write!(f, "env:{name}"),
+            Self::Process => f.write_str("process"),
+            Self::Memory => f.write_str("memory"),
+            Self::Model => f.write_str("model"),
+            Self::Rewrite => f.write_str("rewrite"),
+        }
+    }
+}
+
+impl TryFrom<String> for Grant {
+    type Error = BadGrant;
+
+    fn try_from(text: String) -> Result<Self, BadGrant> {
+        text.parse()
+    }
+}
+
+impl From<Grant> for String {
+    fn from(grant: Grant) -> Self {
+        grant.to_string()
+    }
+}

@@ -1,0 +1,19 @@
+//! What a call may touch: claims, grants, protected paths and conflicts.
+//!
+//! Capability = the plugin's grant ∩ this call's claims − protected paths.
+
+mod capability;
+mod claim;
+mod footprint;
+mod grant;
+mod net;
+mod protect;
+mod resolve;
+
+pub use capability::{Capability, Refusal, Use, expand_home};
+pub use claim::{Claim, Command};
+pub use footprint::Footprint;
+pub use grant::{Grant, Grants};
+pub use net::{Endpoint, HostPattern};
+pub use protect::{Workspace, is_env_file};
+pub use resolve::real_path;

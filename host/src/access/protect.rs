@@ -1,0 +1,134 @@
+//! The workspace, and the paths that no grant reaches.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+/// The folder that tools work in, with its protections.
+#[derive(Debug)]
+pub struct Workspace {
+    root: PathBuf,
+    /// cofferdam's home and cache, which no pattern can lift.
+    own: Vec<PathBuf>,
+    protect: Option<Gitignore>,
+    protect_write: Option<Gitignore>,
+}
+
+impl Workspace {
+    /// `root` and `own` are real paths. The patterns are the user's, as in `.gitignore`.
+    pub fn new(root: PathBuf, own: Vec<PathBuf>, protect: &[String], protect_write: &[String]) -> Result<Self, ignore::Error> {
+        let compile = |patterns: &[String]| {
+            if patterns.is_empty() {
+                return Ok(None);
+            }
+            let mut builder = GitignoreBuilder::new("");
+            builder.case_insensitive(true)?;
+            for pattern in patterns {
+                builder.add_line(None, pattern)?;
+            }
+            builder.build().map(Some)
+        };
+        Ok(Self { protect: compile(protect)?, protect_write: compile(protect_write)?, root, own })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// A real path as users write it: relative inside the workspace.
+    pub fn show(&self, path: &Path) -> String {
+        match path.strip_prefix(&self.root) {
+            Ok(inside) if inside.as_os_str().is_empty() => ".".into(),
+            inside => inside.unwrap_or(path).to_string_lossy().into_owned(),
+        }
+    }
+
+    /// Whether a path may not be read, or with `write` may not be written. Letter case never
+    /// matters here, so that a file system that folds it offers no second spelling.
+    pub fn protects(&self, path: &Path, write: bool) -> bool {
+        if self.own.iter().any(|own| starts_with_folded(path, own)) {
+            return true;
+        }
+        let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix("/")).unwrap_or(path);
+        let names = || inside.iter().map(|name| name.to_string_lossy().to_lowercase());
+        let decide = |patterns: &Option<Gitignore>, default: &dyn Fn() -> bool| {
+            match patterns.as_ref().map(|patterns| patterns.matched_path_or_any_parents(inside, path.is_dir())) {
+                None | Some(ignore::Match::None) => default(),
+                Some(found) => found.is_ignore(),
+            }
+        };
+        let secret = || {
+            names().any(|name| matches!(&*name, ".ssh" | ".gnupg" | ".aws"))
+                || names().next_back().is_some_and(|name| is_env_file(&name) || is_key_file(&name))
+        };
+        let steers = || names().any(|name| matches!(&*name, ".git" | "cofferdam.toml" | "cofferdam.lock"));
+        decide(&self.protect, &secret) || write && decide(&self.protect_write, &steers)
+    }
+
+    /// The device and inode of each protected file that has a second name. This walks the whole
+    /// workspace, so it is only asked about files that have several names themselves.
+    pub fn protected_inodes(&self) -> HashSet<(u64, u64)> {
+        let keys = std::env::home_dir().map(|home| home.join(".ssh"));
+        let folders = self.own.iter().chain([&self.root]).chain(&keys);
+        let entries = folders.flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build());
+        entries
+            .flatten()
+            .filter(|entry| self.protects(entry.path(), false))
+            .filter_map(|entry| entry.metadata().ok())
+            .filter(|file| file.is_file() && file.nlink() > 1)
+            .map(|file| (file.dev(), file.ino()))
+            .collect()
+    }
+}
+
+/// Whether a lower-case file name is that of an env file with real values.
+pub fn is_env_file(name: &str) -> bool {
+    let samples = ["example", "sample", "template", "dist", "defaults", "tmpl"];
+    name.starts_with(".env") && !name.split(['.', '-', '_']).any(|part| samples.contains(&part))
+}
+
+fn is_key_file(name: &str) -> bool {
+    let ssh_key = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].iter().any(|key| name.starts_with(key));
+    ssh_key && !name.ends_with(".pub")
+        || [".pem", ".key", ".p12", ".pfx", ".ppk"].iter().any(|suffix| name.ends_with(suffix))
+        || matches!(name, ".netrc" | ".git-credentials")
+}
+
+fn starts_with_folded(path: &Path, prefix: &Path) -> bool {
+    let mut parts = path.iter();
+    prefix.iter().all(|wanted| parts.next().is_some_and(|part| part.eq_ignore_ascii_case(wanted)))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn workspace(protect: &[&str]) -> Workspace {
+        let protect: Vec<_> = protect.iter().map(|pattern| pattern.to_string()).collect();
+        Workspace::new("/w".into(), vec!["/h".into()], &protect, &[]).unwrap()
+    }
+
+    #[test]
+    fn defaults_hide_secrets_and_freeze_what_steers_the_host() {
+        let workspace = workspace(&[]);
+        for path in ["/w/.env", "/w/a/.ENV.local", "/w/k/id_rsa", "/w/tls.pem", "/h/store.db", "/u/.ssh/config"] {
+            assert!(workspace.protects(Path::new(path), false), "{path}");
+        }
+        for path in ["/w/.env.example", "/w/id_rsa.pub", "/w/.git/HEAD", "/w/cofferdam.toml"] {
+            assert!(!workspace.protects(Path::new(path), false), "{path}");
+        }
+        for path in ["/w/.git/hooks/x", "/w/sub/.GIT", "/w/cofferdam.toml"] {
+            assert!(workspace.protects(Path::new(path), true), "{path}");
+        }
+    }
+
+    #[test]
+    fn the_users_patterns_add_and_lift_but_never_expose_the_home() {
+        let workspace = workspace(&["secrets/", "!.env.test", "!*.db"]);
+        assert!(workspace.protects(Path::new("/w/secrets/a"), false));
+        assert!(!workspace.protects(Path::new("/w/.env.test"), false));
+        assert!(workspace.protects(Path::new("/h/store.db"), false));
+    }
+}

@@ -1,0 +1,55 @@
+//! From a path as written to the real path that it leads to.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+const MAX_LINKS: usize = 40;
+const MAX_PATH_BYTES: usize = 4096;
+
+/// The real form of an absolute path, which need not exist.
+pub fn real_path(path: &Path) -> io::Result<PathBuf> {
+    resolve(Path::new("/"), path)
+}
+
+/// Follows every link of `path` from the real folder `base`. Unlike `canonicalize`, it also follows
+/// a dangling link and accepts missing parts, because a write may create them.
+pub fn resolve(base: &Path, path: &Path) -> io::Result<PathBuf> {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    if bytes.len() > MAX_PATH_BYTES || bytes.contains(&0) {
+        return Err(io::Error::new(io::ErrorKind::InvalidInput, "a path has at most 4096 bytes and no NUL"));
+    }
+    let mut real = base.to_owned();
+    let mut pending = Vec::new();
+    push_parts(&mut pending, path);
+    let mut links = 0;
+    while let Some(part) = pending.pop() {
+        if part == ".." {
+            real.pop();
+            continue;
+        }
+        real.push(part);
+        if let Ok(target) = std::fs::read_link(&real) {
+            links += 1;
+            if links > MAX_LINKS {
+                return Err(rustix::io::Errno::LOOP.into());
+            }
+            real.pop();
+            push_parts(&mut pending, &target);
+        }
+    }
+    Ok(real)
+}
+
+/// Like [`resolve`], but a link at the very end stands for itself.
+pub fn resolve_parent(base: &Path, path: &Path) -> io::Result<PathBuf> {
+    match (path.parent(), path.components().next_back()) {
+        (Some(parent), Some(Component::Normal(name))) => Ok(resolve(base, parent)?.join(name)),
+        _ => resolve(base, path),
+    }
+}
+
+fn push_parts(pending: &mut Vec<OsString>, path: &Path) {
+    let parts = path.components().rev().filter(|part| *part != Component::CurDir);
+    pending.extend(parts.map(|part| part.as_os_str().to_owned()));
+}

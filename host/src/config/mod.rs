@@ -1,0 +1,139 @@
+//! The user's `config.toml`, and a workspace's `cofferdam.toml` as far as it is trusted.
+
+mod edit;
+mod schema;
+mod trust;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+pub use edit::{get, set};
+pub use schema::{Config, Job, LimitSettings, McpServer, Price, Rule};
+use toml::{Table, Value};
+pub use trust::Project;
+
+use crate::home::{self, FileError, Home};
+use crate::sandbox::Limits;
+
+/// A config that cannot be used.
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("`{}`: {}", path.display(), cause.trim_end())]
+    Syntax { path: PathBuf, cause: String },
+    #[error("config key `{key}`: {cause}")]
+    Key { key: String, cause: String },
+}
+
+impl ConfigError {
+    pub fn key(key: impl Into<String>, cause: impl ToString) -> Self {
+        Self::Key { key: key.into(), cause: cause.to_string() }
+    }
+}
+
+impl Config {
+    /// Reads the user's config and lays the workspace's over it. Until that is trusted, only its
+    /// protections and `deny` rules count.
+    pub fn load(home: &Home, project: &Project) -> Result<Self, ConfigError> {
+        let path = home.config_file();
+        let text = home::read_optional(&path)?.unwrap_or_default();
+        let mut config = Self::parse(&path, &text)?;
+        if let Some(own_text) = &project.config {
+            let own = Self::parse(&project.config_path(), own_text)?;
+            if project.trusted {
+                let mut table: Table = syntax(&path, toml::from_str(&text))?;
+                merge(&mut table, syntax(&path, toml::from_str(own_text))?);
+                config = syntax(&project.config_path(), table.try_into())?;
+            } else {
+                let tightens = |pattern: &String| !pattern.starts_with('!');
+                config.protect.extend(own.protect.into_iter().filter(tightens));
+                config.protect_write.extend(own.protect_write.into_iter().filter(tightens));
+                config.approval.deny.extend(own.approval.deny);
+            }
+        }
+        Ok(config)
+    }
+
+    fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
+        let config: Self = syntax(path, toml::from_str(text))?;
+        config.check().map_err(|error| ConfigError::Syntax { path: path.into(), cause: error.to_string() })?;
+        Ok(config)
+    }
+
+    fn check(&self) -> Result<(), ConfigError> {
+        let require = |holds: bool, key: &str, cause: &str| holds.then_some(()).ok_or_else(|| ConfigError::key(key, cause));
+        require((1..=64).contains(&self.parallel), "parallel", "must be from 1 to 64")?;
+        require(self.output.budget_bytes >= 500, "output.budget_bytes", "must be 500 or more")?;
+        require(self.output.page_bytes >= 500, "output.page_bytes", "must be 500 or more")?;
+        require(self.output.store_mb >= 1, "output.store_mb", "must be 1 or more")?;
+        for limits in std::iter::once(&self.limits).chain(self.plugins.values().map(|plugin| &plugin.limits)) {
+            for (key, seconds) in [("limits.time_s", limits.time_s), ("limits.command_time_s", limits.command_time_s)] {
+                require(seconds.is_none_or(|s| s > 0.0 && s <= 1e6), key, "must be above 0, and 1000000 at most")?;
+            }
+        }
+        for (key, patterns) in [("redact.patterns", &self.redact.patterns), ("output.critical", &self.output.critical)] {
+            for pattern in patterns {
+                regex::Regex::new(pattern).map_err(|cause| ConfigError::key(key, cause))?;
+            }
+        }
+        let job_rules = self.jobs.values().flat_map(|job| &job.allow);
+        for rule in self.approval.allow.iter().chain(&self.approval.deny).chain(job_rules) {
+            let named = [&rule.tool, &rule.path, &rule.command, &rule.host].iter().any(|field| field.is_some());
+            require(named || rule.network || rule.unconfined, "approval", "a rule needs `tool`, `path`, `command` or `host`")?;
+            if let Some(path) = &rule.path {
+                globset::Glob::new(path).map_err(|cause| ConfigError::key("approval", cause))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The limits of one plugin's calls.
+    pub fn limits_for(&self, plugin: &str) -> Limits {
+        let own = self.plugins.get(plugin).map(|settings| &settings.limits);
+        let seconds = |field: fn(&LimitSettings) -> Option<f64>, default| {
+            Duration::from_secs_f64(own.and_then(field).or(field(&self.limits)).unwrap_or(default))
+        };
+        let count = |field: fn(&LimitSettings) -> Option<u32>, default| {
+            u64::from(own.and_then(field).or(field(&self.limits)).unwrap_or(default))
+        };
+        Limits {
+            time: seconds(|limits| limits.time_s, 30.0),
+            command_time: seconds(|limits| limits.command_time_s, 3600.0),
+            memory_mb: count(|limits| limits.memory_mb, 256),
+            table_elements: count(|limits| limits.table_elements, 100_000),
+            handles: count(|limits| limits.handles, 200),
+            output_mb: count(|limits| limits.output_mb, 16),
+            write_mb: count(|limits| limits.write_mb, 256),
+            state_kb: count(|limits| limits.state_kb, 1024),
+            model_tokens: count(|limits| limits.model_tokens, 50_000),
+        }
+    }
+
+    /// The user's settings for one plugin, as the plugin reads them.
+    pub fn settings_for(&self, plugin: &str) -> BTreeMap<String, String> {
+        let settings = self.plugins.get(plugin).into_iter().flat_map(|plugin| &plugin.settings);
+        settings.map(|(key, value)| (key.clone(), plain(value))).collect()
+    }
+}
+
+/// A value as a script wants it: a string without its quotes.
+fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+}
+
+fn syntax<T>(path: &Path, result: Result<T, impl ToString>) -> Result<T, ConfigError> {
+    result.map_err(|cause| ConfigError::Syntax { path: path.into(), cause: cause.to_string() })
+}
+
+/// Lists add up, so that a workspace never drops one of the user's rules by naming its own.
+fn merge(base: &mut Table, over: Table) {
+    for (key, value) in over {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(base)), Value::Table(over)) => merge(base, over),
+            (Some(Value::Array(base)), Value::Array(over)) if key != "args" => base.extend(over),
+            (_, value) => drop(base.insert(key, value)),
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! The record of each call: what it claimed, touched and was refused, and what became of its output.
+
+use rusqlite::{Connection, Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::{Store, StoreError, Survive, redacted, words};
+use crate::redact::Redacted;
+
+words! {
+    /// How a call ended.
+    Status {
+        /// It has started and may change something. After a crash, its outcome is unknown.
+        Running = "running",
+        Ok = "ok",
+        Failed = "failed",
+        /// It never ran: a grant, a rule or an approval was missing.
+        Refused = "refused",
+        Cancelled = "cancelled",
+    }
+}
+
+words! {
+    /// What the host did with an output.
+    Decision {
+        Transformed = "transformed",
+        Skipped = "skipped",
+        Fallback = "fallback",
+    }
+}
+
+/// The decision about one output, with its figures.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+pub struct Shaping {
+    pub handle: Option<String>,
+    pub decision: Option<Decision>,
+    pub reason: Option<String>,
+    pub transformer: Option<String>,
+    pub original_bytes: i64,
+    pub critical_total: i64,
+    /// Shown by the transformer's own plan.
+    pub critical_kept: i64,
+    /// Put back by the host.
+    pub critical_restored: i64,
+}
+
+/// One row of `calls`; the schema explains the columns.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct CallRecord {
+    /// Unset until the record is stored.
+    #[serde(skip)]
+    pub key: Option<i64>,
+    #[serde(skip)]
+    pub session: i64,
+    pub turn: u32,
+    pub episode: i64,
+    pub id: Redacted,
+    pub tool: Redacted,
+    pub plugin: String,
+    pub arguments: Redacted,
+    pub claims: Redacted,
+    pub touched: Redacted,
+    pub refusals: Redacted,
+    pub irreversible: bool,
+    pub status: Status,
+    pub started: i64,
+    pub ended: Option<i64>,
+    pub result: Redacted,
+    #[serde(flatten)]
+    pub shaping: Shaping,
+    pub retrieved: Option<String>,
+}
+
+pub(super) const COLUMNS: &str = "key, session, turn, episode, id, tool, plugin, arguments, claims, touched, refusals, irreversible, \
+    status, started, ended, result, handle, decision, reason, transformer, original_bytes, critical_total, critical_kept, \
+    critical_restored, retrieved";
+
+pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
+    Ok(CallRecord {
+        key: row.get(0)?,
+        session: row.get(1)?,
+        turn: row.get(2)?,
+        episode: row.get(3)?,
+        id: redacted(row, 4)?,
+        tool: redacted(row, 5)?,
+        plugin: row.get(6)?,
+        arguments: redacted(row, 7)?,
+        claims: redacted(row, 8)?,
+        touched: redacted(row, 9)?,
+        refusals: redacted(row, 10)?,
+        irreversible: row.get(11)?,
+        status: row.get(12)?,
+        started: row.get(13)?,
+        ended: row.get(14)?,
+        result: redacted(row, 15)?,
+        shaping: Shaping {
+            handle: row.get(16)?,
+            decision: row.get(17)?,
+            reason: row.get(18)?,
+            transformer: row.get(19)?,
+            original_bytes: row.get(20)?,
+            critical_total: row.get(21)?,
+            critical_kept: row.get(22)?,
+            critical_restored: row.get(23)?,
+        },
+        retrieved: row.get(24)?,
+    })
+}
+
+/// Inserts a record, or completes the one that was stored before its call ran. Gives its key.
+pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Result<i64> {
+    let sql = format!(
+        "INSERT INTO calls ({COLUMNS}) VALUES ({}?) ON CONFLICT (key) DO UPDATE SET touched = ?10, refusals = ?11, status = ?13,
+         ended = ?15, result = ?16, handle = ?17, decision = ?18, reason = ?19, transformer = ?20, original_bytes = ?21,
+         critical_total = ?22, critical_kept = ?23, critical_restored = ?24, retrieved = ?25",
+        "?, ".repeat(24)
+    );
+    let shaping = &call.shaping;
+    db.prepare_cached(&sql)?.execute(params![
+        call.key, call.session, call.turn, call.episode, call.id.as_str(), call.tool.as_str(), call.plugin,
+        call.arguments.as_str(), call.claims.as_str(), call.touched.as_str(), call.refusals.as_str(), call.irreversible,
+        call.status.as_str(), call.started, call.ended, call.result.as_str(), shaping.handle,
+        shaping.decision.map(Decision::as_str), shaping.reason, shaping.transformer, shaping.original_bytes,
+        shaping.critical_total, shaping.critical_kept, shaping.critical_restored, call.retrieved,
+    ])?;
+    Ok(call.key.unwrap_or_else(|| db.last_insert_rowid()))
+}
+
+impl Store {
+    /// Stores a call's record, or its newer state, and sets its key.
+    pub fn record_call(&self, call: &mut CallRecord, survive: Survive) -> Result<(), StoreError> {
+        call.key = Some(self.write(survive, |db| upsert_call(db, call))?);
+        Ok(())
+    }
+
+    /// A session's calls, in the order recorded.
+    pub fn calls(&self, session: i64) -> Result<Vec<CallRecord>, StoreError> {
+        let sql = format!("SELECT {COLUMNS} FROM calls WHERE session = ?1 ORDER BY key");
+        self.read(|db| db.prepare_cached(&sql)?.query_map([session], call)?.collect())
+    }
+
+    /// The latest calls of one plugin or of all, newest first.
+    pub fn plugin_calls(&self, plugin: Option<&str>, limit: u32) -> Result<Vec<CallRecord>, StoreError> {
+        let sql = format!("SELECT {COLUMNS} FROM calls WHERE plugin = coalesce(?1, plugin) AND plugin != '' ORDER BY key DESC LIMIT ?2");
+        self.read(|db| db.prepare(&sql)?.query_map(params![plugin, limit], call)?.collect())
+    }
+}
