@@ -1,0 +1,133 @@
+//! The `edit` tool: replaces exact text, or says why it could not.
+
+use cofferdam_sdk::{Claim, Output, Result, Tool, workspace};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::encoding::{Ending, loses_bytes, not_text};
+use crate::nearest::nearest;
+use crate::replace::Source;
+use crate::{LARGEST_READ, MARKER};
+
+const LINES_NAMED: usize = 20;
+
+/// Replace exact text in a file.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Edit {
+    path: String,
+    /// Text to find, without line numbers
+    old: String,
+    new: String,
+    /// Replace every match
+    #[serde(default)]
+    all: bool,
+}
+
+impl Tool for Edit {
+    const NAME: &'static str = "edit";
+
+    fn claims(&self) -> Result<Vec<Claim>> {
+        Ok(vec![Claim::Write(self.path.clone())])
+    }
+
+    fn call(self) -> Result<Output> {
+        let path = &self.path;
+        let file = workspace::read(path, 0, LARGEST_READ)?;
+        let (edited, matches) =
+            self.apply(&file).map_err(|cause| format!("`{path}` was not changed: {cause}"))?;
+        workspace::write(path, &edited)?;
+        Ok(Output::text(format!("Edited `{path}`: replaced {matches}")))
+    }
+}
+
+impl Edit {
+    /// The edited file, and words for where it changed.
+    fn apply(&self, file: &[u8]) -> Result<(Vec<u8>, String), String> {
+        if file.len() >= LARGEST_READ as usize {
+            return Err(format!("`edit` takes files under {} MiB; use `shell`", LARGEST_READ >> 20));
+        }
+        if let Some(kind) = not_text(file) {
+            return Err(format!("it is {kind}"));
+        }
+        if loses_bytes(file, &self.old) || loses_bytes(file, &self.new) {
+            return Err(
+                "it is not UTF-8, and U+FFFD only stands for its real bytes; edit the text around them"
+                    .into(),
+            );
+        }
+        let old = Ending::Lf.apply(&self.old);
+        if old.is_empty() {
+            return Err("`old` is empty; give the text to replace, or use `write`".into());
+        }
+        let source = Source::new(file);
+        let mut starts = source.find(&old);
+        if starts.is_empty() {
+            return Err(no_match(&source, &old));
+        }
+        if self.old == self.new {
+            return Err("`old` and `new` are the same".into());
+        }
+        if !self.all && starts.len() == 1 {
+            let overlapping = source.find_after(&old, starts[0]);
+            starts.extend(overlapping);
+        }
+        let matches = describe(&source, &starts);
+        if !self.all && starts.len() > 1 {
+            return Err(format!("`old` has {matches}; add nearby text to pick one, or set `all` to true"));
+        }
+        Ok((source.replace(&starts, old.len(), &self.new), matches))
+    }
+}
+
+fn describe(source: &Source, starts: &[usize]) -> String {
+    let mut lines: Vec<_> = starts.iter().map(|&start| source.line_number(start)).collect();
+    lines.dedup();
+    let named: Vec<_> = lines.iter().take(LINES_NAMED).map(usize::to_string).collect();
+    format!(
+        "{} {}, on {} {}{}",
+        starts.len(),
+        if starts.len() == 1 { "match" } else { "matches" },
+        if lines.len() == 1 { "line" } else { "lines" },
+        named.join(", "),
+        if lines.len() > LINES_NAMED { " and more" } else { "" },
+    )
+}
+
+fn no_match(source: &Source, old: &str) -> String {
+    if old.contains(MARKER) {
+        return "`old` holds a redaction marker, and the file holds the real secret; \
+                edit only the text before or after the marker"
+            .into();
+    }
+    match nearest(&source.plain, old) {
+        Some(lines) => format!("`old` was not found. The nearest text is:\n{lines}"),
+        None => "`old` was not found; `read` the file and copy the text exactly".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn edit(file: &[u8], old: &str, all: bool) -> Result<(Vec<u8>, String), String> {
+        Edit { path: "a".into(), old: old.into(), new: "y".into(), all }.apply(file)
+    }
+
+    #[test]
+    fn several_matches_need_all() {
+        assert!(edit(b"x\n-\nx\n", "x", false).unwrap_err().contains("2 matches, on lines 1, 3"));
+        assert_eq!(edit(b"x\n-\nx\n", "x", true).unwrap().0, b"y\n-\ny\n");
+    }
+
+    #[test]
+    fn overlapping_matches_are_ambiguous() {
+        assert!(edit(b"x\nx\nx\n", "x\nx", false).unwrap_err().contains("lines 1, 2"));
+    }
+
+    #[test]
+    fn text_that_the_model_never_saw_is_explained() {
+        assert!(edit(b"key=real", "key=[REDACTED:key]", false).unwrap_err().contains("redaction marker"));
+        assert!(edit(b"caf\xE9", "caf\u{FFFD}", false).unwrap_err().contains("not UTF-8"));
+    }
+}

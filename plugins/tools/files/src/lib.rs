@@ -1,0 +1,18 @@
+//! The `read`, `write`, `edit` and `list` tools.
+
+mod edit;
+mod encoding;
+mod list;
+mod nearest;
+mod page;
+mod read;
+mod replace;
+mod write;
+
+cofferdam_sdk::tools!(read::Read, write::Write, edit::Edit, list::List);
+
+/// The most that one `workspace::read` returns.
+const LARGEST_READ: u32 = 16 << 20;
+
+/// How the host's mask for a secret begins.
+const MARKER: &str = "[REDACTED:";

@@ -1,0 +1,60 @@
+//! Finds the lines of a file that look most like a text that it does not hold.
+
+use std::fmt::Write;
+
+const MOST_LINES: usize = 20;
+const LONGEST_LINE: usize = 1000;
+/// The share of byte pairs, in percent, below which two lines have nothing to do with each other.
+const LEAST_LIKENESS: u64 = 40;
+
+/// Numbered lines of `file` around the one that is most like the longest line of `wanted`.
+pub fn nearest(file: &[u8], wanted: &str) -> Option<String> {
+    let (lines_before, anchor) =
+        wanted.lines().map(str::trim).enumerate().max_by_key(|(_, line)| line.len())?;
+    let mut in_anchor = vec![false; 1 << 16];
+    for pair in pairs(anchor.as_bytes()) {
+        in_anchor[pair] = true;
+    }
+    let lines = || file.strip_suffix(b"\n").unwrap_or(file).split(|&byte| byte == b'\n').enumerate();
+    let (mut best, mut best_likeness) = (None, LEAST_LIKENESS);
+    for (index, line) in lines() {
+        let line = line.trim_ascii();
+        let shared = pairs(line).filter(|&pair| in_anchor[pair]).count().min(anchor.len());
+        let likeness = 200 * shared as u64 / (line.len() + anchor.len()).max(1) as u64;
+        if likeness > best_likeness {
+            (best, best_likeness) = (Some(index), likeness);
+        }
+    }
+    let first = best?.saturating_sub(lines_before.min(MOST_LINES / 2));
+    let mut text = String::new();
+    for (index, line) in lines().skip(first).take(wanted.lines().count().min(MOST_LINES)) {
+        // A line is shown whole or not at all: the host would not recognise half of a secret.
+        let _ = match line.len() {
+            ..=LONGEST_LINE => writeln!(text, "{}\t{}", index + 1, String::from_utf8_lossy(line)),
+            size => writeln!(text, "{}\t[a line of {size} bytes]", index + 1),
+        };
+    }
+    Some(text)
+}
+
+fn pairs(line: &[u8]) -> impl Iterator<Item = usize> {
+    line.windows(2).map(|pair| usize::from(u16::from_be_bytes([pair[0], pair[1]])))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &[u8] = b"import os\ndef add(a, b):\n\treturn first - second\n";
+
+    #[test]
+    fn wrong_indentation_finds_the_real_lines() {
+        let found = nearest(FILE, "def add(a,b):\n    return first - second");
+        assert_eq!(found.unwrap(), "2\tdef add(a, b):\n3\t\treturn first - second\n");
+    }
+
+    #[test]
+    fn unrelated_text_finds_nothing() {
+        assert_eq!(nearest(FILE, "SELECT 1;"), None);
+    }
+}

@@ -1,0 +1,66 @@
+//! The `read` tool: one page of a text file.
+
+use cofferdam_sdk::workspace::{self, FileError, Kind};
+use cofferdam_sdk::{Claim, Error, Output, Result, Tool};
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use crate::encoding::{not_text, without_bom};
+use crate::page::Page;
+
+const DEFAULT_LINES: u32 = 2000;
+const CHUNK: u32 = 1 << 20;
+/// Past this size, a total is not worth reading the rest of the file for.
+const COUNTED_BYTES: u64 = 256 << 20;
+
+/// Read a text file, with line numbers.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Read {
+    path: String,
+    /// First line, from 1
+    offset: Option<u32>,
+    /// Number of lines
+    limit: Option<u32>,
+}
+
+impl Tool for Read {
+    const NAME: &'static str = "read";
+    const READ_ONLY: bool = true;
+
+    fn claims(&self) -> Result<Vec<Claim>> {
+        Ok(vec![Claim::Read(self.path.clone())])
+    }
+
+    fn call(self) -> Result<Output> {
+        let path = &self.path;
+        let mut chunk = workspace::read(path, 0, CHUNK).map_err(|error| explain(path, error))?;
+        if let Some(kind) = not_text(&chunk) {
+            return Err(format!("`{path}` ({} bytes) is {kind}", workspace::stat(path)?.size).into());
+        }
+        let first = self.offset.unwrap_or(1).max(1);
+        let mut page = Page::new(first, self.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES));
+        page.feed(without_bom(&chunk));
+        let mut position = chunk.len() as u64;
+        while chunk.len() == CHUNK as usize && (position < COUNTED_BYTES || !page.is_full()) {
+            chunk = workspace::read(path, position, CHUNK)?;
+            page.feed(&chunk);
+            position += chunk.len() as u64;
+        }
+        let continuation = page.finish(chunk.len() < CHUNK as usize);
+        match (continuation, page.lines_seen()) {
+            (Some(_), _) => Ok(Output { continuation, ..Output::verbatim(page.text) }),
+            (None, 0) => Ok(Output::verbatim(format!("`{path}` is empty"))),
+            (None, last) => {
+                Err(format!("offset {first} is past the end: `{path}` ends at line {last}").into())
+            }
+        }
+    }
+}
+
+fn explain(path: &str, error: FileError) -> Error {
+    if matches!(workspace::stat(path), Ok(found) if matches!(found.kind, Kind::Folder)) {
+        return format!("`{path}` is a folder; use `list` to see its files").into();
+    }
+    error.into()
+}
