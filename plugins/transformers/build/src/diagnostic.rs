@@ -32,7 +32,7 @@ type Located<'a> = (&'a str, &'a str, &'a str);
 pub fn find<'a>(lines: &[&'a str], skipped: &[Range<usize>]) -> Vec<Diagnostic<'a>> {
     let mut found = Vec::new();
     let mut skipped = skipped.iter().peekable();
-    let mut file = None;
+    let mut file: Option<usize> = None;
     let mut index = 0;
     while index < lines.len() {
         if let Some(range) = skipped.next_if(|range| range.start <= index) {
@@ -82,7 +82,8 @@ fn located(text: &str) -> Option<Located<'_>> {
     let (line, rest) = number(rest[1..].trim_start_matches('['))?;
     let rest = rest.strip_prefix([':', ',']).and_then(number).map_or(rest, |(_, rest)| rest);
     let rest = rest.trim_start_matches([')', ']', ':']);
-    (is_path(path) && (rest.is_empty() || rest.starts_with(' ')))
+    // A search hit has the source's own indent here.
+    (is_path(path) && (rest.is_empty() || (rest.starts_with(' ') && !rest.starts_with("  "))))
         .then(|| (path, line, rest.trim_start_matches([' ', '-'])))
 }
 
@@ -120,6 +121,7 @@ fn inline_end(lines: &[&str], mut end: usize) -> usize {
             None => {
                 (line.starts_with([' ', '\t']) && !line.trim().is_empty())
                     || line.starts_with("[ERROR]   ")
+                    || is_caret(line)
                     || lines.get(end + 1).is_some_and(|next| is_caret(next))
             }
         };

@@ -48,15 +48,20 @@ impl Transformer for Build {
         base.show(last..lines.len());
         let failures = pytest::shorten(&lines, &mut base);
         let diagnostics = diagnostic::find(&lines, &failures);
-        let plan = [Detail::Full, Detail::Headlines, Detail::Counts]
+        let draft = |detail: Detail| {
+            let mut draft = base.clone();
+            report::write(&diagnostics, &lines, detail, &mut draft);
+            draft
+        };
+        let mut plans = [Detail::Full, Detail::Headlines, Detail::Counts]
             .into_iter()
-            .map(|detail| {
-                let mut draft = base.clone();
-                report::write(&diagnostics, &lines, detail, &mut draft);
-                draft.finish()
-            })
-            .find(|plan| fits(plan, &lines, budget))?;
-        fits(&plan, &lines, text.len()).then_some(plan)
+            .map(|detail| draft(detail).finish());
+        let plan = plans.find(|plan| fits(plan, &lines, budget)).or_else(|| {
+            // The ends of a cleaned output say more than the ends of the raw one, if there was noise.
+            let cleaned = fits(&draft(Detail::Counts).finish(), &lines, text.len() / 5 * 4);
+            cleaned.then(|| draft(Detail::Counts).ends(budget).finish())
+        })?;
+        fits(&plan, &lines, budget.min(text.len())).then_some(plan)
     }
 }
 

@@ -63,3 +63,12 @@ fn a_pytest_failure_keeps_its_place_statement_and_output() {
             && shown.contains("rate 0")
     );
 }
+
+#[test]
+fn failures_past_the_budget_keep_the_first_and_the_summary() {
+    let passes = repeat(|n| format!("test_sum_{n} (suite.Sums) ... ok\n")).repeat(10);
+    let failures = repeat(|n| format!("FAIL: test_carry_{n}\nAssertionError: {n} != 0\n")).repeat(4);
+    let text = format!("{passes}{failures}FAILED (failures=160)\n");
+    let shown = transformer_lines::preview(&Build::plan(&text, &Origin::default(), 2000).unwrap(), &text);
+    assert!(shown.starts_with("FAIL: test_carry_1\n") && shown.contains("failures=160"));
+}

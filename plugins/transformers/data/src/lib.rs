@@ -34,7 +34,7 @@ impl Transformer for Data {
         if !opens_json(text) {
             return records::delimited(text, budget);
         }
-        match serde_json::from_str(text) {
+        match serde_json::from_str::<serde_json::Value>(text) {
             Ok(value) => document::plan(&value, text, budget),
             Err(_) => records::json_lines(text, budget).or_else(|| document::stream(text, budget)),
         }

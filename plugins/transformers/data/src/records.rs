@@ -40,7 +40,7 @@ pub fn delimiter(text: &str) -> Option<u8> {
 /// Plans CSV or TSV.
 pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
     let mut reader = reader(text, delimiter(text)?);
-    let (mut table, mut places) = (Table::default(), Vec::new());
+    let (mut table, mut places, mut others) = (Table::default(), Vec::new(), Vec::new());
     let mut record = csv::StringRecord::new();
     let (mut offset, mut line) = (0, 0);
     let breaks = |text: &str| text.matches('\n').count();
@@ -49,17 +49,22 @@ pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
         let end = reader.position().byte() as usize;
         let raw = text.get(offset..end)?;
         let first = line + breaks(raw) - breaks(raw.trim_start_matches(['\r', '\n']));
-        places.push(first..first + breaks(raw.trim_matches(['\r', '\n'])) + 1);
+        let place = first..first + breaks(raw.trim_matches(['\r', '\n'])) + 1;
         (offset, line) = (end, line + breaks(raw));
-        let cells = record.iter().take(MAX_COLUMNS).map(|cell| cell.replace(['\r', '\n'], " ")).collect();
-        if places.len() == 1 {
+        let cells: Vec<String> =
+            record.iter().take(MAX_COLUMNS).map(|cell| cell.replace(['\r', '\n'], " ")).collect();
+        if table.columns.is_empty() {
             table.columns = cells;
-        } else {
+            others.push(place);
+        } else if cells.len() == table.columns.len() {
             table.rows.push(cells);
+            places.push(place);
+        } else {
+            // A row of another width is broken, or is a message.
+            others.push(place);
         }
     }
-    let (header, rows) = places.split_first()?;
-    plan(text, &table, rows, std::slice::from_ref(header), budget)
+    plan(text, &table, &places, &others, budget)
 }
 
 /// Plans a text whose lines are nearly all JSON. The other lines stay.

@@ -31,7 +31,7 @@ impl Table {
 
     /// The column's numbers with their rows, if nearly all its filled cells are numbers.
     fn numbers(&self, column: usize) -> Option<Vec<(f64, usize)>> {
-        let filled = || (0..self.rows.len()).filter(|&row| !self.cell(row, column).is_empty());
+        let filled = || (0..self.rows.len()).filter(move |&row| !self.cell(row, column).is_empty());
         let parse = |row: usize| self.cell(row, column).trim().parse::<f64>().ok().map(|value| (value, row));
         let numbers: Vec<(f64, usize)> =
             filled().filter_map(parse).filter(|entry| entry.0.is_finite()).collect();
@@ -95,7 +95,8 @@ impl Table {
             }
         }
         let forms = groups(faulty.into_iter().map(|row| (shape(&self.rows[row].join(" ")), row)));
-        let turns = (0..10).flat_map(|turn| forms.iter().filter_map(move |rows| rows.get(turn).copied()));
+        let turns =
+            (0..10_usize).flat_map(|turn| forms.iter().filter_map(move |rows| rows.get(turn).copied()));
         turns.take(limit).collect()
     }
 

@@ -33,8 +33,11 @@ struct File {
 }
 
 /// Shows as much of the diff as fits.
-pub fn plan(lines: &[&str], budget: usize) -> Option<Plan> {
+pub fn plan(lines: &[&str], fits_whole: bool, budget: usize) -> Option<Plan> {
     let files = files(lines);
+    if fits_whole && !files.iter().any(|file| file.generated) {
+        return None;
+    }
     let lengths = [usize::MAX, 400, 200, 120, 80, 50, 30, 20, 12, 6, 0];
     let steps = std::iter::once((true, usize::MAX)).chain(lengths.map(|length| (false, length)));
     steps

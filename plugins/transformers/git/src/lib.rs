@@ -23,7 +23,7 @@ impl Transformer for Git {
     fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
         let lines = split(text);
         let plan = if lines.iter().any(|line| line.starts_with("@@ -")) {
-            diff::plan(&lines, budget)
+            diff::plan(&lines, text.len() <= budget, budget)
         } else if history::hash(lines.first()?).is_some() {
             history::plan(&lines, text.len() <= budget, budget)
         } else {
@@ -63,7 +63,7 @@ mod tests {
     #[test]
     fn a_huge_file_does_not_crowd_out_a_small_one() {
         let shown = shorten(&(patch("big.c", 5000) + &patch("small.c", 5)), 4000).unwrap();
-        assert!(shown.contains("+5000 -0") && shown.contains(patch("small.c", 5).trim_end()));
+        assert!(shown.contains("+5000 -0") && shown.contains("@@ -0,0 +1,5 @@\n+added line 0"));
     }
 
     #[test]

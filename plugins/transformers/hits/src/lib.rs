@@ -72,7 +72,7 @@ mod tests {
 
     #[test]
     fn a_hundred_hits_with_context_lose_nothing() {
-        let hit = |n| format!("src/my-2-app.c-{n}-before {n}\nsrc/my-2-app.c:{n}:close({n});\n--");
+        let hit = |n: usize| format!("src/my-2-app.c-{n}-before {n}\nsrc/my-2-app.c:{n}:close({n});\n--");
         let shown = shorten(100, hit).unwrap();
         assert!(
             shown.starts_with("src/my-2-app.c\n0-before 0\n0:close(0);") && shown.ends_with("99:close(99);")
@@ -81,7 +81,7 @@ mod tests {
 
     #[test]
     fn many_hits_under_headings_keep_every_file_and_the_odd_hit() {
-        let file = |n| {
+        let file = |n: usize| {
             let hits: String = (1..50).map(|line| format!("{line}:    retry(job, {line});\n")).collect();
             format!("src/worker{n}.rs\n{hits}{}", if n == 7 { "50:fn retry(job: Job) {\n" } else { "" })
         };

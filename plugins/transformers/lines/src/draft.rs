@@ -69,6 +69,30 @@ impl<'a> Draft<'a> {
             .collect()
     }
 
+    /// Cuts the middle, leaving a part of `budget` for the errors that the host puts back.
+    pub fn ends(mut self, budget: usize) -> Self {
+        let cost = |index: usize| {
+            let notes: usize = self.notes.get(&index).into_iter().flatten().map(|note| note.len() + 3).sum();
+            notes + if self.fates[index] == Fate::Cut { 0 } else { self.lines[index].len() + 5 }
+        };
+        let within = |room: usize| {
+            let mut spent: usize = 0;
+            move |cost: &usize| {
+                spent += cost;
+                spent <= room
+            }
+        };
+        let costs: Vec<usize> = (0..self.lines.len()).map(cost).collect();
+        let start = costs.iter().copied().take_while(within(budget / 2)).count();
+        let end = costs.len() - costs[start..].iter().copied().rev().take_while(within(budget / 4)).count();
+        if start < end {
+            self.cut(start..end);
+            self.notes.retain(|index, _| !(start..end).contains(index));
+            self.note(start, format!("Lines {} to {end} did not fit.", start + 1));
+        }
+        self
+    }
+
     /// Makes the plan.
     pub fn finish(mut self) -> Plan {
         for run in self.runs() {

@@ -44,13 +44,8 @@ fn fold(lines: &[&str], entries: &[Range<usize>], words: usize, faults: usize) -
         let (first, last) = (group[0], group[group.len() - 1]);
         let head = lines[first.start];
         if entry::is_fault(head) || first.len() > 1 {
-            let shown = if first.len() > 1 {
-                1
-            } else if group.len() <= faults {
-                faults
-            } else {
-                faults.min(RARE)
-            };
+            let (all, few) = if first.len() > 1 { (faults.min(RARE), 1) } else { (faults, faults.min(RARE)) };
+            let shown = if group.len() <= all { all } else { few };
             for &range in group.iter().take(shown) {
                 draft.pin(range.clone());
             }
@@ -69,14 +64,12 @@ fn fold(lines: &[&str], entries: &[Range<usize>], words: usize, faults: usize) -
             common.push(format!("×{} {}", group.len(), clip(head, 300)));
         }
         let numbers = group.iter().flat_map(|range| {
-            entry::numbers(lines[range.start]).enumerate().map(|(place, value)| (place, (value, range.start)))
+            entry::numbers(lines[range.start])
+                .enumerate()
+                .map(move |(place, value)| (place, (value, range.start)))
         });
         for index in groups(numbers).into_iter().flat_map(outliers) {
-            if !entry::is_fault(head) {
-                draft.show(index..index + 1);
-            } else {
-                draft.pin(index..index + 1);
-            }
+            draft.pin(index..index + 1);
         }
     }
     draft.pin(lines.len().saturating_sub(1)..lines.len());
