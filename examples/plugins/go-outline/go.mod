@@ -1,0 +1,3 @@
+module local/plugin
+
+go 1.25

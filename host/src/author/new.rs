@@ -1,0 +1,206 @@
+//! Writes a new plugin project from the embedded templates.
+//!
+//! A project is its language's folder, its kind's manifest and cases, and the WIT. The language's
+//! folder holds one source file for each kind, of which the project gets one.
+
+use std::borrow::Cow;
+use std::fs::{self, File};
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+use include_dir::{Dir, DirEntry, include_dir};
+
+use super::error::AuthorError;
+use crate::plugin::Manifest;
+
+static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/host/templates");
+static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
+
+/// A language that a plugin can be written in.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Language {
+    /// Tools, transformers and distillers
+    Rust,
+    /// Tools, transformers and distillers
+    #[value(alias = "py")]
+    Python,
+    /// Tools, transformers and distillers, with TypeScript types
+    #[value(aliases = ["js", "ts", "typescript"])]
+    Javascript,
+    /// Tools
+    Go,
+    /// Tools
+    C,
+}
+
+/// What a plugin does.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum Kind {
+    /// Functions that a model can call
+    Tool,
+    /// Shortens the output of tools
+    Transformer,
+    /// Turns a closing chat into a digest
+    Distiller,
+}
+
+impl Language {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Rust => "rust",
+            Self::Python => "python",
+            Self::Javascript => "javascript",
+            Self::Go => "go",
+            Self::C => "c",
+        }
+    }
+
+    /// The file in which the author writes.
+    fn source(self) -> &'static str {
+        match self {
+            Self::Rust => "src/lib.rs",
+            Self::Python => "plugin.py",
+            Self::Javascript => "plugin.js",
+            Self::Go => "plugin.go",
+            Self::C => "plugin.c",
+        }
+    }
+}
+
+impl Kind {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Transformer => "transformer",
+            Self::Distiller => "distiller",
+        }
+    }
+
+    /// The world in `wit/` that a plugin of this kind implements.
+    pub(super) fn world(self) -> String {
+        format!("{}-plugin", self.name())
+    }
+}
+
+/// Writes a working project into `folder`. If any of its files exists, nothing is written.
+pub fn create(folder: &Path, name: &str, language: Language, kind: Kind) -> Result<(), AuthorError> {
+    let files = render(name, language, kind)?;
+    let mut paths = files.iter().map(|(path, _)| folder.join(path));
+    if let Some(taken) = paths.find(|path| path.symlink_metadata().is_ok()) {
+        return Err(AuthorError::Exists(taken));
+    }
+    for (path, text) in files {
+        let path = folder.join(path);
+        let parent = path.parent().unwrap_or(folder);
+        fs::create_dir_all(parent).map_err(AuthorError::io("create", parent))?;
+        File::create_new(&path)
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .map_err(AuthorError::io("write", &path))?;
+    }
+    Ok(())
+}
+
+/// Each file of the project, by its path in the project.
+fn render(name: &str, language: Language, kind: Kind) -> Result<Vec<(PathBuf, String)>, AuthorError> {
+    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
+        return Err(AuthorError::Name(name.to_owned()));
+    }
+    let templates = [language.name().to_owned(), format!("kinds/{}", kind.name())];
+    let folders = templates.iter().filter_map(|path| TEMPLATES.get_dir(path)).map(|dir| (dir, ""));
+
+    let mut files = Vec::new();
+    for (dir, below) in folders.chain([(&WIT, "wit")]) {
+        for (path, text) in texts(dir, Path::new(below)) {
+            let Some(path) = destination(path, language, kind) else { continue };
+            let text = text.replace("{{name}}", name).replace("{{kind}}", kind.name());
+            if path == Path::new("plugin.toml") {
+                Manifest::parse(&text)?;
+            }
+            files.push((path, text));
+        }
+    }
+    if !files.iter().any(|(path, _)| path == Path::new(language.source())) {
+        return Err(AuthorError::NoTemplate { language: language.name(), kind: kind.name() });
+    }
+    Ok(files)
+}
+
+/// Every file at or below `dir`, with its path as if `dir` were `below`.
+fn texts<'a>(dir: &'a Dir<'a>, below: &Path) -> Vec<(PathBuf, Cow<'a, str>)> {
+    let mut found = Vec::new();
+    for entry in dir.entries() {
+        // Building an example can leave Python's cache in the SDK that it links to.
+        let Some(name) = entry.path().file_name().filter(|name| *name != "__pycache__") else { continue };
+        match entry {
+            DirEntry::Dir(inner) => found.extend(texts(inner, &below.join(name))),
+            DirEntry::File(file) => found.push((below.join(name), String::from_utf8_lossy(file.contents()))),
+        }
+    }
+    found
+}
+
+/// Where a template's file goes, or `None` for the source of another kind.
+fn destination(path: PathBuf, language: Language, kind: Kind) -> Option<PathBuf> {
+    let stem = path.with_extension("");
+    if let Some(owner) = Kind::value_variants().iter().find(|owner| stem == Path::new(owner.name())) {
+        return (*owner == kind).then(|| language.source().into());
+    }
+    // Under their real names, `cargo package` would obey these files instead of shipping them.
+    if path == Path::new("gitignore") {
+        return Some(".gitignore".into());
+    }
+    Some(if path.extension().is_some_and(|extension| extension == "tmpl") { stem } else { path })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_offered_project_is_complete_and_has_no_placeholder() {
+        for &language in Language::value_variants() {
+            for &kind in Kind::value_variants() {
+                let rendered = render("demo", language, kind);
+                if matches!(language, Language::Go | Language::C) && kind != Kind::Tool {
+                    assert!(matches!(rendered, Err(AuthorError::NoTemplate { .. })));
+                    continue;
+                }
+                let files = rendered.unwrap();
+                for wanted in ["plugin.toml", "cases.toml", "README.md", ".gitignore", "wit/worlds.wit"] {
+                    let copies = files.iter().filter(|(path, _)| path == Path::new(wanted)).count();
+                    assert_eq!(copies, 1, "{wanted} in {language:?} {kind:?}");
+                }
+                for (path, text) in &files {
+                    assert!(!text.contains("{{name}}") && !text.contains("{{kind}}"), "{path:?}");
+                }
+            }
+        }
+    }
+
+    #[test]
+    fn rust_project_holds_its_own_copy_of_the_sdk() {
+        let folder = tempfile::tempdir().unwrap();
+        create(folder.path(), "demo", Language::Rust, Kind::Transformer).unwrap();
+        for path in ["Cargo.toml", "sdk/Cargo.toml", "sdk/src/tool.rs", "sdk/wit/types.wit"] {
+            assert!(folder.path().join(path).symlink_metadata().unwrap().is_file(), "{path}");
+        }
+        assert!(fs::read_to_string(folder.path().join("src/lib.rs")).unwrap().contains("transformer!"));
+    }
+
+    #[test]
+    fn existing_file_stops_the_whole_project() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("cases.toml"), "mine").unwrap();
+        let result = create(folder.path(), "demo", Language::Python, Kind::Tool);
+        assert!(matches!(result, Err(AuthorError::Exists(_))));
+        assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
+        assert_eq!(fs::read_to_string(folder.path().join("cases.toml")).unwrap(), "mine");
+    }
+
+    #[test]
+    fn name_cannot_add_keys_to_the_manifest() {
+        let result = render("a\"\npublisher = \"b", Language::C, Kind::Tool);
+        assert!(matches!(result, Err(AuthorError::Name(_))));
+    }
+}

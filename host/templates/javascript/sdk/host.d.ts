@@ -1,0 +1,59 @@
+// The host's interfaces, documented in wit/. A function that fails throws an error with a `payload`.
+
+declare module "cofferdam:plugin/settings@0.1.0" {
+  export function get(key: string): string | undefined;
+}
+
+declare module "cofferdam:plugin/model@0.1.0" {
+  export function complete(instructions: string, prompt: string, maxTokens: number): string;
+}
+
+declare module "cofferdam:plugin/workspace@0.1.0" {
+  export type Kind = "file" | "folder" | "other";
+  export interface Walk {
+    next(): { path: string; kind: Kind }[];
+    nextFiles(): { path: string; content?: Uint8Array }[];
+  }
+  export function read(path: string, offset: bigint, length: number): Uint8Array;
+  export function write(path: string, content: Uint8Array): void;
+  export function stat(path: string): { kind: Kind; size: bigint };
+  export function remove(path: string): void;
+  export function rename(source: string, target: string): void;
+  export function openWalk(path: string, glob: string | undefined): Walk;
+}
+
+declare module "cofferdam:plugin/process@0.1.0" {
+  export interface Spool {
+    size(): bigint;
+    head(limit: number): string;
+  }
+  export function run(line: string, timeoutSeconds: number | undefined): { output: Spool; exitCode?: number };
+}
+
+declare module "cofferdam:plugin/state@0.1.0" {
+  export function get(key: string): Uint8Array | undefined;
+  export function set(key: string, value: Uint8Array): void;
+  export function keys(): string[];
+  function remove(key: string): void;
+  export { remove as delete };
+}
+
+declare module "cofferdam:plugin/memory@0.1.0" {
+  export interface Hit {
+    session: string;
+    turn: number;
+    time: string;
+    title: string;
+    snippet: string;
+  }
+  export function search(query: string, session: string | undefined, limit: number | undefined): Hit[];
+  export function turns(session: string): Hit[];
+  export function readTurn(session: string, turn: number): string;
+  export function readOutput(
+    handle: string,
+    lines: { first: number; last: number } | undefined,
+    pattern: string | undefined,
+    offset: number,
+  ): string;
+  export function requestClose(): void;
+}

@@ -1,0 +1,62 @@
+"""Transformers: rank an output, then plan its shorter form."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from wit_world.exports.transformer import Piece, Piece_Keep, Piece_Say
+from wit_world.imports import types
+
+Plan = Iterable[int | str]
+"""In order: the index of each line to keep, and words to add, which need the `rewrite` grant."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where an output came from."""
+
+    tool: str
+    command: str | None
+    exit_code: int | None
+
+
+def export_transformer(
+    rank: Callable[[list[str], Origin], int],
+    plan: Callable[[list[str], Origin, int], Plan | None],
+) -> type:
+    """Exports a transformer. Assign the result to `Transformer` in `plugin.py`.
+
+    `rank` gets the lines of a sample: 0 declines, the highest rank plans first, and 255 ends the
+    search. `plan` gets every line and a budget in bytes; `None` declines.
+    """
+
+    class Exports:
+        def rank(self, sample: str, origin: types.Origin) -> int:
+            return max(0, min(255, rank(_lines(sample), _origin(origin))))
+
+        def plan(self, text: str, origin: types.Origin, budget: int) -> list[Piece] | None:
+            steps = plan(_lines(text), _origin(origin), budget)
+            return None if steps is None else _pieces(steps)
+
+    return Exports
+
+
+def _lines(text: str) -> list[str]:
+    # `splitlines` also breaks at form feeds and the like, so its numbers would not be the host's.
+    return [line.removesuffix("\r") for line in text.removesuffix("\n").split("\n")] if text else []
+
+
+def _origin(origin: types.Origin) -> Origin:
+    return Origin(origin.tool(), origin.command(), origin.exit_code())
+
+
+def _pieces(steps: Plan) -> list[Piece]:
+    pieces: list[Piece] = []
+    for step in steps:
+        previous = pieces[-1] if pieces else None
+        if isinstance(step, str):
+            pieces.append(Piece_Say(step))
+        elif isinstance(previous, Piece_Keep) and previous.value.last == step:
+            previous.value.last = step + 1
+        else:
+            pieces.append(Piece_Keep(types.LineRange(step + 1, step + 1)))
+    return pieces
