@@ -1,0 +1,173 @@
+//! Checks what a transformer proposes. Only a checked plan can be rendered.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use super::critical::message;
+use super::spool::{Original, Rows};
+use crate::redact::{Redacted, Redactor};
+
+/// The most that a plan may say, in bytes.
+const MAX_SAID: usize = 256 * 1024;
+/// How many distinct messages are sought in said text. Further ones count as not said.
+const MAX_SOUGHT: usize = 2000;
+
+/// One part of a transformer's proposal.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Piece {
+    /// Show these lines, both included, counted from 1.
+    Keep { first: u32, last: u32 },
+    /// Show the transformer's own words.
+    Say(String),
+}
+
+/// Why a proposal was refused.
+#[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
+pub enum PlanFault {
+    #[error("it keeps lines {first}-{last}, which is not a range within the text's {lines} lines")]
+    BadRange { first: u32, last: u32, lines: usize },
+    #[error("it keeps line {first} after line {previous}; ranges must ascend and must not overlap")]
+    OutOfOrder { first: u32, previous: usize },
+    #[error("it writes text of its own, which needs the `rewrite` grant")]
+    RewriteNotGranted,
+    #[error("it writes more than {MAX_SAID} bytes of its own")]
+    TooMuchSaid,
+    #[error("it shows none of the output's critical lines")]
+    CriticalLost,
+}
+
+/// A proposal that fits its original.
+#[derive(Debug)]
+pub struct Plan {
+    /// Ascending ranges of rows.
+    pub(super) kept: Vec<Range<usize>>,
+    /// Said text, each with the number of the line that it follows.
+    pub(super) said: Vec<(u64, Redacted)>,
+    /// Ascending: for each message that the said text repeats, the first dropped critical row that has it.
+    pub(super) quoted: Vec<usize>,
+}
+
+impl Plan {
+    pub(super) fn keeps(&self, row: usize) -> bool {
+        self.kept
+            .get(self.kept.partition_point(|range| range.end <= row))
+            .is_some_and(|range| range.contains(&row))
+    }
+}
+
+/// Checks `pieces` against the window of `original`, which is all that the transformer saw.
+pub fn verify(
+    pieces: Vec<Piece>,
+    original: &Original,
+    may_rewrite: bool,
+    redactor: &Redactor,
+) -> Result<Plan, PlanFault> {
+    let rows = original.rows();
+    let lines = rows.in_window();
+    let mut plan = Plan { kept: Vec::new(), said: Vec::new(), quoted: Vec::new() };
+    let mut previous = 0;
+    let mut said_bytes = 0;
+    for piece in pieces {
+        match piece {
+            Piece::Keep { first, last } if first == 0 || first > last || last as usize > lines => {
+                return Err(PlanFault::BadRange { first, last, lines });
+            }
+            Piece::Keep { first, .. } if first as usize <= previous => {
+                return Err(PlanFault::OutOfOrder { first, previous });
+            }
+            Piece::Keep { first, last } => {
+                previous = last as usize;
+                plan.kept.push(first as usize - 1..previous);
+            }
+            Piece::Say(_) if !may_rewrite => return Err(PlanFault::RewriteNotGranted),
+            Piece::Say(text) => {
+                said_bytes += text.len() + 1;
+                if said_bytes > MAX_SAID {
+                    return Err(PlanFault::TooMuchSaid);
+                }
+                plan.said.push((previous as u64, printable(&text, redactor)));
+            }
+        }
+    }
+    plan.quoted = quoted_rows(&plan, rows);
+    let had_critical = rows.critical().first().is_some_and(|&(row, _)| row < lines);
+    if had_critical && plan.quoted.is_empty() && !rows.critical().iter().any(|&(row, _)| plan.keeps(row)) {
+        return Err(PlanFault::CriticalLost);
+    }
+    Ok(plan)
+}
+
+/// Redacts twice: stripping breaks up colour codes, and it may join the halves of a secret.
+fn printable(text: &str, redactor: &Redactor) -> Redacted {
+    let mut text = redactor.redact(text).into_string();
+    text.retain(|c| {
+        let moves_text = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+        matches!(c, '\n' | '\t') || !(c.is_control() || moves_text)
+    });
+    redactor.redact(&text)
+}
+
+fn quoted_rows(plan: &Plan, rows: Rows) -> Vec<usize> {
+    let said = Redacted::join(plan.said.iter().map(|(_, text)| text), "\n");
+    if said.is_empty() {
+        return Vec::new();
+    }
+    let mut sought = HashSet::new();
+    rows.critical()
+        .iter()
+        .filter(|&&(row, _)| !plan.keeps(row))
+        .map(|&(row, _)| (row, message(rows.text(row))))
+        .filter(|&(_, message)| !message.is_empty() && sought.insert(message))
+        .take(MAX_SOUGHT)
+        .filter(|&(_, message)| said.contains(message))
+        .map(|(row, _)| row)
+        .collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn keep(first: u32, last: u32) -> Piece {
+        Piece::Keep { first, last }
+    }
+
+    fn check(pieces: Vec<Piece>, may_rewrite: bool) -> Result<Plan, PlanFault> {
+        verify(pieces, &Original::of("one\na.c:2: error: no room\nthree"), may_rewrite, &Redactor::default())
+    }
+
+    #[test]
+    fn bad_reordered_and_overlapping_ranges_are_refused() {
+        for piece in [keep(0, 2), keep(3, 2), keep(2, 4), keep(u32::MAX, u32::MAX)] {
+            assert!(matches!(check(vec![piece], false), Err(PlanFault::BadRange { .. })));
+        }
+        for pieces in [vec![keep(2, 3), keep(1, 1)], vec![keep(1, 2), keep(2, 3)]] {
+            assert!(matches!(check(pieces, false), Err(PlanFault::OutOfOrder { .. })));
+        }
+    }
+
+    #[test]
+    fn saying_needs_the_grant_and_has_a_limit() {
+        assert_eq!(
+            check(vec![keep(2, 2), Piece::Say(String::new())], false).unwrap_err(),
+            PlanFault::RewriteNotGranted
+        );
+        assert_eq!(check(vec![Piece::Say("x".repeat(MAX_SAID))], true).unwrap_err(), PlanFault::TooMuchSaid);
+    }
+
+    #[test]
+    fn plan_must_keep_or_quote_an_error() {
+        assert_eq!(
+            check(vec![keep(1, 1), Piece::Say("3 passed".into())], true).unwrap_err(),
+            PlanFault::CriticalLost
+        );
+        assert_eq!(check(vec![Piece::Say("a.c: error: no room".into())], true).unwrap().quoted, [1]);
+    }
+
+    #[test]
+    fn said_text_is_redacted_and_printable() {
+        let text = ["a\r\x07b\ngh", "p_a1B2c3D4e5", "\0", "f6G7h8I9j0k1"].concat();
+        let plan = check(vec![keep(2, 2), Piece::Say(text)], true).unwrap();
+        assert_eq!(plan.said[0].1.as_str(), "ab\n[REDACTED:token]");
+    }
+}

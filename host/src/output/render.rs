@@ -1,0 +1,74 @@
+//! Writes a checked plan as the text that the model sees. The host writes every marker.
+
+mod footer;
+mod layout;
+#[cfg(test)]
+mod tests;
+
+use super::plan::Plan;
+use super::spool::Original;
+use crate::redact::Redacted;
+pub(super) use footer::Style;
+pub(super) use layout::{CLIP, Layout};
+
+/// How many last lines are shown of an output whose end the transformer did not see.
+const TAIL_LINES: usize = 10;
+
+/// Who reads the text, and so which way of reading on it names.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Reader {
+    /// A model with the `retrieve` tool.
+    Tool,
+    /// Someone with a shell and `cofferdam show`.
+    Shell,
+}
+
+/// What is said around an output.
+#[derive(Debug, Clone, Copy)]
+pub struct Frame<'a> {
+    /// The tool's name.
+    pub what: &'a str,
+    /// `None` when storing failed, so that what is cut is gone.
+    pub handle: Option<&'a str>,
+    /// Printed when there is one.
+    pub exit_code: Option<i32>,
+    /// In bytes, with markers and footer.
+    pub budget: usize,
+    /// Decides the words for reading on.
+    pub reader: Reader,
+}
+
+/// A shortened output.
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Rendered {
+    /// What the reader sees.
+    pub text: Redacted,
+    /// The size without markers and footer.
+    pub body_bytes: usize,
+    /// The critical lines of the original.
+    pub critical_total: u64,
+    /// Those that the plan kept, and one for each message that it quoted. Without a plan, those shown.
+    pub critical_kept: u64,
+    /// Those that the host put back.
+    pub critical_restored: u64,
+}
+
+/// Shows all of the plan, even past the budget, and puts back dropped critical lines within the budget.
+pub fn render(plan: &Plan, original: &Original, frame: &Frame) -> Rendered {
+    let rows = original.rows();
+    let mut layout = Layout::new(original, frame, Style::Plan);
+    for row in plan.kept.iter().cloned().flatten() {
+        layout.show(row, usize::MAX, usize::MAX);
+    }
+    layout.say(&plan.said, &plan.quoted);
+    let kept = layout.critical_shown();
+    let room = layout.room();
+    if !original.is_whole() {
+        // The end comes first, or a flood of distinct errors would crowd it out.
+        let limit = layout.used() + room.saturating_sub(layout.used()) / 4;
+        layout.show_run(rows.tail().take(TAIL_LINES), limit);
+    }
+    layout.show_distinct_critical(room);
+    let rendered = layout.write();
+    Rendered { critical_kept: kept, critical_restored: rendered.critical_kept - kept, ..rendered }
+}

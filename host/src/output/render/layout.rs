@@ -1,0 +1,296 @@
+//! Tracks which rows are shown and what they cost, then writes them with a marker for each gap.
+
+use std::collections::{BTreeMap, HashSet};
+
+use super::footer::{Cut, Footer, Style};
+use super::{Frame, Rendered};
+use crate::output::spool::{Original, Rows};
+use crate::redact::Redacted;
+
+/// How much is shown of a long line that the host picks.
+pub(in crate::output) const CLIP: usize = 500;
+/// Less of a line than this is not worth its marker.
+const MIN_CLIP: usize = 16;
+const SAID_PREFIX: &str = "~ ";
+
+pub(in crate::output) struct Layout<'a> {
+    original: &'a Original,
+    frame: &'a Frame<'a>,
+    style: Style,
+    rows: Rows<'a>,
+    shown: Vec<bool>,
+    /// The shown rows that are not whole, and how many of their bytes show.
+    clipped: BTreeMap<usize, usize>,
+    said: &'a [(u64, Redacted)],
+    quoted: &'a [usize],
+    /// No gap's marker is longer.
+    gap_cost: usize,
+    /// The text without its footer is no longer.
+    used: usize,
+}
+
+impl<'a> Layout<'a> {
+    /// A layout that shows nothing yet.
+    pub fn new(original: &'a Original, frame: &'a Frame<'a>, style: Style) -> Layout<'a> {
+        let rows = original.rows();
+        let gap_cost = gap_marker(rows.last_line(), rows.last_line() + 1).len();
+        let used = if rows.last_line() == 0 { 0 } else { gap_cost };
+        let shown = vec![false; rows.count()];
+        Layout {
+            original,
+            frame,
+            style,
+            rows,
+            shown,
+            clipped: BTreeMap::new(),
+            said: &[],
+            quoted: &[],
+            gap_cost,
+            used,
+        }
+    }
+
+    pub fn used(&self) -> usize {
+        self.used
+    }
+
+    /// The budget less the longest footer that this output can get.
+    pub fn room(&self) -> usize {
+        let longest = Cut::Within { line: self.rows.last_line(), offset: self.frame.budget };
+        self.frame.budget.saturating_sub(self.footer(self.rows.critical_total(), Some(longest)).len())
+    }
+
+    /// Adds a transformer's words, which stand for the `quoted` critical rows.
+    pub fn say(&mut self, said: &'a [(u64, Redacted)], quoted: &'a [usize]) {
+        (self.said, self.quoted) = (said, quoted);
+        self.used += said
+            .iter()
+            .flat_map(|(_, text)| said_lines(text))
+            .map(|line| SAID_PREFIX.len() + line.len() + 1)
+            .sum::<usize>();
+    }
+
+    /// Shows everything, if that fits the budget.
+    pub fn show_all(&mut self) -> bool {
+        let footer = self.footer(0, None).len();
+        let fits = self.original.is_whole()
+            && self.original.window().len() + footer + usize::from(footer > 0) <= self.frame.budget;
+        if fits {
+            self.shown.fill(true);
+        }
+        fits
+    }
+
+    /// Shows up to `most` bytes of a row, unless the text would grow past `limit`.
+    pub fn show(&mut self, row: usize, most: usize, limit: usize) -> bool {
+        let text = self.rows.text(row);
+        let content = text.strip_suffix('\n').unwrap_or(text);
+        let clip =
+            (content.len() > most || !self.rows.is_whole(row)).then(|| content.floor_char_boundary(most));
+        let earlier = self.clipped.get(&row).copied();
+        let (added, freed) = if self.shown[row] {
+            if earlier.is_none_or(|earlier| clip.is_some_and(|clip| clip <= earlier)) {
+                return true;
+            }
+            (0, self.cost(row, earlier))
+        } else {
+            match self.hidden_neighbours(row) {
+                2 => (self.gap_cost, 0),
+                1 => (0, 0),
+                _ => (0, self.gap_cost),
+            }
+        };
+        let used = self.used + self.cost(row, clip) + added - freed;
+        if used > limit {
+            return false;
+        }
+        self.used = used;
+        self.shown[row] = true;
+        match clip {
+            Some(bytes) => self.clipped.insert(row, bytes),
+            None => self.clipped.remove(&row),
+        };
+        true
+    }
+
+    /// Shows as much of a row's start as `limit` allows.
+    pub fn show_start(&mut self, row: usize, limit: usize) {
+        let markers = self.gap_cost + clip_marker(self.rows.number(row), limit).len();
+        let most = limit.saturating_sub(self.used + markers) + self.clipped.get(&row).copied().unwrap_or(0);
+        if most >= MIN_CLIP {
+            self.show(row, most, limit);
+        }
+    }
+
+    /// Shows rows until one does not fit, and the start of that one if it is long.
+    pub fn show_run(&mut self, run: impl Iterator<Item = usize>, limit: usize) {
+        for row in run {
+            if !self.show(row, usize::MAX, limit) {
+                if self.rows.text(row).len() > CLIP {
+                    self.show_start(row, limit);
+                }
+                return;
+            }
+        }
+    }
+
+    /// Shows one line of each signature that has none in sight, and gives their rows.
+    pub fn show_distinct_critical(&mut self, limit: usize) -> Vec<usize> {
+        let critical = self.rows.critical();
+        let mut in_sight: HashSet<u64> = critical
+            .iter()
+            .filter(|&&(row, _)| self.is_in_sight(row))
+            .map(|&(_, signature)| signature)
+            .collect();
+        let mut seen = HashSet::new();
+        let mut firsts: Vec<_> =
+            critical.iter().copied().filter(|&(_, signature)| seen.insert(signature)).collect();
+        // The last distinct line is most often the closing summary, so it must not be crowded out.
+        if !firsts.is_empty() {
+            firsts.rotate_right(1);
+        }
+        let mut added = Vec::new();
+        for (row, signature) in firsts {
+            if in_sight.insert(signature) && (self.show(row, CLIP, limit) || self.show(row, CLIP / 4, limit))
+            {
+                added.push(row);
+            }
+        }
+        added
+    }
+
+    /// How many critical lines are shown or quoted.
+    pub fn critical_shown(&self) -> u64 {
+        self.rows.critical().iter().filter(|&&(row, _)| self.is_in_sight(row)).count() as u64
+    }
+
+    /// How many lines from the first on are shown whole.
+    pub fn leading_lines(&self) -> usize {
+        self.rows.head().take_while(|row| self.shown[*row] && !self.clipped.contains_key(row)).count()
+    }
+
+    /// Writes the text. Every critical line in sight is reported as kept.
+    pub fn write(&mut self) -> Rendered {
+        self.show_cheap_gaps();
+        let mut draft = Draft::default();
+        let mut said = self.said.iter().peekable();
+        let mut previous = 0;
+        // The last round has no row, and closes the text.
+        for row in (0..self.shown.len()).filter(|&row| self.shown[row]).map(Some).chain([None]) {
+            let number = row.map_or(self.rows.last_line() + 1, |row| self.rows.number(row));
+            while let Some((_, text)) = said.next_if(|(after, _)| *after < number) {
+                for line in said_lines(text) {
+                    draft.add_line(&format!("{SAID_PREFIX}{line}\n"));
+                }
+            }
+            if number > previous + 1 {
+                draft.text.push_str(&gap_marker(previous + 1, number - 1));
+                draft.first_cut.get_or_insert(Cut::Lines { first: previous + 1, last: number - 1 });
+            }
+            previous = number;
+            let Some(row) = row else { break };
+            if let Some(&offset) = self.clipped.get(&row) {
+                draft.add_line(&self.rows.text(row)[..offset]);
+                draft.text.push_str(&clip_marker(number, offset));
+                draft.first_cut.get_or_insert(Cut::Within { line: number, offset });
+            } else {
+                draft.add_line(self.rows.text(row));
+            }
+        }
+        let (critical_total, critical_kept) = (self.rows.critical_total(), self.critical_shown());
+        let footer = self.footer(critical_total - critical_kept, draft.first_cut);
+        if !footer.is_empty() {
+            draft.end_line();
+            draft.text.push_str(&footer);
+        }
+        if self.style != Style::Plan && draft.text.len() > self.frame.budget {
+            // Not even one marker fits beside the footer.
+            draft.text = footer[..footer.floor_char_boundary(self.frame.budget)].to_owned();
+            draft.body_bytes = 0;
+        }
+        let text = Redacted::composed(draft.text);
+        Rendered { text, body_bytes: draft.body_bytes, critical_total, critical_kept, critical_restored: 0 }
+    }
+
+    fn footer(&self, hidden_critical: u64, first_cut: Option<Cut>) -> String {
+        let has_said = self.said.iter().any(|(_, text)| said_lines(text).next().is_some());
+        Footer { style: self.style, has_said, hidden_critical, first_cut }.write(self.original, self.frame)
+    }
+
+    fn is_in_sight(&self, row: usize) -> bool {
+        self.shown[row] || self.quoted.binary_search(&row).is_ok()
+    }
+
+    fn cost(&self, row: usize, clip: Option<usize>) -> usize {
+        let text = self.rows.text(row);
+        match clip {
+            Some(bytes) => bytes + clip_marker(self.rows.number(row), bytes).len(),
+            None => text.len() + usize::from(!text.ends_with('\n')),
+        }
+    }
+
+    /// How many of the two lines beside a row exist and are not shown.
+    fn hidden_neighbours(&self, row: usize) -> usize {
+        let number = self.rows.number(row);
+        let shows =
+            |row: usize, number: u64| self.shown.get(row) == Some(&true) && self.rows.number(row) == number;
+        let before = number > 1 && !(row > 0 && shows(row - 1, number - 1));
+        let after = number < self.rows.last_line() && !shows(row + 1, number + 1);
+        usize::from(before) + usize::from(after)
+    }
+
+    /// Shows each gap that is no longer than its marker.
+    fn show_cheap_gaps(&mut self) {
+        let rows = self.rows;
+        let mut start = 0;
+        while start < rows.count() {
+            let end = start + self.shown[start..].iter().take_while(|shown| !**shown).count();
+            let first = if start == 0 { 1 } else { rows.number(start - 1) + 1 };
+            let last = if end == rows.count() { rows.last_line() } else { rows.number(end) - 1 };
+            let is_at_hand = (1..=self.gap_cost).contains(&(end - start))
+                && last + 1 - first == (end - start) as u64
+                && (start..end).all(|row| rows.is_whole(row));
+            if is_at_hand
+                && (start..end).map(|row| self.cost(row, None)).sum::<usize>()
+                    <= gap_marker(first, last).len()
+            {
+                self.shown[start..end].fill(true);
+            }
+            start = end + 1;
+        }
+    }
+}
+
+#[derive(Default)]
+struct Draft {
+    text: String,
+    body_bytes: usize,
+    first_cut: Option<Cut>,
+}
+
+impl Draft {
+    fn add_line(&mut self, line: &str) {
+        self.end_line();
+        self.text.push_str(line);
+        self.body_bytes += line.len();
+    }
+
+    /// The original's last line may have no end.
+    fn end_line(&mut self) {
+        if !self.text.is_empty() && !self.text.ends_with('\n') {
+            self.text.push('\n');
+        }
+    }
+}
+
+fn said_lines(text: &str) -> impl Iterator<Item = &str> {
+    text.lines().map(str::trim_end).filter(|line| !line.is_empty())
+}
+
+fn gap_marker(first: u64, last: u64) -> String {
+    if first == last { format!("[cut {first}]\n") } else { format!("[cut {first}-{last}]\n") }
+}
+
+fn clip_marker(line: u64, offset: usize) -> String {
+    format!("[cut {line} from byte {offset}]\n")
+}

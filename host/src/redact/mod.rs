@@ -1,0 +1,168 @@
+//! Replaces secrets in text with `[REDACTED:kind]` markers.
+//!
+//! A secret is a value that the host knows, a match of a user's pattern, or a match of a built-in
+//! scanner. Redaction keeps the number of lines, and leaves existing markers as they are.
+
+mod assignment;
+mod colour;
+mod env;
+mod json;
+mod marker;
+mod private_key;
+mod stream;
+#[cfg(test)]
+mod tests;
+mod text;
+mod token;
+mod value;
+
+use std::fmt;
+
+use memchr::memmem;
+use regex::Regex;
+
+use colour::Uncoloured;
+pub use env::{env_file_secrets, env_secrets};
+pub use marker::count_markers;
+use marker::{Kind, Span};
+use private_key::KeyState;
+pub use stream::RedactStream;
+pub use text::Redacted;
+
+/// A shorter known value would match all over ordinary text.
+const MIN_KNOWN: usize = 4;
+/// The same, for one line of a value that has several.
+const MIN_KNOWN_LINE: usize = 8;
+/// How often text is scanned again after a replacement, which keeps the cost linear.
+const MAX_RESCANS: usize = 4;
+
+/// Why a [`Redactor`] could not be built.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the secret pattern `{pattern}` is not a valid regular expression; correct it in config.toml: {cause}"
+)]
+pub struct RedactError {
+    pattern: String,
+    cause: regex::Error,
+}
+
+/// Finds and replaces secrets. The default has only the built-in scanners.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    known: Vec<String>,
+    patterns: Vec<Regex>,
+}
+
+impl Redactor {
+    /// Also redacts the `known` values, and whatever a pattern matches within one line.
+    pub fn new(
+        known: impl IntoIterator<Item = String>,
+        patterns: &[String],
+    ) -> Result<Redactor, RedactError> {
+        let patterns = patterns
+            .iter()
+            .map(|pattern| {
+                Regex::new(pattern).map_err(|cause| RedactError { pattern: pattern.clone(), cause })
+            })
+            .collect::<Result<_, _>>()?;
+        Ok(Redactor { known: Vec::new(), patterns }.with_secrets(known))
+    }
+
+    /// A copy that knows these values too. Values under four bytes are ignored.
+    pub fn with_secrets(&self, secrets: impl IntoIterator<Item = String>) -> Redactor {
+        let mut known = self.known.clone();
+        for secret in secrets {
+            let secret = secret.trim();
+            let shortest = if secret.contains('\n') { MIN_KNOWN_LINE } else { MIN_KNOWN };
+            // Each line stands alone, so that no match spans lines. A PEM label is public.
+            let is_label = |line: &str| line.starts_with("-----") && line.ends_with("-----");
+            for line in secret.lines().map(str::trim).filter(|line| line.len() >= shortest && !is_label(line))
+            {
+                known.push(line.to_owned());
+                known.push(json::escape(line));
+            }
+        }
+        known.sort_unstable();
+        known.dedup();
+        Redactor { known, patterns: self.patterns.clone() }
+    }
+
+    /// `text` with each secret replaced by a marker.
+    pub fn redact(&self, text: &str) -> Redacted {
+        Redacted::composed(self.redact_lines(text, &mut KeyState::default()))
+    }
+
+    /// Like [`Redactor::redact`], but it sees through JSON escapes, and valid JSON stays valid.
+    pub fn redact_json(&self, text: &str) -> Redacted {
+        json::redact(self, text).map_or_else(|| self.redact(text), Redacted::composed)
+    }
+
+    fn redact_lines(&self, text: &str, key: &mut KeyState) -> String {
+        self.replace(text, &self.find(text, Some(key)))
+    }
+
+    /// A marker makes a word boundary, which can expose a neighbouring secret, hence the rescans.
+    fn replace(&self, text: &str, spans: &[Span]) -> String {
+        let mut text = marker::replace(text, spans);
+        if !spans.is_empty() {
+            for _ in 0..MAX_RESCANS {
+                let exposed = self.find(&text, None);
+                if exposed.is_empty() {
+                    break;
+                }
+                text = marker::replace(&text, &exposed);
+            }
+        }
+        text
+    }
+
+    /// The secrets of `text`, ascending and disjoint. Private keys are sought only with a `key` state.
+    fn find(&self, text: &str, key: Option<&mut KeyState>) -> Vec<Span> {
+        match Uncoloured::of(text) {
+            Some(plain) => {
+                self.find_plain(&plain.text, key).into_iter().map(|span| plain.locate(span)).collect()
+            }
+            None => self.find_plain(text, key),
+        }
+    }
+
+    fn find_plain(&self, text: &str, key: Option<&mut KeyState>) -> Vec<Span> {
+        let bytes = text.as_bytes();
+        let mut spans = Vec::new();
+        if let Some(key) = key {
+            private_key::scan(text, key, &mut spans);
+        }
+        token::scan(bytes, &mut spans);
+        for secret in &self.known {
+            spans.extend(
+                memmem::find_iter(bytes, secret).map(|at| Span::new(at..at + secret.len(), Kind::Secret)),
+            );
+        }
+        assignment::scan(bytes, &mut spans);
+        assignment::scan_urls(bytes, &mut spans);
+        for pattern in &self.patterns {
+            let mut start = 0;
+            for line in text.split_inclusive('\n') {
+                let found =
+                    pattern.find_iter(line.trim_end_matches(['\r', '\n'])).filter(|hit| !hit.is_empty());
+                spans.extend(
+                    found.map(|hit| Span::new(start + hit.start()..start + hit.end(), Kind::Pattern)),
+                );
+                start += line.len();
+            }
+        }
+        marker::arrange(bytes, spans)
+    }
+}
+
+/// Shows no known value.
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redactor").field("patterns", &self.patterns.len()).finish_non_exhaustive()
+    }
+}
+
+/// Where the run of accepted bytes that starts at `from` ends.
+fn run_end(bytes: &[u8], from: usize, accept: impl Fn(u8) -> bool) -> usize {
+    from + bytes[from..].iter().take_while(|&&byte| accept(byte)).count()
+}

@@ -1,0 +1,210 @@
+//! Secrets are put together at run time, so that no scanner takes this file for a leak.
+
+use std::sync::Arc;
+
+use super::*;
+
+fn random(length: usize) -> String {
+    "q7Zr2Lx9Vb4Nm8Kd".chars().cycle().take(length).collect()
+}
+
+fn github_token() -> String {
+    ["gh", "p_", &random(36)].concat()
+}
+
+fn private_key() -> String {
+    let label = ["RSA PRIVATE", " KEY-----"].concat();
+    format!("-----BEGIN {label}\n{0}\n{0}\nq7Zr2A==\n-----END {label}\n", random(64))
+}
+
+fn streamed(redactor: &Redactor, text: &str, mut size: impl FnMut() -> usize) -> String {
+    let mut stream = RedactStream::new(Arc::new(redactor.clone()));
+    let mut out = Redacted::default();
+    let mut rest = text;
+    while !rest.is_empty() {
+        let (chunk, after) = rest.split_at(rest.ceil_char_boundary(size().min(rest.len())));
+        out.push(&stream.push(chunk));
+        rest = after;
+    }
+    out.push(&stream.finish());
+    out.into_string()
+}
+
+#[test]
+fn tokens_are_found_by_their_prefix() {
+    let tokens = [
+        github_token(),
+        ["s", "k-ant-api03-", &random(80)].concat(),
+        ["AK", "IA", &random(16).to_uppercase()].concat(),
+        ["xo", "xb-1234567890-", &random(24)].concat(),
+        ["ey", "J", &random(20), ".", &random(30), ".", &random(40)].concat(),
+    ];
+    for token in tokens {
+        let redacted = Redactor::default().redact(&format!("é ({token}) é"));
+        assert!(redacted.starts_with("é ([REDACTED:") && redacted.ends_with("]) é"), "{redacted}");
+        assert_eq!(count_markers(redacted.as_bytes()), 1);
+    }
+}
+
+#[test]
+fn values_are_found_by_what_precedes_them() {
+    let secret = ["hunter", "2x9"].concat();
+    for form in [
+        r#"{"password": "…"}"#,
+        r#"{\"api_key\":\"…\"}"#,
+        "postgres://u:…@h/db",
+        "  password: …\r\n",
+        "export DB_PASSWORD=…",
+        "password = …",
+        "client_secret = '…'",
+        "GET /?access_token=…&page=2",
+        "Server=h;Password=…;",
+        "curl -H 'Authorization: Bearer …' h",
+        r#"{"Authorization": "Basic …"}"#,
+    ] {
+        let redacted = Redactor::default().redact(&form.replace('…', &secret));
+        let (before, after) = form.split_once('…').unwrap();
+        let middle = redacted.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap();
+        assert_eq!(marker::leading(middle.as_bytes()), Some(middle.len()), "{redacted}");
+    }
+}
+
+#[test]
+fn ordinary_code_stays_whole() {
+    for line in [
+        "    password: String,",
+        "    password: str",
+        "    secret: Uint8Array",
+        "    password: Option<String>",
+        "    password: hashedPassword",
+        "token = next(it)",
+        "    token = tokens2",
+        r#"password = os.environ["X"]"#,
+        "connect(password=password, token=self.oauth2_token)",
+        "TOKEN=${TOKEN}",
+        r#"api_key: "${{ secrets.KEY }}""#,
+        "Authorization: Bearer $TOKEN",
+        "postgres://u:${PASSWORD}@h:5432/db",
+        r#"print("password: " + shown + "!")"#,
+        r#"if password == "abc": kind = on ? "password" : "email""#,
+        r#"{"token": "identifier", "password": "Enter your password"}"#,
+        "max_tokens=100",
+        "commit 3f786850e387550fdab836ed7e6dc881de23001b",
+        "id: 123e4567-e89b-12d3-a456-426614174000",
+        "task-runner-for-2024-Reports sk-fading-circle-item-number-12",
+        "if pem.starts_with(\"-----BEGIN PRIVATE KEY-----\") {\n    parse(pem)\n}",
+    ] {
+        assert_eq!(Redactor::default().redact(line).as_str(), line);
+    }
+}
+
+#[test]
+fn private_key_keeps_its_lines_however_it_is_printed() {
+    let key = private_key();
+    let numbered: String = key.lines().enumerate().map(|(n, line)| format!("id:{n}:{line}\n")).collect();
+    for text in [key.replace('\n', "\r\n"), key.replace('\n', "\\n"), key.replace('\n', " "), numbered, key] {
+        let redacted = Redactor::default().redact(&format!("{text}done"));
+        assert!(!redacted.contains("q7Zr") && redacted.ends_with("done"), "{redacted}");
+        assert_eq!(redacted.matches('\n').count(), text.matches('\n').count());
+    }
+}
+
+#[test]
+fn colour_codes_do_not_hide_a_secret() {
+    let token = github_token();
+    let text = format!("\x1b[1m{}\x1b[31m\x1b[K{}\x1b[0m ok", &token[..9], &token[9..]);
+    assert_eq!(Redactor::default().redact(&text).as_str(), "\x1b[1m[REDACTED:token]\x1b[0m ok");
+}
+
+#[test]
+fn known_values_and_user_patterns_are_redacted_but_markers_are_not() {
+    let redactor = Redactor::new(["REDACTED".to_owned()], &["^id-[0-9]+$".to_owned()]).unwrap();
+    let redacted =
+        redactor.with_secrets(["blue\"moon".to_owned()]).redact("id-42\r\nblue\\\"moon [REDACTED:jwt]");
+    assert_eq!(redacted.as_str(), "[REDACTED:pattern]\r\n[REDACTED:secret] [REDACTED:jwt]");
+    assert_eq!(count_markers(b"[REDACTED:other] [REDACTED] [REDACTED:jwt]"), 1);
+}
+
+#[test]
+fn invalid_pattern_is_named() {
+    assert!(Redactor::new([], &["a(".to_owned()]).unwrap_err().to_string().contains("`a(`"));
+}
+
+#[test]
+fn json_stays_valid() {
+    let text =
+        serde_json::json!({"password": "a\"b\\c", "pin": 98_761_234, "pem": private_key(), "n": [1.5, null]});
+    let redacted = Redactor::default().with_secrets(["98761234".to_owned()]).redact_json(&text.to_string());
+    let value: serde_json::Value = serde_json::from_str(&redacted).unwrap();
+    assert_eq!(value["password"], "[REDACTED:password]");
+    assert_eq!(value["pin"], "[REDACTED:secret]");
+    assert_eq!(value["n"], text["n"]);
+    assert!(!redacted.contains("q7Zr"));
+}
+
+#[test]
+fn env_files_give_their_secrets_and_not_their_settings() {
+    let text = format!(
+        "\u{feff}PORT=3000\r\nDEBUG=true\nNODE_ENV=production\n\nexport DB_PASS='blue moon' # note\n\
+         URL=postgres://u:{}@h/db\nOTHER={}\nSIGNING_KEY=\"first line\nsecond line\"\n",
+        "swordfish",
+        random(20)
+    );
+    assert_eq!(env_file_secrets(&text), ["blue moon", "swordfish", &random(20), "first line\nsecond line"]);
+}
+
+#[test]
+fn only_secret_named_variables_are_secrets() {
+    let variables = [
+        ("PWD", "/srv/shop"),
+        ("MY_API_KEY", "swordfish"),
+        ("MAX_TOKENS", "1000000"),
+        ("SSH_KEY", "/srv/id"),
+    ];
+    assert_eq!(
+        env_secrets(variables.into_iter().map(|(name, value)| (name.into(), value.into()))),
+        ["swordfish"]
+    );
+}
+
+#[test]
+fn redaction_is_idempotent_keeps_lines_and_ignores_chunk_ends() {
+    let (token, key) = (github_token(), private_key());
+    let parts: &[&str] = &[
+        &token,
+        &key,
+        "blue-moon",
+        "password",
+        "TOKEN",
+        "=",
+        ": ",
+        "\"",
+        "\\",
+        "\n",
+        " ",
+        "é",
+        "\x1b[1m",
+        "x9y8",
+        "://",
+        "@",
+    ];
+    let redactor = Redactor::default().with_secrets(["blue-moon".to_owned()]);
+    let mut rng = fastrand::Rng::with_seed(1);
+    for _ in 0..1000 {
+        let text: String = (0..rng.usize(..24)).map(|_| parts[rng.usize(..parts.len())]).collect();
+        let redacted = redactor.redact(&text);
+        assert!(!redacted.contains(&token) && !redacted.contains("blue-moon"), "{text:?}");
+        assert_eq!(redactor.redact(&redacted), redacted, "{text:?}");
+        assert_eq!(redacted.matches('\n').count(), text.matches('\n').count(), "{text:?}");
+        assert_eq!(streamed(&redactor, &text, || rng.usize(1..20)), redacted.as_str(), "{text:?}");
+    }
+}
+
+#[test]
+fn secrets_in_a_line_longer_than_the_stream_holds_are_found() {
+    let text =
+        format!("{{\"password\": \"{}\", \"note\": \"é {}\"}},", random(9), github_token()).repeat(8000);
+    let redacted = streamed(&Redactor::default(), &text, || 4099);
+    assert_eq!(count_markers(redacted.as_bytes()), 16_000);
+    assert!(!redacted.contains("q7Zr"));
+}
