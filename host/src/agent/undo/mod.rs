@@ -1,0 +1,130 @@
+//! Takes back the file changes that tools made in a turn.
+//!
+//! Each change is journalled before it is made. `undo` compares every path with the journal before
+//! it touches any, and forgets the turn only at its end, so running it again finishes a killed run.
+
+mod diff;
+mod disk;
+mod journal;
+mod plan;
+
+use std::fmt;
+use std::io;
+
+use serde::Serialize;
+
+pub use self::diff::{diff, unified_diff};
+pub use self::journal::{CallJournal, collect};
+use self::plan::Plan;
+use super::Host;
+use crate::home::FileError;
+use crate::store::{CallRecord, StoreError};
+
+/// How many paths or calls of one kind a message names.
+const MOST_NAMED: usize = 20;
+const CALL_CHARS: usize = 120;
+
+/// Why nothing, or not everything, was taken back.
+#[derive(Debug, thiserror::Error)]
+pub enum UndoError {
+    #[error(transparent)]
+    Host(#[from] crate::Error),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("there is nothing to undo: no file change by a tool is on record (those of commands never are)")]
+    Nothing,
+    #[error(
+        "nothing was undone, because these changed since a tool wrote them: {}; \
+         `undo --keep-changed` leaves them and takes back the rest",
+        named(.0)
+    )]
+    Changed(Vec<String>),
+    #[error(
+        "nothing was undone, because the vault's copy of `{0}` is missing or damaged; \
+         `undo --keep-changed` leaves that file and takes back the rest"
+    )]
+    Lost(String),
+    #[error("undo stopped at `{path}`: {cause}; fix that and run it again to finish")]
+    Stopped { path: String, cause: io::Error },
+}
+
+/// What `undo` did. Paths are as users write them.
+#[derive(Debug, Default, Serialize)]
+pub struct Undone {
+    pub restored: Vec<String>,
+    pub removed: Vec<String>,
+    /// Left as they are, because they hold something that the turn did not put there.
+    pub kept: Vec<String>,
+    /// The calls, from that turn on, whose effects `undo` cannot take back.
+    pub irreversible: Vec<String>,
+}
+
+impl fmt::Display for Undone {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let groups = [
+            ("Restored", &self.restored),
+            ("Removed", &self.removed),
+            ("Kept", &self.kept),
+            ("Cannot take back", &self.irreversible),
+        ];
+        let mut lines = Vec::new();
+        if self.restored.is_empty() && self.removed.is_empty() && self.kept.is_empty() {
+            lines.push("The files were already as before that turn".to_owned());
+        }
+        for (label, items) in groups.into_iter().filter(|(_, items)| !items.is_empty()) {
+            lines.push(format!("{label} {}", named(items)));
+        }
+        f.write_str(&lines.join("\n"))
+    }
+}
+
+fn named(items: &[String]) -> String {
+    let mut names: Vec<_> = items.iter().take(MOST_NAMED).map(|item| format!("`{item}`")).collect();
+    if items.len() > MOST_NAMED {
+        names.push(format!("and {} more", items.len() - MOST_NAMED));
+    }
+    names.join(", ")
+}
+
+/// Takes back the workspace's latest turn that changed files, or nothing if one has changed since.
+pub fn undo(host: &Host) -> Result<Undone, UndoError> {
+    take_back(host, false)
+}
+
+/// Like [`undo`], but leaves the files that have changed since, and takes back the rest.
+pub fn undo_unchanged(host: &Host) -> Result<Undone, UndoError> {
+    take_back(host, true)
+}
+
+fn take_back(host: &Host, keep_changed: bool) -> Result<Undone, UndoError> {
+    let _lock = host.home().lock(&format!("workspace {}", host.workspace_key()))?;
+    let store = host.store()?;
+    let episode = store.latest_episode(host.workspace_key())?.ok_or(UndoError::Nothing)?;
+    let (workspace, contents) = (host.workspace(), host.vault().undo_folder());
+    let plan = Plan::new(&episode, &contents)?;
+    if !keep_changed {
+        if !plan.changed.is_empty() {
+            return Err(UndoError::Changed(plan.changed.iter().map(|path| workspace.show(path)).collect()));
+        }
+        if let Some(path) = plan.lost.first() {
+            return Err(UndoError::Lost(workspace.show(path)));
+        }
+    }
+    let mut undone = plan.apply(workspace, &contents)?;
+    undone.irreversible = episode.irreversible.iter().map(describe).collect();
+    store.forget_episode(host.workspace_key(), episode.id)?;
+    Ok(undone)
+}
+
+/// A call in a few words: its tool, then its command or else its arguments.
+fn describe(call: &CallRecord) -> String {
+    let arguments: serde_json::Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    let detail = arguments["command"].as_str().unwrap_or(call.arguments.as_str());
+    let detail = detail.split_whitespace().collect::<Vec<_>>().join(" ");
+    match detail.char_indices().nth(CALL_CHARS) {
+        Some((end, _)) => format!("{}: {}…", call.tool, &detail[..end]),
+        None => format!("{}: {detail}", call.tool),
+    }
+}

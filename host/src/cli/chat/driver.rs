@@ -1,0 +1,147 @@
+//! What `run` and `chat` both do: open a conversation, take a turn on the screen, close it.
+
+use std::io::{IsTerminal, stderr, stdin};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::approve::TerminalApprover;
+use super::flags::Flags;
+use super::progress::{Mode, Progress};
+use crate::agent::{Approvals, Approver, Conversation, Event, Host, TurnEnd};
+use crate::cli::{App, terminal};
+use crate::mcp::Connections;
+use crate::memory::Closing;
+use crate::model::{Model, Settings};
+use crate::redact::Redacted;
+use crate::store::{Kind, Session};
+
+const TITLE_CHARS: usize = 60;
+/// How often the times of running calls are redrawn.
+const TICK: Duration = Duration::from_millis(250);
+
+pub struct Driver {
+    pub(super) host: Arc<Host>,
+    pub(super) settings: Settings,
+    /// The session that `--session` or `--continue` chose.
+    pub resumed: Option<Session>,
+    pub(super) json: bool,
+    flags: Flags,
+    approvals: Arc<Approvals>,
+    progress: Arc<Progress>,
+}
+
+impl Driver {
+    /// The most bytes of a prompt that comes through a pipe.
+    pub const LONGEST_PROMPT: u64 = 8 << 20;
+
+    /// Checks the workspace, the model and the session before anything is stored or started.
+    pub fn new(app: &App, flags: Flags, mode: Mode) -> anyhow::Result<Self> {
+        let host = app.host()?;
+        host.check_workspace()?;
+        let settings = flags.settings(&host)?;
+        Model::new(settings.clone())?;
+        let resumed = flags.resumed(&host)?;
+        let progress = Arc::new(Progress::new(if app.json { Mode::Json } else { mode }));
+        let person = (stdin().is_terminal() && stderr().is_terminal()).then(|| {
+            let approver = TerminalApprover::new(Arc::clone(host.workspace()), Arc::clone(&progress));
+            Arc::new(approver) as Arc<dyn Approver>
+        });
+        let approvals = Arc::new(Approvals::new(flags.yes, Vec::new(), person));
+        Ok(Self { host, settings, resumed, json: app.json, flags, approvals, progress })
+    }
+
+    /// Piped bytes as a prompt, without a byte order mark or CRLF.
+    pub fn decode_prompt(bytes: &[u8]) -> anyhow::Result<String> {
+        anyhow::ensure!(
+            bytes.len() as u64 <= Self::LONGEST_PROMPT,
+            "the prompt is over {} MiB; put the text in a file and name that instead",
+            Self::LONGEST_PROMPT >> 20
+        );
+        let text = String::from_utf8_lossy(bytes);
+        Ok(text.trim_start_matches('\u{feff}').trim_end().replace("\r\n", "\n"))
+    }
+
+    /// Connects the configured MCP servers, and names those that failed.
+    pub async fn connect(&self) -> Connections {
+        let connections = crate::mcp::connect(&self.host).await;
+        connections.problems().iter().for_each(|problem| terminal::note(problem));
+        connections
+    }
+
+    /// Opens `session`, or else a new one that is titled from `prompt`.
+    pub fn open(&self, session: Option<Session>, prompt: &str) -> anyhow::Result<Conversation> {
+        let model = Model::new(self.settings.clone())?;
+        let session = match session {
+            Some(session) => session,
+            None => self.host.store()?.create_session(
+                self.host.workspace_key(),
+                Kind::Chat,
+                &self.title(prompt),
+                None,
+            )?,
+        };
+        let conversation =
+            Conversation::open(Arc::clone(&self.host), session, model, Arc::clone(&self.approvals))?;
+        if self.json {
+            terminal::json(&json!({"type": "session", "id": conversation.session().id}));
+        }
+        Ok(conversation)
+    }
+
+    fn title(&self, prompt: &str) -> Redacted {
+        let redactor = self.host.redactor();
+        // Redacted before it is cut, so that no half of a key remains.
+        Redacted::composed(match &self.flags.title {
+            Some(title) => terminal::one_line(&redactor.redact(title), title.len().max(TITLE_CHARS) * 2),
+            None => terminal::one_line(redactor.redact(prompt).trim(), TITLE_CHARS),
+        })
+    }
+
+    /// Takes one turn and shows its progress.
+    pub async fn turn(
+        &self,
+        conversation: &mut Conversation,
+        prompt: &str,
+        cancel: CancellationToken,
+    ) -> anyhow::Result<TurnEnd> {
+        let progress = Arc::clone(&self.progress);
+        let observer = Arc::new(move |event: Event| progress.show(event));
+        self.progress.begin();
+        let mut turn = pin!(conversation.turn(prompt, self.flags.limits(), cancel, observer));
+        let end = loop {
+            match tokio::time::timeout(TICK, &mut turn).await {
+                Ok(end) => break end,
+                Err(_) => self.progress.tick(),
+            }
+        };
+        self.progress.end();
+        if self.json {
+            let (answer, stopped) = match &end {
+                Ok(end) => (end.answer.as_str(), end.stopped.as_ref().map(ToString::to_string)),
+                Err(error) => ("", Some(error.to_string())),
+            };
+            terminal::json(&json!({"type": "done", "answer": answer, "stopped": stopped}));
+        }
+        Ok(end?)
+    }
+
+    /// Closes a session whose conversation has been dropped. `reason` is `user` or `agent`.
+    pub async fn close(
+        &self,
+        session: &Session,
+        reason: &str,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<()> {
+        let model = Some(self.settings.clone());
+        let closing = Closing { reason: reason.into(), distiller: None, remember: true, model };
+        let closed = cancel.run_until_cancelled(crate::memory::close(&self.host, session, closing)).await;
+        let again = || format!("closing was interrupted; run `cofferdam sessions close {}`", session.id);
+        terminal::note(&closed.with_context(again)??.to_string());
+        Ok(())
+    }
+}

@@ -1,0 +1,57 @@
+//! `run`: one task, to its end.
+
+use std::io::Read;
+use std::process::ExitCode;
+
+use anyhow::Context as _;
+
+use super::chat::{Driver, Flags, Mode};
+use super::{App, Usage, interrupt, terminal};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// What to do; `-` reads it from stdin
+    task: String,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
+    let task = if args.task == "-" { read_task()? } else { args.task };
+    if task.trim().is_empty() {
+        return Err(Usage("the task is empty; say what to do".into()).into());
+    }
+    let driver = Driver::new(app, args.flags, Mode::Run)?;
+    let connections = driver.connect().await;
+    let code = work(&driver, &task, app.json).await;
+    connections.close().await;
+    code
+}
+
+fn read_task() -> anyhow::Result<String> {
+    let mut bytes = Vec::new();
+    let mut input = std::io::stdin().take(Driver::LONGEST_PROMPT + 1);
+    input.read_to_end(&mut bytes).context("cannot read the task from stdin")?;
+    Driver::decode_prompt(&bytes)
+}
+
+async fn work(driver: &Driver, task: &str, json: bool) -> anyhow::Result<ExitCode> {
+    let cancel = interrupt();
+    let mut conversation = driver.open(driver.resumed.clone(), task)?;
+    let resume = format!("Resume with `cofferdam run --session {} \"go on\"`.", conversation.session().id);
+    let end = driver.turn(&mut conversation, task, cancel.clone()).await;
+    let end = end.map_err(|error| anyhow::anyhow!("{error:#}\n{resume}"))?;
+    if !json && !end.answer.trim().is_empty() {
+        terminal::line(end.answer.trim_end());
+    }
+    if let Some(cause) = &end.stopped {
+        terminal::note(&format!("Stopped: {cause}\n{resume}"));
+        return Ok(ExitCode::FAILURE);
+    }
+    if end.close_requested {
+        let session = conversation.session().clone();
+        drop(conversation);
+        driver.close(&session, "agent", &cancel).await?;
+    }
+    Ok(ExitCode::SUCCESS)
+}
