@@ -204,8 +204,10 @@ fn a_change_that_was_recorded_but_never_made_is_passed_over() {
     world.write("a", "0");
     turn(&world, &[write("a", "1"), write("a", "2"), write("b", "new")]);
     world.write("a", "1");
-    fs::remove_file(world.workspace.join("b")).unwrap();
+    let temporary = world.workspace.join(".cofferdam-0123456789abcdef");
+    fs::rename(world.workspace.join("b"), &temporary).unwrap();
     world.run(["undo"]).ok();
+    assert!(!temporary.exists());
     assert_eq!(world.read("a"), "0");
 }
 

@@ -17,9 +17,9 @@ use crate::store::PathState;
 /// The bits of a mode that are not the file's type.
 pub const PERMISSIONS: u32 = 0o7777;
 
-/// A file is written under this name and then renamed. The name is fixed so that the run after a
-/// killed one clears it; the workspace's lock keeps two runs apart.
-const STAGED: &str = ".cofferdam-undo.tmp";
+/// A file is written under this name and then renamed. It has the form of a tool's temporary name,
+/// so that [`clear_leftovers`] finds both; the workspace's lock keeps two runs apart.
+const STAGED: &str = ".cofferdam-0000000000000000";
 
 /// Copies a file from its start, whatever its position, and gives its SHA-256.
 pub fn copy_and_hash(file: &File, to: &mut impl Write) -> io::Result<String> {
@@ -59,12 +59,10 @@ impl<'a> Place<'a> {
         open(&self.folder, self.name, OFlags::RDONLY)
     }
 
-    /// The names in this folder, without what a killed run left behind.
+    /// The names in this folder.
     pub fn children(&self) -> io::Result<Vec<std::ffi::OsString>> {
         let entries = self.folder.open_dir_nofollow(self.name)?.entries()?;
-        let mut names = entries.map(|entry| Ok(entry?.file_name())).collect::<io::Result<Vec<_>>>()?;
-        names.retain(|name| name != STAGED);
-        Ok(names)
+        entries.map(|entry| Ok(entry?.file_name())).collect()
     }
 
     /// Removes what is here, which for a folder must be empty.
@@ -78,7 +76,6 @@ impl<'a> Place<'a> {
 
     /// Puts `wanted` here in one step. `contents` is the folder of old contents.
     pub fn put(&self, wanted: &PathState, contents: &Path) -> io::Result<()> {
-        present(self.folder.remove_file(STAGED))?;
         match wanted {
             PathState::Absent => {}
             // It gets its own mode once it is filled, as that mode may forbid writing.
@@ -106,6 +103,20 @@ impl<'a> Place<'a> {
     fn sync(&self) -> io::Result<()> {
         open(&self.folder, OsStr::new("."), OFlags::RDONLY)?.sync_all()
     }
+}
+
+/// Removes the temporary files that a killed tool or a killed `undo` left in a folder.
+pub fn clear_leftovers(folder: &Path) -> io::Result<()> {
+    let staged = folder.join(STAGED);
+    let Some(Place { folder, .. }) = Place::find(&staged)? else { return Ok(()) };
+    for entry in folder.entries()? {
+        let name = entry?.file_name();
+        let number = name.as_bytes().strip_prefix(b".cofferdam-").unwrap_or_default();
+        if number.len() == 16 && number.iter().all(u8::is_ascii_hexdigit) {
+            folder.remove_file(&name)?;
+        }
+    }
+    Ok(())
 }
 
 /// What is at a path now, or `None` for a pipe, a socket or a device.

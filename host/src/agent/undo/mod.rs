@@ -8,6 +8,7 @@ mod disk;
 mod journal;
 mod plan;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::io;
 
@@ -17,7 +18,7 @@ pub use self::diff::{diff, unified_diff};
 pub use self::journal::{CallJournal, collect};
 use self::plan::Plan;
 use super::Host;
-use crate::home::FileError;
+use crate::home::{self, FileError};
 use crate::store::{CallRecord, StoreError};
 
 /// How many paths or calls of one kind a message names.
@@ -103,6 +104,10 @@ fn take_back(host: &Host, keep_changed: bool) -> Result<Undone, UndoError> {
     let store = host.store()?;
     let episode = store.latest_episode(host.workspace_key())?.ok_or(UndoError::Nothing)?;
     let (workspace, contents) = (host.workspace(), host.vault().undo_folder());
+    let folders: BTreeSet<_> = episode.changes.iter().filter_map(|change| change.path.parent()).collect();
+    for folder in folders {
+        disk::clear_leftovers(folder).map_err(home::at("clean", folder))?;
+    }
     let plan = Plan::new(&episode, &contents)?;
     if !keep_changed {
         if !plan.changed.is_empty() {

@@ -26,7 +26,7 @@ pub struct Flags {
     /// Resume a session, by its id, the start of its id or its title
     #[arg(long)]
     session: Option<String>,
-    /// Resume this workspace's latest open chat
+    /// Resume this workspace's latest chat
     #[arg(long = "continue", conflicts_with = "session")]
     latest: bool,
     /// The title of the new session; default: the start of the first prompt
@@ -79,8 +79,7 @@ impl Flags {
             return Ok(None);
         }
         let sessions = host.store()?.sessions(Some(workspace))?;
-        let latest =
-            sessions.into_iter().find(|session| session.kind == Kind::Chat && session.closed.is_none());
-        latest.map(Some).context("this workspace has no open chat; leave out `--continue` to start one")
+        let latest = sessions.into_iter().find(|session| session.kind == Kind::Chat);
+        latest.map(Some).context("this workspace has no chat yet; leave out `--continue` to start one")
     }
 }
