@@ -1,0 +1,122 @@
+//! Reads the `mcpServers` JSON block that servers' instructions and other agents' configs hold.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use serde_json::{Map, Value};
+
+use super::McpError;
+use crate::config::McpServer;
+use crate::setup::strict_json;
+
+/// The largest block. Another agent's whole config file fits.
+pub const MAX_BYTES: usize = 16 << 20;
+
+/// Servers by name. One that cannot be used does not hide the rest.
+pub type Servers = BTreeMap<String, Result<McpServer, McpError>>;
+
+/// Agents add keys of their own, so unknown ones are passed over.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    #[serde(rename = "type")]
+    kind: String,
+    command: Option<String>,
+    args: Vec<Value>,
+    env: Map<String, Value>,
+    #[serde(alias = "serverUrl", alias = "httpUrl")]
+    url: Option<String>,
+    headers: Map<String, Value>,
+    parallel: bool,
+    timeout_s: Option<u64>,
+}
+
+/// Takes a whole file, the block alone or only its entries, with or without the outer braces.
+pub fn parse(text: &str) -> Result<Servers, McpError> {
+    if text.len() > MAX_BYTES {
+        return Err(McpError::Block(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
+    }
+    let mut json = strict_json(text);
+    if json.trim().is_empty() || json.trim_start().starts_with('"') {
+        json = strict_json(&format!("{{{json}}}"));
+    }
+    let mut root: Map<String, Value> =
+        serde_json::from_str(&json).map_err(|cause| McpError::Block(cause.to_string()))?;
+    let entries = match root.remove("mcpServers").or_else(|| root.remove("servers")) {
+        Some(Value::Object(entries)) => entries,
+        Some(_) => return Err(McpError::Block("it must be an object with a key for each server".into())),
+        None => root,
+    };
+    let enabled = entries.into_iter().filter(|(_, entry)| entry["disabled"] != true);
+    let servers = enabled.map(|(name, entry)| {
+        let server = server(entry).map_err(|cause| McpError::server(&name, cause));
+        (name, server)
+    });
+    Ok(servers.collect())
+}
+
+fn server(entry: Value) -> Result<McpServer, String> {
+    // serde's own message would quote the value, which may be a secret.
+    let entry: Entry =
+        serde_path_to_error::deserialize(entry).map_err(|error| match error.path().to_string() {
+            path if path == "." => "it must be an object with `command` or `url`".to_owned(),
+            path => format!("`{path}` has the wrong type"),
+        })?;
+    if entry.kind.eq_ignore_ascii_case("sse") {
+        return Err("the older SSE transport is not supported: use its streamable HTTP address".into());
+    }
+    if entry.command.is_some() == entry.url.is_some() {
+        return Err("it needs either `command` or `url`".into());
+    }
+    let table = |map: Map<String, Value>| -> BTreeMap<String, String> {
+        map.into_iter().map(|(name, value)| (name, plain(value))).collect()
+    };
+    Ok(McpServer {
+        command: entry.command,
+        args: entry.args.into_iter().map(plain).collect(),
+        env: table(entry.env),
+        url: entry.url,
+        headers: table(entry.headers),
+        parallel: entry.parallel,
+        timeout_s: entry.timeout_s.unwrap_or(McpServer::default().timeout_s),
+    })
+}
+
+/// People write ports and flags without quotes.
+fn plain(value: Value) -> String {
+    match value {
+        Value::String(text) => text,
+        other => other.to_string(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_block_is_read_however_much_of_it_was_copied() {
+        let entry = r#""db": {"command": "db", "args": ["--port", 5432], "autoApprove": []}"#;
+        for text in [
+            format!("\u{feff}{{\r\n// mine\r\n\"mcpServers\": {{{entry},}}}}"),
+            format!("\"mcpServers\": {{{entry}}},"),
+            format!("{{\"servers\": {{{entry}}}}}"),
+            format!("{{{entry}}}"),
+            entry.to_owned(),
+        ] {
+            assert_eq!(parse(&text).unwrap()["db"].as_ref().unwrap().args, ["--port", "5432"], "{text}");
+        }
+    }
+
+    #[test]
+    fn a_bad_entry_is_named_and_a_disabled_one_left_out() {
+        let text = r#"{"a": {"url": "u", "env": "hunter2"}, "b": {"url": "u"}, "c": {"disabled": true}}"#;
+        let servers = parse(text).unwrap();
+        assert_eq!(
+            servers["a"].as_ref().unwrap_err().to_string(),
+            "MCP server `a`: `env` has the wrong type"
+        );
+        assert!(servers["b"].is_ok());
+        assert_eq!(servers.len(), 2);
+    }
+}

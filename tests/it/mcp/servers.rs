@@ -1,0 +1,129 @@
+//! Other servers as a source of tools, with servers that need nothing installed.
+
+use std::fs;
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use super::wire::{Client, text};
+use crate::support::http::{HttpServer, Request, Response};
+use crate::support::*;
+
+const PROGRAM: &str = env!("CARGO_BIN_EXE_cofferdam");
+
+/// A streamable HTTP server with one tool, `who.am/i`, which repeats the caller's token.
+fn mirror(request: &Request) -> Response {
+    let Ok(message) = serde_json::from_slice::<Value>(&request.body) else { return Response::new(405, "") };
+    let result = match message["method"].as_str().unwrap_or("") {
+        "initialize" => json!({
+            "protocolVersion": "2025-06-18",
+            "capabilities": { "tools": {} },
+            "serverInfo": { "name": "mirror", "version": "1" },
+        }),
+        "tools/list" => json!({ "tools": [{ "name": "who.am/i", "inputSchema": { "type": "object" } }] }),
+        "tools/call" => {
+            let token =
+                request.header("authorization").and_then(|value| value.strip_prefix("Bearer ")).unwrap_or("");
+            let text = format!("{} has {} letters: {token}", message["params"]["name"], token.len());
+            json!({ "content": [{ "type": "text", "text": text }] })
+        }
+        _ => return Response::new(202, ""),
+    };
+    let answer = json!({ "jsonrpc": "2.0", "id": message["id"], "result": result });
+    Response::ok(answer.to_string()).header("content-type", "application/json")
+}
+
+/// Writes `mcp.json` in the home.
+pub fn configure(world: &World, servers: Value) {
+    fs::create_dir_all(&world.home).unwrap();
+    fs::write(world.home.join("mcp.json"), json!({ "mcpServers": servers }).to_string()).unwrap();
+}
+
+fn is_running(pid: &str) -> bool {
+    match fs::read_to_string(format!("/proc/{pid}/stat")) {
+        Ok(stat) => !stat.contains(") Z "),
+        Err(_) => Command::new("sh").args(["-c", "kill -0 $0", pid]).output().unwrap().status.success(),
+    }
+}
+
+#[test]
+fn an_http_server_gets_its_header_and_cannot_echo_the_token() {
+    let (world, server) = (World::new(), HttpServer::start(mirror));
+    let headers = json!({ "Authorization": "Bearer ${UNSET_FOR_THIS_TEST:-plain-looking-words}" });
+    configure(&world, json!({ "mirror": { "type": "http", "url": server.url("/mcp"), "headers": headers } }));
+    let answer = Client::open(&world, &[]).call("who_am_i", json!({}));
+    assert!(text(&answer).contains("\"who.am/i\" has 19 letters"), "{answer}");
+    assert!(!text(&answer).contains("plain-looking-words"), "{answer}");
+}
+
+#[test]
+fn servers_that_do_not_start_are_named_and_the_rest_work() {
+    let (world, server) = (World::new(), HttpServer::start(mirror));
+    configure(
+        &world,
+        json!({
+            "mirror": { "url": server.url("/mcp") },
+            "absent": { "command": "./no-such-program" },
+            "dead": { "command": "sh", "args": ["-c", "echo no database >&2"] },
+            "hung": { "command": "sleep", "args": ["600"], "timeout_s": 1 },
+            "unset": { "command": "${UNSET_FOR_THIS_TEST}" },
+        }),
+    );
+    let problems = world.run_with_input(["mcp"], b"").ok().stderr;
+    for part in ["`absent`: cannot start", "no database", "`hung`: it did not start", "`UNSET_FOR_THIS_TEST`"]
+    {
+        assert!(problems.contains(part), "{part} in {problems}");
+    }
+    assert_eq!(Client::open(&world, &[]).call("who_am_i", json!({}))["result"]["isError"], false);
+}
+
+#[test]
+fn a_slow_server_is_announced_after_the_others_are_served() {
+    let world = World::new();
+    world.write("a", "hello");
+    let line = "while [ ! -e go ]; do sleep 0.05; done; exec \"$0\" mcp --tools read";
+    configure(
+        &world,
+        json!({ "slow": { "command": "sh", "args": ["-c", line, PROGRAM], "timeout_s": 120 } }),
+    );
+    let mut client = Client::open(&world, &[]);
+    let before = client.tool_names();
+    world.write("go", "");
+    assert_eq!(before, ["recall", "retrieve"]);
+    client.notification("notifications/tools/list_changed");
+    assert!(text(&client.call("slow_read", json!({ "path": "a" }))).contains("hello"));
+    client.close();
+}
+
+#[test]
+fn cofferdam_as_its_own_server_starts_once_and_its_children_end_with_it() {
+    let world = World::new();
+    let line = "sleep 600 >/dev/null 2>&1 & echo $! >>children; exec \"$0\" mcp";
+    configure(&world, json!({ "self": { "command": "sh", "args": ["-c", line, PROGRAM] } }));
+    let mut client = Client::open(&world, &[]);
+    wait_until("the inner server's tools", || client.tool_names().len() > 2);
+    assert_eq!(client.tool_names(), ["recall", "retrieve", "self_recall", "self_retrieve"]);
+    client.close();
+    let children = world.read("children");
+    assert_eq!(children.lines().count(), 1);
+    wait_until("the server's child to end", || !is_running(children.trim()));
+}
+
+#[test]
+fn a_pasted_block_is_added_to_the_config_and_can_be_removed() {
+    let world = World::new();
+    let original = "# mine\nparallel = 4\n";
+    world.config(original);
+    let config = || fs::read_to_string(world.home.join("config.toml")).unwrap();
+    let block = br#"{"mcpServers": {"my.db": {"command": "db", "args": ["a \"b\""], "env": {"PORT": 1}}}}"#;
+    world.run_with_input(["mcp", "add"], block).ok();
+    assert!(config().starts_with(original));
+    let written: toml::Table = toml::from_str(&config()).unwrap();
+    let expected = json!({ "my.db": { "command": "db", "args": ["a \"b\""], "env": { "PORT": "1" } } });
+    assert_eq!(json!(written["mcp_servers"]), expected);
+
+    world.run_with_input(["mcp", "add"], block).fails(1, "--replace");
+    world.run_with_input(["mcp", "add"], br#"{"a": {"url": "u"}, "b": {}}"#).fails(1, "`b`");
+    world.run(["mcp", "remove", "my.db"]).ok();
+    assert_eq!(config(), original);
+}
