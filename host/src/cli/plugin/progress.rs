@@ -1,0 +1,23 @@
+//! Progress of a download, a compile or an upload, for a person at a terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use crate::cli::terminal;
+use crate::plugin::install::Progress;
+
+pub fn show(progress: Progress) {
+    let mut stderr = io::stderr();
+    if !stderr.is_terminal() {
+        return;
+    }
+    let text = match progress {
+        Progress::Downloading { bytes, total: None } => format!("Downloading: {}", terminal::size(bytes)),
+        Progress::Downloading { bytes, total: Some(total) } => {
+            format!("Downloading: {} of {}", terminal::size(bytes), terminal::size(total))
+        }
+        Progress::Compiling => "Compiling...\n".into(),
+        Progress::Uploading => "Uploading...\n".into(),
+    };
+    // Progress is a courtesy, so a terminal that has gone away is no error.
+    let _ = write!(stderr, "\r\x1b[K{text}\r");
+}

@@ -1,0 +1,224 @@
+//! A plugin that has been fetched and checked, and waits for the user's consent.
+
+use std::path::Path;
+
+use super::record::{Place, Record};
+use super::source::{Package, Source, read_text};
+use super::{InstallError, Installer, Progress, digest_of, policy, signature};
+use crate::access::{Grant, Grants};
+use crate::home;
+use crate::plugin::{Contents, Plugin, PluginError, Scope, check_name};
+
+/// What the user asked to install.
+#[derive(Default, Clone, Copy)]
+pub struct Request<'a> {
+    pub source: &'a str,
+    pub name: Option<&'a str>,
+    /// The publisher's public key, or its file. It replaces a pinned one.
+    pub key: Option<&'a str>,
+    pub policy: Option<&'a Path>,
+    /// Pin it in the workspace's lockfile.
+    pub project: bool,
+}
+
+/// What an install or an update would do.
+pub struct Proposal {
+    /// With the grants that it keeps from the version that it replaces.
+    pub plugin: Plugin,
+    /// What it asks for and does not hold.
+    pub asked: Vec<Grant>,
+    pub(super) old: Option<Record>,
+    pub(super) place: Place,
+    pub(super) bytes: Vec<u8>,
+    pub(super) notes: Vec<String>,
+}
+
+impl Proposal {
+    /// Whether it replaces a plugin of the same name.
+    pub fn replaces(&self) -> bool {
+        self.old.is_some()
+    }
+
+    /// Whether exactly this is installed already.
+    pub fn is_current(&self) -> bool {
+        let new = &self.plugin;
+        self.old.as_ref().is_some_and(|Record { pin, .. }| {
+            pin.digest == new.digest
+                && pin.source == new.source
+                && pin.signer == new.signer
+                && pin.grants == new.grants
+        })
+    }
+}
+
+impl Installer<'_> {
+    /// Fetches and checks a plugin. Installing it again keeps its grants.
+    pub async fn propose_install(&self, request: Request<'_>) -> Result<Proposal, InstallError> {
+        let source = typed(request.source)?;
+        let package = self.fetch(&source).await?;
+        let place = if request.project { Place::Project } else { Place::User };
+        // The name is not known yet, so the signer is the one pinned for this source. Checking it
+        // first means that bytes which fail it are never compiled.
+        let pinned = self.pinned_signer(&source)?;
+        let expected = request.key.map(signature::public_key).transpose()?.or(pinned);
+        self.signer(&source, &package, expected.as_deref())?;
+        let (digest, contents) = self.examine(&source, &package.bytes).await?;
+        let own = contents.manifest.as_ref().map(|manifest| manifest.name.clone());
+        let name = request.name.map(str::to_owned).or(own).unwrap_or_else(|| source.default_name());
+        check_name(&name).map_err(|cause| PluginError::Other(format!("{cause} (`--name` sets another)")))?;
+        if self.is_bundled(&name)? {
+            return Err(InstallError::BundledName(name));
+        }
+        let old = self.record(place, &name)?;
+        if let Some(Record { pin, .. }) = &old
+            && pin.digest != digest
+        {
+            let before = Source::parse(&pin.source, self.root)?;
+            // A stranger must not inherit another plugin's grants and state by taking its name.
+            if !before.same_origin(&source) {
+                return Err(InstallError::NameTaken { name, what: pin.source.clone() });
+            }
+            if before == source && !matches!(source, Source::File(_)) {
+                let (what, pinned) = (pin.source.clone(), pin.digest.clone());
+                return Err(InstallError::Changed { name, what, pinned, found: digest });
+            }
+        }
+        let expected = expected_signer(request.key, old.as_ref())?.or(expected);
+        let signer = self.signer(&source, &package, expected.as_deref())?;
+        let plugin = self.candidate(name, &source, place, digest, signer, contents);
+        propose(plugin, package, request.policy, old, place)
+    }
+
+    /// Fetches what an installed plugin's source holds now, or what `from` holds.
+    pub async fn propose_update(
+        &self,
+        name: &str,
+        from: Option<&str>,
+        key: Option<&str>,
+    ) -> Result<Proposal, InstallError> {
+        let (place, old) = self.in_force(name)?;
+        let source = from.map_or_else(|| Source::parse(&old.pin.source, self.root), typed)?;
+        let package = self.fetch(&source).await?;
+        let signer = self.signer(&source, &package, expected_signer(key, Some(&old))?.as_deref())?;
+        let digest = digest_of(&package.bytes);
+        let contents = match old.contents.clone().filter(|_| digest == old.pin.digest) {
+            Some(contents) => contents,
+            None => self.examine(&source, &package.bytes).await?.1,
+        };
+        let asked_before = old.contents.as_ref().map(asked_by).unwrap_or_default();
+        let plugin = self.candidate(name.into(), &source, place, digest, signer, contents);
+        let mut proposal = propose(plugin, package, None, Some(old), place)?;
+        // What the user declined or revoked stays so, also under `--yes`.
+        proposal.asked.retain(|grant| !asked_before.contains(grant));
+        Ok(proposal)
+    }
+
+    /// Describes a component without installing it. Its signature is not looked at.
+    pub async fn inspect(&self, source: &str) -> Result<Plugin, InstallError> {
+        let source = typed(source)?;
+        let package = self.fetch(&source).await?;
+        let (digest, contents) = self.examine(&source, &package.bytes).await?;
+        let name = contents
+            .manifest
+            .as_ref()
+            .map_or_else(|| source.default_name(), |manifest| manifest.name.clone());
+        Ok(self.candidate(name, &source, Place::User, digest, None, contents))
+    }
+
+    pub(super) async fn examine(
+        &self,
+        source: &Source,
+        bytes: &[u8],
+    ) -> Result<(String, Contents), InstallError> {
+        (self.progress)(Progress::Compiling);
+        let what = source.to_string();
+        Ok(self.plugins.examine(self.sandbox, bytes.to_vec(), &what).await?)
+    }
+
+    pub(super) fn signer(
+        &self,
+        source: &Source,
+        package: &Package,
+        expected: Option<&str>,
+    ) -> Result<Option<String>, InstallError> {
+        let what = source.to_string();
+        let signer = signature::verify(&what, &package.bytes, package.signature.as_deref(), expected)?;
+        self.require_signer(&what, signer.as_deref())?;
+        Ok(signer)
+    }
+
+    pub(super) fn require_signer(&self, what: &str, signer: Option<&str>) -> Result<(), InstallError> {
+        if signer.is_none() && self.config.install.require_signatures {
+            return Err(InstallError::Unsigned(what.into()));
+        }
+        Ok(())
+    }
+
+    /// The signer of whatever is already in force from the same place.
+    fn pinned_signer(&self, source: &Source) -> Result<Option<String>, InstallError> {
+        let same = |text: &str| Source::parse(text, self.root).is_ok_and(|other| other.same_origin(source));
+        let all = self.plugins.all()?;
+        Ok(all.iter().find_map(|plugin| plugin.signer.clone().filter(|_| same(&plugin.source))))
+    }
+
+    fn candidate(
+        &self,
+        name: String,
+        source: &Source,
+        place: Place,
+        digest: String,
+        signer: Option<String>,
+        contents: Contents,
+    ) -> Plugin {
+        let (source, scope) = match place {
+            Place::User => (source.to_string(), Scope::User),
+            Place::Project => (source.within(self.root), Scope::Project),
+        };
+        Plugin { name, digest, source, signer, grants: Grants::default(), contents, previous: None, scope }
+    }
+}
+
+/// A source from the command line, where a path starts from the current folder.
+pub(super) fn typed(text: &str) -> Result<Source, InstallError> {
+    Source::parse(text, &std::env::current_dir().map_err(home::at("find", Path::new(".")))?)
+}
+
+fn expected_signer(key: Option<&str>, old: Option<&Record>) -> Result<Option<String>, InstallError> {
+    let given = key.map(signature::public_key).transpose()?;
+    Ok(given.or_else(|| old.and_then(|old| old.pin.signer.clone())))
+}
+
+/// What a component's manifest asks for.
+pub(super) fn asked_by(contents: &Contents) -> Vec<Grant> {
+    contents.manifest.as_ref().map(|manifest| manifest.grants.clone()).unwrap_or_default()
+}
+
+/// Appends the grants that are not in the list yet.
+pub(super) fn add(list: &mut Vec<Grant>, grants: impl IntoIterator<Item = Grant>) {
+    for grant in grants {
+        if !list.contains(&grant) {
+            list.push(grant);
+        }
+    }
+}
+
+fn propose(
+    mut plugin: Plugin,
+    package: Package,
+    policy_file: Option<&Path>,
+    old: Option<Record>,
+    place: Place,
+) -> Result<Proposal, InstallError> {
+    // Old `deny` entries stay too: dropping one would widen a grant.
+    plugin.grants = old.as_ref().map(|old| old.pin.grants.clone()).unwrap_or_default();
+    let (mut asked, mut notes) = (Vec::new(), Vec::new());
+    add(&mut asked, asked_by(&plugin.contents));
+    for text in [package.policy, policy_file.map(read_text).transpose()?].into_iter().flatten() {
+        let (grants, left_out) = policy::parse(&plugin.name, &text)?;
+        add(&mut asked, grants.allow);
+        add(&mut plugin.grants.deny, grants.deny);
+        notes.extend(left_out);
+    }
+    asked.retain(|grant| !plugin.grants.allow.contains(grant));
+    Ok(Proposal { plugin, asked, old, place, bytes: package.bytes, notes })
+}

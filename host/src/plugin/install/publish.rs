@@ -1,0 +1,74 @@
+//! Signing a component, and pushing it to a registry or writing it out for a web server.
+
+use std::path::Path;
+
+use serde::Serialize;
+use serde_json::json;
+use wasmparser::{Parser, Payload};
+
+use super::proposal::typed;
+use super::source::Source;
+use super::{InstallError, Installer, Progress, SigningKey, registry};
+use crate::home;
+
+/// What users need in order to install and verify a published plugin.
+#[derive(Serialize)]
+pub struct Published {
+    pub source: String,
+    pub digest: String,
+    pub signer: String,
+}
+
+impl Installer<'_> {
+    /// `to` is an `oci://` reference or a file. Only a component that would install is published.
+    pub async fn publish(&self, file: &Path, to: &str, key: &SigningKey) -> Result<Published, InstallError> {
+        let (source, target) = (Source::File(file.into()), typed(to)?);
+        let what = target.to_string();
+        let bytes = self.fetch(&source).await?.bytes;
+        let (digest, contents) = self.examine(&source, &bytes).await?;
+        let signature = key.sign(&bytes, &what)?;
+        match &target {
+            Source::Registry(reference) => {
+                let config = json!({
+                    "created": jiff::Timestamp::now().to_string(),
+                    "architecture": "wasm",
+                    "os": "wasip2",
+                    "layerDigests": [digest],
+                    "component": { "imports": contents.imports, "exports": exports(&bytes) },
+                });
+                let name =
+                    contents.manifest.as_ref().map_or_else(|| target.default_name(), |own| own.name.clone());
+                (self.progress)(Progress::Uploading);
+                registry::push(reference, &name, bytes, config.to_string(), signature).await?;
+            }
+            Source::File(path) => {
+                let beside = path.with_added_extension("minisig");
+                std::fs::write(path, bytes).map_err(home::at("write", path))?;
+                std::fs::write(&beside, signature).map_err(home::at("write", &beside))?;
+            }
+            Source::Web(_) => {
+                let cause = "publish to a file, and upload it with its `.minisig`".into();
+                return Err(InstallError::Push { what, cause });
+            }
+        }
+        Ok(Published { source: what, digest, signer: key.public() })
+    }
+}
+
+/// The names that a valid component exports.
+fn exports(bytes: &[u8]) -> Vec<String> {
+    let (mut names, mut depth) = (Vec::new(), 0);
+    for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
+        match payload {
+            Payload::Version { .. } => depth += 1,
+            Payload::End(_) => depth -= 1,
+            Payload::ComponentExportSection(section) if depth == 1 => {
+                names.extend(
+                    section.into_iter().map_while(Result::ok).map(|export| export.name.name.to_owned()),
+                );
+            }
+            _ => {}
+        }
+    }
+    names
+}

@@ -1,0 +1,55 @@
+//! Fetching exactly the bytes that are pinned.
+
+use super::record::pin_of;
+use super::source::Source;
+use super::{InstallError, Installer, digest_of};
+use crate::plugin::Scope;
+use crate::plugin::lockfile::Pin;
+
+impl Installer<'_> {
+    /// What `sync` looks after: the lockfile's pins and, unless `locked`, the user's own plugins.
+    pub fn pins_to_sync(&self, locked: bool) -> Result<Vec<Pin>, InstallError> {
+        match (&self.project.lock, self.project.trusted) {
+            (None, _) if locked => return Err(InstallError::NoLockfile),
+            (Some(_), false) => return Err(InstallError::Untrusted),
+            _ => {}
+        }
+        let mut pins = self.trusted_pins()?;
+        if !locked {
+            let all = self.plugins.all()?;
+            pins.extend(
+                all.iter().filter(|plugin| matches!(plugin.scope, Scope::User)).map(|plugin| pin_of(plugin)),
+            );
+        }
+        Ok(pins)
+    }
+
+    /// Makes sure that a pin's bytes are in the home. Gives whether they had to be fetched.
+    pub async fn sync(&self, pin: &Pin, offline: bool) -> Result<bool, InstallError> {
+        self.require_signer(&pin.source, pin.signer.as_deref())?;
+        if self.is_kept(&pin.digest) {
+            return Ok(false);
+        }
+        let source = Source::parse(&pin.source, self.root)?;
+        if offline && !matches!(source, Source::File(_)) {
+            return Err(InstallError::NotCached(pin.name.clone()));
+        }
+        let package = self.fetch(&source).await?;
+        let found = digest_of(&package.bytes);
+        if found != pin.digest {
+            let Pin { name, source: what, digest: pinned, .. } = pin.clone();
+            return Err(InstallError::Changed { name, what, pinned, found });
+        }
+        if let Some(signer) = pin.signer.as_deref() {
+            self.signer(&source, &package, Some(signer))?;
+        }
+        let (_, contents) = self.examine(&source, &package.bytes).await?;
+        self.plugins.keep(&package.bytes, &contents)?;
+        Ok(true)
+    }
+
+    /// A copy that is damaged or unreadable counts as missing, so that `sync` repairs it.
+    pub(super) fn is_kept(&self, digest: &str) -> bool {
+        self.plugins.kept(digest).ok().flatten().is_some_and(|(bytes, _)| digest_of(&bytes) == digest)
+    }
+}
