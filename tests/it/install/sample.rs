@@ -6,7 +6,6 @@ use std::process::Command;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use wasm_encoder::{ComponentSection, CustomSection};
-use wasmparser::{Parser, Payload};
 
 use crate::support::*;
 
@@ -27,7 +26,7 @@ pub fn sample(answer: u32, grants: &[&str], description: &str) -> Vec<u8> {
         "\u{1}{}",
         json!({ "worlds": { "sample": { "funcs": { "answer": { "docs": description } } } } })
     );
-    for (name, data) in [(manifest_section(), manifest), ("package-docs".into(), docs)] {
+    for (name, data) in [("cofferdam:manifest", manifest), ("package-docs", docs)] {
         CustomSection { name: name.into(), data: data.into_bytes().into() }.append_to_component(&mut bytes);
     }
     bytes
@@ -35,18 +34,6 @@ pub fn sample(answer: u32, grants: &[&str], description: &str) -> Vec<u8> {
 
 pub fn version(answer: u32) -> Vec<u8> {
     sample(answer, &[], "Gives a number.")
-}
-
-/// Where a real build puts the manifest.
-fn manifest_section() -> String {
-    let built = std::fs::read(guest("rogue")).unwrap();
-    let name = Parser::new(0).parse_all(&built).find_map(|payload| match payload.unwrap() {
-        Payload::CustomSection(section) if section.data().starts_with(b"name = ") => {
-            Some(section.name().to_owned())
-        }
-        _ => None,
-    });
-    name.expect("a manifest in the test guest")
 }
 
 pub fn digest(bytes: &[u8]) -> String {

@@ -28,7 +28,7 @@ pub struct Revoke {
 
 pub fn add(args: Add, app: &App) -> anyhow::Result<()> {
     let host = app.host()?;
-    let held = installer(&host)?.grant(&args.name, args.grants)?;
+    let held = installer(&host).grant(&args.name, args.grants)?;
     show(&args.name, &held, app);
     for warning in warnings(&held.allow) {
         terminal::note(&format!("Warning: {warning}."));
@@ -38,7 +38,7 @@ pub fn add(args: Add, app: &App) -> anyhow::Result<()> {
 
 pub fn revoke(args: Revoke, app: &App) -> anyhow::Result<()> {
     let host = app.host()?;
-    let held = installer(&host)?.revoke(&args.name, (!args.all).then_some(args.grants.as_slice()))?;
+    let held = installer(&host).revoke(&args.name, (!args.all).then_some(args.grants.as_slice()))?;
     show(&args.name, &held, app);
     Ok(())
 }

@@ -60,7 +60,7 @@ struct Terms {
 
 pub async fn install(args: Install, app: &App) -> anyhow::Result<()> {
     let host = app.host()?;
-    let installer = installer(&host)?;
+    let installer = installer(&host);
     let request = Request {
         source: &args.source,
         name: args.name.as_deref(),
@@ -84,7 +84,7 @@ pub async fn install_built(
     yes: bool,
     allow: Vec<Grant>,
 ) -> anyhow::Result<()> {
-    let installer = installer(host)?;
+    let installer = installer(host);
     let source = file.to_str().with_context(|| format!("the path `{}` is not UTF-8", file.display()))?;
     let proposal = installer.propose_install(Request { source, ..Request::default() }).await?;
     // An author who rebuilds their own plugin is asked only when it wants more.
@@ -96,7 +96,7 @@ pub async fn install_built(
 
 pub async fn update(args: Update, app: &App) -> anyhow::Result<ExitCode> {
     let host = app.host()?;
-    let installer = installer(&host)?;
+    let installer = installer(&host);
     let names = match &args.name {
         Some(name) if args.rollback => {
             announce("Rolled back", &installer.roll_back(name)?, app.json);
@@ -138,7 +138,7 @@ async fn update_one(installer: &Installer<'_>, name: &str, args: &Update) -> any
 
 pub fn remove(name: &str, app: &App) -> anyhow::Result<()> {
     let host = app.host()?;
-    let gone = installer(&host)?.remove(name)?;
+    let gone = installer(&host).remove(name)?;
     if gone {
         host.store()?.state_delete(name, None)?;
     }

@@ -79,16 +79,15 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     Ok(ExitCode::SUCCESS)
 }
 
-fn installer(host: &Host) -> anyhow::Result<Installer<'_>> {
-    Ok(Installer {
+fn installer(host: &Host) -> Installer<'_> {
+    Installer {
         home: host.home(),
         config: host.config(),
         project: host.project(),
         root: host.workspace().root(),
         plugins: host.plugins(),
-        sandbox: host.sandbox()?,
         progress: &progress::show,
-    })
+    }
 }
 
 /// For commands that go on to the next plugin after a failure.

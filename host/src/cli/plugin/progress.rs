@@ -1,4 +1,4 @@
-//! Progress of a download, a compile or an upload, for a person at a terminal.
+//! Progress of a download or an upload, for a person at a terminal.
 
 use std::io::{self, IsTerminal, Write};
 
@@ -15,7 +15,7 @@ pub fn show(progress: Progress) {
         Progress::Downloading { bytes, total: Some(total) } => {
             format!("Downloading: {} of {}", terminal::size(bytes), terminal::size(total))
         }
-        Progress::Compiling => "Compiling...\n".into(),
+        Progress::Downloaded => String::new(),
         Progress::Uploading => "Uploading...\n".into(),
     };
     // Progress is a courtesy, so a terminal that has gone away is no error.

@@ -26,7 +26,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<()> {
         Some(path) => SigningKey::read(path, || secret::read_hidden("Password of the key: "))?,
         None => SigningKey::own(host.home())?,
     };
-    let published = installer(&host)?.publish(&file, &args.to, &key).await?;
+    let published = installer(&host).publish(&file, &args.to, &key).await?;
     if app.json {
         terminal::json(&published);
     } else {

@@ -70,7 +70,7 @@ pub async fn inspect(name: &str, app: &App) -> anyhow::Result<()> {
     let (plugin, installed) = match host.plugins().get(name) {
         Ok(plugin) => (Plugin::clone(&plugin), true),
         Err(_) if name.contains(['/', '.']) || Path::new(name).is_file() => {
-            (installer(&host)?.inspect(name).await?, false)
+            (installer(&host).inspect(name).await?, false)
         }
         Err(error) => return Err(error.into()),
     };

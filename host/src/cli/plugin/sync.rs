@@ -19,7 +19,7 @@ pub struct Args {
 
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     let host = app.host()?;
-    let installer = installer(&host)?;
+    let installer = installer(&host);
     let pins = installer.pins_to_sync(args.locked)?;
     let (mut code, mut results) = (ExitCode::SUCCESS, Vec::new());
     for pin in &pins {

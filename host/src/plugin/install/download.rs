@@ -93,5 +93,6 @@ pub async fn collect<E: std::error::Error + Send + 'static>(
         bytes.extend_from_slice(&chunk);
         progress(Progress::Downloading { bytes: bytes.len() as u64, total });
     }
+    progress(Progress::Downloaded);
     Ok(bytes)
 }

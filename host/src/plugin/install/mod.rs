@@ -15,8 +15,6 @@ mod signature;
 mod source;
 mod sync;
 
-use std::sync::Arc;
-
 pub use consent::{Consent, explain, plain, warnings};
 pub use error::InstallError;
 pub use proposal::{Proposal, Request};
@@ -25,13 +23,12 @@ pub use signature::SigningKey;
 use super::Plugins;
 use crate::config::{Config, Project};
 use crate::home::Home;
-use crate::sandbox::Sandbox;
 
-/// A slow step that is under way.
+/// How far a transfer has come. [`Plugins`] reports compiling itself.
 #[derive(Debug, Clone, Copy)]
 pub enum Progress {
     Downloading { bytes: u64, total: Option<u64> },
-    Compiling,
+    Downloaded,
     Uploading,
 }
 
@@ -43,10 +40,5 @@ pub struct Installer<'a> {
     /// The workspace's folder.
     pub root: &'a std::path::Path,
     pub plugins: &'a Plugins,
-    pub sandbox: &'a Arc<Sandbox>,
     pub progress: &'a (dyn Fn(Progress) + Sync),
-}
-
-fn digest_of(bytes: &[u8]) -> String {
-    format!("sha256:{}", crate::home::sha256(bytes))
 }

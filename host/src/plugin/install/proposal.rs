@@ -4,10 +4,10 @@ use std::path::Path;
 
 use super::record::{Place, Record};
 use super::source::{Package, Source, read_text};
-use super::{InstallError, Installer, Progress, digest_of, policy, signature};
+use super::{InstallError, Installer, policy, signature};
 use crate::access::{Grant, Grants};
 use crate::home;
-use crate::plugin::{Contents, Plugin, PluginError, Scope, check_name};
+use crate::plugin::{Contents, Plugin, PluginError, Scope, check_name, kept};
 
 /// What the user asked to install.
 #[derive(Default, Clone, Copy)]
@@ -100,7 +100,7 @@ impl Installer<'_> {
         let source = from.map_or_else(|| Source::parse(&old.pin.source, self.root), typed)?;
         let package = self.fetch(&source).await?;
         let signer = self.signer(&source, &package, expected_signer(key, Some(&old))?.as_deref())?;
-        let digest = digest_of(&package.bytes);
+        let digest = kept::digest(&package.bytes);
         let contents = match old.contents.clone().filter(|_| digest == old.pin.digest) {
             Some(contents) => contents,
             None => self.examine(&source, &package.bytes).await?.1,
@@ -130,9 +130,8 @@ impl Installer<'_> {
         source: &Source,
         bytes: &[u8],
     ) -> Result<(String, Contents), InstallError> {
-        (self.progress)(Progress::Compiling);
         let what = source.to_string();
-        Ok(self.plugins.examine(self.sandbox, bytes.to_vec(), &what).await?)
+        Ok(self.plugins.examine(self.plugins.sandbox()?, bytes.to_vec(), &what).await?)
     }
 
     pub(super) fn signer(

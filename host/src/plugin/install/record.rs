@@ -109,15 +109,14 @@ impl Installer<'_> {
         })
     }
 
-    /// The plugins that `update` can look at: the trusted pins, then the user's own.
+    /// The plugins that `update` can look at: all but the bundled ones.
     pub fn updatable(&self) -> Result<Vec<String>, InstallError> {
-        let mut names: Vec<_> = self.trusted_pins()?.into_iter().map(|pin| pin.name).collect();
         let all = self.plugins.all()?;
-        let own =
-            all.iter().filter(|plugin| matches!(plugin.scope, Scope::User) && !names.contains(&plugin.name));
-        let own: Vec<_> = own.map(|plugin| plugin.name.clone()).collect();
-        names.extend(own);
-        Ok(names)
+        Ok(all
+            .iter()
+            .filter(|plugin| plugin.scope != Scope::Bundled)
+            .map(|plugin| plugin.name.clone())
+            .collect())
     }
 
     fn change_grants(
@@ -125,7 +124,7 @@ impl Installer<'_> {
         name: &str,
         edit: impl FnOnce(&mut Grants) -> Result<(), InstallError>,
     ) -> Result<Grants, InstallError> {
-        if self.trusted_pins()?.iter().any(|pin| pin.name == name) {
+        if self.plugins.get(name)?.scope == Scope::Project {
             return self.change_pins(|pins| {
                 let pin = pins
                     .iter_mut()
@@ -171,17 +170,13 @@ impl Installer<'_> {
     }
 
     pub(super) fn is_bundled(&self, name: &str) -> Result<bool, InstallError> {
-        Ok(self
-            .plugins
-            .all()?
-            .iter()
-            .any(|plugin| plugin.name == name && matches!(plugin.scope, Scope::Bundled)))
+        Ok(self.plugins.bundled()?.iter().any(|plugin| plugin.name == name))
     }
 
     /// The plugin that answers to a name, unless it is bundled.
     pub(super) fn in_force(&self, name: &str) -> Result<(Place, Record), InstallError> {
         let pinned = self.trusted_pins()?.iter().any(|pin| pin.name == name);
-        if !pinned && self.is_bundled(name)? {
+        if self.is_bundled(name)? {
             return Err(InstallError::Bundled(name.into()));
         }
         let place = if pinned { Place::Project } else { Place::User };
@@ -193,16 +188,11 @@ impl Installer<'_> {
             let pins =
                 lockfile::parse(Project::read(self.home, self.root)?.lock.as_deref().unwrap_or_default())?;
             return Ok(pins.into_iter().find(|pin| pin.name == name).map(|pin| {
-                let contents = self.plugins.kept(&pin.digest).ok().flatten().map(|(_, contents)| contents);
+                let contents = self.plugins.kept_contents(&pin.digest).ok().flatten();
                 Record { pin, contents }
             }));
         }
-        let own = if self.trusted_pins()?.iter().any(|pin| pin.name == name) {
-            // Only `change` shows a plugin that a pin hides.
-            self.plugins.change(|set| Ok(set.iter().find(|plugin| plugin.name == name).cloned()))?
-        } else {
-            self.plugins.all()?.iter().find(|plugin| plugin.name == name).map(|plugin| Plugin::clone(plugin))
-        };
+        let own = self.plugins.installed()?.into_iter().find(|plugin| plugin.name == name);
         Ok(own.map(|plugin| Record { pin: pin_of(&plugin), contents: Some(plugin.contents) }))
     }
 }

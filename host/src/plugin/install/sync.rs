@@ -2,8 +2,8 @@
 
 use super::record::pin_of;
 use super::source::Source;
-use super::{InstallError, Installer, digest_of};
-use crate::plugin::Scope;
+use super::{InstallError, Installer};
+use crate::plugin::kept;
 use crate::plugin::lockfile::Pin;
 
 impl Installer<'_> {
@@ -16,10 +16,7 @@ impl Installer<'_> {
         }
         let mut pins = self.trusted_pins()?;
         if !locked {
-            let all = self.plugins.all()?;
-            pins.extend(
-                all.iter().filter(|plugin| matches!(plugin.scope, Scope::User)).map(|plugin| pin_of(plugin)),
-            );
+            pins.extend(self.plugins.installed()?.iter().map(pin_of));
         }
         Ok(pins)
     }
@@ -35,7 +32,7 @@ impl Installer<'_> {
             return Err(InstallError::NotCached(pin.name.clone()));
         }
         let package = self.fetch(&source).await?;
-        let found = digest_of(&package.bytes);
+        let found = kept::digest(&package.bytes);
         if found != pin.digest {
             let Pin { name, source: what, digest: pinned, .. } = pin.clone();
             return Err(InstallError::Changed { name, what, pinned, found });
@@ -50,6 +47,6 @@ impl Installer<'_> {
 
     /// A copy that is damaged or unreadable counts as missing, so that `sync` repairs it.
     pub(super) fn is_kept(&self, digest: &str) -> bool {
-        self.plugins.kept(digest).ok().flatten().is_some_and(|(bytes, _)| digest_of(&bytes) == digest)
+        matches!(self.plugins.kept(digest), Ok(Some(_)))
     }
 }
