@@ -1,0 +1,134 @@
+//! A session in progress: its turns, and the window of it that the model sees.
+
+mod account;
+mod compact;
+mod event;
+mod prompt;
+mod recorded;
+mod repetition;
+mod results;
+mod resume;
+mod summary;
+mod toolbox;
+mod turn;
+mod window;
+
+use std::fs::File;
+use std::sync::Arc;
+
+use self::account::Account;
+pub use self::event::{Event, Stopped, TurnEnd, TurnError, TurnLimits};
+pub use self::recorded::RecordedModel;
+use self::toolbox::Toolbox;
+use self::window::Window;
+use crate::agent::{Approvals, Host};
+use crate::model::{Model, Usage};
+use crate::redact::Redacted;
+use crate::store::{Session, Store};
+
+type Observer = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// One session, locked against other processes, with a model to continue it.
+pub struct Conversation {
+    host: Arc<Host>,
+    store: Arc<Store>,
+    session: Session,
+    _lock: File,
+    model: Arc<Model>,
+    /// Serves the `model` import of tools.
+    plugin_model: Arc<RecordedModel>,
+    /// The model's context window, or the smaller one that its server has named.
+    capacity: u64,
+    approvals: Arc<Approvals>,
+    system: Redacted,
+    toolbox: Toolbox,
+    window: Window,
+    account: Account,
+    /// The number of the latest turn.
+    turn: u32,
+    /// For the model, with the next prompt.
+    notes: Vec<Redacted>,
+    /// For the user, when the next turn gives an observer.
+    notices: Vec<String>,
+}
+
+impl Conversation {
+    /// Locks the session, and gives each call of an interrupted turn its result.
+    pub fn open(
+        host: Arc<Host>,
+        session: Session,
+        model: Model,
+        approvals: Arc<Approvals>,
+    ) -> Result<Self, TurnError> {
+        let store = host.store()?.clone();
+        let lock = store.lock_session(&session)?;
+        let model = Arc::new(model);
+        let (system, notices) = prompt::system(host.workspace(), &host.redactor());
+        let mut conversation = Self {
+            plugin_model: Arc::new(RecordedModel::new(host.clone(), model.clone(), session.clone())),
+            capacity: model.context_window().into(),
+            account: Account::open(store.clone(), session.key)?,
+            host,
+            store,
+            session,
+            _lock: lock,
+            model,
+            approvals,
+            system,
+            toolbox: Toolbox::default(),
+            window: Window::default(),
+            turn: 0,
+            notes: Vec::new(),
+            notices,
+        };
+        conversation.resume()?;
+        conversation.offer_tools()?;
+        conversation.index();
+        Ok(conversation)
+    }
+
+    /// Adds text that the model sees before the next prompt.
+    pub fn add_note(&mut self, text: Redacted) {
+        self.notes.push(text);
+    }
+
+    pub fn set_model(&mut self, model: Model) {
+        self.capacity = model.context_window().into();
+        self.model = Arc::new(model);
+        self.plugin_model =
+            Arc::new(RecordedModel::new(self.host.clone(), self.model.clone(), self.session.clone()));
+        self.window.forget_scale();
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// The provider's counts over the whole session.
+    pub fn usage(&self) -> Usage {
+        self.account.billed().into()
+    }
+
+    /// About how many tokens the next request holds. It never waits for the tokenizer.
+    pub fn window_tokens(&self) -> u64 {
+        if crate::tokens::ready() { self.window.size() } else { self.window.size_at_most() / 4 }
+    }
+
+    /// Takes up the tools as they are now. They then stay fixed until the turn ends.
+    fn offer_tools(&mut self) -> Result<(), TurnError> {
+        self.toolbox = Toolbox::new(self.host.tools()?, self.host.config().tool_schema_tokens as u64);
+        self.window.set_preamble(self.toolbox.schemas(), &self.system);
+        Ok(())
+    }
+
+    /// The index can be rebuilt from the store, so its failure stops nothing.
+    fn index(&mut self) {
+        if let Err(error) = crate::memory::index_session(&self.store, &self.session) {
+            self.notices.push(format!("`recall` may miss this session's latest turns: {error}"));
+        }
+    }
+}

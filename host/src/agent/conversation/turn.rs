@@ -1,0 +1,208 @@
+//! The loop of one turn: ask the model, run its calls, and ask again until it answers.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tokio_util::sync::CancellationToken;
+
+use super::account::Answered;
+use super::repetition::Verdict;
+use super::results::Conduct;
+use super::{Conversation, Event, Observer, Stopped, TurnEnd, TurnError, TurnLimits};
+use crate::agent::{Approval, CallEvent, Context};
+use crate::model::{ModelError, Progress, Reply, Request, Stop};
+use crate::output::Reader;
+use crate::redact::Redacted;
+use crate::store::{self, Kind};
+use crate::tokens;
+use crate::transcript::{Block, Message, Role};
+
+impl Conversation {
+    /// Works on a prompt until the model answers or something stops it.
+    pub async fn turn(
+        &mut self,
+        prompt: &str,
+        limits: TurnLimits,
+        cancel: CancellationToken,
+        observer: Arc<dyn Fn(Event) + Send + Sync>,
+    ) -> Result<TurnEnd, TurnError> {
+        self.begin(prompt)?;
+        self.give_notices(&observer);
+        let stop = cancel.child_token();
+        let context = Arc::new(self.context(stop.clone(), observer.clone())?);
+        // The timer only cancels, so that the steps end in order and every call gets its result.
+        let timer = async {
+            if let Some(timeout) = limits.timeout {
+                tokio::time::sleep(timeout).await;
+                stop.cancel();
+            }
+            std::future::pending::<Infallible>().await
+        };
+        let mut answer = Redacted::default();
+        let ended = tokio::select! {
+            ended = self.steps(limits, &context, &observer, &mut answer) => ended,
+            never = timer => match never {},
+        };
+        self.index();
+        self.give_notices(&observer);
+        let stopped = match (ended?, limits.timeout) {
+            (Some(Stopped::Cancelled), Some(timeout)) if !cancel.is_cancelled() => {
+                Some(Stopped::Timeout(timeout))
+            }
+            (stopped, _) => stopped,
+        };
+        Ok(TurnEnd { answer, stopped, close_requested: context.close_requested.load(Ordering::SeqCst) })
+    }
+
+    /// Stores the user's message, with the notes that were waiting for it.
+    fn begin(&mut self, prompt: &str) -> Result<(), TurnError> {
+        self.finish_last_turn()?;
+        self.offer_tools()?;
+        let prompt = self.host.redactor().redact(prompt);
+        self.check_prompt(&prompt)?;
+        if self.session.closed.is_some() {
+            self.store.reopen_session(self.session.key)?;
+            (self.session.closed, self.session.close_reason) = (None, None);
+        }
+        let (key, turn) = (self.session.key, self.turn + 1);
+        let build = |summaries: Vec<Redacted>| {
+            let notes =
+                summaries.into_iter().chain(self.notes.iter().cloned()).map(|text| Block::Note { text });
+            let words = Block::Text { text: prompt.clone(), replay: None };
+            Message { role: Role::User, blocks: notes.chain([words]).collect() }
+        };
+        let message = if self.session.kind == Kind::Main {
+            self.store.deliver_summaries(key, turn, build)?.1
+        } else {
+            let message = build(Vec::new());
+            self.store.append_message(key, turn, &message)?;
+            message
+        };
+        self.turn = turn;
+        self.notes.clear();
+        self.window.push(message, Vec::new());
+        Ok(())
+    }
+
+    /// Calls stay open in this process when the store failed, or when a turn's future was dropped.
+    pub(super) fn finish_last_turn(&mut self) -> Result<(), TurnError> {
+        if self.window.messages().last().is_some_and(|message| message.calls().next().is_some()) {
+            self.resume()?;
+            self.offer_tools()?;
+        }
+        Ok(())
+    }
+
+    fn give_notices(&mut self, observer: &Observer) {
+        for text in self.notices.drain(..) {
+            observer(Event::Notice { text });
+        }
+    }
+
+    fn context(&self, cancel: CancellationToken, observer: Observer) -> Result<Context, TurnError> {
+        let mut context = self.host.context(Some(&self.session))?;
+        context.turn = self.turn;
+        context.approval = Approval::Ask(self.approvals.clone());
+        context.cancel = cancel;
+        context.reader = Reader::Tool;
+        context.observer = Arc::new(move |event: CallEvent<'_>| observer(event.into()));
+        // At three bytes a token, one output takes at most a fifth of the window.
+        context.max_bytes = context.max_bytes.min((self.capacity * 3 / 5) as usize);
+        context.model = Some(self.plugin_model.clone());
+        Ok(context)
+    }
+
+    async fn steps(
+        &mut self,
+        limits: TurnLimits,
+        context: &Arc<Context>,
+        observer: &Observer,
+        answer: &mut Redacted,
+    ) -> Result<Option<Stopped>, TurnError> {
+        let max_steps = limits.max_steps.unwrap_or(self.host.config().max_steps);
+        let spent_before = self.spent();
+        let mut conduct = Conduct::default();
+        for _ in 0..max_steps {
+            if let Some(limit) = limits.max_tokens.filter(|limit| self.spent() - spent_before >= *limit) {
+                return Ok(Some(Stopped::Tokens(limit)));
+            }
+            let (reply, text) = tokio::select! {
+                biased;
+                () = context.cancel.cancelled() => return Ok(Some(Stopped::Cancelled)),
+                replied = self.reply(observer) => replied?,
+            };
+            let calls = reply.calls();
+            if calls.is_empty() || !text.is_empty() {
+                *answer = text;
+            }
+            if calls.is_empty() {
+                match reply.stop {
+                    Stop::Paused => continue,
+                    Stop::TokenLimit | Stop::Overflow => return Ok(Some(Stopped::CutOff)),
+                    Stop::Refused => return Ok(Some(Stopped::Declined)),
+                    Stop::Done | Stop::Calls => return Ok(conduct.unapproved.map(Stopped::Unapproved)),
+                }
+            }
+            let verdict = self.answer_calls(&calls, context, &mut conduct, observer).await?;
+            if context.cancel.is_cancelled() {
+                return Ok(Some(Stopped::Cancelled));
+            }
+            if verdict == Verdict::Stop {
+                return Ok(Some(conduct.unapproved.map_or(Stopped::Repetition, Stopped::Unapproved)));
+            }
+        }
+        Ok(Some(Stopped::Steps(max_steps)))
+    }
+
+    fn spent(&self) -> u64 {
+        let usage = self.usage();
+        usage.total_input() + usage.output
+    }
+
+    /// Gets the next reply and stores it. Dropping the future stores either all of it or nothing.
+    async fn reply(&mut self, observer: &Observer) -> Result<(Reply, Redacted), TurnError> {
+        self.make_room(observer).await?;
+        let mut retried = false;
+        loop {
+            let request = Request {
+                system: &self.system,
+                tools: self.toolbox.schemas(),
+                messages: self.window.messages(),
+                cache_key: &self.session.id,
+                max_output_tokens: None,
+            };
+            let started = store::now();
+            tokens::warm();
+            let progress = |progress: Progress| observer(progress.into());
+            let sent = self.model.complete(&request, &progress).await;
+            match sent {
+                Ok(reply) if reply.stop == Stop::Overflow && !retried => {
+                    self.record(started, &reply, None)?
+                }
+                Ok(reply) => {
+                    let message = reply.message(&self.host.redactor());
+                    self.record(started, &reply, Some(&message))?;
+                    let text = message.text();
+                    self.window.push(message, Vec::new());
+                    observer(Event::Reply { text: text.to_string(), usage: reply.usage });
+                    return Ok((reply, text));
+                }
+                Err(ModelError::Overflow { window, .. }) if !retried => {
+                    self.capacity = self.capacity.min(window.map_or(u64::MAX, u64::from));
+                }
+                Err(error) => return Err(error.into()),
+            }
+            retried = true;
+            observer(Event::Retry { attempt: 1, wait_ms: 0, cause: "the context window is full".into() });
+            self.recover_from_overflow(observer).await?;
+        }
+    }
+
+    fn record(&mut self, started: i64, reply: &Reply, message: Option<&Message>) -> Result<(), TurnError> {
+        let answered = Answered { turn: self.turn, model: self.model.name(), started, usage: reply.usage };
+        self.account.record_step(&answered, &self.window, message)?;
+        self.window.measure(reply.usage.total_input());
+        Ok(())
+    }
+}

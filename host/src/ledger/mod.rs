@@ -1,0 +1,215 @@
+//! Reports on where tokens went, worked out from the stored requests, calls and compactions.
+
+mod counting;
+mod export;
+mod listings;
+mod profile;
+mod stats;
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use serde::Serialize;
+
+pub use self::counting::count_pending;
+pub use self::listings::{Event, RequestDetail};
+pub use self::profile::{Profile, Slice};
+pub use self::stats::Stats;
+use crate::config::Price;
+use crate::model::Usage;
+use crate::store::{
+    Billed, CallFigures, CompactionFigures, PartFigures, RequestFigures, Session, Store, StoreError,
+    call_reference,
+};
+
+/// The figures of one session, or of all.
+pub struct Ledger {
+    session: Option<String>,
+    /// The steps of each session's turns lie together, in order.
+    requests: Vec<Request>,
+    parts: Vec<Part>,
+    calls: Vec<Call>,
+    compactions: Vec<CompactionFigures>,
+}
+
+/// A model request with what follows from its parts.
+#[derive(Debug, Serialize)]
+pub struct Request {
+    #[serde(flatten)]
+    pub stored: RequestFigures,
+    /// Our own count of what was sent.
+    pub tokens: i64,
+    /// How many more it would have held without shaping.
+    pub saved_tokens: i64,
+    /// The shaped outputs in it that an earlier request had sent already.
+    pub reuses: i64,
+    pub cost: Option<f64>,
+}
+
+/// A call with what became of its output.
+#[derive(Debug, Serialize)]
+pub struct Call {
+    #[serde(flatten)]
+    pub stored: CallFigures,
+    /// In each request that holds the result. A retrieval's is negative.
+    pub saved_tokens: i64,
+    /// How many requests held the result.
+    pub sends: i64,
+    /// The index of the first of them.
+    #[serde(skip)]
+    first_request: Option<usize>,
+}
+
+struct Part {
+    stored: PartFigures,
+    /// The indexes of the requests that sent it.
+    requests: Range<usize>,
+    /// The index of the call whose result it is.
+    call: Option<usize>,
+}
+
+impl Call {
+    fn new(stored: CallFigures) -> Self {
+        let unshaped = if stored.retrieved.is_some() { 0 } else { stored.original_tokens };
+        Self { saved_tokens: unshaped - stored.visible_tokens, sends: 0, first_request: None, stored }
+    }
+
+    fn is_retrieval(&self) -> bool {
+        self.stored.retrieved.is_some()
+    }
+
+    /// Whether the host decided about its output. Retrievals are counted apart.
+    fn is_output(&self) -> bool {
+        self.stored.decision.is_some() && !self.is_retrieval()
+    }
+
+    fn is_shaped(&self) -> bool {
+        self.is_output() && self.stored.visible_bytes < self.stored.original_bytes
+    }
+}
+
+impl Part {
+    fn cumulative_tokens(&self) -> i64 {
+        self.stored.tokens * self.requests.len() as i64
+    }
+}
+
+impl Ledger {
+    /// Counts what is still uncounted, and reads the figures. `prices` is by `PROVIDER/NAME`.
+    pub fn load(
+        store: &Store,
+        session: Option<&Session>,
+        prices: &BTreeMap<String, Price>,
+    ) -> Result<Self, StoreError> {
+        let key = session.map(|session| session.key);
+        counting::count_in(store, key)?;
+        let request = |stored: RequestFigures| {
+            let cost = prices.get(&stored.model).map(|price| cost(price, stored.billed.into()));
+            Request { stored, tokens: 0, saved_tokens: 0, reuses: 0, cost }
+        };
+        let mut ledger = Self {
+            session: session.map(|session| session.id.clone()),
+            requests: store.request_figures(key)?.into_iter().map(request).collect(),
+            parts: Vec::new(),
+            calls: store.call_figures(key)?.into_iter().map(Call::new).collect(),
+            compactions: store.compaction_figures(key)?,
+        };
+        ledger.place_parts(store.part_figures(key)?);
+        ledger.add_up_requests();
+        Ok(ledger)
+    }
+
+    /// Finds the requests that sent each part, and the call behind it.
+    fn place_parts(&mut self, parts: Vec<PartFigures>) {
+        let mut runs: HashMap<(&str, &str), Range<usize>> = HashMap::new();
+        for (index, Request { stored, .. }) in self.requests.iter().enumerate() {
+            runs.entry((stored.session.as_str(), stored.purpose.as_str())).or_insert(index..index).end =
+                index + 1;
+        }
+        let mut calls: HashMap<(&str, String), usize> = HashMap::new();
+        for (index, Call { stored, .. }) in self.calls.iter().enumerate() {
+            if stored.turn > 0
+                && let Some(reference) = call_reference(&stored.call_id, stored.ended)
+            {
+                calls.insert((stored.session.as_str(), reference), index);
+            }
+        }
+        for stored in parts {
+            // Another process may have added steps since the requests were read.
+            let run =
+                runs.get(&(stored.session.as_str(), stored.purpose.as_str())).cloned().unwrap_or_default();
+            let end = stored.last_step.map_or(run.end, |step| run.end.min(run.start + step as usize));
+            let requests = run.start + stored.first_step.saturating_sub(1) as usize..end;
+            if !requests.is_empty() {
+                let call =
+                    stored.call.clone().and_then(|call| calls.get(&(stored.session.as_str(), call)).copied());
+                self.parts.push(Part { stored, requests, call });
+            }
+        }
+    }
+
+    /// Notes where each part enters and leaves, so the cost does not grow with how often it was sent.
+    fn add_up_requests(&mut self) {
+        let mut changes: Vec<(i64, i64, i64)> = vec![(0, 0, 0); self.requests.len() + 1];
+        for part in &self.parts {
+            let Range { start, end } = part.requests;
+            changes[start].0 += part.stored.tokens;
+            changes[end].0 -= part.stored.tokens;
+            let Some(index) = part.call else { continue };
+            let call = &mut self.calls[index];
+            call.sends += part.requests.len() as i64;
+            changes[start].1 += call.saved_tokens;
+            changes[end].1 -= call.saved_tokens;
+            let first = *call.first_request.get_or_insert(start);
+            if call.is_shaped() {
+                changes[start.max(first + 1)].2 += 1;
+                changes[end].2 -= 1;
+            }
+        }
+        let mut sum = (0, 0, 0);
+        for (request, change) in self.requests.iter_mut().zip(changes) {
+            sum = (sum.0 + change.0, sum.1 + change.1, sum.2 + change.2);
+            (request.tokens, request.saved_tokens, request.reuses) = sum;
+        }
+    }
+}
+
+/// What some usage costs, in the currency of the prices.
+pub fn cost(price: &Price, usage: Usage) -> f64 {
+    let priced = [
+        (usage.input, price.input),
+        (usage.cache_read, price.cache_read.unwrap_or(price.input)),
+        (usage.cache_write, price.cache_write.unwrap_or(price.input)),
+        (usage.output, price.output),
+    ];
+    priced.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+}
+
+/// `None` when there is nothing to take a share of.
+fn share(part: i64, whole: i64) -> Option<f64> {
+    (whole > 0).then(|| part as f64 / whole as f64)
+}
+
+impl From<Usage> for Billed {
+    fn from(usage: Usage) -> Self {
+        // A server's figures are outside input, and must not overflow a sum.
+        let bounded = |tokens: u64| i64::from(u32::try_from(tokens).unwrap_or(u32::MAX));
+        Self {
+            input_tokens: bounded(usage.input),
+            cache_read_tokens: bounded(usage.cache_read),
+            cache_write_tokens: bounded(usage.cache_write),
+            output_tokens: bounded(usage.output),
+        }
+    }
+}
+
+impl From<Billed> for Usage {
+    fn from(billed: Billed) -> Self {
+        Self {
+            input: billed.input_tokens.unsigned_abs(),
+            cache_read: billed.cache_read_tokens.unsigned_abs(),
+            cache_write: billed.cache_write_tokens.unsigned_abs(),
+            output: billed.output_tokens.unsigned_abs(),
+        }
+    }
+}
