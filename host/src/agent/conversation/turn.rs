@@ -12,7 +12,6 @@ use super::results::Conduct;
 use super::{Conversation, Event, Observer, Stopped, TurnEnd, TurnError, TurnLimits};
 use crate::agent::{Approval, CallEvent, Context};
 use crate::model::{ModelError, Progress, Reply, Request, Stop};
-use crate::output::Reader;
 use crate::redact::Redacted;
 use crate::store::{self, Kind};
 use crate::tokens;
@@ -105,7 +104,6 @@ impl Conversation {
         context.turn = self.turn;
         context.approval = Approval::Ask(self.approvals.clone());
         context.cancel = cancel;
-        context.reader = Reader::Tool;
         context.observer = Arc::new(move |event: CallEvent<'_>| observer(event.into()));
         // At three bytes a token, one output takes at most a fifth of the window.
         context.max_bytes = context.max_bytes.min((self.capacity * 3 / 5) as usize);
