@@ -1,0 +1,290 @@
+//! Closes a chat into a digest and a summary. Each step is stored before the next one starts, so
+//! the same close after a crash goes on where the first one stopped and repeats nothing.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::Serialize;
+
+use super::{MemoryError, digest, folder, head, index_session, time};
+use crate::agent::{Host, RecordedModel};
+use crate::home;
+use crate::model::{self, Model};
+use crate::redact::Redacted;
+use crate::sandbox::{Chat, Completer, Draft};
+use crate::store::{self, ClosingRecord, DigestRecord, Kind, Session};
+
+const SUMMARY_LINES: usize = 5;
+const SUMMARY_LINE_BYTES: usize = 500;
+
+/// How to close a session.
+#[derive(Debug, Clone)]
+pub struct Closing {
+    /// `user`, `idle` or `agent`.
+    pub reason: String,
+    pub distiller: Option<String>,
+    /// When false, only the summary is kept, and the chat leaves recall.
+    pub remember: bool,
+    /// Overrides the config's model.
+    pub model: Option<model::Settings>,
+}
+
+/// What a close left behind.
+#[derive(Debug, Serialize)]
+pub struct Closed {
+    pub session: String,
+    pub title: Redacted,
+    /// An earlier command had done all the work.
+    pub already: bool,
+    pub remembered: bool,
+    pub digest: Option<String>,
+    pub summary: Option<Redacted>,
+}
+
+impl fmt::Display for Closed {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "session {} is {}closed", self.session, if self.already { "already " } else { "" })?;
+        match (&self.digest, self.remembered) {
+            (Some(path), true) => write!(out, "; digest: {path}"),
+            (Some(path), false) => write!(out, " with memory off; its earlier digest remains: {path}"),
+            (None, false) => write!(out, " with memory off"),
+            (None, true) if self.summary.is_none() => write!(out, "; it held nothing to make a digest from"),
+            (None, true) => Ok(()),
+        }
+    }
+}
+
+/// Which sessions count as idle.
+#[derive(Debug, Clone, Copy)]
+pub struct Idle {
+    pub kind: Kind,
+    /// The least age of the latest message.
+    pub days: f64,
+    /// Sessions last used before this time are left alone.
+    pub since: Option<i64>,
+    pub limit: Option<usize>,
+}
+
+/// The workspace's latest chat. It may be closed, so that a repeated close never takes another.
+pub fn latest_chat(host: &Host) -> Result<Session, MemoryError> {
+    let sessions = host.store()?.sessions(Some(host.workspace_key()))?;
+    sessions.into_iter().find(|session| session.kind == Kind::Chat).ok_or(MemoryError::NoChat)
+}
+
+/// Closes the idle sessions, oldest first, leaving those in use. One failure does not stop the rest.
+pub async fn close_idle(
+    host: &Arc<Host>,
+    idle: Idle,
+    options: &Closing,
+) -> Result<Vec<Result<Closed, MemoryError>>, MemoryError> {
+    if idle.kind == Kind::Main {
+        return Err(MemoryError::MainSession);
+    }
+    choose_distiller(host, options)?;
+    let until = store::now().saturating_sub((idle.days * time::DAY_MS) as i64);
+    let sessions = host.store()?.idle_sessions(
+        host.workspace_key(),
+        idle.kind,
+        idle.since.unwrap_or(i64::MIN),
+        until,
+    )?;
+    let mut results = Vec::new();
+    for session in sessions {
+        if idle.limit == Some(results.len()) {
+            break;
+        }
+        match close(host, &session, options.clone()).await {
+            Err(MemoryError::Store(store::StoreError::SessionInUse(_))) => {}
+            result => results.push(result),
+        }
+    }
+    Ok(results)
+}
+
+/// Closes a session. When its digest fails it is closed all the same, and can be tried again.
+pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Result<Closed, MemoryError> {
+    if session.kind == Kind::Main {
+        return Err(MemoryError::MainSession);
+    }
+    let distiller = choose_distiller(host, &options)?;
+    let store = host.store()?;
+    // A second close waits for the first, where the session's own lock would refuse it.
+    let (home, key) = (host.home().clone(), format!("close {}", session.id));
+    let waited = tokio::task::spawn_blocking(move || home.lock(&key)).await;
+    let _closing = waited.map_err(|cause| home::at("lock", &host.home().root)(cause.into()))??;
+    let _session = store.lock_session(session)?;
+
+    let messages = store.messages(session.key)?;
+    let position = messages.last().map_or(0, |stored| stored.position);
+    let fresh =
+        ClosingRecord { position, remember: true, digest: None, path: None, error: None, finished: false };
+    let mut record =
+        store.closing(session.key)?.filter(|earlier| earlier.position == position).unwrap_or(fresh);
+    // Memory that was turned off stays off: a retry without the flag must not publish the chat.
+    let already = record.finished && (options.remember || !record.remember);
+    record.remember &= options.remember;
+    record.error = None;
+    store.begin_closing(session.key, &host.redactor().redact(&options.reason), &record)?;
+
+    let transcript: Vec<_> = messages
+        .iter()
+        .map(|stored| (stored.message.role, stored.message.text()))
+        .filter(|(_, text)| !text.trim().is_empty())
+        .collect();
+    if transcript.is_empty() || session.kind == Kind::Fork {
+        record.finished = true;
+        store.save_closing(session.key, &record, None)?;
+    }
+    if !record.finished {
+        let chat = Chat {
+            name: session.title.clone(),
+            transcript,
+            reason: options.reason,
+            remember: record.remember,
+        };
+        if let Err(cause) =
+            distill_and_publish(host, session, &distiller, chat, options.model, &mut record).await
+        {
+            let cause = host.redactor().redact(&cause.to_string()).into_string();
+            record.error = Some(cause.clone());
+            store.save_closing(session.key, &record, None)?;
+            return Err(MemoryError::Digest { session: session.id.clone(), cause });
+        }
+    }
+    index_session(store, session)?;
+    Ok(Closed {
+        session: session.id.clone(),
+        title: session.title.clone(),
+        already,
+        remembered: record.remember,
+        digest: record.path,
+        summary: record.digest.map(|digest| digest.summary),
+    })
+}
+
+fn choose_distiller(host: &Host, options: &Closing) -> Result<String, MemoryError> {
+    let default =
+        if options.model.is_some() || host.model_settings().is_some() { "summarise" } else { "extract" };
+    let name = options.distiller.as_deref().or(host.config().memory.distiller.as_deref()).unwrap_or(default);
+    let plugin = host.plugins().get(name).map_err(crate::Error::from)?;
+    if plugin.contents.distiller { Ok(name.into()) } else { Err(MemoryError::NotDistiller(name.into())) }
+}
+
+/// Whatever stops a digest is recorded as a sentence, and nothing acts on its type.
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+async fn distill_and_publish(
+    host: &Arc<Host>,
+    session: &Session,
+    distiller: &str,
+    chat: Chat,
+    settings: Option<model::Settings>,
+    record: &mut ClosingRecord,
+) -> Result<(), Failure> {
+    let store = host.store()?;
+    let chat_link = digest::link_name(&session.title).unwrap_or_else(|| session.id.clone());
+    let draft = match record.digest.clone() {
+        Some(draft) => draft,
+        None => {
+            let model =
+                settings.or_else(|| host.model_settings()).map(|settings| completer(host, session, settings));
+            let draft = host.distill(distiller, chat, model).await?;
+            let draft = accept(host, session, &chat_link, &draft, record.remember)
+                .map_err(|fault| format!("distiller `{distiller}` gave an invalid draft: {fault}"))?;
+            record.digest = Some(draft.clone());
+            store.save_closing(session.key, record, None)?;
+            draft
+        }
+    };
+    let mut links = format!("The chat [[{chat_link}]] was closed");
+    if record.remember {
+        let name = write_digest(host, session, &chat_link, &draft, record)?;
+        links = format!("{links} (session {}); its digest is [[{name}]]", session.id);
+    }
+    let summary = Redacted::composed(format!("{links}.\n{}", draft.summary).trim_end().into());
+    store.save_closing(session.key, &ClosingRecord { finished: true, ..record.clone() }, Some(&summary))?;
+    Ok(())
+}
+
+/// Redacts, trims and checks what a distiller gave.
+fn accept(
+    host: &Host,
+    session: &Session,
+    chat_link: &str,
+    draft: &Draft,
+    remember: bool,
+) -> Result<DigestRecord, digest::DigestError> {
+    let (redactor, now) = (host.redactor(), store::now());
+    let mut body = String::new();
+    if remember {
+        let text =
+            digest::render(chat_link, &session.id, time::local_date(now), &redactor.redact(&draft.body));
+        body = digest::check(&text)?.body;
+    }
+    let summary = redactor.redact(&draft.summary);
+    let lines =
+        summary.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).take(SUMMARY_LINES);
+    let lines: Vec<_> =
+        lines.map(|line| head(&Redacted::composed(line.into()), SUMMARY_LINE_BYTES)).collect();
+    let title = digest::link_name(&redactor.redact(&draft.title)).unwrap_or_else(|| chat_link.into());
+    Ok(DigestRecord {
+        time: now,
+        title: Redacted::composed(title),
+        summary: Redacted::join(&lines, "\n"),
+        body: Redacted::composed(body),
+    })
+}
+
+/// Writes the file and its index line, unless an interrupted close did. Gives the digest's name.
+fn write_digest(
+    host: &Host,
+    session: &Session,
+    chat_link: &str,
+    draft: &DigestRecord,
+    record: &mut ClosingRecord,
+) -> Result<String, MemoryError> {
+    let _folder = host.home().lock("digests")?;
+    let (folder, date) = (folder::locate(host), time::local_date(draft.time));
+    // The name was free when it was stored, so a file there that names this session is this digest.
+    let ours = |path: &PathBuf| matches!(digest::read(path), Ok(Some(found)) if found.session.as_ref() == Some(&session.id));
+    let path = match record.path.as_ref().map(PathBuf::from).filter(ours) {
+        Some(path) => path,
+        None => {
+            let title = digest::link_name(&draft.title).unwrap_or_else(|| chat_link.into());
+            let path = folder::free_path(&folder, &format!("{date} - {title}"))?;
+            record.path = Some(path.to_string_lossy().into_owned());
+            host.store()?.save_closing(session.key, record, None)?;
+            home::write_atomically(
+                &path,
+                digest::render(chat_link, &session.id, date, &draft.body).as_bytes(),
+            )?;
+            path
+        }
+    };
+    let name = path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    folder::add_to_index(path.parent().unwrap_or(&folder), &date.to_string(), chat_link, &name)?;
+    Ok(name)
+}
+
+fn completer(host: &Arc<Host>, session: &Session, settings: model::Settings) -> Arc<dyn Completer> {
+    match Model::new(settings) {
+        Ok(model) => Arc::new(RecordedModel::new(host.clone(), model, session.clone())),
+        Err(cause) => Arc::new(Unusable(cause.to_string())),
+    }
+}
+
+/// A model that cannot be set up, such as one without its key, fails only a distiller that asks it.
+struct Unusable(String);
+
+#[async_trait::async_trait]
+impl Completer for Unusable {
+    async fn complete(
+        &self,
+        _instructions: &str,
+        _prompt: &str,
+        _max_tokens: u32,
+    ) -> Result<(String, u64), String> {
+        Err(self.0.clone())
+    }
+}

@@ -1,0 +1,58 @@
+//! A cap on the lines that a job may leave in a file, with the file's old content.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use crate::access::real_path;
+use crate::home::{self, FileError};
+
+const MAX_BYTES: u64 = 64 << 20;
+
+pub struct Cap {
+    name: String,
+    path: PathBuf,
+    max_lines: usize,
+    /// `None` when there was no file.
+    old: Option<Vec<u8>>,
+}
+
+impl Cap {
+    /// Keeps the file's content from before the job.
+    pub fn new(root: &Path, name: &str, max_lines: usize) -> Result<Self, FileError> {
+        let path = root.join(name);
+        let path = real_path(&path).map_err(home::at("find", &path))?;
+        let old = read(&path).map_err(home::at("cap the lines of", &path))?;
+        Ok(Self { name: name.into(), path, max_lines, old })
+    }
+
+    /// How the file breaks the cap, if it does.
+    pub fn breach(&self) -> Option<String> {
+        let lines = match read(&self.path) {
+            Ok(content) => content?.split_inclusive(|byte| *byte == b'\n').count(),
+            Err(cause) => return Some(format!("`{}` cannot be checked against its cap: {cause}", self.name)),
+        };
+        (lines > self.max_lines)
+            .then(|| format!("`{}` has {lines} lines against a cap of {}", self.name, self.max_lines))
+    }
+
+    pub fn restore(&self) -> Result<(), FileError> {
+        // The job may have put a link in the way, to lead the host's write out of the workspace.
+        let folder = self.path.parent().unwrap_or(&self.path);
+        if !real_path(folder).is_ok_and(|real| real == folder) {
+            return Err(home::at("restore", &self.path)(io::Error::other("a link has replaced its folder")));
+        }
+        match &self.old {
+            Some(old) => home::write_atomically(&self.path, old),
+            None => std::fs::remove_file(&self.path).map_err(home::at("remove", &self.path)),
+        }
+    }
+}
+
+fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
+    match path.symlink_metadata() {
+        Ok(file) if file.is_file() && file.len() <= MAX_BYTES => std::fs::read(path).map(Some),
+        Ok(_) => Err(io::Error::other("it is not a regular file of 64 MiB or less")),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        Err(error) => Err(error),
+    }
+}

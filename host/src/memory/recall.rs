@@ -1,0 +1,128 @@
+//! Decides what of a turn is searchable, and finds, lists and reads past turns.
+
+use std::path::Path;
+
+use serde_json::Value;
+
+use super::{Hit, MemoryError, Query, digest, head, one_line};
+use crate::agent::Host;
+use crate::redact::Redacted;
+use crate::store::{DigestRecord, Session, Store, StoredMessage, rfc3339};
+use crate::transcript::{Block, Role};
+
+const HINT_BYTES: usize = 120;
+const HINTS: usize = 4;
+const RESULT_HEAD_BYTES: usize = 300;
+/// Of each call's arguments and result, when a turn is read.
+const READ_BYTES: usize = 1000;
+const LISTED_BYTES: usize = 160;
+
+/// Indexes the turns that are not indexed yet. The cost does not grow with the session.
+pub fn index_session(store: &Store, session: &Session) -> Result<(), MemoryError> {
+    store.index_passages(session.key, searchable).map_err(MemoryError::Index)
+}
+
+/// Builds the index anew from the messages and the digest files, and gives the number of entries.
+/// A digest that an edit made invalid is reported after the rest is done.
+pub fn rebuild_index(host: &Host) -> Result<u64, MemoryError> {
+    let (store, redactor) = (host.store()?, host.redactor());
+    let mut faults = Vec::new();
+    for (session, mut closing) in store.written_digests()? {
+        let (Some(path), Some(stored)) = (&closing.path, &mut closing.digest) else { continue };
+        match digest::read(Path::new(path)).map(|found| found.map(|found| redactor.redact(&found.body))) {
+            Ok(Some(body)) if body != stored.body => {
+                stored.body = body;
+                store.save_closing(session, &closing, None)?;
+            }
+            Ok(_) => {}
+            Err(fault) => faults.push(format!("`{path}`: {fault}")),
+        }
+    }
+    let count = store.rebuild_passages(searchable)?;
+    if faults.is_empty() { Ok(count) } else { Err(MemoryError::EditedDigests(faults)) }
+}
+
+/// The turns and digests that match, best first.
+pub fn search(store: &Store, query: &Query) -> Result<Vec<Hit>, MemoryError> {
+    store.search_passages(query).map_err(MemoryError::Index)
+}
+
+/// A session's digest, if it has one, and its turns, each with the start of what the user said.
+pub fn turns(store: &Store, session: &Session) -> Result<Vec<Hit>, MemoryError> {
+    let hit = |turn, time, text: &Redacted| Hit {
+        session: session.id.clone(),
+        turn,
+        time: rfc3339(time),
+        title: session.title.to_string(),
+        snippet: one_line(text, LISTED_BYTES).into_string(),
+        score: 0.0,
+    };
+    let digest = recallable_digest(store, session)?.map(|digest| hit(0, digest.time, &digest.title));
+    let messages = store.messages(session.key)?;
+    let turns = messages.chunk_by(|earlier, later| earlier.turn == later.turn).map(|turn| {
+        let words = turn.iter().map(|stored| stored.message.text()).find(|text| !text.is_empty());
+        hit(turn[0].turn, turn[0].time, &words.unwrap_or_default())
+    });
+    Ok(digest.into_iter().chain(turns).collect())
+}
+
+/// One turn as text. Turn 0 is the digest.
+pub fn read_turn(store: &Store, session: &Session, turn: u32) -> Result<String, MemoryError> {
+    let missing = || MemoryError::NoSuchTurn { session: session.id.clone(), turn };
+    let digest = recallable_digest(store, session)?;
+    if turn == 0 {
+        return digest.map(|digest| format!("{}\n\n{}", digest.title, digest.body)).ok_or_else(missing);
+    }
+    let mut lines = Vec::new();
+    for stored in store.messages(session.key)?.iter().filter(|stored| stored.turn == turn) {
+        let speaker = if stored.message.role == Role::User { "user" } else { "assistant" };
+        lines.extend(stored.message.blocks.iter().filter_map(|block| match block {
+            Block::Text { text, .. } => Some(format!("{speaker}: {text}")),
+            Block::Call { name, arguments, .. } => {
+                Some(format!("call: {name} {}", head(arguments, READ_BYTES)))
+            }
+            Block::Result { text, .. } => Some(format!("result: {}", head(text, READ_BYTES))),
+            Block::Note { .. } | Block::Thinking { .. } => None,
+        }));
+    }
+    if lines.is_empty() { Err(missing()) } else { Ok(lines.join("\n")) }
+}
+
+/// The session's digest, or an error when nothing of the session may be recalled.
+fn recallable_digest(store: &Store, session: &Session) -> Result<Option<DigestRecord>, MemoryError> {
+    match store.closing(session.key)? {
+        Some(closing) if !closing.remember => Err(MemoryError::Forgotten(session.id.clone())),
+        closing => Ok(closing.and_then(|closing| closing.digest)),
+    }
+}
+
+/// The text under which a turn is found. Notes and the results of `recall` are left out: they quote
+/// other sessions, which must stay unfindable once they are deleted or closed with memory off.
+pub(super) fn searchable(turn: &[StoredMessage]) -> Redacted {
+    let mut parts = Vec::new();
+    let mut recalls = Vec::new();
+    for block in turn.iter().flat_map(|stored| &stored.message.blocks) {
+        match block {
+            Block::Text { text, .. } => parts.push(text.clone()),
+            Block::Call { id, name, .. } if name == "recall" => recalls.push(id),
+            Block::Call { name, arguments, .. } => parts.push(hint(name, arguments)),
+            Block::Result { id, text, .. } if !recalls.contains(&id) => {
+                parts.push(head(text, RESULT_HEAD_BYTES))
+            }
+            _ => {}
+        }
+    }
+    Redacted::join(&parts, "\n")
+}
+
+/// A tool's name with the start of its first text arguments.
+fn hint(name: &str, arguments: &Redacted) -> Redacted {
+    let hints = match serde_json::from_str(arguments) {
+        Ok(Value::Object(fields)) => {
+            let texts = fields.values().filter_map(Value::as_str).take(HINTS);
+            texts.map(|text| &text[..text.floor_char_boundary(HINT_BYTES)]).collect::<Vec<_>>().join(" ")
+        }
+        _ => head(arguments, HINT_BYTES).into_string(),
+    };
+    Redacted::composed(format!("{name} {hints}"))
+}

@@ -1,0 +1,139 @@
+//! Exports, imports and deletes sessions.
+
+mod agents;
+mod export;
+mod history;
+mod input;
+mod lines;
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+pub use agents::Agent;
+pub use export::export;
+use serde::Serialize;
+
+use self::history::History;
+use super::MemoryError;
+use super::recall::searchable;
+use crate::agent::Host;
+use crate::store::{ImportedSession, Session};
+
+/// What an import added.
+#[derive(Debug, Default, Serialize)]
+pub struct Imported {
+    pub sessions: usize,
+    pub messages: usize,
+    /// Sessions that an earlier import had brought in whole.
+    pub unchanged: usize,
+    /// Of `sessions`, those that another agent ran in other workspaces.
+    pub elsewhere: usize,
+    /// The damaged lines of another agent's files, which were left out.
+    pub warnings: Vec<String>,
+}
+
+impl fmt::Display for Imported {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let count =
+            |number: usize, thing: &str| format!("{number} {thing}{}", if number == 1 { "" } else { "s" });
+        write!(out, "imported {} in {}", count(self.messages, "message"), count(self.sessions, "session"))?;
+        if self.unchanged > 0 {
+            write!(out, "; {} had nothing new", count(self.unchanged, "session"))?;
+        }
+        if self.elsewhere > 0 {
+            write!(
+                out,
+                "; {} ran in other workspaces, which `recall --all` searches",
+                count(self.elsewhere, "session")
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// What a delete removed.
+#[derive(Debug, Serialize)]
+pub struct Deleted {
+    pub session: String,
+    pub outputs: u64,
+    /// The digest's file, which is the user's and stays.
+    pub kept_digest: Option<String>,
+}
+
+impl fmt::Display for Deleted {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "deleted session {}; stored outputs removed: {}", self.session, self.outputs)?;
+        self.kept_digest.iter().try_for_each(|path| write!(out, "; its digest remains: {path}"))
+    }
+}
+
+/// Imports files of JSON Lines into this workspace: all of them, or nothing. `-` is standard input.
+pub fn import(host: &Host, files: &[PathBuf]) -> Result<Imported, MemoryError> {
+    let mut reader = lines::Reader::new(host)?;
+    for file in files {
+        reader.read(file)?;
+    }
+    let _importing = host.home().lock("import")?;
+    let mut report = Imported::default();
+    let (mut sessions, histories) = reader.finish(&mut report)?;
+    for history in histories {
+        sessions.extend(news(host, history, &mut report)?);
+    }
+    commit(host, sessions, report)
+}
+
+/// Imports what is new in another agent's session files, found at `places` or where it keeps them.
+pub fn import_from(host: &Host, agent: Agent, places: &[PathBuf]) -> Result<Imported, MemoryError> {
+    let _importing = host.home().lock("import")?;
+    let (mut sessions, mut report) = (Vec::new(), Imported::default());
+    for file in agent.files(places)? {
+        let history = agent.read(host, &file, &mut report.warnings)?;
+        sessions.extend(news(host, history, &mut report)?);
+    }
+    commit(host, sessions, report)
+}
+
+fn news(
+    host: &Host,
+    history: History,
+    report: &mut Imported,
+) -> Result<Option<ImportedSession>, MemoryError> {
+    if history.entries.is_empty() {
+        return Ok(None);
+    }
+    let session = history.news(host.store()?, &host.redactor())?;
+    report.unchanged += usize::from(session.is_none());
+    Ok(session)
+}
+
+fn commit(
+    host: &Host,
+    sessions: Vec<ImportedSession>,
+    mut report: Imported,
+) -> Result<Imported, MemoryError> {
+    let store = host.store()?;
+    let mut locks = Vec::new();
+    for key in sessions.iter().filter_map(|session| session.mark.as_ref()?.session) {
+        if let Some((continued, _)) = store.session_family(key)?.first() {
+            locks.push(store.lock_session(continued)?);
+        }
+    }
+    report.sessions = sessions.len();
+    report.messages = sessions.iter().map(|session| session.messages.len()).sum();
+    report.elsewhere = sessions.iter().filter(|session| session.workspace != host.workspace_key()).count();
+    store.import_sessions(sessions, searchable)?;
+    drop(locks);
+    Ok(report)
+}
+
+/// Deletes a session with its forks, its index entries and the outputs that only it made.
+pub fn delete(host: &Host, session: &Session) -> Result<Deleted, MemoryError> {
+    let store = host.store()?;
+    let _session = store.lock_session(session)?;
+    let kept_digest =
+        store.closing(session.key)?.and_then(|closing| closing.path).filter(|path| Path::new(path).exists());
+    let unshared = store.delete_session(session.key)?;
+    let outputs = store.remove_artifacts(&unshared)?.outputs;
+    store.empty_log()?;
+    Ok(Deleted { session: session.id.clone(), outputs, kept_digest })
+}

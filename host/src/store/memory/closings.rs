@@ -1,0 +1,160 @@
+//! The steps of closing a session, and the queue of summaries for the main session.
+
+use rusqlite::{Connection, OptionalExtension, Row, params};
+use serde::{Deserialize, Serialize};
+
+use super::index;
+use crate::redact::Redacted;
+use crate::store::sessions::{self, COLUMNS};
+use crate::store::{Kind, Session, Store, StoreError, Survive, json, now, redacted, to_json};
+use crate::transcript::Message;
+
+/// A checked draft.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct DigestRecord {
+    pub time: i64,
+    pub title: Redacted,
+    pub summary: Redacted,
+    /// Empty when memory is off.
+    pub body: Redacted,
+}
+
+/// One row of `closings`; the schema explains the columns.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct ClosingRecord {
+    pub position: u32,
+    pub remember: bool,
+    pub digest: Option<DigestRecord>,
+    /// It stays out of exports, so that an import cannot point the host at a file.
+    #[serde(skip)]
+    pub path: Option<String>,
+    pub error: Option<String>,
+    pub finished: bool,
+}
+
+fn record(row: &Row) -> rusqlite::Result<ClosingRecord> {
+    Ok(ClosingRecord {
+        position: row.get(0)?,
+        remember: row.get(1)?,
+        digest: json(row, 2)?,
+        path: row.get(3)?,
+        error: row.get(4)?,
+        finished: row.get(5)?,
+    })
+}
+
+pub(super) fn closing(db: &Connection, session: i64) -> rusqlite::Result<Option<ClosingRecord>> {
+    let sql = "SELECT position, remember, digest, path, error, finished FROM closings WHERE session = ?1";
+    db.prepare_cached(sql)?.query_row([session], record).optional()
+}
+
+pub(super) fn put_closing(db: &Connection, session: i64, closing: &ClosingRecord) -> rusqlite::Result<()> {
+    let ClosingRecord { position, remember, digest, path, error, finished } = closing;
+    let mut put = db.prepare_cached("INSERT OR REPLACE INTO closings VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7)")?;
+    put.execute(params![session, position, remember, to_json(digest)?, path, error, finished]).map(drop)
+}
+
+impl Store {
+    /// The state of a session's latest close.
+    pub fn closing(&self, session: i64) -> Result<Option<ClosingRecord>, StoreError> {
+        self.read(|db| closing(db, session))
+    }
+
+    /// Each finished close that wrote a file, with its session's key.
+    pub fn written_digests(&self) -> Result<Vec<(i64, ClosingRecord)>, StoreError> {
+        let sql = "SELECT position, remember, digest, path, error, finished, session FROM closings
+            WHERE finished AND remember AND path IS NOT NULL";
+        self.read(|db| db.prepare(sql)?.query_map([], |row| Ok((row.get(6)?, record(row)?)))?.collect())
+    }
+
+    /// Marks a session closed, unless it is, and takes out of the index what no longer belongs there.
+    pub fn begin_closing(
+        &self,
+        session: i64,
+        reason: &Redacted,
+        closing: &ClosingRecord,
+    ) -> Result<(), StoreError> {
+        self.write(Survive::PowerCut, |db| {
+            let sql = "UPDATE sessions SET closed = ?2, close_reason = ?3 WHERE key = ?1 AND closed IS NULL";
+            db.execute(sql, params![session, now(), reason.as_str()])?;
+            if !closing.remember {
+                index::forget(db, session, None)?;
+            } else if closing.digest.is_none() {
+                index::forget(db, session, Some(0))?;
+            }
+            put_closing(db, session, closing)
+        })
+    }
+
+    /// Stores a step of a close, and in the same transaction queues its summary, if one is given.
+    pub fn save_closing(
+        &self,
+        session: i64,
+        closing: &ClosingRecord,
+        summary: Option<&Redacted>,
+    ) -> Result<(), StoreError> {
+        self.write(Survive::PowerCut, |db| {
+            if let Some(summary) = summary {
+                db.execute(
+                    "INSERT INTO summaries (session, text) VALUES (?1, ?2)",
+                    params![session, summary.as_str()],
+                )?;
+            }
+            put_closing(db, session, closing)
+        })
+    }
+
+    /// Lets a closed session go on. Closed with memory off, it stays out of recall until its next close.
+    pub fn reopen_session(&self, session: i64) -> Result<(), StoreError> {
+        let sql =
+            "UPDATE sessions SET closed = NULL, close_reason = NULL WHERE key = ?1 AND closed IS NOT NULL";
+        self.write(Survive::Kill, |db| db.execute(sql, [session]).map(drop))
+    }
+
+    /// Sessions whose latest message is from `since` to `until`, oldest first: open ones, and those
+    /// whose close was interrupted.
+    pub fn idle_sessions(
+        &self,
+        workspace: &str,
+        kind: Kind,
+        since: i64,
+        until: i64,
+    ) -> Result<Vec<Session>, StoreError> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM sessions WHERE workspace = ?1 AND kind = ?2 AND updated BETWEEN ?3 AND ?4
+                AND EXISTS (SELECT 1 FROM messages WHERE session = sessions.key)
+                AND (closed IS NULL OR EXISTS (SELECT 1 FROM closings WHERE session = sessions.key AND NOT finished AND error IS NULL))
+             ORDER BY updated, key"
+        );
+        self.read(|db| {
+            db.prepare(&sql)?
+                .query_map(params![workspace, kind.as_str(), since, until], sessions::session)?
+                .collect()
+        })
+    }
+
+    /// Appends the user message that `build` makes from the queued summaries, and marks them
+    /// delivered, in one transaction. Only a main session has any. Gives the position and the message.
+    pub fn deliver_summaries(
+        &self,
+        session: i64,
+        turn: u32,
+        build: impl FnOnce(Vec<Redacted>) -> Message,
+    ) -> Result<(u32, Message), StoreError> {
+        let queued = "SELECT q.key, q.text FROM sessions own
+            CROSS JOIN summaries q CROSS JOIN sessions chat ON chat.key = q.session
+            WHERE own.key = ?1 AND own.kind = 'main' AND q.delivered IS NULL AND chat.workspace = own.workspace
+            ORDER BY q.key";
+        self.write(Survive::PowerCut, |db| {
+            let (keys, texts): (Vec<i64>, Vec<Redacted>) = db
+                .prepare_cached(queued)?
+                .query_map([session], |row| Ok((row.get::<_, i64>(0)?, redacted(row, 1)?)))?
+                .collect::<Result<_, _>>()?;
+            for key in keys {
+                db.execute("UPDATE summaries SET delivered = ?2 WHERE key = ?1", [key, now()])?;
+            }
+            let message = build(texts);
+            Ok((sessions::insert_message(db, session, turn, now(), &message)?, message))
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! Scheduled jobs: when they run, what they may do, and the caps on their files.
+
+use std::process::Stdio;
+
+use serde_json::{Value, json};
+
+use crate::recall::{count, import_turns};
+use crate::support::model::{ModelServer, Step, Wire};
+use crate::support::*;
+
+/// A schedule that no test run meets: 29 February, at 03:17.
+const RARELY: &str = "cron = \"17 3 29 2 *\"";
+const CAPPED: &str = "allow = [{ tool = \"write\" }]\nattempts = 2\nmax_lines = { \"notes.md\" = 60 }";
+
+fn prompt_job(world: &World, steps: Vec<Step>, settings: &str) -> ModelServer {
+    let server = ModelServer::script(Wire::Chat, steps);
+    let model = format!("model = \"{}\"\nbase_url = \"{}\"", Wire::Chat.model(), server.base_url());
+    world.config(&format!("{model}\n[jobs.tidy]\n{RARELY}\nprompt = \"Tidy the notes\"\n{settings}\n"));
+    server
+}
+
+fn rewrite(lines: usize) -> Vec<Step> {
+    let arguments = json!({"path": "notes.md", "content": "line\n".repeat(lines)});
+    vec![Step::calls([("write", arguments)]), Step::say("Rewritten.")]
+}
+
+fn latest_run(world: &World) -> Value {
+    world.run(["--json", "jobs", "list"]).ok().json()[0]["last"].clone()
+}
+
+fn pretend_years_of_downtime(world: &World) {
+    world.run(["jobs", "list"]).ok();
+    world.db().execute("UPDATE jobs SET served = 0", []).unwrap();
+}
+
+#[test]
+fn missed_times_are_caught_up_once() {
+    let world = World::new();
+    import_turns(&world, &[("old", "2020-01-01", "Hello"), ("new", "", "Hello")]);
+    world.config(&format!("[jobs.idle]\n{RARELY}\nclose_idle_days = 7\n"));
+    world.run(["jobs", "run"]).ok();
+    assert_eq!(count(&world, "job_runs"), 0);
+    pretend_years_of_downtime(&world);
+    world.run(["jobs", "run"]).ok();
+    world.run(["jobs", "run"]).ok();
+    assert_eq!(count(&world, "job_runs"), 1);
+    assert_eq!(latest_run(&world)["outcome"], "idle chats closed: 1");
+    assert_eq!(count(&world, "sessions WHERE title = 'old' AND close_reason = 'idle'"), 1);
+}
+
+#[test]
+fn serve_runs_a_job_at_each_of_its_times() {
+    let world = World::new();
+    world.config("[jobs.idle]\ncron = \"* * * * * *\"\nclose_idle_days = 7\n");
+    world.run(["jobs", "list"]).ok();
+    let mut child =
+        world.command(["jobs", "serve"]).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    wait_until("three runs", || count(&world, "job_runs WHERE record ->> 'ok'") >= 3);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert_eq!(count(&world, "job_runs WHERE NOT record ->> 'ok'"), 0);
+}
+
+#[test]
+fn job_never_runs_beside_itself() {
+    let world = World::new();
+    let server = prompt_job(&world, vec![Step::hang()], "");
+    pretend_years_of_downtime(&world);
+    let mut child = world.command(["jobs", "serve"]).stderr(Stdio::null()).spawn().unwrap();
+    server.wait_for_requests(1);
+    let second = world.run(["jobs", "run", "tidy"]);
+    child.kill().unwrap();
+    child.wait().unwrap();
+    assert!(second.ok().stdout.contains("already running"));
+    assert_eq!(count(&world, "sessions WHERE kind = 'job'"), 1);
+}
+
+#[test]
+fn prompt_has_only_its_stated_approvals() {
+    let world = World::new();
+    world.write("notes.md", "old\n");
+    let _server = prompt_job(&world, rewrite(1), "");
+    world.run(["jobs", "run", "tidy"]).fails(1, "job tidy failed");
+    assert_eq!(world.read("notes.md"), "old\n");
+}
+
+#[test]
+fn overlong_rewrite_is_sent_back_with_both_counts() {
+    let world = World::new();
+    let server = prompt_job(&world, [rewrite(70), rewrite(60)].concat(), CAPPED);
+    world.run(["jobs", "run", "tidy"]).ok();
+    assert!(server.bodies()[2].contains("70 lines against a cap of 60"));
+    assert_eq!(world.read("notes.md").lines().count(), 60);
+    assert_eq!(
+        latest_run(&world)["attempts"],
+        json!(["`notes.md` has 70 lines against a cap of 60", "done"])
+    );
+}
+
+#[test]
+fn old_file_is_restored_after_the_last_attempt() {
+    let world = World::new();
+    world.write("notes.md", "old\r\n");
+    let server = prompt_job(&world, [rewrite(70), rewrite(61), rewrite(1)].concat(), CAPPED);
+    world.run(["jobs", "run", "tidy"]).fails(1, "61 lines against a cap of 60; the old file was restored");
+    assert_eq!(server.bodies().len(), 4);
+    assert_eq!(world.read("notes.md"), "old\r\n");
+}
+
+#[test]
+fn faulty_job_is_named_with_its_key() {
+    let world = World::new();
+    world.config("[jobs.tidy]\ncron = \"daily\"\nprompt = \"Tidy\"\n");
+    world.run(["jobs", "list"]).fails(1, "job `tidy`: `cron`");
+    world.config(&format!("[jobs.tidy]\n{RARELY}\n"));
+    world.run(["jobs", "run"]).fails(1, "either `prompt` or `close_idle_days`");
+    world.run(["jobs", "run", "other"]).fails(1, "no such job");
+}

@@ -1,0 +1,153 @@
+//! Recall through the real binary: what is indexed, how it is ranked, and who may see it.
+
+use serde_json::{Value, json};
+
+use crate::support::model::{ModelServer, Step, Wire, results};
+use crate::support::*;
+
+/// Imports one turn for each session name, time and question. An empty time is now.
+pub fn import_turns(world: &World, turns: &[(&str, &str, &str)]) {
+    let mut lines = String::new();
+    for (session, time, question) in turns {
+        for (role, content) in [("user", *question), ("assistant", "Noted.")] {
+            lines += &json!({"session": session, "time": time, "role": role, "content": content}).to_string();
+            lines += "\n";
+        }
+    }
+    world.run_with_input(["sessions", "import"], lines.as_bytes()).ok();
+}
+
+/// Runs a task against a scripted model, and gives the requests that the model got.
+pub fn run_task(world: &World, args: &[&str], steps: Vec<Step>) -> Vec<Value> {
+    let server = ModelServer::script(Wire::Chat, steps);
+    let flags = server.args();
+    world.run(["run"].into_iter().chain(args.iter().copied()).chain(flags.iter().map(String::as_str))).ok();
+    server.requests()
+}
+
+pub fn hits(world: &World, args: &[&str]) -> Vec<Value> {
+    let found = world.run(["--json", "recall"].iter().chain(args)).ok().json();
+    found.as_array().expect("a list of hits").clone()
+}
+
+pub fn titles(world: &World, args: &[&str]) -> Vec<String> {
+    hits(world, args).iter().map(|hit| hit["title"].as_str().unwrap().to_owned()).collect()
+}
+
+pub fn count(world: &World, rows: &str) -> i64 {
+    world.db().query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0)).unwrap()
+}
+
+#[test]
+fn queries_are_plain_stemmed_words_in_any_script() {
+    let world = World::new();
+    import_turns(
+        &world,
+        &[
+            ("english", "", "We deployed on Friday"),
+            ("rust", "", "Call foo::bar first"),
+            ("dashes", "", "Set the max-age header"),
+            ("russian", "", "Перезапусти серверы вечером"),
+            ("chinese", "", "我们决定使用数据库迁移"),
+        ],
+    );
+    for (query, title) in [
+        ("deploying", "english"),
+        ("unheard friday", "english"),
+        ("\"friday", "english"),
+        ("NEAR(friday* AND ^", "english"),
+        ("foo::bar", "rust"),
+        ("max-age", "dashes"),
+        ("сервера", "russian"),
+        ("数据库", "chinese"),
+    ] {
+        assert_eq!(titles(&world, &[query]), [title], "{query}");
+    }
+    assert_eq!(hits(&world, &["数据库"])[0]["snippet"], "我们决定使用«数据库»迁移 Noted.");
+    assert!(hits(&world, &["*:\""]).is_empty());
+}
+
+#[test]
+fn hits_are_five_by_default_and_twenty_at_most() {
+    let world = World::new();
+    import_turns(&world, &[("many", "", "walrus"); 30]);
+    assert_eq!(hits(&world, &["walrus"]).len(), 5);
+    assert_eq!(hits(&world, &["walrus", "--limit", "99"]).len(), 20);
+}
+
+#[test]
+fn filters_apply_before_the_limit() {
+    let world = World::new();
+    import_turns(&world, &[("loud", "", "walrus walrus walrus"); 25]);
+    import_turns(&world, &[("quiet", "2020-01-01", "one walrus among a good many other words")]);
+    assert_eq!(titles(&world, &["walrus", "--exclude", "loud"]), ["quiet"]);
+    assert_eq!(titles(&world, &["walrus", "--session", "quiet"]), ["quiet"]);
+    assert!(hits(&world, &["walrus", "--exclude", "loud", "--since", "2021-01-01"]).is_empty());
+}
+
+#[test]
+fn relevance_comes_first_then_recency_and_weak_hits_are_dropped() {
+    let world = World::new();
+    import_turns(&world, &[("filler", "", "common words"); 20]);
+    import_turns(
+        &world,
+        &[
+            ("new", "", "narwhal tooth"),
+            ("old", "2020-01-01", "narwhal tooth"),
+            ("best", "2019-01-01", "narwhal tusk"),
+        ],
+    );
+    assert_eq!(titles(&world, &["narwhal tusk common", "--limit", "20"]), ["best", "new", "old"]);
+}
+
+#[test]
+fn other_workspaces_are_searched_only_with_all() {
+    let world = World::new();
+    import_turns(&world, &[("here", "", "walrus")]);
+    let elsewhere = ["-C", world.outside.to_str().unwrap(), "walrus"];
+    assert!(hits(&world, &elsewhere).is_empty());
+    assert_eq!(titles(&world, &[elsewhere.as_slice(), &["--all"]].concat()), ["here"]);
+}
+
+#[test]
+fn turn_is_indexed_once_with_its_tools_and_the_head_of_each_result() {
+    let world = World::new();
+    world.write("ledger.txt", format!("aardvark\n{}zebra\n", "filler\n".repeat(100)));
+    let steps = vec![Step::calls([("read", json!({"path": "ledger.txt"}))]), Step::say("It lists mammals.")];
+    run_task(&world, &["Inspect it", "--title", "first"], steps);
+    run_task(&world, &["Thanks", "--session", "first"], vec![Step::say("Welcome.")]);
+    for word in ["inspect", "read", "ledger", "aardvark", "mammals"] {
+        assert_eq!(titles(&world, &[word]), ["first"], "{word}");
+    }
+    assert!(hits(&world, &["zebra"]).is_empty());
+    assert_eq!(count(&world, "passages"), 2);
+}
+
+#[test]
+fn tool_finds_lists_and_reads_the_past_only_when_asked() {
+    let world = World::new();
+    import_turns(&world, &[("ports", "", "The gateway listens on 8443")]);
+    let first = run_task(&world, &["The gateway is mine", "--title", "now"], vec![Step::say("Fine.")]);
+    assert!(!first[0].to_string().contains("8443"));
+    let calls =
+        [json!({"query": "gateway"}), json!({"session": "ports"}), json!({"session": "ports", "turn": 1})];
+    let steps = vec![Step::calls(calls.map(|arguments| ("recall", arguments))), Step::say("Found.")];
+    let seen = results(&run_task(&world, &["Which port?", "--session", "now"], steps)[1]);
+    assert_eq!(seen.len(), 3);
+    assert!(seen.iter().all(|text| text.contains("8443") && !text.contains("mine")), "{seen:?}");
+    assert!(seen[2].contains("assistant: Noted."));
+}
+
+#[test]
+fn broken_index_fails_no_turn_and_doctor_rebuilds_it() {
+    for damage in ["DROP TABLE recall", "DROP TABLE recall_data"] {
+        let world = World::new();
+        import_turns(&world, &[("before", "", "walrus")]);
+        world.db().execute_batch(damage).unwrap();
+        run_task(&world, &["narwhal", "--title", "after"], vec![Step::say("Fine.")]);
+        world.run(["recall", "walrus"]).fails(1, "doctor");
+        world.run(["doctor"]);
+        assert_eq!(titles(&world, &["walrus"]), ["before"]);
+        assert_eq!(titles(&world, &["narwhal"]), ["after"]);
+    }
+}
