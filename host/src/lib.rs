@@ -1,0 +1,45 @@
+//! An LLM agent host whose tools, output transformers and memory distillers are WebAssembly
+//! components that are not trusted.
+//!
+//! Call [`init`] first in `main`, open a [`Host`], and give it calls. `examples/embed.rs` is a
+//! whole program.
+
+#![warn(missing_docs)]
+
+mod access;
+mod agent;
+mod author;
+mod child;
+mod cli;
+mod config;
+mod error;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
+mod home;
+mod ledger;
+mod mcp;
+mod memory;
+mod model;
+mod output;
+mod plugin;
+mod redact;
+mod sandbox;
+mod schedule;
+mod setup;
+mod store;
+mod tokens;
+mod transcript;
+mod vault;
+mod web;
+
+pub use agent::{CallResult, Host, Options, Tool};
+pub use child::init;
+#[doc(hidden)]
+pub use cli::main;
+pub use error::Error;
+
+/// Runs work that blocks on a thread meant for that.
+async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
+    tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}

@@ -1,1 +1,6 @@
-fn main(){}
+//! The `cofferdam` command.
+
+fn main() -> std::process::ExitCode {
+    cofferdam::init();
+    cofferdam::main()
+}

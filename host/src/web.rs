@@ -1,6 +1,7 @@
 //! The one place where HTTP clients are set up.
 
 /// Selects the TLS provider. Libraries that build their own client need this first.
+#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone, in seconds")]
 pub fn prepare_tls() {
     // An error means that a provider is already installed, by us or by an embedding program.
     let _ = rustls::crypto::ring::default_provider().install_default();

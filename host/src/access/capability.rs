@@ -155,7 +155,13 @@ impl Capability {
                 _ => {}
             }
         }
-        self.paths.iter().for_each(|(path, used)| footprint.add_path(path, used.writes(), used.is_tree()));
+        for (path, used) in &self.paths {
+            footprint.add_path(path, used.writes(), used.is_tree());
+            // A walk also obeys the ignore files above its start.
+            for folder in path.ancestors().skip(1).take_while(|folder| used.is_tree() && folder.starts_with(self.workspace.root())) {
+                footprint.add_path(&folder.join(".gitignore"), false, false);
+            }
+        }
         self.hosts.iter().for_each(|(host, write)| footprint.add_host(host.clone(), *write));
         footprint
     }

@@ -56,7 +56,7 @@ impl Endpoint {
         // Only 2000::/3 is global in IPv6, and its first /23 holds tunnels such as Teredo.
         let global = match address {
             IpAddr::V4(_) => true,
-            IpAddr::V6(v6) => matches!(v6.segments(), [0x2001, 0x200.., ..] | [0x2000 | 0x2002..0x4000, ..]),
+            IpAddr::V6(v6) => matches!(v6.segments(), [0x2001, 0x200..=0xffff, ..] | [0x2000 | 0x2002..0x4000, ..]),
         };
         global && !PRIVATE.iter().any(|range| range.parse::<IpNet>().is_ok_and(|range| range.contains(&address)))
     }

@@ -98,7 +98,7 @@ fn rust_command(chosen: Option<&Path>, program: &str, folder: &Path) -> Result<C
 
 fn is_of_outer_build(variable: &str) -> bool {
     let starts_with_any = |prefixes: &[&str]| prefixes.iter().any(|prefix| variable.starts_with(prefix));
-    starts_with_any(&["CARGO", "RUSTC", "RUSTFLAGS", "RUSTUP_TOOLCHAIN"]) && !starts_with_any(&CARGO_SETTINGS)
+    starts_with_any(&["CARGO", "RUSTC", "RUSTUP_TOOLCHAIN"]) && !starts_with_any(&CARGO_SETTINGS)
 }
 
 fn lacks_target(chosen: Option<&Path>, folder: &Path) -> bool {

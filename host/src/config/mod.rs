@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use edit::{get, set};
-pub use schema::{Config, Job, LimitSettings, McpServer, Price, Rule};
+pub use schema::{Config, Job, LimitSettings, McpServer, Output as OutputSettings, Price, Rule};
 use toml::{Table, Value};
 pub use trust::Project;
 
@@ -119,7 +119,7 @@ impl Config {
 }
 
 /// A value as a script wants it: a string without its quotes.
-fn plain(value: &Value) -> String {
+pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 

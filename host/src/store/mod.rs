@@ -13,7 +13,7 @@ use std::path::PathBuf;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-pub use artifacts::{Collected, NewArtifact};
+pub use artifacts::NewArtifact;
 pub use calls::{CallRecord, Decision, Shaping, Status};
 pub use changes::*;
 pub use ledger::*;

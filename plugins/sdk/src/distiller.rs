@@ -37,7 +37,12 @@ pub struct Chat {
 impl From<&HostChat> for Chat {
     fn from(chat: &HostChat) -> Self {
         crate::report_panics();
-        Self { name: chat.name(), transcript: chat.transcript(), reason: chat.reason(), remember: chat.remember() }
+        Self {
+            name: chat.name(),
+            transcript: chat.transcript(),
+            reason: chat.reason(),
+            remember: chat.remember(),
+        }
     }
 }
 

@@ -1,0 +1,130 @@
+//! What goes into a call and what comes out of it.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::time::Instant;
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Approval, Host};
+use crate::Error;
+use crate::output::Reader;
+use crate::redact::{Redacted, Redactor};
+use crate::sandbox::Completer;
+use crate::store::{self, CallRecord, Session, Shaping, Status};
+
+/// A request to run a tool.
+#[derive(Debug, Clone)]
+pub struct ToolCall {
+    pub id: String,
+    pub tool: String,
+    /// JSON text, as the model wrote it.
+    pub arguments: String,
+}
+
+/// The one result of a call.
+#[derive(Debug, Clone)]
+pub struct Outcome {
+    pub record: CallRecord,
+    pub verbatim: bool,
+    pub started: Instant,
+    pub ended: Instant,
+    /// It was refused because nobody could be asked.
+    pub unapproved: bool,
+    /// Why the record could not be stored.
+    pub store_error: Option<String>,
+    /// How its output was shaped.
+    pub explanation: Vec<String>,
+}
+
+impl Outcome {
+    pub fn ok(&self) -> bool {
+        self.record.status == Status::Ok
+    }
+}
+
+/// What a front end can show of a call as it happens.
+pub enum CallEvent<'a> {
+    Started { id: &'a str, tool: &'a str, summary: &'a str },
+    Finished(&'a Outcome),
+}
+
+/// What the calls of one turn share.
+#[derive(Clone)]
+pub struct Context {
+    /// Where calls are recorded. Only `exec` and `compress` work without one.
+    pub session: Option<Session>,
+    pub turn: u32,
+    /// One `undo` takes back the changes of one episode.
+    pub episode: i64,
+    pub approval: Approval,
+    pub cancel: CancellationToken,
+    pub observer: Arc<dyn Fn(CallEvent) + Send + Sync>,
+    pub reader: Reader,
+    /// Lowers the output budget and the page, for a small window.
+    pub max_bytes: usize,
+    pub close_requested: Arc<AtomicBool>,
+    pub model: Option<Arc<dyn Completer>>,
+}
+
+impl Context {
+    /// For the user's own words, which count as approved.
+    pub fn new(session: Option<Session>) -> Self {
+        Self {
+            session,
+            turn: 0,
+            episode: fastrand::i64(1..1 << 53),
+            approval: Approval::Given,
+            cancel: CancellationToken::new(),
+            observer: Arc::new(|_| {}),
+            reader: Reader::Tool,
+            max_bytes: usize::MAX,
+            close_requested: Arc::default(),
+            model: None,
+        }
+    }
+
+    /// The outcome of a call that has not run yet.
+    pub(super) fn begin(&self, call: &ToolCall, redactor: &Redactor) -> Outcome {
+        let record = CallRecord {
+            key: None,
+            session: self.session.as_ref().map_or(0, |session| session.key),
+            turn: self.turn,
+            episode: self.episode,
+            id: redactor.redact(&call.id),
+            tool: redactor.redact(&call.tool),
+            plugin: String::new(),
+            arguments: redactor.redact_json(&call.arguments),
+            claims: Redacted::default(),
+            touched: Redacted::default(),
+            refusals: Redacted::default(),
+            irreversible: false,
+            status: Status::Running,
+            started: store::now(),
+            ended: None,
+            result: Redacted::default(),
+            shaping: Shaping::default(),
+            retrieved: None,
+        };
+        let now = Instant::now();
+        Outcome { record, verbatim: false, started: now, ended: now, unapproved: false, store_error: None, explanation: Vec::new() }
+    }
+}
+
+impl ToolCall {
+    /// A call that no model has named.
+    pub fn new(tool: impl Into<String>, arguments: impl ToString) -> Self {
+        Self { id: format!("c{:08x}", fastrand::u32(..)), tool: tool.into(), arguments: arguments.to_string() }
+    }
+}
+
+impl Host {
+    /// A context in this session, or in the workspace's main one.
+    pub(crate) fn context(&self, session: Option<&Session>) -> Result<Context, Error> {
+        let session = match session {
+            Some(session) => session.clone(),
+            None => self.store()?.main_session(self.workspace_key())?,
+        };
+        Ok(Context::new(Some(session)))
+    }
+}

@@ -1,0 +1,117 @@
+//! Output that comes from the user, not from a tool: their own command, or a stream.
+
+use std::ffi::OsString;
+use std::io::{self, Read};
+use std::os::unix::process::ExitStatusExt;
+use std::path::Path;
+use std::process::{Command, ExitStatus};
+use std::sync::Arc;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use tokio_util::sync::CancellationToken;
+
+use super::{Context, Host, Outcome, ToolCall};
+use crate::output::{Job, Original, Spool};
+use crate::redact::Redacted;
+use crate::sandbox::Origin;
+use crate::store::{self, Status, Survive};
+use crate::{Error, home};
+
+const CHUNK: usize = 64 << 10;
+/// How often a silent command is checked for having ended or been cancelled.
+const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+/// The most that a pipe can hold.
+const PIPE_BYTES: usize = 1 << 20;
+
+impl Host {
+    /// Runs the user's own command unconfined. Gives its shaped output and its exit code.
+    pub(crate) async fn exec(self: &Arc<Self>, context: &Context, argv: &[OsString], folder: &Path) -> Result<(Outcome, i32), Error> {
+        let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy()).collect();
+        let line = match &words[..] {
+            [shell, flag, line] if shell.ends_with("sh") && flag == "-c" => line.to_string(),
+            words => shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default(),
+        };
+        let program = argv.first().cloned().unwrap_or_default();
+        let mut command = Command::new(&program);
+        command.args(argv.iter().skip(1)).current_dir(folder);
+        let (spool, cancel, started) = (self.spool(false), context.cancel.clone(), Instant::now());
+        let (original, status) = crate::blocking(move || capture(command, spool, &cancel)).await.map_err(home::at("run", Path::new(&program)))?;
+        let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
+        let origin = Origin { tool: "exec".into(), command: Some(self.redactor().redact(&line)), exit_code: Some(code) };
+        Ok((Outcome { started, ..self.shape_own(context, original, origin, None).await }, code))
+    }
+
+    /// Shapes a stream as if it were the output of `origin`.
+    pub(crate) async fn shape_stream(
+        self: &Arc<Self>,
+        context: &Context,
+        mut input: impl Read + Send + 'static,
+        origin: Origin,
+        transformer: Option<String>,
+    ) -> Result<Outcome, Error> {
+        let (mut spool, cancel) = (self.spool(false), context.cancel.clone());
+        let read = move || {
+            let mut chunk = vec![0; CHUNK];
+            while !cancel.is_cancelled()
+                && let count @ 1.. = input.read(&mut chunk)?
+            {
+                spool.push(&chunk[..count]);
+            }
+            Ok(spool.finish())
+        };
+        let original = crate::blocking(read).await.map_err(home::at("read", Path::new("the input")))?;
+        Ok(self.shape_own(context, original, origin, transformer).await)
+    }
+
+    /// Notes that `show` read part of a stored output back, which the ledger counts against the
+    /// saving. Reading must work even where nothing can be recorded.
+    pub(crate) fn record_reading(&self, handle: &str, shown: &[u8]) {
+        let (Ok(store), Ok(context)) = (self.store(), self.context(None)) else { return };
+        let mut record = context.begin(&ToolCall::new("show", "{}"), &self.redactor()).record;
+        (record.status, record.retrieved) = (Status::Ok, Some(handle.trim().to_lowercase()));
+        record.result = Redacted::composed(String::from_utf8_lossy(shown).into_owned());
+        let _ = store.record_call(&mut record, Survive::Kill);
+    }
+
+    async fn shape_own(self: &Arc<Self>, context: &Context, original: Original, origin: Origin, transformer: Option<String>) -> Outcome {
+        let call = ToolCall::new(&origin.tool, serde_json::json!({ "command": origin.command }));
+        let mut outcome = context.begin(&call, &self.redactor());
+        outcome.record.status = if origin.exit_code.unwrap_or(0) == 0 { Status::Ok } else { Status::Failed };
+        let Context { reader, max_bytes, .. } = *context;
+        // What an interrupted command printed is still worth shaping.
+        let cancel = CancellationToken::new();
+        let job = Job { origin, verbatim: false, is_message: false, continuation: None, reader, max_bytes, transformer, cancel };
+        self.shape_into(&mut outcome, original, &job).await;
+        (outcome.ended, outcome.record.ended) = (Instant::now(), Some(store::now()));
+        if context.session.is_some() {
+            self.record(&mut outcome, Survive::Kill).await;
+        }
+        outcome
+    }
+}
+
+/// Reads a command's stdout and stderr until it ends, though a daemon that it started may hold them.
+fn capture(mut command: Command, mut spool: Spool, cancel: &CancellationToken) -> io::Result<(Original, ExitStatus)> {
+    let (mut output, writer) = io::pipe()?;
+    let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
+    drop(command);
+    let mut chunk = vec![0; CHUNK];
+    let (mut after_exit, mut asked_to_stop) = (None, false);
+    while after_exit.is_none_or(|bytes| bytes < PIPE_BYTES) {
+        if child.try_wait()?.is_some() {
+            after_exit.get_or_insert(0);
+        } else if cancel.is_cancelled() && !std::mem::replace(&mut asked_to_stop, true) {
+            rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::TERM)?;
+        }
+        match poll(&mut [PollFd::new(&output, PollFlags::IN)], Some(&GLANCE)) {
+            Ok(0) if after_exit.is_some() => break,
+            Ok(0) | Err(rustix::io::Errno::INTR) => continue,
+            ready => drop(ready?),
+        }
+        let count @ 1.. = output.read(&mut chunk)? else { break };
+        spool.push(&chunk[..count]);
+        after_exit = after_exit.map(|bytes| bytes + count);
+    }
+    Ok((spool.finish(), child.wait()?))
+}

@@ -1,0 +1,13 @@
+//! Writing plugins: `plugin new`, `plugin build` and `plugin test`.
+
+mod build;
+mod cases;
+mod error;
+mod new;
+mod toolchain;
+mod trial;
+mod wrap;
+
+pub use build::build;
+pub use cases::test;
+pub use new::{Kind, Language, create};

@@ -1,0 +1,146 @@
+//! Runs one case in the real sandbox, in a home and a workspace of its own, and checks the contract.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::cases::{Case, CasesError, Verdict};
+use crate::access::{Grant, Grants};
+use crate::agent::{Host, Options, ToolCall};
+use crate::home;
+use crate::output::{Frame, Piece, Reader, render, verify};
+use crate::plugin::{Manifest, Plugin, PluginError, Scope};
+use crate::sandbox::{Chat, Origin, Proposal};
+use crate::tokens;
+
+pub struct Trial {
+    scratch: tempfile::TempDir,
+    cache: PathBuf,
+    name: String,
+}
+
+impl Trial {
+    /// Installs the component with what its manifest asks for, short of anything outside the
+    /// case's own workspace: testing a stranger's project must not grant it the machine.
+    pub async fn install(component: &Path, manifest: Manifest, cache: &Path) -> Result<Self, CasesError> {
+        let scratch = tempfile::tempdir().map_err(home::at("create a folder in", &std::env::temp_dir()))?;
+        let trial = Self { scratch, cache: cache.into(), name: manifest.name };
+        let host = trial.host(&Case::default())?;
+        let bytes = std::fs::read(component).map_err(home::at("read", component))?;
+        let source = component.display().to_string();
+        let (digest, contents) = host.plugins().examine(host.sandbox()?, bytes.clone(), &source).await?;
+        host.plugins().keep(&bytes, &contents)?;
+        let stays_inside = |grant: &Grant| match grant {
+            Grant::Read(path) | Grant::Write(path) => !path.starts_with(['/', '~']) && !path.contains(".."),
+            grant => !matches!(grant, Grant::Env(_) | Grant::Secret { .. }),
+        };
+        let grants = Grants { allow: manifest.grants.into_iter().filter(stays_inside).collect(), deny: Vec::new() };
+        let plugin = Plugin { name: trial.name.clone(), digest, source, signer: None, grants, contents, previous: None, scope: Scope::User };
+        host.plugins().change(|installed| {
+            installed.push(plugin);
+            Ok(())
+        })?;
+        Ok(trial)
+    }
+
+    /// A host with the case's settings, in a new workspace with its files.
+    fn host(&self, case: &Case) -> Result<Arc<Host>, CasesError> {
+        let root = self.scratch.path();
+        let workspace = root.join(format!("case-{:08x}", fastrand::u32(..)));
+        home::private_folder(&workspace)?;
+        for (name, content) in &case.files {
+            if !Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_))) {
+                return Err(CasesError::Unreadable { path: name.into(), cause: "a case's file needs a plain relative path".into() });
+            }
+            home::write_atomically(&workspace.join(name), content.as_bytes())?;
+        }
+        let nest = |value, key: &str| toml::Table::from_iter([(key.to_owned(), toml::Value::Table(value))]);
+        let config = ["settings", &self.name, "plugins"].into_iter().fold(case.settings.clone(), nest);
+        home::write_atomically(&root.join("home/config.toml"), config.to_string().as_bytes())?;
+        Ok(Host::open(Options { home: Some(root.join("home")), cache: Some(self.cache.clone()), ..Options::new(workspace) })?)
+    }
+
+    pub async fn run(&self, case: &Case, project: &Path) -> Result<Verdict, CasesError> {
+        let host = self.host(case)?;
+        let mut verdict = Verdict { name: case.name.clone(), ..Verdict::default() };
+        let ran = match (&case.tool, &case.input, &case.chat) {
+            (Some(tool), None, None) => self.tool(&host, tool, case, &mut verdict).await,
+            (None, Some(input), None) => self.transformer(&host, &project.join(input), case, &mut verdict).await,
+            (None, None, Some(chat)) => self.distiller(&host, chat, case, &mut verdict).await,
+            _ => Err(PluginError::Other("a case needs exactly one of `tool`, `input` and `chat`".into()).into()),
+        };
+        verdict.faults.extend(ran.err().map(|error| error.to_string()));
+        Ok(verdict)
+    }
+
+    async fn tool(&self, host: &Arc<Host>, tool: &str, case: &Case, verdict: &mut Verdict) -> Result<(), crate::Error> {
+        // A name that a bundled tool has taken is offered with the plugin's name in front.
+        let name = if host.tool(tool)?.is_some_and(|found| found.bundled) { format!("{}_{tool}", self.name) } else { tool.into() };
+        let context = crate::agent::Context { approval: crate::agent::Approval::Ask(Arc::new(crate::agent::Approvals::new(true, Vec::new(), None))), ..host.context(None)? };
+        let outcome = host.submit(&Arc::new(context), ToolCall::new(name, serde_json::json!(case.args))).await;
+        let unclaimed = outcome.record.refusals.lines().filter(|refusal| refusal.contains("did not claim"));
+        verdict.faults.extend(unclaimed.map(|refusal| format!("access outside the claims: {refusal}")));
+        if outcome.ok() == case.fails {
+            verdict.faults.push(format!("the call {}", if case.fails { "should have failed" } else { "failed" }));
+        }
+        verdict.output = outcome.record.result.into_string();
+        Ok(())
+    }
+
+    async fn transformer(&self, host: &Arc<Host>, input: &Path, case: &Case, verdict: &mut Verdict) -> Result<(), crate::Error> {
+        let mut spool = host.spool(false);
+        spool.push(&std::fs::read(input).map_err(home::at("read", input))?);
+        let original = spool.finish();
+        let (plugins, sandbox, redactor) = (host.plugins(), host.sandbox()?, host.redactor());
+        let plugin = plugins.get(&self.name)?;
+        let guest = plugins.guest(&plugin).await?;
+        let origin = Origin { tool: "shell".into(), command: case.command.as_deref().map(|line| redactor.redact(line)), exit_code: case.exit_code };
+        let budget = host.config().output.budget_bytes;
+        let call = || plugins.bare_call(&self.name, &CancellationToken::new());
+        let propose = async || -> Result<_, crate::Error> {
+            let rank = sandbox.rank(&guest, call(), Arc::new(original.sample()), origin.clone()).await?;
+            if rank == 0 {
+                return Ok((rank, None));
+            }
+            let pieces: Option<Vec<Proposal>> = sandbox.plan(&guest, call(), Arc::new(original.window().clone()), origin.clone(), budget as u32).await?;
+            Ok((rank, pieces.map(|pieces| pieces.into_iter().map(Piece::from).collect::<Vec<_>>())))
+        };
+        let proposed = propose().await?;
+        if propose().await? != proposed {
+            verdict.faults.push("it is not deterministic: two runs gave different ranks or plans".into());
+        }
+        let (rank, Some(pieces)) = proposed else {
+            verdict.note = Some("declined".into());
+            return Ok(());
+        };
+        let lines: Vec<_> = original.window().lines().collect();
+        for piece in &pieces {
+            verdict.output += &match piece {
+                Piece::Keep { first, last } => lines.get((*first as usize).saturating_sub(1)..*last as usize).unwrap_or_default().join("\n"),
+                Piece::Say(text) => text.trim_end().into(),
+            };
+            verdict.output.push('\n');
+        }
+        let plan = verify(pieces, &original, plugin.grants.has(&Grant::Rewrite), &redactor);
+        let plan = plan.map_err(|fault| PluginError::Other(format!("the host refuses the plan: {fault}")))?;
+        let shown = render(&plan, &original, &Frame { what: "shell", handle: Some("00000000"), exit_code: case.exit_code, budget, reader: Reader::Tool });
+        if shown.critical_restored > 0 {
+            verdict.faults.push(format!("it dropped {} critical lines, which the host had to put back", shown.critical_restored));
+        }
+        let [before, after] = [original.window(), &shown.text].map(|text| tokens::count(text) as f64);
+        verdict.note = Some(format!("rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved", 100.0 - 100.0 * after / before.max(1.0)));
+        Ok(())
+    }
+
+    async fn distiller(&self, host: &Arc<Host>, name: &str, case: &Case, verdict: &mut Verdict) -> Result<(), crate::Error> {
+        let redactor = host.redactor();
+        let transcript = case.transcript.iter().map(|said| (said.role, redactor.redact(&said.text))).collect();
+        let draft = host.distill(&self.name, Chat { name: redactor.redact(name), transcript, reason: "user".into(), remember: true }, None).await?;
+        if draft.body.trim().is_empty() {
+            verdict.faults.push("the digest's body is empty, which the host refuses".into());
+        }
+        verdict.output = [draft.title, draft.summary, draft.body].join("\n\n");
+        Ok(())
+    }
+}

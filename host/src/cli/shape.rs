@@ -1,0 +1,98 @@
+//! `exec` and `compress`: shaping for output that no tool made.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Result, ensure};
+use serde_json::json;
+
+use super::{App, Usage, input, interrupt, terminal};
+use crate::agent::{Context, Host, Outcome};
+use crate::output::Reader;
+use crate::sandbox::Origin;
+
+/// What a shell gives for a command that it cannot start.
+const NOT_STARTED: u8 = 127;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  cofferdam exec -- cargo test\n  cofferdam exec -- sh -c 'make 2>&1 | grep -v ^ar'")]
+pub struct Exec {
+    /// The program and its arguments. It runs unconfined, and its exit status is returned
+    #[arg(required = true, trailing_var_arg = true)]
+    command: Vec<OsString>,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Example:\n  cofferdam compress build.log --command 'cargo build' --exit-code 101 --explain")]
+pub struct Compress {
+    /// [default: stdin]
+    file: Option<PathBuf>,
+    /// The command that printed it
+    #[arg(long, value_name = "TEXT")]
+    command: Option<String>,
+    /// That command's exit code
+    #[arg(long, value_name = "N", allow_negative_numbers = true)]
+    exit_code: Option<i32>,
+    /// Use this transformer, however others rank
+    #[arg(long, value_name = "NAME")]
+    transformer: Option<String>,
+    /// Say on stderr how the decision came about
+    #[arg(long)]
+    explain: bool,
+}
+
+pub async fn exec(args: Exec, app: &App) -> Result<ExitCode> {
+    let host = app.host()?;
+    match host.exec(&context(&host), &args.command, &app.current).await {
+        Ok((outcome, code)) => {
+            print(&outcome, app);
+            Ok(ExitCode::from(code as u8))
+        }
+        Err(error) => {
+            terminal::note(&format!("error: {error}"));
+            Ok(ExitCode::from(NOT_STARTED))
+        }
+    }
+}
+
+pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
+    let host = app.host()?;
+    if let Some(name) = &args.transformer {
+        let known: Vec<_> = host.plugins().all()?.iter().filter(|plugin| plugin.contents.transformer).map(|plugin| plugin.name.clone()).collect();
+        ensure!(known.contains(name), Usage(format!("there is no transformer `{name}`; there are {}", known.join(", "))));
+    }
+    let origin = Origin { tool: "compress".into(), command: args.command.map(|line| host.redactor().redact(&line)), exit_code: args.exit_code };
+    let outcome = host.shape_stream(&context(&host), input(args.file.as_deref())?, origin, args.transformer).await?;
+    print(&outcome, app);
+    if args.explain {
+        let (shaping, visible) = (&outcome.record.shaping, outcome.record.result.len());
+        outcome.explanation.iter().for_each(|line| terminal::note(&host.redactor().redact(line)));
+        terminal::note(&format!(
+            "{} ({}){}: {} to {visible} bytes; of {} critical lines the transformer kept {} and the host put back {}",
+            shaping.decision.map_or("", |decision| decision.as_str()),
+            shaping.reason.as_deref().unwrap_or_default(),
+            shaping.transformer.as_ref().map(|name| format!(" by {name}")).unwrap_or_default(),
+            shaping.original_bytes,
+            shaping.critical_total,
+            shaping.critical_kept,
+            shaping.critical_restored,
+        ));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// Shaping goes on where the store cannot be written, as inside another agent's sandbox.
+fn context(host: &Host) -> Context {
+    Context { reader: Reader::Shell, cancel: interrupt(), ..host.context(None).unwrap_or_else(|_| Context::new(None)) }
+}
+
+fn print(outcome: &Outcome, app: &App) {
+    let (text, shaping) = (&outcome.record.result, &outcome.record.shaping);
+    if !app.json {
+        return terminal::out(text);
+    }
+    terminal::json(&json!({
+        "text": text, "handle": shaping.handle, "decision": shaping.decision, "reason": shaping.reason, "transformer": shaping.transformer,
+    }));
+}

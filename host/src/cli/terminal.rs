@@ -1,0 +1,105 @@
+//! Everything that the commands print. Text from elsewhere never controls a terminal.
+
+use std::io::{self, IsTerminal, Write};
+
+use serde::Serialize;
+use unicode_width::UnicodeWidthStr;
+
+/// Prints results. A pipe gets the exact text; a terminal gets it with control characters shown.
+pub fn out(text: &str) {
+    let mut stdout = io::stdout().lock();
+    let shown = stdout.is_terminal().then(|| safe(text));
+    written(stdout.write_all(shown.as_deref().unwrap_or(text).as_bytes()).and_then(|()| stdout.flush()));
+}
+
+/// A reader that has gone is no error. Any other failure would lose results, so it ends the program.
+pub fn written(result: io::Result<()>) {
+    if let Err(error) = result
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        note(&format!("error: cannot write the output: {error}"));
+        std::process::exit(1);
+    }
+}
+
+pub fn line(text: &str) {
+    out(&format!("{text}\n"));
+}
+
+/// Prints text that may or may not end its last line.
+pub fn block(text: &str) {
+    if text.is_empty() || text.ends_with('\n') { out(text) } else { line(text) }
+}
+
+/// Prints progress or an error on stderr.
+pub fn note(text: &str) {
+    let _ = io::stderr().write_all(format!("{}\n", safe(text)).as_bytes());
+}
+
+/// Prints one line of JSON.
+pub fn json(value: &impl Serialize) {
+    match serde_json::to_string(value) {
+        Ok(text) => line(&text),
+        Err(error) => written(Err(error.into())),
+    }
+}
+
+/// The text with each character that could move the cursor or reorder a line made visible.
+pub fn safe(text: &str) -> String {
+    let visible = |c: char| match c {
+        '\n' | '\t' => c,
+        '\0'..='\x1f' => char::from_u32(0x2400 + c as u32).unwrap_or('\u{fffd}'),
+        '\x7f'..='\u{9f}' | '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => '\u{fffd}',
+        _ => c,
+    };
+    text.replace("\r\n", "\n").chars().map(visible).collect()
+}
+
+/// The text as one safe line of at most `most` characters.
+pub fn one_line(text: &str, most: usize) -> String {
+    let mut line = String::new();
+    let spaced = text.split_whitespace().flat_map(|word| " ".chars().chain(word.chars())).skip(1);
+    for (count, c) in spaced.enumerate() {
+        if count == most {
+            line.pop();
+            line.push('…');
+            break;
+        }
+        line.push(c);
+    }
+    safe(&line)
+}
+
+pub fn colour(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+}
+
+/// Aligned columns, each row ending in a line break.
+pub fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
+    let header = header.iter().any(|cell| !cell.is_empty()).then(|| header.iter().map(|cell| cell.to_string()).collect());
+    let rows: Vec<Vec<String>> = header.into_iter().chain(rows).map(|row| row.iter().map(|cell| safe(cell).replace(['\n', '\t'], " ")).collect()).collect();
+    let columns = rows.iter().map(Vec::len).max().unwrap_or_default();
+    let widths: Vec<_> = (0..columns).map(|column| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or_default()).collect();
+    let padded = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width - cell.width() + 2);
+    rows.iter().map(|row| row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned() + "\n").collect()
+}
+
+/// Asks a yes-or-no question; `None` when there is no terminal to ask on.
+pub fn confirm(question: &str) -> anyhow::Result<Option<bool>> {
+    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        return Ok(None);
+    }
+    write!(io::stderr(), "{} [y/N] ", safe(question))?;
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer)?;
+    Ok(Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+}
+
+pub fn size(bytes: u64) -> String {
+    match bytes {
+        ..1000 => format!("{bytes} B"),
+        1000..1_000_000 => format!("{:.1} KB", bytes as f64 / 1e3),
+        1_000_000..1_000_000_000 => format!("{:.1} MB", bytes as f64 / 1e6),
+        _ => format!("{:.1} GB", bytes as f64 / 1e9),
+    }
+}

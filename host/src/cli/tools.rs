@@ -1,0 +1,24 @@
+//! `tools`.
+
+use std::process::ExitCode;
+
+use super::{App, note_untrusted, terminal};
+
+pub async fn run(app: &App) -> anyhow::Result<ExitCode> {
+    let host = app.host()?;
+    note_untrusted(&host);
+    let servers = crate::mcp::connect(&host).await;
+    servers.problems().iter().for_each(|problem| terminal::note(problem));
+    let tools = host.tools();
+    servers.close().await;
+    if app.json {
+        terminal::json(&tools?);
+        return Ok(ExitCode::SUCCESS);
+    }
+    let row = |tool: crate::Tool| {
+        let plugin = if tool.sandboxed { tool.plugin } else { format!("{} (MCP, not sandboxed)", tool.plugin) };
+        vec![tool.name, plugin, terminal::one_line(&tool.description, 90)]
+    };
+    terminal::out(&terminal::table(&["TOOL", "PLUGIN", "DESCRIPTION"], tools?.into_iter().map(row).collect()));
+    Ok(ExitCode::SUCCESS)
+}

@@ -1,0 +1,134 @@
+//! Reads part of a stored original, in bounded memory however long its lines are.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, Write};
+
+const DEFAULT_LINES: u32 = 200;
+const MOST_LINES: u32 = 500;
+pub const DEFAULT_HITS: usize = 20;
+pub const MOST_HITS: usize = 50;
+/// A longer line is searched in parts, and each hit in it is shown with this much around it.
+const HIT_BYTES: usize = 400;
+const SEARCH_PART: u64 = 16 << 20;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RetrieveError {
+    #[error("cannot read the stored output: {0}")]
+    Io(#[from] io::Error),
+    #[error("the pattern is not a valid regular expression: {0}")]
+    Pattern(#[from] regex::Error),
+    #[error("lines {first}-{last} are not a range within the output's {total} lines, which count from 1")]
+    Range { first: u32, last: u32, total: u32 },
+    #[error("line {line} has only {bytes} bytes, so the offset is past its end")]
+    Offset { line: u32, bytes: usize },
+}
+
+/// A stored original, positioned at the start of a range of lines.
+pub struct Stored {
+    reader: BufReader<File>,
+    first: u32,
+    last: u32,
+    /// No end was asked for.
+    open_ended: bool,
+    total: u32,
+    bytes: u64,
+}
+
+impl Stored {
+    pub fn open(file: File, lines: Option<(u32, u32)>) -> Result<Self, RetrieveError> {
+        let mut reader = BufReader::with_capacity(64 << 10, file);
+        let (first, last) = lines.unwrap_or((1, u32::MAX));
+        let (mut total, mut position, mut start) = (0, 0, 0);
+        while let length @ 1.. = reader.skip_until(b'\n')? {
+            total += 1;
+            start = if total == first { position } else { start };
+            position += length as u64;
+        }
+        if lines.is_some() && (first == 0 || first > last || first > total) {
+            return Err(RetrieveError::Range { first, last: last.min(total.max(first)), total });
+        }
+        reader.seek(io::SeekFrom::Start(start))?;
+        Ok(Self { reader, first, last: last.min(total), open_ended: last == u32::MAX, total, bytes: position })
+    }
+
+    /// The size of the whole original.
+    pub fn bytes(&self) -> u64 {
+        self.bytes
+    }
+
+    /// Copies the range exactly.
+    pub fn copy(mut self, out: &mut impl Write) -> io::Result<()> {
+        let start = self.reader.stream_position()?;
+        let length = (self.first..=self.last).map(|_| self.reader.skip_until(b'\n')).sum::<io::Result<usize>>()?;
+        self.reader.seek(io::SeekFrom::Start(start))?;
+        io::copy(&mut self.reader.take(length as u64), out).map(drop)
+    }
+
+    /// One page of at most `most` bytes, from `offset` in the first line, and how to read on.
+    pub fn page(mut self, offset: u32, most: usize) -> Result<String, RetrieveError> {
+        let most = most.saturating_sub(120).max(16);
+        let size = if self.open_ended { DEFAULT_LINES } else { MOST_LINES };
+        let last = self.last.min(self.first.saturating_add(size - 1));
+        let start = self.reader.stream_position()?;
+        let bytes = self.reader.skip_until(b'\n')?;
+        if offset > 0 && offset as usize >= bytes {
+            return Err(RetrieveError::Offset { line: self.first, bytes });
+        }
+        self.reader.seek(io::SeekFrom::Start(start + u64::from(offset)))?;
+        let mut chunk = Vec::new();
+        self.reader.by_ref().take(most as u64).read_to_end(&mut chunk)?;
+        let ended = self.reader.fill_buf()?.is_empty();
+        let (skipped, text) = whole_characters(&chunk);
+
+        let lines = text.split_inclusive('\n').filter(|line| ended || line.ends_with('\n'));
+        let lines: Vec<_> = lines.take((last + 1).saturating_sub(self.first) as usize).collect();
+        let (first, total) = (self.first, self.total);
+        if lines.is_empty() && !ended {
+            let next = offset as usize + skipped + text.len();
+            return Ok(format!("{text}\n[line {first} of {total} has {bytes} bytes; next: lines={first}-{first} offset={next}]\n"));
+        }
+        let shown = first + lines.len() as u32 - 1;
+        let until = if shown < self.last { self.last } else { total }.min(shown.saturating_add(size));
+        let next = if shown < total { format!("; next: lines={}-{until}", shown + 1) } else { String::new() };
+        let text = lines.concat();
+        Ok(format!("{text}{}[lines {first}-{shown} of {total}{next}]\n", if text.ends_with('\n') { "" } else { "\n" }))
+    }
+
+    /// The hits as `LINE:text` in at most `most` bytes, and a line that counts them.
+    pub fn search(mut self, pattern: &str, hits: usize, most: usize) -> Result<(String, String), RetrieveError> {
+        let pattern = regex::bytes::Regex::new(pattern)?;
+        let (mut text, mut shown, mut found, mut next) = (String::new(), 0, 0, None);
+        let (mut line, mut offset, mut part) = (self.first, 0, Vec::new());
+        while line <= self.last && self.reader.by_ref().take(SEARCH_PART).read_until(b'\n', &mut part)? > 0 {
+            let content = part.strip_suffix(b"\n").map_or(&part[..], |content| content.strip_suffix(b"\r").unwrap_or(content));
+            let mut covered = 0;
+            for hit in pattern.find_iter(content) {
+                if hit.start() < covered {
+                    continue;
+                }
+                let long = content.len() > HIT_BYTES;
+                let from = if long { hit.start().saturating_sub(HIT_BYTES / 4) } else { 0 };
+                covered = from + HIT_BYTES + 1;
+                found += 1;
+                if shown < hits && text.len() + HIT_BYTES + 120 <= most {
+                    let (skipped, around) = whole_characters(&content[from..content.len().min(from + HIT_BYTES)]);
+                    let place = if long { format!("{line} offset={}", offset + from + skipped) } else { line.to_string() };
+                    text += &format!("{place}:{around}\n");
+                    shown += 1;
+                } else {
+                    next.get_or_insert(line);
+                }
+            }
+            (line, offset) = if part.ends_with(b"\n") { (line + 1, 0) } else { (line, offset + part.len()) };
+            part.clear();
+        }
+        let rest = next.map(|next| format!("; the rest are in lines={next}-{}", self.last)).unwrap_or_default();
+        Ok((text, format!("[{shown} of {found} hits{rest}]")))
+    }
+}
+
+/// Valid text cut at arbitrary bytes, less the broken characters at its ends; and the bytes skipped.
+fn whole_characters(bytes: &[u8]) -> (usize, &str) {
+    let skipped = bytes.iter().take_while(|byte| **byte & 0xc0 == 0x80).count();
+    (skipped, bytes[skipped..].utf8_chunks().next().map_or("", |chunk| chunk.valid()))
+}

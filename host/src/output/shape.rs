@@ -1,0 +1,182 @@
+//! Decides what the model sees of one output, and why.
+
+use std::sync::Arc;
+
+use tokio_util::sync::CancellationToken;
+
+use super::fit::{fit, page};
+use super::render::Rendered;
+use super::{Frame, Original, Reader, render};
+use crate::config::OutputSettings;
+use crate::plugin::Plugins;
+use crate::redact::{Redacted, Redactor};
+use crate::sandbox::{Continuation, Origin};
+use crate::store::{Decision, Shaping};
+
+/// Stands in while the host finds out whether a plan is worth storing the original for.
+const TRIAL_HANDLE: &str = "00000000";
+
+pub struct Shaper<'a> {
+    pub settings: &'a OutputSettings,
+    pub plugins: &'a Arc<Plugins>,
+    pub redactor: &'a Redactor,
+}
+
+/// What is known of an output beside its text.
+pub struct Job {
+    pub origin: Origin,
+    pub verbatim: bool,
+    /// An error's own message, which is never transformed. A failed command's output is not one.
+    pub is_message: bool,
+    pub continuation: Option<Continuation>,
+    pub reader: Reader,
+    /// Lowers the budget and the page, for a small window.
+    pub max_bytes: usize,
+    /// Overrides ranks and routes.
+    pub transformer: Option<String>,
+    pub cancel: CancellationToken,
+}
+
+pub struct Shaped {
+    pub text: Redacted,
+    pub shaping: Shaping,
+    /// How the decision came about, for `--explain`.
+    pub explanation: Vec<String>,
+}
+
+/// Why an output was not transformed.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reason {
+    Off,
+    BelowThreshold,
+    TypeDisabled,
+    Verbatim,
+    ProtectedError,
+    CriticalContentLost,
+    NoSaving,
+    EnvelopeAteSaving,
+    OverBudget,
+    TransformerFailed,
+    StorageFailed,
+}
+
+impl Reason {
+    fn recorded(self) -> (Decision, &'static str) {
+        match self {
+            Self::Off => (Decision::Skipped, "off"),
+            Self::BelowThreshold => (Decision::Skipped, "below_threshold"),
+            Self::TypeDisabled => (Decision::Skipped, "type_disabled"),
+            Self::Verbatim => (Decision::Skipped, "verbatim"),
+            Self::ProtectedError => (Decision::Skipped, "protected_error"),
+            Self::CriticalContentLost => (Decision::Fallback, "critical_content_lost"),
+            Self::NoSaving => (Decision::Fallback, "no_saving"),
+            Self::EnvelopeAteSaving => (Decision::Fallback, "envelope_ate_saving"),
+            Self::OverBudget => (Decision::Fallback, "over_budget"),
+            Self::TransformerFailed => (Decision::Fallback, "transformer_failed"),
+            Self::StorageFailed => (Decision::Fallback, "storage_failed"),
+        }
+    }
+}
+
+impl Shaper<'_> {
+    pub async fn shape(&self, original: Original, job: &Job) -> Shaped {
+        let settings = self.settings;
+        let limit = match job.verbatim {
+            _ if !settings.enabled => usize::MAX,
+            true => settings.page_bytes,
+            false => settings.budget_bytes,
+        };
+        let budget = limit.min(job.max_bytes);
+        let size = original.bytes() as usize;
+        // Someone at a shell has the exit status already, so success goes without saying.
+        let exit_code = job.origin.exit_code.filter(|code| *code != 0 || job.reader == Reader::Tool);
+        let frame = Frame { what: &job.origin.tool, handle: Some(TRIAL_HANDLE), exit_code, budget, reader: job.reader };
+
+        let mut explanation = Vec::new();
+        let (transformer, plan) = match () {
+            () if !settings.enabled => (None, Err(Reason::Off)),
+            () if job.verbatim => (None, Err(Reason::Verbatim)),
+            () if size < settings.threshold_bytes.min(budget) && job.transformer.is_none() => (None, Err(Reason::BelowThreshold)),
+            () if job.is_message => (None, Err(Reason::ProtectedError)),
+            () if original.window().is_empty() => (None, Err(Reason::NoSaving)),
+            () => self.transform(&original, job, budget, &mut explanation).await,
+        };
+        let mut plan = plan.and_then(|plan| match render(&plan, &original, &frame) {
+            trial if trial.body_bytes >= size => Err(Reason::NoSaving),
+            trial if trial.text.len() >= size => Err(Reason::EnvelopeAteSaving),
+            trial if trial.text.len() > budget => Err(Reason::OverBudget),
+            _ => Ok(plan),
+        });
+
+        let fits = original.is_whole() && size <= budget;
+        let (original, stored) = match plan.is_ok() || !fits {
+            true => crate::blocking(move || store(original)).await,
+            false => (original, Ok(None)),
+        };
+        let handle = stored.unwrap_or_else(|cause| {
+            explanation.push(format!("the original could not be stored: {cause}"));
+            plan = Err(Reason::StorageFailed);
+            None
+        });
+        let frame = Frame { handle: handle.as_deref(), ..frame };
+        let mut shaping = Shaping { transformer, original_bytes: size as i64, ..Shaping::default() };
+        let text = match &plan {
+            Ok(plan) => counted(render(plan, &original, &frame), &mut shaping),
+            Err(_) if fits => whole(&original, job),
+            Err(Reason::Verbatim | Reason::Off) => first_page(&original, job, &frame),
+            Err(_) => {
+                // No transformer kept these lines; the host did.
+                let fitted = fit(&original, &frame);
+                counted(Rendered { critical_kept: 0, critical_restored: fitted.critical_kept + fitted.critical_restored, ..fitted }, &mut shaping)
+            }
+        };
+        let (decision, reason) = plan.err().map_or((Decision::Transformed, "shortened"), Reason::recorded);
+        Shaped { text, shaping: Shaping { handle, decision: Some(decision), reason: Some(reason.into()), ..shaping }, explanation }
+    }
+}
+
+fn store(mut original: Original) -> (Original, std::io::Result<Option<String>>) {
+    let handle = original.store().map(Some);
+    (original, handle)
+}
+
+fn counted(rendered: Rendered, shaping: &mut Shaping) -> Redacted {
+    shaping.critical_total = rendered.critical_total as i64;
+    shaping.critical_kept = rendered.critical_kept as i64;
+    shaping.critical_restored = rendered.critical_restored as i64;
+    rendered.text
+}
+
+fn whole(original: &Original, job: &Job) -> Redacted {
+    let exit = job.origin.exit_code.filter(|_| job.reader == Reader::Tool).map(|code| format!("[exit {code}]"));
+    let notes = exit.into_iter().chain(job.continuation.as_ref().map(continuation));
+    notes.fold(original.window().clone(), |text, note| with_line(text, &note))
+}
+
+/// A tool's own page that is too big here is cut again, and its continuation moved to match.
+fn first_page(original: &Original, job: &Job, frame: &Frame) -> Redacted {
+    let Some(mut paged) = job.continuation else { return page(original, frame).0.text };
+    let (rendered, lines) = page(original, &Frame { budget: frame.budget.saturating_sub(80), ..*frame });
+    if lines == 0 {
+        paged.returned.last = paged.returned.first;
+    } else {
+        paged.returned.last = paged.returned.first.saturating_add(lines - 1);
+    }
+    let first = paged.returned.last.saturating_add(1);
+    let mut next = paged.returned;
+    (next.first, next.last) = (first, first.saturating_add(lines.saturating_sub(1)).min(paged.total_lines.unwrap_or(u32::MAX)));
+    paged.next = (next.first <= next.last).then_some(next);
+    let whole_lines = original.window().split_inclusive('\n').take(lines as usize).map(str::len).sum();
+    with_line(if lines == 0 { rendered.text } else { original.window().slice(0..whole_lines) }, &continuation(&paged))
+}
+
+fn continuation(paged: &Continuation) -> String {
+    let total = paged.total_lines.map(|total| format!(" of {total}")).unwrap_or_default();
+    let next = paged.next.map(|next| format!("; next: {}-{}", next.first, next.last)).unwrap_or_default();
+    format!("[lines {}-{}{total}{next}]", paged.returned.first, paged.returned.last)
+}
+
+fn with_line(text: Redacted, note: &str) -> Redacted {
+    let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
+    Redacted::composed(text.into_string() + gap + note + "\n")
+}

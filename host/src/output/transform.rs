@@ -1,0 +1,100 @@
+//! Chooses the transformer for an output, and gets a verified plan from it.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::plan::{Plan, PlanFault};
+use super::shape::Reason;
+use super::{Job, Original, Shaper, verify};
+use crate::access::Grant;
+use crate::plugin::{Plugin, PluginError, Scope};
+use crate::sandbox::Call;
+
+/// Every output waits for its transformer, so one gets less time than a tool.
+const MOST_TIME: Duration = Duration::from_secs(5);
+
+/// The transformer that was asked last, and its plan or why there is none.
+pub type Verdict = (Option<String>, Result<Plan, Reason>);
+
+impl Shaper<'_> {
+    pub(super) async fn transform(&self, original: &Original, job: &Job, budget: usize, log: &mut Vec<String>) -> Verdict {
+        let mut asked = None;
+        let planned = self.ask_transformers(original, job, budget, &mut asked, log).await;
+        let verdict = planned.unwrap_or_else(|error| {
+            log.push(error.to_string());
+            Err(Reason::TransformerFailed)
+        });
+        (asked, verdict)
+    }
+
+    async fn ask_transformers(
+        &self,
+        original: &Original,
+        job: &Job,
+        budget: usize,
+        asked: &mut Option<String>,
+        log: &mut Vec<String>,
+    ) -> Result<Result<Plan, Reason>, PluginError> {
+        let is_disabled = |plugin: &Plugin| job.transformer.is_none() && self.settings.disabled.contains(&plugin.name);
+        let mut unranked: Vec<_> = match job.transformer.as_deref().or_else(|| self.route(job)) {
+            Some(name) => vec![self.plugins.get(name)?],
+            // A bundled one that is disabled still ranks, as that tells the output's type.
+            None => self.plugins.all()?.into_iter().filter(|plugin| plugin.contents.transformer && (plugin.scope == Scope::Bundled || !is_disabled(plugin))).collect(),
+        };
+        let chosen = unranked.len() == 1;
+        unranked.sort_by_key(|plugin| plugin.scope == Scope::Bundled);
+        let (mut unranked, mut ranked) = (unranked.into_iter(), Vec::new());
+        let (sample, text) = (Arc::new(original.sample()), Arc::new(original.window().clone()));
+        loop {
+            for plugin in unranked.by_ref() {
+                *asked = Some(plugin.name.clone());
+                let rank = if chosen {
+                    u8::MAX
+                } else {
+                    let guest = self.plugins.guest(&plugin).await?;
+                    self.plugins.sandbox()?.rank(&guest, self.call(&plugin, job), sample.clone(), job.origin.clone()).await?
+                };
+                log.push(if chosen { format!("{} was chosen by name", plugin.name) } else { format!("{} ranks it {rank}", plugin.name) });
+                ranked.extend((rank > 0).then_some((rank, plugin)));
+                if rank == u8::MAX {
+                    break;
+                }
+            }
+            ranked.sort_by_key(|(rank, _)| Reverse(*rank));
+            let Some((_, plugin)) = (!ranked.is_empty()).then(|| ranked.remove(0)) else {
+                *asked = None;
+                return Ok(Err(Reason::NoSaving));
+            };
+            *asked = Some(plugin.name.clone());
+            if is_disabled(&plugin) {
+                return Ok(Err(Reason::TypeDisabled));
+            }
+            let guest = self.plugins.guest(&plugin).await?;
+            let most = budget.try_into().unwrap_or(u32::MAX);
+            let Some(pieces) = self.plugins.sandbox()?.plan(&guest, self.call(&plugin, job), text.clone(), job.origin.clone(), most).await? else {
+                log.push(format!("{} declines", plugin.name));
+                continue;
+            };
+            let plan = verify(pieces.into_iter().map(Into::into).collect(), original, plugin.grants.has(&Grant::Rewrite), self.redactor);
+            return Ok(plan.map_err(|fault| {
+                log.push(format!("the plan of {} is refused: {fault}", plugin.name));
+                if matches!(fault, PlanFault::CriticalLost) { Reason::CriticalContentLost } else { Reason::TransformerFailed }
+            }));
+        }
+    }
+
+    /// The transformer of the longest configured route that the command starts with.
+    fn route(&self, job: &Job) -> Option<&str> {
+        let command = job.origin.command.as_deref().filter(|_| !self.settings.routes.is_empty())?;
+        let words: Vec<_> = command.split_whitespace().skip_while(|word| word.contains('=')).collect();
+        let matching = self.settings.routes.iter().filter(|(prefix, _)| words.starts_with(&prefix.split_whitespace().collect::<Vec<_>>()));
+        matching.max_by_key(|(prefix, _)| prefix.len()).map(|(_, name)| name.as_str())
+    }
+
+    fn call(&self, plugin: &Plugin, job: &Job) -> Call {
+        let mut call = self.plugins.bare_call(&plugin.name, &job.cancel);
+        call.limits.time = call.limits.time.min(MOST_TIME);
+        call
+    }
+}

@@ -1,0 +1,41 @@
+//! The first-party components, built by `scripts/build-guests`. They get no back door: each has a
+//! record like any installed plugin's, and the grants that its manifest asks for.
+
+use serde::Deserialize;
+
+use super::{Contents, Plugin, PluginError, Scope};
+use crate::access::Grants;
+
+macro_rules! bundle {
+    ($($name:literal),*) => {
+        [$((
+            $name,
+            include_bytes!(concat!("../../bundled/", $name, ".wasm")) as &[u8],
+            include_str!(concat!("../../bundled/", $name, ".json")),
+        )),*]
+    };
+}
+
+/// Tools are offered in this order, and transformers are asked to rank in it.
+static BUNDLE: [(&str, &[u8], &str); 14] =
+    bundle!["files", "search", "shell", "fetch", "memory", "git", "data", "hits", "build", "log", "source", "text", "summarise", "extract"];
+
+pub fn plugins() -> Result<Vec<Plugin>, PluginError> {
+    #[derive(Deserialize)]
+    struct Record {
+        digest: String,
+        contents: Contents,
+    }
+    let plugin = |(name, _, record): &(&str, &[u8], &str)| {
+        let Record { digest, contents } =
+            serde_json::from_str(record).map_err(|cause| PluginError::Unusable { what: name.to_string(), cause: cause.to_string() })?;
+        let allow = contents.manifest.iter().flat_map(|manifest| manifest.grants.clone()).collect();
+        let grants = Grants { allow, deny: Vec::new() };
+        Ok(Plugin { name: name.to_string(), digest, source: "bundled".into(), signer: None, grants, contents, previous: None, scope: Scope::Bundled })
+    };
+    BUNDLE.iter().map(plugin).collect()
+}
+
+pub fn component(name: &str) -> Option<&'static [u8]> {
+    BUNDLE.iter().find(|(known, ..)| *known == name).map(|(_, bytes, _)| *bytes)
+}

@@ -1,0 +1,83 @@
+//! The home's copy of each installed component, named by its digest.
+
+use std::collections::HashSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::set::file_stamp;
+use super::{Contents, Plugin, PluginError, Plugins};
+use crate::home;
+
+/// Other workspaces' lockfiles may pin a copy that this one knows nothing of, so copies go only
+/// when they have also been unused for this long.
+const KEEP_UNUSED: Duration = Duration::from_secs(90 * 86_400);
+
+pub fn digest(bytes: &[u8]) -> String {
+    format!("sha256:{}", home::sha256(bytes))
+}
+
+impl Plugins {
+    fn copy_path(&self, digest: &str, extension: &str) -> PathBuf {
+        let hash: String = digest.trim_start_matches("sha256:").chars().filter(char::is_ascii_hexdigit).collect();
+        self.path("components").join(hash).with_extension(extension)
+    }
+
+    /// Stores a component. Nothing uses it until a plugin or a pin names its digest.
+    pub fn keep(&self, bytes: &[u8], contents: &Contents) -> Result<(), PluginError> {
+        let digest = digest(bytes);
+        home::write_atomically(&self.copy_path(&digest, "wasm"), bytes)?;
+        Ok(home::write_atomically(&self.copy_path(&digest, "json"), serde_json::json!(contents).to_string().as_bytes())?)
+    }
+
+    /// The stored component with this digest, if it is here and unchanged.
+    pub fn kept(&self, wanted: &str) -> Result<Option<(Vec<u8>, Contents)>, PluginError> {
+        let bytes = std::fs::read(self.copy_path(wanted, "wasm")).ok().filter(|bytes| digest(bytes) == wanted);
+        Ok(bytes.zip(self.kept_contents(wanted)?))
+    }
+
+    pub(super) fn kept_contents(&self, digest: &str) -> Result<Option<Contents>, PluginError> {
+        Ok(home::read_optional(&self.copy_path(digest, "json"))?.and_then(|text| serde_json::from_str(&text).ok()))
+    }
+
+    /// The bytes of an installed plugin, refused if they have changed.
+    pub(super) fn verified_bytes(&self, plugin: &Plugin) -> Result<Vec<u8>, PluginError> {
+        let path = self.copy_path(&plugin.digest, "wasm");
+        let bytes = std::fs::read(&path).map_err(home::at("read the installed component", &path))?;
+        match digest(&bytes) {
+            found if found == plugin.digest => Ok(bytes),
+            found => Err(PluginError::Changed { name: plugin.name.clone(), pinned: plugin.digest.clone(), found }),
+        }
+    }
+
+    /// Refuses a changed copy. Hashing a Python guest takes longer than calling it, so that is done
+    /// again only when the file's change time, which no program can set, has moved.
+    pub(super) fn verify(&self, plugin: &Plugin) -> Result<(), PluginError> {
+        let stamp = format!("{:?}", file_stamp(&self.copy_path(&plugin.digest, "wasm")));
+        let record = self.copy_path(&plugin.digest, "verified");
+        if home::read_optional(&record)?.as_ref() != Some(&stamp) {
+            self.verified_bytes(plugin)?;
+            let _ = std::fs::write(&record, stamp);
+        }
+        Ok(())
+    }
+
+    /// Removes old copies and compiled forms that no plugin here uses, and gives the bytes freed.
+    pub fn sweep(&self) -> Result<u64, PluginError> {
+        let (all, installed) = (self.all()?, self.installed()?);
+        let previous = installed.iter().filter_map(|plugin| plugin.previous.as_deref());
+        let plugins = all.iter().map(|plugin| &**plugin).chain(&installed).chain(previous);
+        let used: HashSet<&str> = plugins.map(|plugin| plugin.digest.trim_start_matches("sha256:")).collect();
+        let mut freed = 0;
+        for (folder, keep) in [(self.path("components"), KEEP_UNUSED), (self.home.cache.join("compiled"), KEEP_UNUSED / 90)] {
+            for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+                let (name, Ok(file)) = (entry.file_name(), entry.metadata()) else { continue };
+                let old = file.accessed().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > keep));
+                if old && !name.to_str().and_then(|name| name.get(..64)).is_some_and(|hash| used.contains(hash)) {
+                    std::fs::remove_file(entry.path()).map_err(home::at("remove", &entry.path()))?;
+                    freed += file.len();
+                }
+            }
+        }
+        Ok(freed)
+    }
+}

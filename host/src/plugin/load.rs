@@ -1,0 +1,62 @@
+//! From an installed plugin to a guest that can run.
+
+use std::sync::{Arc, PoisonError};
+
+use tokio_util::sync::CancellationToken;
+
+use super::{Plugin, PluginError, Plugins, Scope, bundled};
+use crate::access::{Capability, Grants};
+use crate::sandbox::{Call, Code, Guest, Sandbox};
+
+impl Plugins {
+    /// The sandbox, started at first use.
+    pub fn sandbox(&self) -> Result<&Arc<Sandbox>, PluginError> {
+        if let Some(sandbox) = self.sandbox.get() {
+            return Ok(sandbox);
+        }
+        let names = self.config.plugins.keys().map(String::as_str).chain([""]);
+        let table_elements = names.map(|name| self.config.limits_for(name).table_elements).max().unwrap_or_default();
+        let sandbox = Sandbox::new(self.home.cache.clone(), self.config.parallel.into(), table_elements)?;
+        Ok(self.sandbox.get_or_init(|| Arc::new(sandbox)))
+    }
+
+    /// Loads a plugin, once in each process.
+    pub async fn guest(self: &Arc<Self>, plugin: &Arc<Plugin>) -> Result<Arc<Guest>, PluginError> {
+        let key = (plugin.name.clone(), plugin.digest.clone());
+        let cell = self.loaded.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let load = || {
+            let (plugins, plugin) = (self.clone(), plugin.clone());
+            crate::blocking(move || plugins.load(&plugin).map(Arc::new))
+        };
+        cell.get_or_try_init(load).await.cloned()
+    }
+
+    fn load(&self, plugin: &Plugin) -> Result<Guest, PluginError> {
+        let read = || self.verified_bytes(plugin).map_err(|error| error.to_string());
+        let code = match bundled::component(&plugin.name).filter(|_| plugin.scope == Scope::Bundled) {
+            Some(bytes) => Code::Bundled(bytes),
+            None => self.verify(plugin).map(|()| Code::Foreign(&read))?,
+        };
+        let progress = || (self.progress)(&format!("compiling plugin `{}` (once)", plugin.name));
+        Ok(self.sandbox()?.load(&plugin.name, &plugin.digest, code, &progress)?)
+    }
+
+    /// A plugin's capability before it has claimed anything.
+    pub fn capability(&self, name: &str, grants: &Grants) -> Capability {
+        Capability::none(name, self.workspace.clone(), grants.clone())
+    }
+
+    /// A run with the plugin's limits and settings, and nothing that it could touch.
+    pub fn bare_call(&self, name: &str, cancel: &CancellationToken) -> Call {
+        Call {
+            capability: Arc::new(self.capability(name, &Grants::default())),
+            limits: self.config.limits_for(name),
+            settings: Arc::new(self.config.settings_for(name)),
+            cancel: cancel.clone(),
+            audit: Arc::default(),
+            services: None,
+            journal: None,
+            model: None,
+        }
+    }
+}

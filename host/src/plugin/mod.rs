@@ -1,0 +1,112 @@
+//! Plugins: what each holds, which are installed with what grants, and loading them.
+
+mod bundled;
+mod examine;
+pub mod install;
+mod kept;
+mod load;
+pub mod lockfile;
+mod manifest;
+mod set;
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub use manifest::{MANIFEST_SECTION, Manifest, check_name};
+use serde::{Deserialize, Serialize};
+pub use set::Stamp;
+
+use crate::access::{Grants, Workspace};
+use crate::config::{Config, Project};
+use crate::home::{FileError, Home};
+use crate::sandbox::{Guest, Sandbox, SandboxError, ToolSpec};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PluginError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error(transparent)]
+    Sandbox(#[from] SandboxError),
+    #[error("there is no plugin `{0}`; `cofferdam plugin list` shows them")]
+    NotFound(String),
+    #[error("the plugin's manifest cannot be read: {}", .0.trim_end())]
+    Manifest(String),
+    #[error("`{0}` cannot name a plugin: use up to 40 lower-case letters, digits, `-` and `_`")]
+    Name(String),
+    #[error("`{what}` cannot be used as a plugin: {cause}")]
+    Unusable { what: String, cause: String },
+    #[error("the stored copy of plugin `{name}` has changed: it was {pinned} and is {found}; install it again, or run `cofferdam plugin sync`")]
+    Changed { name: String, pinned: String, found: String },
+    #[error("{0}")]
+    Other(String),
+}
+
+/// What a component holds, found once at install, so that listing loads nothing.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Contents {
+    pub manifest: Option<Manifest>,
+    pub tool: bool,
+    pub transformer: bool,
+    pub distiller: bool,
+    /// Made for another host: its tools are its plain exported functions.
+    pub foreign: bool,
+    pub imports: Vec<String>,
+    pub tools: Vec<ToolSpec>,
+    pub notes: Vec<String>,
+}
+
+/// Who put a plugin in the set.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    Bundled,
+    #[default]
+    User,
+    /// The workspace's trusted lockfile.
+    Project,
+}
+
+/// An installed plugin.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Plugin {
+    pub name: String,
+    /// `sha256:` and the hash of the component.
+    pub digest: String,
+    pub source: String,
+    pub signer: Option<String>,
+    pub grants: Grants,
+    pub contents: Contents,
+    /// What the last update replaced.
+    pub previous: Option<Box<Plugin>>,
+    #[serde(skip)]
+    pub scope: Scope,
+}
+
+/// Hears of slow work, in a line for the user.
+pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
+
+type Loaded = Arc<tokio::sync::OnceCell<Arc<Guest>>>;
+
+/// The plugins of one home and workspace.
+pub struct Plugins {
+    home: Home,
+    config: Arc<Config>,
+    workspace: Arc<Workspace>,
+    /// The lockfile's text, if it is trusted.
+    lock: Option<String>,
+    progress: Progress,
+    bundled: set::Cached,
+    all: set::Cached,
+    sandbox: OnceLock<Arc<Sandbox>>,
+    /// By name and digest.
+    loaded: Mutex<HashMap<(String, String), Loaded>>,
+}
+
+impl Plugins {
+    pub fn new(home: Home, config: Arc<Config>, workspace: Arc<Workspace>, project: &Project, progress: Progress) -> Self {
+        let lock = project.lock.clone().filter(|_| project.trusted);
+        let (bundled, all, sandbox, loaded) = Default::default();
+        Self { home, config, workspace, lock, progress, bundled, all, sandbox, loaded }
+    }
+}

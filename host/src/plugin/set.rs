@@ -1,0 +1,133 @@
+//! Which plugins are installed: the bundled ones, the user's, and a trusted lockfile's pins.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+use super::{Contents, Plugin, PluginError, Plugins, Scope, bundled, lockfile};
+use crate::access::Grants;
+use crate::home;
+
+/// The user's plugins, in the order installed.
+const INSTALLED: &str = "installed.json";
+/// The user's changes to the grants of bundled plugins. A file of its own, so that a bundled tool
+/// starts as fast with a hundred plugins as with none.
+const BUNDLED_GRANTS: &str = "bundled-grants.json";
+const VERSION: u32 = 1;
+
+#[derive(Serialize, Deserialize)]
+struct Versioned<T> {
+    version: u32,
+    plugins: T,
+}
+
+/// Changes whenever the installed set or a grant does.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub struct Stamp([FileStamp; 2]);
+
+type FileStamp = Option<(u64, u64, i64, i64)>;
+
+pub(super) fn file_stamp(path: &Path) -> FileStamp {
+    std::fs::metadata(path).ok().map(|file| (file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+type List = Vec<Arc<Plugin>>;
+
+/// A list of plugins, read again when its files change.
+#[derive(Default)]
+pub struct Cached(Mutex<Option<(Stamp, List)>>);
+
+impl Cached {
+    fn get(&self, stamp: Stamp, read: impl FnOnce() -> Result<List, PluginError>) -> Result<List, PluginError> {
+        let mut cached = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        match &*cached {
+            Some((known, list)) if *known == stamp => Ok(list.clone()),
+            _ => Ok(cached.insert((stamp, read()?)).1.clone()),
+        }
+    }
+}
+
+impl Plugins {
+    pub(super) fn path(&self, name: &str) -> PathBuf {
+        self.home.root.join("plugins").join(name)
+    }
+
+    pub fn stamp(&self) -> Stamp {
+        Stamp([INSTALLED, BUNDLED_GRANTS].map(|name| file_stamp(&self.path(name))))
+    }
+
+    pub fn bundled(&self) -> Result<List, PluginError> {
+        self.bundled.get(Stamp([None, file_stamp(&self.path(BUNDLED_GRANTS))]), || {
+            let mut changed: BTreeMap<String, Grants> = self.read(BUNDLED_GRANTS)?;
+            let with_grants = |plugin: Plugin| Arc::new(Plugin { grants: changed.remove(&plugin.name).unwrap_or(plugin.grants), ..plugin });
+            Ok(bundled::plugins()?.into_iter().map(with_grants).collect())
+        })
+    }
+
+    /// The bundled plugins, then the user's in the order installed. Pins replace or join the user's.
+    pub fn all(&self) -> Result<List, PluginError> {
+        self.all.get(self.stamp(), || {
+            let mut installed: Vec<Plugin> = self.read(INSTALLED)?;
+            for pin in self.lock.as_deref().map(lockfile::parse).transpose()?.unwrap_or_default() {
+                let unsynced = || Contents { notes: vec!["it is pinned but not here yet; run `cofferdam plugin sync`".into()], ..Default::default() };
+                let contents = self.kept_contents(&pin.digest)?.unwrap_or_else(unsynced);
+                let lockfile::Pin { name, source, digest, signer, grants } = pin;
+                let pinned = Plugin { name, digest, source, signer, grants, contents, previous: None, scope: Scope::Project };
+                match installed.iter_mut().find(|own| own.name == pinned.name) {
+                    Some(own) => *own = pinned,
+                    None => installed.push(pinned),
+                }
+            }
+            let others = installed.into_iter().filter(|plugin| bundled::component(&plugin.name).is_none());
+            Ok(self.bundled()?.into_iter().chain(others.map(Arc::new)).collect())
+        })
+    }
+
+    pub fn get(&self, name: &str) -> Result<Arc<Plugin>, PluginError> {
+        self.all()?.into_iter().find(|plugin| plugin.name == name).ok_or_else(|| PluginError::NotFound(name.into()))
+    }
+
+    /// Changes the user's set in one step, safely beside other processes.
+    pub fn change<T>(&self, edit: impl FnOnce(&mut Vec<Plugin>) -> Result<T, PluginError>) -> Result<T, PluginError> {
+        self.rewrite(INSTALLED, edit)
+    }
+
+    pub fn set_grants(&self, name: &str, grants: Grants) -> Result<(), PluginError> {
+        if bundled::component(name).is_some() {
+            return self.rewrite(BUNDLED_GRANTS, |changed: &mut BTreeMap<String, Grants>| {
+                changed.insert(name.into(), grants);
+                Ok(())
+            });
+        }
+        self.change(|installed| {
+            installed.iter_mut().find(|plugin| plugin.name == name).ok_or_else(|| PluginError::NotFound(name.into()))?.grants = grants;
+            Ok(())
+        })
+    }
+
+    pub(super) fn installed(&self) -> Result<Vec<Plugin>, PluginError> {
+        self.read(INSTALLED)
+    }
+
+    fn read<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T, PluginError> {
+        let path = self.path(name);
+        let Some(text) = home::read_optional(&path)? else { return Ok(T::default()) };
+        let unreadable = |cause: String| PluginError::Other(format!("`{}` cannot be read: {cause}", path.display()));
+        match serde_json::from_str::<Versioned<T>>(&text).map_err(|cause| unreadable(cause.to_string()))? {
+            Versioned { version: ..=VERSION, plugins } => Ok(plugins),
+            Versioned { version, .. } => Err(unreadable(format!("it has version {version}; upgrade cofferdam"))),
+        }
+    }
+
+    fn rewrite<L: Serialize + DeserializeOwned + Default, T>(&self, name: &str, edit: impl FnOnce(&mut L) -> Result<T, PluginError>) -> Result<T, PluginError> {
+        let _lock = self.home.lock("plugins")?;
+        let mut plugins = self.read(name)?;
+        let value = edit(&mut plugins)?;
+        home::write_atomically(&self.path(name), serde_json::json!(Versioned { version: VERSION, plugins }).to_string().as_bytes())?;
+        Ok(value)
+    }
+}

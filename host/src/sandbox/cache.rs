@@ -1,0 +1,89 @@
+//! Compiled components, cached by content and engine settings in a private folder.
+
+use std::ffi::OsString;
+use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io::{Read, Write};
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+use std::process::Stdio;
+
+use rustix::process::{Resource, Rlimit, setrlimit};
+use wasmtime::component::Component;
+use wasmtime::{Engine, bail};
+
+use crate::home;
+
+const COMPILE_CPU_SECONDS: u64 = 600;
+const COMPILE_MEMORY_GB: u64 = 6;
+
+/// Where a component's bytes come from, when they are needed at all.
+pub enum Code<'a> {
+    /// Shipped in this program.
+    Bundled(&'static [u8]),
+    /// A stranger's. Compiling cannot be interrupted, so a child process with limits does it.
+    Foreign(&'a dyn Fn() -> Result<Vec<u8>, String>),
+}
+
+pub fn load(engine: &Engine, cache: &Path, digest: &str, code: Code, progress: &dyn Fn()) -> wasmtime::Result<Component> {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    let folder = cache.join("compiled");
+    let path = folder.join(format!("{}-{:016x}", digest.trim_start_matches("sha256:"), settings.finish()));
+    if let Some(component) = cached(engine, &folder, &path) {
+        return Ok(component);
+    }
+    // Processes that start together wait for one of them to compile. A cache that cannot be
+    // written only makes loading slow.
+    let lock = home::private_folder(&folder).ok().and_then(|()| std::fs::File::create(path.with_extension("lock")).ok());
+    if lock.as_ref().is_some_and(|lock| lock.lock().is_ok())
+        && let Some(component) = cached(engine, &folder, &path)
+    {
+        return Ok(component);
+    }
+    progress();
+    let compiled = match code {
+        Code::Bundled(bytes) => engine.precompile_component(bytes)?,
+        Code::Foreign(read) => compile_in_child(&read().map_err(wasmtime::Error::msg)?)?,
+    };
+    let _ = home::write_atomically(&path, &compiled);
+    let _ = std::fs::remove_file(path.with_extension("lock"));
+    // SAFETY: these bytes were just made by `precompile_component`, here or in our own child.
+    cached(engine, &folder, &path).map_or_else(|| unsafe { Component::deserialize(engine, &compiled) }, Ok)
+}
+
+fn cached(engine: &Engine, folder: &Path, path: &Path) -> Option<Component> {
+    let private = |path| {
+        std::fs::symlink_metadata(path).is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0)
+    };
+    // SAFETY: this maps machine code. Only this user can write the folder and the file, no guest or
+    // confined command can reach them, and `load` replaces files by rename, never in place.
+    (private(folder) && private(path)).then(|| unsafe { Component::deserialize_file(engine, path) }.ok()).flatten()
+}
+
+fn compile_in_child(bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {
+    let mut child = crate::child::command("compile")?.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    // The child reads everything before it writes. If it died first, its status says why.
+    let _ = child.stdin.take().map(|mut input| input.write_all(bytes));
+    let output = child.wait_with_output()?;
+    match output.status.code() {
+        Some(0) => Ok(output.stdout),
+        Some(1) => bail!("{}", String::from_utf8_lossy(&output.stderr).trim()),
+        _ => bail!("compiling it was stopped ({}); the limits are {COMPILE_CPU_SECONDS} s and {COMPILE_MEMORY_GB} GB", output.status),
+    }
+}
+
+/// The child's side: a component on stdin, its compiled form on stdout.
+pub fn compile_child(_: Vec<OsString>) -> ! {
+    let compile = || -> wasmtime::Result<()> {
+        let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+        // These fail only where a tighter limit already holds, or the system has none of that kind.
+        let _ = (limit(Resource::Cpu, COMPILE_CPU_SECONDS), limit(Resource::Data, COMPILE_MEMORY_GB << 30), limit(Resource::Core, 0));
+        let mut bytes = Vec::new();
+        std::io::stdin().read_to_end(&mut bytes)?;
+        let compiled = Engine::new(&super::engine::config())?.precompile_component(&bytes)?;
+        std::io::stdout().write_all(&compiled)?;
+        Ok(std::io::stdout().flush()?)
+    };
+    let result = compile().inspect_err(|error| eprintln!("{error:#}"));
+    std::process::exit(i32::from(result.is_err()))
+}

@@ -1,0 +1,189 @@
+//! File operations within a capability. Both `workspace` and `wasi:filesystem` come through here.
+//!
+//! A path is resolved, checked, and then opened one part at a time without following any link.
+//! A link that appears between the check and the opening therefore makes the opening fail.
+
+mod change;
+mod draft;
+mod walk;
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
+use cap_std::fs::{Dir, Metadata, OpenOptions};
+pub use draft::Draft;
+use tokio_util::sync::CancellationToken;
+pub use walk::Walk;
+
+use super::{Audit, Breach, Call, Journal};
+use crate::access::{Capability, Refusal, Use};
+
+/// Why a file operation failed.
+#[derive(Debug, thiserror::Error)]
+pub enum Fault {
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Breach(#[from] Breach),
+}
+
+/// The files of one call.
+pub struct Files {
+    capability: Arc<Capability>,
+    audit: Arc<Audit>,
+    journal: Option<Arc<dyn Journal>>,
+    stop: CancellationToken,
+    write_mb: u64,
+    written: Arc<AtomicU64>,
+    /// Files that are open for writing through WASI, and not yet in place.
+    drafts: Vec<Arc<Draft>>,
+    /// A draft that could not be put in place after the guest had closed it.
+    late_fault: Option<io::Error>,
+}
+
+impl Files {
+    pub fn new(call: &Call, stop: CancellationToken) -> Self {
+        Self {
+            capability: call.capability.clone(),
+            audit: call.audit.clone(),
+            journal: call.journal.clone(),
+            stop,
+            write_mb: call.limits.write_mb,
+            written: Arc::default(),
+            drafts: Vec::new(),
+            late_fault: None,
+        }
+    }
+
+    pub fn root(&self) -> &Path {
+        self.capability.workspace().root()
+    }
+
+    /// Turns a guest's path into a real one that it may use so.
+    pub fn locate(&mut self, base: Option<&Path>, path: &str, wanted: Use, follow: bool) -> Result<PathBuf, Refusal> {
+        self.publish_closed();
+        self.audit.checked(self.capability.path(base.unwrap_or(self.root()), path, wanted, follow))
+    }
+
+    pub fn allow(&self, real: &Path, wanted: Use) -> Result<(), Refusal> {
+        self.audit.checked(self.capability.real(real, wanted))
+    }
+
+    fn touch(&self, verb: &str, real: &Path) {
+        self.audit.touch(verb, &self.capability.workspace().show(real));
+    }
+
+    /// Opens a real folder. `missing` hears of each part that does not exist, and may create it.
+    fn folder_with(&self, real: &Path, mut missing: impl FnMut(&Dir, &Path, io::Error) -> io::Result<()>) -> io::Result<Dir> {
+        let start = if real.starts_with(self.root()) { self.root() } else { Path::new("/") };
+        let mut folder = Dir::open_ambient_dir(start, cap_std::ambient_authority())?;
+        let mut reached = start.to_owned();
+        for name in real.strip_prefix(start).map_err(io::Error::other)? {
+            reached.push(name);
+            folder = match folder.open_dir_nofollow(name) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => {
+                    missing(&folder, &reached, error)?;
+                    folder.open_dir_nofollow(name)?
+                }
+                opened => opened?,
+            };
+        }
+        Ok(folder)
+    }
+
+    fn folder(&self, real: &Path) -> io::Result<Dir> {
+        self.folder_with(real, |_, _, error| Err(error))
+    }
+
+    fn parent<'a>(&self, real: &'a Path) -> io::Result<(Dir, &'a OsStr)> {
+        let (parent, name) = split(real);
+        Ok((self.folder(parent)?, name))
+    }
+
+    /// Opens a regular file for reading.
+    pub fn open(&self, real: &Path) -> Result<File, Fault> {
+        if let Some(draft) = self.draft_at(real) {
+            return Ok(draft.file().try_clone()?);
+        }
+        let (folder, name) = self.parent(real)?;
+        let (file, _) = self.open_in(&folder, name, real)?;
+        self.touch("read", real);
+        Ok(file)
+    }
+
+    fn open_in(&self, folder: &Dir, name: &OsStr, real: &Path) -> Result<(File, std::fs::Metadata), Fault> {
+        let (file, found) = open_regular(folder, name)?;
+        if found.nlink() > 1 {
+            self.audit.checked(self.capability.inode(real, found.dev(), found.ino()))?;
+        }
+        Ok((file, found))
+    }
+
+    pub fn stat(&self, real: &Path) -> Result<Metadata, Fault> {
+        if let Some(draft) = self.draft_at(real) {
+            return Ok(Metadata::from_file(draft.file())?);
+        }
+        let (folder, name) = self.parent(real)?;
+        let found = folder.symlink_metadata(name)?;
+        if !found.is_dir() {
+            use cap_std::fs::MetadataExt;
+            self.allow(real, Use::Read)?;
+            if found.nlink() > 1 {
+                self.audit.checked(self.capability.inode(real, found.dev(), found.ino()))?;
+            }
+        }
+        Ok(found)
+    }
+
+    pub fn read_link(&self, real: &Path) -> io::Result<PathBuf> {
+        let (folder, name) = self.parent(real)?;
+        folder.read_link_contents(name)
+    }
+
+    /// The entries of a folder that this call may know of, sorted.
+    pub fn list(&mut self, real: &Path) -> Result<Vec<(std::ffi::OsString, cap_std::fs::FileType)>, Fault> {
+        self.publish_closed();
+        let mut entries = sorted_entries(&self.folder(real)?)?;
+        entries.retain(|(name, _)| self.capability.allows(&real.join(name), Use::Pass));
+        for (parent, name) in self.drafts.iter().map(|draft| split(draft.path())) {
+            if parent == real && !entries.iter().any(|(known, _)| known == name) {
+                entries.push((name.into(), cap_std::fs::FileType::file()));
+            }
+        }
+        self.touch("list", real);
+        Ok(entries)
+    }
+}
+
+fn split(real: &Path) -> (&Path, &OsStr) {
+    (real.parent().unwrap_or(real), real.file_name().unwrap_or(".".as_ref()))
+}
+
+/// Opens without blocking, so that a pipe cannot hold the call.
+fn open_regular(folder: &Dir, name: &OsStr) -> io::Result<(File, std::fs::Metadata)> {
+    let file = folder.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?.into_std();
+    match file.metadata()? {
+        found if found.is_file() => Ok((file, found)),
+        found if found.is_dir() => Err(io::Error::new(io::ErrorKind::IsADirectory, "it is a folder")),
+        _ => Err(io::Error::new(io::ErrorKind::Unsupported, "it is not a regular file")),
+    }
+}
+
+fn sorted_entries(folder: &Dir) -> io::Result<Vec<(std::ffi::OsString, cap_std::fs::FileType)>> {
+    let typed = |entry: cap_std::fs::DirEntry| {
+        let listed = entry.file_type().ok().filter(|kind| *kind != cap_std::fs::FileType::unknown());
+        // Some file systems give no type in a listing.
+        Some((entry.file_name(), listed.or_else(|| Some(entry.metadata().ok()?.file_type()))?))
+    };
+    let mut entries: Vec<_> = folder.entries()?.flatten().filter_map(typed).collect();
+    entries.sort_unstable_by(|a, b| a.0.cmp(&b.0));
+    Ok(entries)
+}

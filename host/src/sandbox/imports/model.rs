@@ -1,0 +1,34 @@
+//! `model`: completions through the host, within a budget of tokens.
+
+use wasmtime::Result;
+
+use super::bindings::cofferdam::plugin::model::Host;
+use crate::access::Grant;
+use crate::sandbox::State;
+
+/// Enough to refuse a prompt that is far over the budget before it is paid for.
+const BYTES_PER_TOKEN: u64 = 4;
+
+impl Host for State {
+    async fn complete(&mut self, instructions: String, prompt: String, max_tokens: u32) -> Result<Result<String, String>> {
+        let call = &self.call;
+        let budget = call.limits.model_tokens;
+        let left = budget.saturating_sub(self.model_tokens + (instructions.len() + prompt.len()) as u64 / BYTES_PER_TOKEN);
+        let allowed = call.capability.require(&Grant::Model, "ask the model").and_then(|()| match left {
+            0 => Err(call.capability.refuse("ask the model", &format!("that would pass its {budget} tokens (`limits.model_tokens` in config.toml)"))),
+            _ => Ok(()),
+        });
+        let model = match (call.audit.checked(allowed), call.model.clone()) {
+            (Err(refusal), _) => return Ok(Err(refusal.to_string())),
+            (Ok(()), None) => return Ok(Err("no model is set; set one with `cofferdam config set model PROVIDER/NAME`".into())),
+            (Ok(()), Some(model)) => model,
+        };
+        call.audit.touch("ask", "the model");
+        let most = u64::from(max_tokens).clamp(1, left);
+        let answer = model.complete(&instructions, &prompt, most as u32).await;
+        // A server that reports no usage must not make the budget endless.
+        let sent = budget - left - self.model_tokens;
+        self.model_tokens += answer.as_ref().map_or(0, |(text, used)| (*used).max(sent + text.len() as u64 / BYTES_PER_TOKEN)).max(sent + 1);
+        Ok(answer.map(|(text, _)| text))
+    }
+}

@@ -1,0 +1,70 @@
+//! `wasi:io` streams over files. They finish each operation at once, on the guest's own thread.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::sync::Arc;
+
+use bytes::Bytes;
+use wasmtime_wasi::p2::{InputStream, OutputStream, Pollable, StreamError, StreamResult};
+
+use crate::sandbox::files::{Draft, Fault};
+
+/// The most that one read or write moves.
+pub const CHUNK: usize = 1 << 20;
+
+pub struct Reader {
+    pub file: File,
+    pub offset: u64,
+}
+
+pub struct Writer {
+    pub draft: Arc<Draft>,
+    /// `None` appends.
+    pub offset: Option<u64>,
+}
+
+pub fn read_at(file: &File, length: u64, offset: u64) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; length.min(CHUNK as u64) as usize];
+    let count = file.read_at(&mut bytes, offset)?;
+    bytes.truncate(count);
+    Ok(bytes)
+}
+
+#[async_trait::async_trait]
+impl Pollable for Reader {
+    async fn ready(&mut self) {}
+}
+
+impl InputStream for Reader {
+    fn read(&mut self, size: usize) -> StreamResult<Bytes> {
+        let bytes = read_at(&self.file, size as u64, self.offset).map_err(|error| StreamError::LastOperationFailed(error.into()))?;
+        self.offset += bytes.len() as u64;
+        if bytes.is_empty() && size > 0 { Err(StreamError::Closed) } else { Ok(bytes.into()) }
+    }
+}
+
+#[async_trait::async_trait]
+impl Pollable for Writer {
+    async fn ready(&mut self) {}
+}
+
+impl OutputStream for Writer {
+    fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
+        self.draft.write(&bytes, self.offset).map_err(|fault| match fault {
+            Fault::Io(error) => StreamError::LastOperationFailed(error.into()),
+            Fault::Breach(breach) => StreamError::Trap(breach.into()),
+            Fault::Refused(refusal) => StreamError::LastOperationFailed(refusal.into()),
+        })?;
+        self.offset = self.offset.map(|offset| offset + bytes.len() as u64);
+        Ok(())
+    }
+
+    fn flush(&mut self) -> StreamResult<()> {
+        Ok(())
+    }
+
+    fn check_write(&mut self) -> StreamResult<usize> {
+        Ok(CHUNK)
+    }
+}

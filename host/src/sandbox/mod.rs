@@ -1,0 +1,189 @@
+//! Runs untrusted components: a fresh instance for each call, within limits and a capability.
+//!
+//! A guest runs on a blocking thread, with its file operations. So it never holds up the async
+//! runtime, and when that thread is done, nothing that the guest started is still writing.
+
+mod cache;
+pub mod command;
+mod engine;
+mod exports;
+mod files;
+pub mod foreign;
+mod imports;
+mod limits;
+mod services;
+mod state;
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+pub use cache::{Code, compile_child};
+pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, ToolSpec};
+pub use limits::{Breach, Limits};
+pub use services::{Completer, Entry, Held, Journal, PastTurn, Services, Sink};
+pub use state::{Audit, Call};
+use state::State;
+use tokio::sync::Semaphore;
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::{Instance, InstancePre, Linker};
+use wasmtime::{Engine, Store, UpdateDeadline};
+
+use crate::access::Refusal;
+use crate::home::FileError;
+
+/// How many guests may run beside the scheduled calls: `claims`, transformers and distillers.
+const SIDE_SLOTS: u32 = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum SandboxError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("the WebAssembly engine did not start: {0:#}")]
+    Engine(wasmtime::Error),
+    #[error("plugin `{plugin}` cannot be loaded: {cause}")]
+    Load { plugin: String, cause: String },
+    #[error("plugin `{plugin}` was stopped: {breach} (raise `plugins.{plugin}.limits.{}` in config.toml)", breach.setting())]
+    Limit { plugin: String, breach: Breach },
+    #[error("plugin `{plugin}` crashed: {cause}")]
+    Crash { plugin: String, cause: String },
+    /// The plugin returned an error of its own.
+    #[error("{0}")]
+    Declined(String),
+    #[error(transparent)]
+    Refused(#[from] Refusal),
+    #[error("cancelled")]
+    Cancelled,
+}
+
+/// The engine, and what every guest shares.
+pub struct Sandbox {
+    engine: Engine,
+    cache: PathBuf,
+    /// Without and with WASI. Linking WASI takes longer than a small call, so it is done on demand.
+    linkers: [OnceLock<wasmtime::Result<Linker<State>>>; 2],
+    side_slots: Semaphore,
+}
+
+/// A component that is compiled, linked and ready to be instantiated.
+pub struct Guest {
+    name: String,
+    pre: InstancePre<State>,
+    exports: exports::Exports,
+}
+
+impl Sandbox {
+    /// `parallel` calls may run at once, with tables of up to `table_elements`.
+    pub fn new(cache: PathBuf, parallel: u32, table_elements: u64) -> Result<Self, SandboxError> {
+        let engine = engine::pooled(parallel + SIDE_SLOTS, table_elements).map_err(SandboxError::Engine)?;
+        Ok(Self { engine, cache, linkers: Default::default(), side_slots: Semaphore::new(SIDE_SLOTS as usize) })
+    }
+
+    /// Whether instances come from the pool, which a tight limit on address space rules out.
+    pub fn is_pooled(&self) -> bool {
+        self.engine.get_pooling_config().is_some()
+    }
+
+    /// Loads a component from the cache, or compiles it after telling `progress`. This blocks.
+    pub fn load(&self, name: &str, digest: &str, code: Code, progress: &dyn Fn()) -> Result<Guest, SandboxError> {
+        let failed = |cause: &wasmtime::Error| SandboxError::Load { plugin: name.into(), cause: format!("{cause:#}") };
+        let component = cache::load(&self.engine, &self.cache, digest, code, progress).map_err(|e| failed(&e))?;
+        let wasi = component.component_type().imports(&self.engine).any(|(name, _)| name.starts_with("wasi:"));
+        let linker = self.linkers[usize::from(wasi)].get_or_init(|| imports::linker(&self.engine, wasi));
+        let pre = linker.as_ref().map_err(failed)?.instantiate_pre(&component).map_err(|e| failed(&e))?;
+        Ok(Guest { name: name.into(), exports: exports::Exports::of(&pre), pre })
+    }
+
+    /// Runs `work` on a fresh instance, and returns when the guest has finished or is dead.
+    async fn run<T: Send + 'static>(
+        &self,
+        guest: &Arc<Guest>,
+        call: Call,
+        work: impl AsyncFnOnce(&Guest, &mut Store<State>, Instance) -> wasmtime::Result<Result<T, String>> + Send + 'static,
+    ) -> Result<T, SandboxError> {
+        let _slot = match call.services {
+            Some(_) => None,
+            None => self.side_slots.acquire().await.ok(),
+        };
+        let (time, cancel, audit) = (call.time(), call.cancel.clone(), call.audit.clone());
+        let out_of_time = call.out_of_time();
+        let stop = cancel.child_token();
+        let (runtime, engine) = (tokio::runtime::Handle::current(), self.engine.clone());
+        let (running, stopped) = (guest.clone(), stop.clone());
+        let thread = tokio::task::spawn_blocking(move || runtime.block_on(live(&running, call, stopped, work)));
+        // A task of its own, so that the guest dies on time even when this future is dropped.
+        let _stop_when_dropped = stop.clone().drop_guard();
+        let watchdog = tokio::spawn(async move {
+            let mut thread = std::pin::pin!(thread);
+            tokio::select! {
+                biased;
+                result = &mut thread => return result,
+                _ = tokio::time::timeout(time, stop.cancelled()) => stop.cancel(),
+            }
+            loop {
+                engine.increment_epoch();
+                if let Ok(result) = tokio::time::timeout(Duration::from_millis(5), &mut thread).await {
+                    return result;
+                }
+            }
+        });
+        let plugin = || guest.name.clone();
+        match watchdog.await.flatten().unwrap_or_else(|panic| Err(panic.into())) {
+            Ok(result) => result.map_err(SandboxError::Declined),
+            Err(error) if error.is::<Stopped>() && cancel.is_cancelled() => Err(SandboxError::Cancelled),
+            Err(error) if error.is::<Stopped>() => Err(SandboxError::Limit { plugin: plugin(), breach: out_of_time }),
+            Err(error) => Err(match error.downcast::<Breach>() {
+                Ok(breach) => SandboxError::Limit { plugin: plugin(), breach },
+                Err(error) => SandboxError::Crash { plugin: plugin(), cause: crash_report(&error, &audit) },
+            }),
+        }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("stopped")]
+struct Stopped;
+
+/// The life of one instance, on its own thread.
+async fn live<T>(
+    guest: &Guest,
+    call: Call,
+    stop: CancellationToken,
+    work: impl AsyncFnOnce(&Guest, &mut Store<State>, Instance) -> wasmtime::Result<T>,
+) -> wasmtime::Result<T> {
+    let limits = call.limits;
+    let mut store = Store::new(guest.pre.engine(), State::new(call, stop.clone()));
+    store.limiter(|state| &mut state.meter);
+    store.set_hostcall_fuel(limits.transfer_bytes());
+    store.set_epoch_deadline(1);
+    // The epoch only moves when some guest must die, and each then asks whether it is the one.
+    store.epoch_deadline_callback(|store| match store.data().stop.is_cancelled() {
+        true => Err(Stopped.into()),
+        false => Ok(UpdateDeadline::Continue(1)),
+    });
+    let command_running = store.data().command_running.clone();
+    let result = tokio::select! {
+        biased;
+        _ = async { stop.cancelled().await; command_running.lock().await } => Err(Stopped.into()),
+        result = async {
+            let instance = guest.pre.instantiate_async(&mut store).await?;
+            work(guest, &mut store, instance).await
+        } => result.map_err(|error| limits.name_breach(error)),
+    };
+    let published = store.data_mut().files.finish(result.is_ok());
+    result.and_then(|value| published.map(|()| value).map_err(Into::into))
+}
+
+/// The cause of a trap, what the guest last printed, and the top of its stack.
+fn crash_report(error: &wasmtime::Error, audit: &Audit) -> String {
+    let mut report = error.root_cause().to_string();
+    let printed = audit.printed();
+    if !printed.trim().is_empty() {
+        report += &format!("\nIt printed:\n{}", printed.trim_end());
+    }
+    let frames = error.downcast_ref::<wasmtime::WasmBacktrace>().map_or(&[][..], |trace| trace.frames());
+    for name in frames.iter().filter_map(|frame| frame.func_name()).take(12) {
+        report += &format!("\n  at {}", &name[..name.floor_char_boundary(160)]);
+    }
+    report
+}

@@ -1,0 +1,62 @@
+//! What the sandbox asks of the modules above it. Errors are sentences for the guest.
+
+use std::any::Any;
+use std::fs::File;
+use std::io;
+use std::path::Path;
+
+use async_trait::async_trait;
+
+use super::command::Policy;
+pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
+
+/// The host as one tool call meets it. The sandbox has checked the grant and the claim first.
+pub trait Services: Send + Sync {
+    /// How to confine a command, and where its output goes.
+    fn prepare_command(&self) -> Result<(Policy, Box<dyn Sink>), String>;
+    /// A secret's value, and the header that carries it.
+    fn secret(&self, name: &str) -> Result<(String, Option<String>), String>;
+
+    fn state_get(&self, key: &str) -> Result<Option<Vec<u8>>, String>;
+    fn state_set(&self, key: &str, value: Option<&[u8]>) -> Result<(), String>;
+    fn state_keys(&self) -> Result<Vec<String>, String>;
+
+    fn search(&self, query: String, session: Option<&str>, limit: Option<u32>) -> Result<Vec<PastTurn>, String>;
+    fn turns(&self, session: &str) -> Result<Vec<PastTurn>, String>;
+    fn read_turn(&self, session: &str, turn: u32) -> Result<String, String>;
+    fn read_output(&self, handle: &str, lines: Option<(u32, u32)>, pattern: Option<String>, offset: u32) -> Result<String, String>;
+    fn request_close(&self) -> Result<(), String>;
+}
+
+/// Takes a command's output as it comes.
+pub trait Sink: Send {
+    fn push(&mut self, bytes: &[u8]);
+    fn finish(self: Box<Self>) -> Box<dyn Held>;
+}
+
+/// The text behind a `spool`.
+pub trait Held: Any + Send {
+    fn size(&self) -> u64;
+    fn start(&self) -> &str;
+}
+
+/// The model behind the `model` import.
+#[async_trait]
+pub trait Completer: Send + Sync {
+    /// Gives the answer and the tokens that it used.
+    async fn complete(&self, instructions: &str, prompt: &str, max_tokens: u32) -> Result<(String, u64), String>;
+}
+
+/// Hears of each change to a real path just before it is made. An error stops the change.
+pub trait Journal: Send + Sync {
+    fn record(&self, path: &Path, before: Entry<'_>, after: Entry<'_>) -> io::Result<()>;
+}
+
+/// What stands at a path.
+#[derive(Clone, Copy)]
+pub enum Entry<'a> {
+    Absent,
+    File { content: &'a File, mode: u32 },
+    Folder { mode: u32 },
+    Link { target: &'a Path },
+}

@@ -1,0 +1,149 @@
+//! Everything that belongs to one call of one guest.
+
+use std::collections::{BTreeMap, VecDeque};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, Instant};
+
+use tokio_util::sync::CancellationToken;
+use wasmtime::component::ResourceTable;
+
+use super::files::Files;
+use super::imports::{Http, Wasi};
+use super::limits::Meter;
+use super::{Breach, Completer, Journal, Limits, Services};
+use crate::access::{Capability, Grant, Refusal};
+
+/// How many things touched, and how many refusals, are recorded for one call.
+const MOST_NOTED: usize = 100;
+const PRINTED_TAIL: usize = 16 << 10;
+
+/// What one run of a guest is given.
+#[derive(Clone)]
+pub struct Call {
+    pub capability: Arc<Capability>,
+    pub limits: Limits,
+    pub settings: Arc<BTreeMap<String, String>>,
+    pub cancel: CancellationToken,
+    pub audit: Arc<Audit>,
+    /// Only a tool's `call` has these.
+    pub services: Option<Arc<dyn Services>>,
+    pub journal: Option<Arc<dyn Journal>>,
+    pub model: Option<Arc<dyn Completer>>,
+}
+
+impl Call {
+    fn waits_on_others(&self) -> bool {
+        self.capability.claims().iter().any(|claim| claim.command().is_some())
+            || self.model.is_some() && self.capability.grants().has(&Grant::Model)
+    }
+
+    pub(super) fn time(&self) -> Duration {
+        if self.waits_on_others() { self.limits.command_time } else { self.limits.time }
+    }
+
+    pub(super) fn out_of_time(&self) -> Breach {
+        if self.waits_on_others() { Breach::CommandTime(self.time()) } else { Breach::Time(self.time()) }
+    }
+}
+
+/// What a guest touched, was refused and printed. It outlives a crash, and is not yet redacted.
+#[derive(Default)]
+pub struct Audit(Mutex<Notes>);
+
+#[derive(Default)]
+struct Notes {
+    touched: Vec<String>,
+    refusals: Vec<String>,
+    printed: VecDeque<u8>,
+    printed_bytes: u64,
+}
+
+impl Audit {
+    fn notes(&self) -> MutexGuard<'_, Notes> {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(super) fn touch(&self, verb: &str, thing: &str) {
+        note(&mut self.notes().touched, format!("{verb} {thing}"));
+    }
+
+    /// Passes the result of a check on, and records it if it is a refusal.
+    pub fn checked<T>(&self, result: Result<T, Refusal>) -> Result<T, Refusal> {
+        result.inspect_err(|refusal| note(&mut self.notes().refusals, refusal.to_string()))
+    }
+
+    pub(super) fn print(&self, bytes: &[u8], limits: &Limits) -> Result<(), Breach> {
+        let mut notes = self.notes();
+        notes.printed_bytes += bytes.len() as u64;
+        notes.printed.extend(&bytes[bytes.len().saturating_sub(PRINTED_TAIL)..]);
+        let excess = notes.printed.len().saturating_sub(PRINTED_TAIL);
+        notes.printed.drain(..excess);
+        if notes.printed_bytes > limits.output_mb << 20 { Err(Breach::Output(limits.output_mb)) } else { Ok(()) }
+    }
+
+    pub fn touched(&self) -> Vec<String> {
+        self.notes().touched.clone()
+    }
+
+    pub fn refusals(&self) -> Vec<String> {
+        self.notes().refusals.clone()
+    }
+
+    /// The end of the guest's stdout, stderr and log.
+    pub fn printed(&self) -> String {
+        let mut notes = self.notes();
+        let whole = notes.printed_bytes <= PRINTED_TAIL as u64;
+        let text = String::from_utf8_lossy(notes.printed.make_contiguous());
+        // Half a line could hold half a secret, which redaction would not know.
+        if whole { text.into_owned() } else { text.split_once('\n').unwrap_or_default().1.to_owned() }
+    }
+}
+
+fn note(list: &mut Vec<String>, line: String) {
+    match list.len() {
+        ..MOST_NOTED if !list.contains(&line) => list.push(line),
+        MOST_NOTED => list.push("and more".into()),
+        _ => {}
+    }
+}
+
+/// The data of a guest's store.
+pub struct State {
+    pub call: Call,
+    pub stop: CancellationToken,
+    pub deadline: Instant,
+    /// Held while a command runs: the call is not over until its processes are gone.
+    pub command_running: Arc<tokio::sync::Mutex<()>>,
+    pub meter: Meter,
+    pub table: ResourceTable,
+    pub files: Files,
+    pub model_tokens: u64,
+    /// Made at first use, as most guests never need them.
+    pub wasi: Option<Wasi>,
+    pub http: Option<Http>,
+}
+
+impl State {
+    pub fn new(call: Call, stop: CancellationToken) -> Self {
+        let mut table = ResourceTable::new();
+        table.set_max_capacity(call.limits.handles as usize);
+        Self {
+            deadline: Instant::now() + call.time(),
+            command_running: Arc::default(),
+            meter: Meter::new(call.limits),
+            files: Files::new(&call, stop.clone()),
+            model_tokens: 0,
+            wasi: None,
+            http: None,
+            table,
+            call,
+            stop,
+        }
+    }
+
+    /// The host's services, once `check` has allowed their use.
+    pub fn services(&self, check: impl FnOnce(&Capability) -> Result<(), Refusal>) -> Result<&dyn Services, String> {
+        self.call.audit.checked(check(&self.call.capability)).map_err(|refusal| refusal.to_string())?;
+        self.call.services.as_deref().ok_or_else(|| "this works only in a tool's `call`".into())
+    }
+}
