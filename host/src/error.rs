@@ -34,7 +34,9 @@ pub enum Error {
     #[error(transparent)]
     Model(#[from] ModelError),
     /// Tools would work in a folder that holds cofferdam's own files.
-    #[error("the workspace `{workspace}` contains `{own}`, which commands must not reach; work in a project's folder, or name one with -C")]
+    #[error(
+        "the workspace `{workspace}` contains `{own}`, which commands must not reach; work in a project's folder, or name one with -C"
+    )]
     WorkspaceHoldsHome {
         /// The workspace.
         workspace: String,

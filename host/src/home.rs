@@ -33,9 +33,14 @@ impl Home {
     /// Takes each folder from the argument, else its variable, else the platform. Creates nothing.
     pub fn locate(root: Option<PathBuf>, cache: Option<PathBuf>) -> Result<Self, FileError> {
         let choose = |given: Option<PathBuf>, variable: &str, usual: fn(&dyn BaseStrategy) -> PathBuf| {
-            let named = given.or_else(|| std::env::var_os(variable).filter(|v| !v.is_empty()).map(Into::into));
+            let named =
+                given.or_else(|| std::env::var_os(variable).filter(|v| !v.is_empty()).map(Into::into));
             let path = named.map_or_else(
-                || etcetera::choose_base_strategy().map(|base| usual(&base).join("cofferdam")).map_err(io::Error::other),
+                || {
+                    etcetera::choose_base_strategy()
+                        .map(|base| usual(&base).join("cofferdam"))
+                        .map_err(io::Error::other)
+                },
                 std::path::absolute,
             );
             path.and_then(|path| crate::access::real_path(&path)).map_err(at("find", Path::new(variable)))
@@ -102,7 +107,9 @@ pub fn write_atomically(path: &Path, content: &[u8]) -> Result<(), FileError> {
 pub fn read_optional(path: &Path) -> Result<Option<String>, FileError> {
     match std::fs::read_to_string(path) {
         Ok(text) => Ok(Some(text.strip_prefix('\u{feff}').map(str::to_owned).unwrap_or(text))),
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(None),
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+            Ok(None)
+        }
         Err(error) => Err(at("read", path)(error)),
     }
 }

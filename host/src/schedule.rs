@@ -58,7 +58,11 @@ impl Scheduler {
 
 impl Queue {
     fn ends_of(&self, wanted: impl Fn(&Footprint) -> bool) -> Vec<CancellationToken> {
-        self.declared.values().filter(|(footprint, _)| wanted(footprint)).map(|(_, over)| over.clone()).collect()
+        self.declared
+            .values()
+            .filter(|(footprint, _)| wanted(footprint))
+            .map(|(_, over)| over.clone())
+            .collect()
     }
 
     fn step_aside(&mut self, number: u64) {
@@ -149,7 +153,8 @@ mod tests {
     fn later_read_waits_for_blocked_write() {
         let scheduler = Scheduler::new(8);
         let [mut read, mut write, mut again, mut other] =
-            [path("a", false), path("a", true), path("a", false), path("ab", true)].map(|footprint| Call::new(&scheduler, footprint));
+            [path("a", false), path("a", true), path("a", false), path("ab", true)]
+                .map(|footprint| Call::new(&scheduler, footprint));
         assert!(read.may_start() && !write.may_start() && !again.may_start() && other.may_start());
         drop(read);
         assert!(write.may_start() && !again.may_start());
@@ -161,7 +166,8 @@ mod tests {
     fn exclusive_call_conflicts_with_one_that_claims_nothing() {
         let scheduler = Scheduler::new(8);
         let [mut before, mut alone, mut after] =
-            [Footprint::default(), Footprint::exclusive(), Footprint::default()].map(|footprint| Call::new(&scheduler, footprint));
+            [Footprint::default(), Footprint::exclusive(), Footprint::default()]
+                .map(|footprint| Call::new(&scheduler, footprint));
         assert!(before.may_start() && !alone.may_start() && !after.may_start());
         drop(before);
         assert!(alone.may_start() && !after.may_start());

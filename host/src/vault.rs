@@ -76,7 +76,8 @@ impl Vault {
         };
         let failed = |cause| VaultError::Command { name: name.into(), cause };
         // Not in the workspace, where a cloned repository could supply the program.
-        let output = Command::new("sh").args(["-c", &line]).current_dir(&self.folder).stdin(Stdio::null()).output();
+        let output =
+            Command::new("sh").args(["-c", &line]).current_dir(&self.folder).stdin(Stdio::null()).output();
         let output = output.map_err(|cause| failed(format!("did not start: {cause}")))?;
         let value = String::from_utf8_lossy(&output.stdout).trim().to_owned();
         match (output.status.success(), value.is_empty()) {

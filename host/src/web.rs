@@ -1,7 +1,10 @@
 //! The one place where HTTP clients are set up.
 
 /// Selects the TLS provider. Libraries that build their own client need this first.
-#[allow(deprecated, reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone, in seconds")]
+#[allow(
+    deprecated,
+    reason = "ring lacks post-quantum key exchange, but builds with a C compiler alone, in seconds"
+)]
 pub fn prepare_tls() {
     // An error means that a provider is already installed, by us or by an embedding program.
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -15,6 +18,7 @@ pub fn client() -> reqwest::ClientBuilder {
 
 /// An error with its causes: HTTP libraries hide the useful part several levels down.
 pub fn causes(error: &(dyn std::error::Error + 'static)) -> String {
-    let chain: Vec<_> = std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
+    let chain: Vec<_> =
+        std::iter::successors(Some(error), |error| error.source()).map(|e| e.to_string()).collect();
     chain.join(": ")
 }

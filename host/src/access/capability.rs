@@ -57,14 +57,25 @@ impl Capability {
     /// The capability of a call that can only compute.
     pub fn none(plugin: &str, workspace: Arc<Workspace>, grants: Grants) -> Self {
         let (claims, paths, denied, hosts) = Default::default();
-        Self { plugin: plugin.into(), workspace, grants, claims, paths, denied, hosts, protected_inodes: OnceLock::new() }
+        Self {
+            plugin: plugin.into(),
+            workspace,
+            grants,
+            claims,
+            paths,
+            denied,
+            hosts,
+            protected_inodes: OnceLock::new(),
+        }
     }
 
     /// Resolves the claims against the file system as it is now. One claim beyond the grants
     /// refuses the whole call.
     pub fn with_claims(mut self, claims: &[Claim]) -> Result<Self, Refusal> {
         if claims.len() > MAX_CLAIMS {
-            return Err(self.refuse("make so many claims", &format!("the most is {MAX_CLAIMS}; claim a tree")));
+            return Err(
+                self.refuse("make so many claims", &format!("the most is {MAX_CLAIMS}; claim a tree"))
+            );
         }
         self.denied = self.granted_paths(&self.grants.deny);
         let granted = self.granted_paths(&self.grants.allow);
@@ -73,7 +84,9 @@ impl Capability {
                 Claim::Read(path) => Claim::Read(self.claim_path(path, Use::Read, &granted)?),
                 Claim::Write(path) => Claim::Write(self.claim_path(path, Use::Write, &granted)?),
                 Claim::ReadTree(path) => Claim::ReadTree(self.claim_path(path, Use::ReadTree, &granted)?),
-                Claim::WriteTree(path) => Claim::WriteTree(self.claim_path(path, Use::WriteTree, &granted)?),
+                Claim::WriteTree(path) => {
+                    Claim::WriteTree(self.claim_path(path, Use::WriteTree, &granted)?)
+                }
                 Claim::NetRead(host) => Claim::NetRead(self.claim_host(host, false)?),
                 Claim::NetWrite(host) => Claim::NetWrite(self.claim_host(host, true)?),
                 Claim::Run(_) => self.require(&Grant::Process, "run a command").map(|()| claim.clone())?,
@@ -96,7 +109,12 @@ impl Capability {
         grants.iter().filter_map(real).collect()
     }
 
-    fn claim_path(&mut self, path: &str, wanted: Use, granted: &[(PathBuf, bool)]) -> Result<String, Refusal> {
+    fn claim_path(
+        &mut self,
+        path: &str,
+        wanted: Use,
+        granted: &[(PathBuf, bool)],
+    ) -> Result<String, Refusal> {
         let real = self.resolve(self.workspace.root(), path, wanted, true)?;
         if !granted.iter().any(|(folder, write)| real.starts_with(folder) && (*write || !wanted.writes())) {
             let shown = self.workspace.show(&real);
@@ -106,7 +124,11 @@ impl Capability {
                 false if shown == path => "it is outside the workspace".to_owned(),
                 false => format!("it leads to `{shown}`, outside the workspace"),
             };
-            return Err(self.refuse_path(path, wanted, &format!("{place} ({})", self.how_to_grant(&format!("{kind}:{shown}")))));
+            return Err(self.refuse_path(
+                path,
+                wanted,
+                &format!("{place} ({})", self.how_to_grant(&format!("{kind}:{shown}"))),
+            ));
         }
         self.check_barred(&real, wanted).map_err(|cause| self.refuse_path(path, wanted, cause))?;
         let shown = self.workspace.show(&real);
@@ -117,8 +139,13 @@ impl Capability {
     fn claim_host(&mut self, host: &str, write: bool) -> Result<String, Refusal> {
         let action = format!("contact `{host}`");
         let pattern: HostPattern = host.parse().map_err(|cause| self.refuse(&action, cause))?;
-        if !hosts(&self.grants.allow).any(|granted| granted.covers(&pattern) || granted.overlaps(&pattern) && pattern.covers(granted)) {
-            return Err(self.refuse(&action, &format!("the host is not granted ({})", self.how_to_grant(&format!("net:{pattern}")))));
+        if !hosts(&self.grants.allow)
+            .any(|granted| granted.covers(&pattern) || granted.overlaps(&pattern) && pattern.covers(granted))
+        {
+            return Err(self.refuse(
+                &action,
+                &format!("the host is not granted ({})", self.how_to_grant(&format!("net:{pattern}"))),
+            ));
         }
         let shown = pattern.to_string();
         self.hosts.push((pattern, write));
@@ -140,7 +167,9 @@ impl Capability {
 
     /// The claimed hosts that only `net:*` allows, which the user has therefore never seen.
     pub fn unnamed_hosts(&self) -> Vec<String> {
-        let named = |host: &HostPattern| hosts(&self.grants.allow).any(|granted| !granted.is_any() && granted.overlaps(host));
+        let named = |host: &HostPattern| {
+            hosts(&self.grants.allow).any(|granted| !granted.is_any() && granted.overlaps(host))
+        };
         self.hosts.iter().filter(|(host, _)| !named(host)).map(|(host, _)| host.to_string()).collect()
     }
 
@@ -149,7 +178,9 @@ impl Capability {
         let mut footprint = Footprint::default();
         for claim in &self.claims {
             match claim {
-                Claim::Run(_) if read_only_holds && !claim.changes() => footprint.add_path(Path::new("/"), false, true),
+                Claim::Run(_) if read_only_holds && !claim.changes() => {
+                    footprint.add_path(Path::new("/"), false, true)
+                }
                 Claim::Run(_) | Claim::Exclusive => return Footprint::exclusive(),
                 Claim::StateRead | Claim::StateWrite => footprint.add_named(&self.plugin, claim.changes()),
                 _ => {}
@@ -158,7 +189,11 @@ impl Capability {
         for (path, used) in &self.paths {
             footprint.add_path(path, used.writes(), used.is_tree());
             // A walk also obeys the ignore files above its start.
-            for folder in path.ancestors().skip(1).take_while(|folder| used.is_tree() && folder.starts_with(self.workspace.root())) {
+            for folder in path
+                .ancestors()
+                .skip(1)
+                .take_while(|folder| used.is_tree() && folder.starts_with(self.workspace.root()))
+            {
                 footprint.add_path(&folder.join(".gitignore"), false, false);
             }
         }
@@ -191,8 +226,13 @@ impl Capability {
 
     /// Refuses a file with several names when one of them is protected.
     pub fn inode(&self, real: &Path, device: u64, inode: u64) -> Result<(), Refusal> {
-        if self.protected_inodes.get_or_init(|| self.workspace.protected_inodes()).contains(&(device, inode)) {
-            return Err(self.refuse_path(&self.workspace.show(real), Use::Read, "it is a second name for a protected file"));
+        if self.protected_inodes.get_or_init(|| self.workspace.protected_inodes()).contains(&(device, inode))
+        {
+            return Err(self.refuse_path(
+                &self.workspace.show(real),
+                Use::Read,
+                "it is a second name for a protected file",
+            ));
         }
         Ok(())
     }
@@ -212,7 +252,8 @@ impl Capability {
 
     fn check(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
         let covered = self.paths.iter().any(|(path, claimed)| {
-            let reaches = if claimed.is_tree() { real.starts_with(path) } else { real == path && !wanted.is_tree() };
+            let reaches =
+                if claimed.is_tree() { real.starts_with(path) } else { real == path && !wanted.is_tree() };
             reaches && (claimed.writes() || !wanted.writes()) || wanted == Use::Pass && path.starts_with(real)
         });
         self.check_barred(real, wanted)?;
@@ -227,19 +268,26 @@ impl Capability {
         if self.workspace.protects(real, wanted.writes()) {
             return Err(PROTECTED);
         }
-        let denied = self.denied.iter().any(|(path, write_only)| real.starts_with(path) && (wanted.writes() || !write_only));
+        let denied = self
+            .denied
+            .iter()
+            .any(|(path, write_only)| real.starts_with(path) && (wanted.writes() || !write_only));
         if denied { Err(DENIED) } else { Ok(()) }
     }
 
     /// Checks a request by its host's name, before that is resolved.
     pub fn request(&self, endpoint: &Endpoint, write: bool) -> Result<(), Refusal> {
         let target = endpoint.pattern();
-        let claimed = |needs_write: bool| self.hosts.iter().any(|(host, writes)| host.covers(target) && (*writes || !needs_write));
+        let claimed = |needs_write: bool| {
+            self.hosts.iter().any(|(host, writes)| host.covers(target) && (*writes || !needs_write))
+        };
         let cause = match () {
             () if hosts(&self.grants.deny).any(|denied| denied.covers(target)) => DENIED,
             () if !claimed(false) => "this call did not claim the host",
             () if !claimed(write) => "this call claimed only `net-read`, which is GET and HEAD",
-            () if !hosts(&self.grants.allow).any(|granted| granted.covers(target)) => "the host is not granted",
+            () if !hosts(&self.grants.allow).any(|granted| granted.covers(target)) => {
+                "the host is not granted"
+            }
             () => return Ok(()),
         };
         Err(self.refuse(&format!("contact `{target}`"), cause))
@@ -253,12 +301,19 @@ impl Capability {
             return Err(self.refuse(&action, DENIED));
         }
         let localhost = endpoint.is_localhost() && address.is_loopback();
-        let names_it = |granted: &HostPattern| granted.covers(&target) || localhost && granted.covers(endpoint.pattern());
-        if Endpoint::is_public(address) || hosts(&self.grants.allow).any(|granted| !granted.is_any() && names_it(granted)) {
+        let names_it = |granted: &HostPattern| {
+            granted.covers(&target) || localhost && granted.covers(endpoint.pattern())
+        };
+        if Endpoint::is_public(address)
+            || hosts(&self.grants.allow).any(|granted| !granted.is_any() && names_it(granted))
+        {
             return Ok(());
         }
         let how = self.how_to_grant(&format!("net:{target}"));
-        Err(self.refuse(&action, &format!("{address} is a private address, which needs a grant that names it ({how})")))
+        Err(self.refuse(
+            &action,
+            &format!("{address} is a private address, which needs a grant that names it ({how})"),
+        ))
     }
 
     /// The claimed command with this line.
@@ -268,14 +323,20 @@ impl Capability {
     }
 
     pub fn state(&self, write: bool) -> Result<(), Refusal> {
-        let claimed = self.claims.contains(&Claim::StateWrite) || !write && self.claims.contains(&Claim::StateRead);
+        let claimed =
+            self.claims.contains(&Claim::StateWrite) || !write && self.claims.contains(&Claim::StateRead);
         let action = if write { "change its state" } else { "read its state" };
         claimed.then_some(()).ok_or_else(|| self.refuse(action, "this call did not claim it"))
     }
 
     /// Checks a grant that needs no claim.
     pub fn require(&self, grant: &Grant, action: &str) -> Result<(), Refusal> {
-        let lacks = || self.refuse(action, &format!("it lacks the `{grant}` grant ({})", self.how_to_grant(&grant.to_string())));
+        let lacks = || {
+            self.refuse(
+                action,
+                &format!("it lacks the `{grant}` grant ({})", self.how_to_grant(&grant.to_string())),
+            )
+        };
         self.grants.has(grant).then_some(()).ok_or_else(lacks)
     }
 
@@ -290,7 +351,11 @@ impl Capability {
     }
 
     fn how_to_grant(&self, grant: &str) -> String {
-        format!("the user can allow it with `cofferdam plugin grant {} {}`", self.plugin, shlex::try_quote(grant).unwrap_or_default())
+        format!(
+            "the user can allow it with `cofferdam plugin grant {} {}`",
+            self.plugin,
+            shlex::try_quote(grant).unwrap_or_default()
+        )
     }
 }
 

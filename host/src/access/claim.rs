@@ -72,7 +72,11 @@ impl fmt::Display for Claim {
             Self::Exclusive => f.write_str("exclusive"),
             Self::Run(command) => {
                 // The flags come first, so that no command line can pose as having or lacking one.
-                let flags = [(command.read_only, " read-only"), (command.network, " network"), (command.unconfined, " unconfined")];
+                let flags = [
+                    (command.read_only, " read-only"),
+                    (command.network, " network"),
+                    (command.unconfined, " unconfined"),
+                ];
                 let flags: String = flags.into_iter().filter_map(|(set, name)| set.then_some(name)).collect();
                 write!(f, "run{flags}({})", command.line)
             }

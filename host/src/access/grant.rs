@@ -16,7 +16,10 @@ pub enum Grant {
     /// As `Read`, which it includes.
     Write(String),
     Net(HostPattern),
-    Secret { name: String, host: HostPattern },
+    Secret {
+        name: String,
+        host: HostPattern,
+    },
     Env(String),
     Process,
     Memory,
@@ -55,14 +58,17 @@ impl FromStr for Grant {
     fn from_str(text: &str) -> Result<Self, BadGrant> {
         let bad = |cause| BadGrant { text: text.escape_debug().to_string(), cause };
         let name = |name: &str| {
-            let plain = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
+            let plain =
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-.".contains(c));
             plain.then(|| name.to_owned()).ok_or_else(|| bad("a name has letters, digits, `_`, `-` and `.`"))
         };
         let path = |path: &str| {
             let tidy: std::path::PathBuf = std::path::Path::new(path).components().collect();
             let tidy = tidy.to_string_lossy();
             let plain = !path.is_empty() && !path.contains(char::is_control);
-            plain.then(|| tidy.strip_prefix("./").unwrap_or(&tidy).to_owned()).ok_or_else(|| bad("it needs a path"))
+            plain
+                .then(|| tidy.strip_prefix("./").unwrap_or(&tidy).to_owned())
+                .ok_or_else(|| bad("it needs a path"))
         };
         let (kind, rest) = text.trim().split_once(':').unwrap_or((text.trim(), ""));
         Ok(match (kind.to_ascii_lowercase().as_str(), rest) {

@@ -28,13 +28,23 @@ pub struct Endpoint(HostPattern);
 
 /// Addresses that are not on the public internet, and ranges that embed another address.
 const PRIVATE: [&str; 11] = [
-    "0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.0.0.0/24",
-    "192.168.0.0/16", "198.18.0.0/15", "224.0.0.0/3", "2002::/16",
+    "0.0.0.0/8",
+    "10.0.0.0/8",
+    "100.64.0.0/10",
+    "127.0.0.0/8",
+    "169.254.0.0/16",
+    "172.16.0.0/12",
+    "192.0.0.0/24",
+    "192.168.0.0/16",
+    "198.18.0.0/15",
+    "224.0.0.0/3",
+    "2002::/16",
 ];
 
 impl Endpoint {
     pub fn of(url: &url::Url) -> Option<Self> {
-        let pattern: HostPattern = format!("{}:{}", url.host_str()?, url.port_or_known_default()?).parse().ok()?;
+        let pattern: HostPattern =
+            format!("{}:{}", url.host_str()?, url.port_or_known_default()?).parse().ok()?;
         matches!(pattern.hosts, Hosts::Name(_) | Hosts::Range(_)).then_some(Self(pattern))
     }
 
@@ -56,9 +66,12 @@ impl Endpoint {
         // Only 2000::/3 is global in IPv6, and its first /23 holds tunnels such as Teredo.
         let global = match address {
             IpAddr::V4(_) => true,
-            IpAddr::V6(v6) => matches!(v6.segments(), [0x2001, 0x200..=0xffff, ..] | [0x2000 | 0x2002..0x4000, ..]),
+            IpAddr::V6(v6) => {
+                matches!(v6.segments(), [0x2001, 0x200..=0xffff, ..] | [0x2000 | 0x2002..0x4000, ..])
+            }
         };
-        global && !PRIVATE.iter().any(|range| range.parse::<IpNet>().is_ok_and(|range| range.contains(&address)))
+        global
+            && !PRIVATE.iter().any(|range| range.parse::<IpNet>().is_ok_and(|range| range.contains(&address)))
     }
 }
 
@@ -100,7 +113,9 @@ impl FromStr for HostPattern {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const BAD: &str = "a host is a name, `*.name`, `*`, an address or a range, with an optional `:PORT`";
-        if let Ok(range) = text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(|ip| ip.to_canonical().into())) {
+        if let Ok(range) =
+            text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(|ip| ip.to_canonical().into()))
+        {
             return Ok(Self { hosts: Hosts::Range(range), port: None });
         }
         let (host, port) = match text.rsplit_once(':') {
@@ -156,7 +171,18 @@ mod tests {
 
     #[test]
     fn private_and_embedded_addresses_are_not_public() {
-        for text in ["127.0.0.1", "10.1.2.3", "169.254.0.9", "0.0.0.0", "::1", "fe80::1", "fd00::1", "::ffff:10.0.0.1", "64:ff9b::a00:1", "2002:a00:1::"] {
+        for text in [
+            "127.0.0.1",
+            "10.1.2.3",
+            "169.254.0.9",
+            "0.0.0.0",
+            "::1",
+            "fe80::1",
+            "fd00::1",
+            "::ffff:10.0.0.1",
+            "64:ff9b::a00:1",
+            "2002:a00:1::",
+        ] {
             assert!(!Endpoint::is_public(text.parse().unwrap()), "{text}");
         }
         for text in ["203.0.113.7", "2001:db8::1"] {

@@ -18,7 +18,12 @@ pub struct Workspace {
 
 impl Workspace {
     /// `root` and `own` are real paths. The patterns are the user's, as in `.gitignore`.
-    pub fn new(root: PathBuf, own: Vec<PathBuf>, protect: &[String], protect_write: &[String]) -> Result<Self, ignore::Error> {
+    pub fn new(
+        root: PathBuf,
+        own: Vec<PathBuf>,
+        protect: &[String],
+        protect_write: &[String],
+    ) -> Result<Self, ignore::Error> {
         let compile = |patterns: &[String]| {
             if patterns.is_empty() {
                 return Ok(None);
@@ -53,11 +58,12 @@ impl Workspace {
         }
         let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix("/")).unwrap_or(path);
         let names = || inside.iter().map(|name| name.to_string_lossy().to_lowercase());
-        let decide = |patterns: &Option<Gitignore>, default: &dyn Fn() -> bool| {
-            match patterns.as_ref().map(|patterns| patterns.matched_path_or_any_parents(inside, path.is_dir())) {
-                None | Some(ignore::Match::None) => default(),
-                Some(found) => found.is_ignore(),
-            }
+        let decide = |patterns: &Option<Gitignore>, default: &dyn Fn() -> bool| match patterns
+            .as_ref()
+            .map(|patterns| patterns.matched_path_or_any_parents(inside, path.is_dir()))
+        {
+            None | Some(ignore::Match::None) => default(),
+            Some(found) => found.is_ignore(),
         };
         let secret = || {
             names().any(|name| matches!(&*name, ".ssh" | ".gnupg" | ".aws"))
@@ -72,7 +78,8 @@ impl Workspace {
     pub fn protected_inodes(&self) -> HashSet<(u64, u64)> {
         let keys = std::env::home_dir().map(|home| home.join(".ssh"));
         let folders = self.own.iter().chain([&self.root]).chain(&keys);
-        let entries = folders.flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build());
+        let entries =
+            folders.flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build());
         entries
             .flatten()
             .filter(|entry| self.protects(entry.path(), false))
@@ -113,7 +120,9 @@ mod tests {
     #[test]
     fn defaults_hide_secrets_and_freeze_what_steers_the_host() {
         let workspace = workspace(&[]);
-        for path in ["/w/.env", "/w/a/.ENV.local", "/w/k/id_rsa", "/w/tls.pem", "/h/store.db", "/u/.ssh/config"] {
+        for path in
+            ["/w/.env", "/w/a/.ENV.local", "/w/k/id_rsa", "/w/tls.pem", "/h/store.db", "/u/.ssh/config"]
+        {
             assert!(workspace.protects(Path::new(path), false), "{path}");
         }
         for path in ["/w/.env.example", "/w/id_rsa.pub", "/w/.git/HEAD", "/w/cofferdam.toml"] {

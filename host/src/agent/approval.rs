@@ -66,7 +66,13 @@ impl Approvals {
 
 impl Approval {
     /// Decides about one call. An MCP server's has no capability.
-    pub(super) async fn decide(&self, config: &Config, tool: &Tool, arguments: &Value, capability: Option<&Capability>) -> Result<(), Withheld> {
+    pub(super) async fn decide(
+        &self,
+        config: &Config,
+        tool: &Tool,
+        arguments: &Value,
+        capability: Option<&Capability>,
+    ) -> Result<(), Withheld> {
         let withheld = |message: String, nobody_to_ask| Err(Withheld { message, nobody_to_ask });
         let claims = capability.map_or(&[][..], Capability::claims);
         if rules::deny(&config.approval.deny, &tool.name, claims) {
@@ -80,8 +86,16 @@ impl Approval {
             Claim::StateWrite => false,
             claim => claim.changes() || claim.command().is_some(),
         };
-        let mut open: Vec<_> = claims.iter().filter(needs_approval).map(Some).chain(capability.is_none().then_some(None)).collect();
-        open.retain(|claim| !rules::allow(&config.approval.allow, &tool.name, *claim) && !rules::allow(&approvals.allow, &tool.name, *claim));
+        let mut open: Vec<_> = claims
+            .iter()
+            .filter(needs_approval)
+            .map(Some)
+            .chain(capability.is_none().then_some(None))
+            .collect();
+        open.retain(|claim| {
+            !rules::allow(&config.approval.allow, &tool.name, *claim)
+                && !rules::allow(&approvals.allow, &tool.name, *claim)
+        });
         open.retain(|claim| !approvals.yes || claim.and_then(beyond_yes).is_some());
         if open.is_empty() {
             return Ok(());
@@ -92,15 +106,23 @@ impl Approval {
             return Ok(());
         }
 
-        let mut warnings: Vec<String> = open.iter().filter_map(|claim| beyond_yes((*claim)?)).map(Into::into).collect();
+        let mut warnings: Vec<String> =
+            open.iter().filter_map(|claim| beyond_yes((*claim)?)).map(Into::into).collect();
         let Some(person) = &approvals.person else {
             let how = match warnings.first() {
                 Some(warning) => format!("{warning}, so only a person or an `[[approval.allow]]` rule in config.toml can allow it, never --yes"),
                 None => "the user can give it on a terminal, with --yes, or with an `[[approval.allow]]` rule in config.toml".into(),
             };
-            return withheld(format!("not run: `{}` needs approval, and nobody can be asked; {how}", tool.name), true);
+            return withheld(
+                format!("not run: `{}` needs approval, and nobody can be asked; {how}", tool.name),
+                true,
+            );
         };
-        warnings.extend(capability.is_none().then(|| "this tool is not sandboxed: it can do whatever its server can".into()));
+        warnings.extend(
+            capability
+                .is_none()
+                .then(|| "this tool is not sandboxed: it can do whatever its server can".into()),
+        );
         let mut scopes: Vec<_> = open.iter().map(|claim| scope(tool, *claim)).collect();
         scopes.dedup();
         let question = Question {
@@ -114,8 +136,14 @@ impl Approval {
         match person.ask(&question).await {
             Answer::Always => remembered.extend(scopes),
             // Reading from a host is asked about once.
-            Answer::Yes => remembered.extend(open.iter().filter(|claim| matches!(claim, Some(Claim::NetRead(_)))).map(|claim| scope(tool, *claim))),
-            Answer::No(Some(reason)) => return withheld(format!("the user refused this call: {reason}"), false),
+            Answer::Yes => remembered.extend(
+                open.iter()
+                    .filter(|claim| matches!(claim, Some(Claim::NetRead(_))))
+                    .map(|claim| scope(tool, *claim)),
+            ),
+            Answer::No(Some(reason)) => {
+                return withheld(format!("the user refused this call: {reason}"), false);
+            }
             Answer::No(None) => return withheld("the user refused this call".into(), false),
         }
         Ok(())
@@ -136,7 +164,9 @@ fn scope(tool: &Tool, claim: Option<&Claim>) -> String {
     let name = &tool.name;
     match claim {
         None => format!("every call of {name}"),
-        Some(Claim::Write(path) | Claim::WriteTree(path)) if !path.starts_with('/') => format!("{name} anywhere in the workspace"),
+        Some(Claim::Write(path) | Claim::WriteTree(path)) if !path.starts_with('/') => {
+            format!("{name} anywhere in the workspace")
+        }
         Some(claim) => format!("{name} with {claim}"),
     }
 }

@@ -73,10 +73,16 @@ struct Entries {
 impl Entries {
     /// A tool keeps its name unless that is taken, and never replaces another.
     fn add(&mut self, mut tool: Tool, backing: Backing) {
-        let prefixed = format!("{}_{}", tool.plugin, tool.name).replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let clipped = |suffix: String| format!("{}{suffix}", &prefixed[..prefixed.len().min(MAX_NAME - suffix.len())]);
-        let mut names = [tool.name.clone(), clipped(String::new())].into_iter().chain((2..).map(|n| clipped(format!("_{n}"))));
-        tool.name = names.find(|name| !self.by_name.contains_key(name) && !RESERVED.contains(&name.as_str())).unwrap_or_default();
+        let prefixed = format!("{}_{}", tool.plugin, tool.name)
+            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
+        let clipped =
+            |suffix: String| format!("{}{suffix}", &prefixed[..prefixed.len().min(MAX_NAME - suffix.len())]);
+        let mut names = [tool.name.clone(), clipped(String::new())]
+            .into_iter()
+            .chain((2..).map(|n| clipped(format!("_{n}"))));
+        tool.name = names
+            .find(|name| !self.by_name.contains_key(name) && !RESERVED.contains(&name.as_str()))
+            .unwrap_or_default();
         let entry = Arc::new(Entry { tool, backing, validator: OnceLock::new() });
         self.by_name.insert(entry.tool.name.clone(), entry.clone());
         self.list.push(entry);
@@ -99,7 +105,8 @@ impl Host {
     }
 
     pub(crate) fn set_external(&self, external: Vec<(Tool, Arc<dyn External>)>) {
-        *self.catalog.0.lock().unwrap_or_else(PoisonError::into_inner) = Entries { external, ..Entries::default() };
+        *self.catalog.0.lock().unwrap_or_else(PoisonError::into_inner) =
+            Entries { external, ..Entries::default() };
     }
 
     fn entries(&self, complete: bool) -> Result<MutexGuard<'_, Entries>, Error> {
@@ -109,7 +116,12 @@ impl Host {
             return Ok(entries);
         }
         let plugins = if complete { self.plugins().all() } else { self.plugins().bundled() }?;
-        *entries = Entries { stamp, complete, external: std::mem::take(&mut entries.external), ..Entries::default() };
+        *entries = Entries {
+            stamp,
+            complete,
+            external: std::mem::take(&mut entries.external),
+            ..Entries::default()
+        };
         for plugin in plugins {
             for spec in &plugin.contents.tools {
                 let tool = Tool {
@@ -117,7 +129,9 @@ impl Host {
                     plugin: plugin.name.clone(),
                     description: spec.description.clone(),
                     schema: spec.schema.clone(),
-                    read_only: spec.read_only || plugin.contents.foreign && !super::dispatch::whole_grant(&plugin).iter().any(|claim| claim.changes()),
+                    read_only: spec.read_only
+                        || plugin.contents.foreign
+                            && !super::dispatch::whole_grant(&plugin).iter().any(|claim| claim.changes()),
                     bundled: plugin.scope == Scope::Bundled,
                     sandboxed: true,
                 };

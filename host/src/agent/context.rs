@@ -107,14 +107,26 @@ impl Context {
             retrieved: None,
         };
         let now = Instant::now();
-        Outcome { record, verbatim: false, started: now, ended: now, unapproved: false, store_error: None, explanation: Vec::new() }
+        Outcome {
+            record,
+            verbatim: false,
+            started: now,
+            ended: now,
+            unapproved: false,
+            store_error: None,
+            explanation: Vec::new(),
+        }
     }
 }
 
 impl ToolCall {
     /// A call that no model has named.
     pub fn new(tool: impl Into<String>, arguments: impl ToString) -> Self {
-        Self { id: format!("c{:08x}", fastrand::u32(..)), tool: tool.into(), arguments: arguments.to_string() }
+        Self {
+            id: format!("c{:08x}", fastrand::u32(..)),
+            tool: tool.into(),
+            arguments: arguments.to_string(),
+        }
     }
 }
 

@@ -15,11 +15,11 @@ use super::{CallEvent, Context, External, Host, Outcome, ToolCall, arguments};
 use crate::access::{Capability, Claim, Footprint, Grant, expand_home};
 use crate::output::{Job, Original, Shaper};
 use crate::plugin::Plugin;
+use crate::redact::Redacted;
 use crate::sandbox::command::support;
 use crate::sandbox::{Body, Call, Origin, Output, SandboxError};
 use crate::schedule::Ticket;
 use crate::store::{self, Status, Survive};
-use crate::redact::Redacted;
 
 /// How far past the oldest unfinished call a batch looks for others to start. It bounds the work
 /// of scheduling each call, and the results that wait for their turn.
@@ -39,7 +39,9 @@ impl Failure {
 impl From<SandboxError> for Failure {
     fn from(error: SandboxError) -> Self {
         match error {
-            SandboxError::Cancelled => Self(Status::Cancelled, "cancelled while it ran; it may have done part of its work".into()),
+            SandboxError::Cancelled => {
+                Self(Status::Cancelled, "cancelled while it ran; it may have done part of its work".into())
+            }
             SandboxError::Refused(refusal) => Self(Status::Refused, refusal.to_string()),
             other => Self::of(other),
         }
@@ -58,24 +60,40 @@ struct Dispatch {
 impl Host {
     /// Starts a call. Its place in the order is fixed now, and it ends with one stored result even
     /// if the future is dropped.
-    pub(crate) fn submit(self: &Arc<Self>, context: &Arc<Context>, call: ToolCall) -> impl Future<Output = Outcome> + Send + use<> {
+    pub(crate) fn submit(
+        self: &Arc<Self>,
+        context: &Arc<Context>,
+        call: ToolCall,
+    ) -> impl Future<Output = Outcome> + Send + use<> {
         let outcome = context.begin(&call, &self.redactor());
-        let dispatch = Dispatch { host: self.clone(), context: context.clone(), outcome, command: None, refusals: Vec::new() };
+        let dispatch = Dispatch {
+            host: self.clone(),
+            context: context.clone(),
+            outcome,
+            command: None,
+            refusals: Vec::new(),
+        };
         let task = tokio::spawn(dispatch.run(self.scheduler.ticket(), call));
         async { task.await.unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic())) }
     }
 
     /// Runs calls as one turn, and gives their results in the order asked.
-    pub(crate) fn submit_all(self: &Arc<Self>, context: &Arc<Context>, calls: Vec<ToolCall>) -> impl Stream<Item = Outcome> + Send + use<> {
+    pub(crate) fn submit_all(
+        self: &Arc<Self>,
+        context: &Arc<Context>,
+        calls: Vec<ToolCall>,
+    ) -> impl Stream<Item = Outcome> + Send + use<> {
         let (host, context) = (self.clone(), context.clone());
         futures::stream::iter(calls).map(move |call| host.submit(&context, call)).buffered(LOOKAHEAD)
     }
 
     /// Shapes an output into the outcome's result.
     pub(super) async fn shape_into(&self, outcome: &mut Outcome, original: Original, job: &Job) {
-        let shaper = Shaper { settings: &self.config().output, plugins: self.plugins(), redactor: &self.redactor() };
+        let shaper =
+            Shaper { settings: &self.config().output, plugins: self.plugins(), redactor: &self.redactor() };
         let shaped = shaper.shape(original, job).await;
-        (outcome.record.result, outcome.record.shaping, outcome.explanation) = (shaped.text, shaped.shaping, shaped.explanation);
+        (outcome.record.result, outcome.record.shaping, outcome.explanation) =
+            (shaped.text, shaped.shaping, shaped.explanation);
     }
 
     /// Stores the outcome's record as it stands.
@@ -110,7 +128,11 @@ impl Dispatch {
         self.outcome.record.refusals = self.lines(self.refusals.iter());
         self.outcome.verbatim = output.verbatim;
         let job = Job {
-            origin: Origin { tool: self.outcome.record.tool.to_string(), command: self.command.take(), exit_code: output.exit_code },
+            origin: Origin {
+                tool: self.outcome.record.tool.to_string(),
+                command: self.command.take(),
+                exit_code: output.exit_code,
+            },
             verbatim: output.verbatim,
             is_message: output.is_error && output.exit_code.is_none() && matches!(output.body, Body::Text(_)),
             continuation: output.continuation,
@@ -129,8 +151,13 @@ impl Dispatch {
 
     async fn attempt(&mut self, ticket: &Ticket, call: &ToolCall) -> Result<Output, Failure> {
         let Some(entry) = self.host.entry(&call.tool).map_err(Failure::of)? else {
-            let names: Vec<_> = self.host.tools().map_err(Failure::of)?.into_iter().take(40).map(|tool| tool.name).collect();
-            return Err(Failure::of(format!("there is no tool `{}`; the tools are {}", call.tool, names.join(", "))));
+            let names: Vec<_> =
+                self.host.tools().map_err(Failure::of)?.into_iter().take(40).map(|tool| tool.name).collect();
+            return Err(Failure::of(format!(
+                "there is no tool `{}`; the tools are {}",
+                call.tool,
+                names.join(", ")
+            )));
         };
         self.outcome.record.plugin = entry.tool.plugin.clone();
         let arguments = arguments::check(&entry, &call.arguments).map_err(Failure::of)?;
@@ -140,7 +167,14 @@ impl Dispatch {
         }
     }
 
-    async fn call_plugin(&mut self, ticket: &Ticket, entry: &Entry, plugin: &Arc<Plugin>, name: &str, arguments: Value) -> Result<Output, Failure> {
+    async fn call_plugin(
+        &mut self,
+        ticket: &Ticket,
+        entry: &Entry,
+        plugin: &Arc<Plugin>,
+        name: &str,
+        arguments: Value,
+    ) -> Result<Output, Failure> {
         let (host, context) = (self.host.clone(), self.context.clone());
         let plugins = host.plugins();
         let guest = self.unless_cancelled(plugins.guest(plugin)).await?.map_err(Failure::of)?;
@@ -149,33 +183,56 @@ impl Dispatch {
         let text: Arc<str> = arguments.to_string().into();
         let claims = match plugin.contents.foreign {
             true => whole_grant(plugin),
-            false => self.unless_cancelled(sandbox.claims(&guest, bare.clone(), name.into(), text.clone())).await??,
+            false => {
+                self.unless_cancelled(sandbox.claims(&guest, bare.clone(), name.into(), text.clone()))
+                    .await??
+            }
         };
         self.outcome.record.claims = self.lines(claims.iter());
 
         let resolve = || {
             let capability = plugins.capability(&plugin.name, &plugin.grants);
             if let Some(claim) = claims.iter().find(|claim| entry.tool.read_only && claim.changes()) {
-                return Err(capability.refuse(&format!("claim {claim}"), "the tool says that it is read-only"));
+                return Err(
+                    capability.refuse(&format!("claim {claim}"), "the tool says that it is read-only")
+                );
             }
             let capability = capability.with_claims(&claims)?;
-            let read_only_holds = claims.iter().all(|claim| claim.command().is_none()) || support().enforces_read_only();
+            let read_only_holds =
+                claims.iter().all(|claim| claim.command().is_none()) || support().enforces_read_only();
             Ok((capability.footprint(read_only_holds), Arc::new(capability)))
         };
         let capability = self.unless_cancelled(ticket.wait(resolve)).await?.map_err(SandboxError::from)?;
         let claims = capability.claims();
         self.outcome.record.claims = self.lines(claims.iter());
-        self.outcome.record.irreversible = claims.iter().any(|claim| claim.changes() && claim.path().is_none());
-        self.command = claims.iter().find_map(Claim::command).map(|command| host.redactor().redact(&command.line));
+        self.outcome.record.irreversible =
+            claims.iter().any(|claim| claim.changes() && claim.path().is_none());
+        self.command =
+            claims.iter().find_map(Claim::command).map(|command| host.redactor().redact(&command.line));
         self.approve(entry, &arguments, Some(&capability)).await?;
 
         let _slot = self.unless_cancelled(host.scheduler.slot()).await?;
         let _lock = self.start(claims.iter().any(Claim::changes)).await?;
         let store = host.store().map_err(Failure::of)?;
-        let journal = self.outcome.record.key.map(|key| Arc::new(CallJournal::new(store.clone(), host.vault(), key)) as _);
-        let services = Arc::new(CallServices { host: host.clone(), context: context.clone(), plugin: plugin.name.clone(), retrieved: OnceLock::new() });
+        let journal = self
+            .outcome
+            .record
+            .key
+            .map(|key| Arc::new(CallJournal::new(store.clone(), host.vault(), key)) as _);
+        let services = Arc::new(CallServices {
+            host: host.clone(),
+            context: context.clone(),
+            plugin: plugin.name.clone(),
+            retrieved: OnceLock::new(),
+        });
         let audit = bare.audit.clone();
-        let call = Call { capability, services: Some(services.clone()), journal, model: context.model.clone(), ..bare };
+        let call = Call {
+            capability,
+            services: Some(services.clone()),
+            journal,
+            model: context.model.clone(),
+            ..bare
+        };
         let output = match plugin.contents.foreign {
             true => sandbox.call_foreign(&guest, call, name.into(), arguments).await,
             false => sandbox.call(&guest, call, name.into(), text).await,
@@ -186,7 +243,13 @@ impl Dispatch {
         Ok(output?)
     }
 
-    async fn call_external(&mut self, ticket: &Ticket, entry: &Entry, external: &dyn External, arguments: Value) -> Result<Output, Failure> {
+    async fn call_external(
+        &mut self,
+        ticket: &Ticket,
+        entry: &Entry,
+        external: &dyn External,
+        arguments: Value,
+    ) -> Result<Output, Failure> {
         let footprint = if external.parallel() { Footprint::default() } else { Footprint::exclusive() };
         self.unless_cancelled(ticket.wait(|| Ok::<_, Failure>((footprint, ())))).await??;
         self.outcome.record.irreversible = true;
@@ -197,8 +260,20 @@ impl Dispatch {
         Ok(Output::of(external.call(arguments, self.context.cancel.clone()).await))
     }
 
-    async fn approve(&mut self, entry: &Entry, arguments: &Value, capability: Option<&Capability>) -> Result<(), Failure> {
-        let decided = self.unless_cancelled(self.context.approval.decide(self.host.config(), &entry.tool, arguments, capability)).await?;
+    async fn approve(
+        &mut self,
+        entry: &Entry,
+        arguments: &Value,
+        capability: Option<&Capability>,
+    ) -> Result<(), Failure> {
+        let decided = self
+            .unless_cancelled(self.context.approval.decide(
+                self.host.config(),
+                &entry.tool,
+                arguments,
+                capability,
+            ))
+            .await?;
         decided.map_err(|withheld| {
             self.outcome.unapproved = withheld.nobody_to_ask;
             Failure(Status::Refused, withheld.message)
@@ -219,12 +294,21 @@ impl Dispatch {
             }
         }
         let record = &self.outcome.record;
-        (self.context.observer)(CallEvent::Started { id: &record.id, tool: &record.tool, summary: &arguments::summary(&record.arguments) });
+        (self.context.observer)(CallEvent::Started {
+            id: &record.id,
+            tool: &record.tool,
+            summary: &arguments::summary(&record.arguments),
+        });
         Ok(lock)
     }
 
     async fn unless_cancelled<T>(&self, waiting: impl Future<Output = T>) -> Result<T, Failure> {
-        let finished = self.context.cancel.run_until_cancelled(waiting).await.filter(|_| !self.context.cancel.is_cancelled());
+        let finished = self
+            .context
+            .cancel
+            .run_until_cancelled(waiting)
+            .await
+            .filter(|_| !self.context.cancel.is_cancelled());
         finished.ok_or_else(|| Failure(Status::Cancelled, "cancelled before it ran".into()))
     }
 
@@ -254,7 +338,8 @@ impl Dispatch {
     /// A list for the record, one item a line.
     fn lines(&self, items: impl Iterator<Item = impl ToString>) -> Redacted {
         let redactor = self.host.redactor();
-        let lines: Vec<_> = items.map(|item| redactor.redact(&item.to_string()).replace('\n', "\\n")).collect();
+        let lines: Vec<_> =
+            items.map(|item| redactor.redact(&item.to_string()).replace('\n', "\\n")).collect();
         Redacted::composed(lines.join("\n"))
     }
 }

@@ -26,7 +26,12 @@ const PIPE_BYTES: usize = 1 << 20;
 
 impl Host {
     /// Runs the user's own command unconfined. Gives its shaped output and its exit code.
-    pub(crate) async fn exec(self: &Arc<Self>, context: &Context, argv: &[OsString], folder: &Path) -> Result<(Outcome, i32), Error> {
+    pub(crate) async fn exec(
+        self: &Arc<Self>,
+        context: &Context,
+        argv: &[OsString],
+        folder: &Path,
+    ) -> Result<(Outcome, i32), Error> {
         let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy()).collect();
         let line = match &words[..] {
             [shell, flag, line] if shell.ends_with("sh") && flag == "-c" => line.to_string(),
@@ -36,9 +41,15 @@ impl Host {
         let mut command = Command::new(&program);
         command.args(argv.iter().skip(1)).current_dir(folder);
         let (spool, cancel, started) = (self.spool(false), context.cancel.clone(), Instant::now());
-        let (original, status) = crate::blocking(move || capture(command, spool, &cancel)).await.map_err(home::at("run", Path::new(&program)))?;
+        let (original, status) = crate::blocking(move || capture(command, spool, &cancel))
+            .await
+            .map_err(home::at("run", Path::new(&program)))?;
         let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-        let origin = Origin { tool: "exec".into(), command: Some(self.redactor().redact(&line)), exit_code: Some(code) };
+        let origin = Origin {
+            tool: "exec".into(),
+            command: Some(self.redactor().redact(&line)),
+            exit_code: Some(code),
+        };
         Ok((Outcome { started, ..self.shape_own(context, original, origin, None).await }, code))
     }
 
@@ -74,14 +85,29 @@ impl Host {
         let _ = store.record_call(&mut record, Survive::Kill);
     }
 
-    async fn shape_own(self: &Arc<Self>, context: &Context, original: Original, origin: Origin, transformer: Option<String>) -> Outcome {
+    async fn shape_own(
+        self: &Arc<Self>,
+        context: &Context,
+        original: Original,
+        origin: Origin,
+        transformer: Option<String>,
+    ) -> Outcome {
         let call = ToolCall::new(&origin.tool, serde_json::json!({ "command": origin.command }));
         let mut outcome = context.begin(&call, &self.redactor());
         outcome.record.status = if origin.exit_code.unwrap_or(0) == 0 { Status::Ok } else { Status::Failed };
         let Context { reader, max_bytes, .. } = *context;
         // What an interrupted command printed is still worth shaping.
         let cancel = CancellationToken::new();
-        let job = Job { origin, verbatim: false, is_message: false, continuation: None, reader, max_bytes, transformer, cancel };
+        let job = Job {
+            origin,
+            verbatim: false,
+            is_message: false,
+            continuation: None,
+            reader,
+            max_bytes,
+            transformer,
+            cancel,
+        };
         self.shape_into(&mut outcome, original, &job).await;
         (outcome.ended, outcome.record.ended) = (Instant::now(), Some(store::now()));
         if context.session.is_some() {
@@ -92,7 +118,11 @@ impl Host {
 }
 
 /// Reads a command's stdout and stderr until it ends, though a daemon that it started may hold them.
-fn capture(mut command: Command, mut spool: Spool, cancel: &CancellationToken) -> io::Result<(Original, ExitStatus)> {
+fn capture(
+    mut command: Command,
+    mut spool: Spool,
+    cancel: &CancellationToken,
+) -> io::Result<(Original, ExitStatus)> {
     let (mut output, writer) = io::pipe()?;
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
     drop(command);
@@ -102,7 +132,10 @@ fn capture(mut command: Command, mut spool: Spool, cancel: &CancellationToken) -
         if child.try_wait()?.is_some() {
             after_exit.get_or_insert(0);
         } else if cancel.is_cancelled() && !std::mem::replace(&mut asked_to_stop, true) {
-            rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::TERM)?;
+            rustix::process::kill_process(
+                rustix::process::Pid::from_child(&child),
+                rustix::process::Signal::TERM,
+            )?;
         }
         match poll(&mut [PollFd::new(&output, PollFlags::IN)], Some(&GLANCE)) {
             Ok(0) if after_exit.is_some() => break,

@@ -13,6 +13,7 @@ use crate::Error;
 use crate::access::{Workspace, expand_home};
 use crate::config::{Config, ConfigError, Project};
 use crate::home::{self, Home};
+use crate::model;
 use crate::output::{Critical, Spill, Spool, SpoolSetup};
 use crate::plugin::{Plugins, Progress};
 use crate::redact::Redactor;
@@ -20,7 +21,6 @@ use crate::sandbox::{Chat, Completer, Draft, Sandbox};
 use crate::schedule::Scheduler;
 use crate::store::Store;
 use crate::vault::Vault;
-use crate::model;
 
 /// Where a [`Host`] works and keeps its files.
 #[derive(Clone)]
@@ -63,19 +63,35 @@ impl Host {
     /// Reads the config and finds the secrets to redact. It loads no plugin yet.
     pub fn open(options: Options) -> Result<Arc<Self>, Error> {
         let home = Home::locate(options.home, options.cache)?;
-        let root = options.workspace.join(".").canonicalize().map_err(home::at("open the workspace", &options.workspace))?;
+        let root = options
+            .workspace
+            .join(".")
+            .canonicalize()
+            .map_err(home::at("open the workspace", &options.workspace))?;
         let project = Project::read(&home, &root)?;
         let config = Arc::new(Config::load(&home, &project)?);
         let own = vec![home.root.clone(), home.cache.clone()];
         let workspace = Workspace::new(root.clone(), own, &config.protect, &config.protect_write);
         let workspace = Arc::new(workspace.map_err(|cause| ConfigError::key("protect", cause))?);
-        let known = secrets::of_user(&config, &Vault::new(&home))?.into_iter().chain(secrets::of_workspace(&workspace));
-        let redactor = Redactor::new(known, &config.redact.patterns).map_err(|cause| ConfigError::key("redact.patterns", cause))?;
+        let known = secrets::of_user(&config, &Vault::new(&home))?
+            .into_iter()
+            .chain(secrets::of_workspace(&workspace));
+        let redactor = Redactor::new(known, &config.redact.patterns)
+            .map_err(|cause| ConfigError::key("redact.patterns", cause))?;
         Ok(Arc::new(Self {
             workspace_key: root.to_string_lossy().into_owned(),
             redactor: RwLock::new(Arc::new(redactor)),
-            critical: Arc::new(Critical::new(&config.output.critical).map_err(|cause| ConfigError::key("output.critical", cause))?),
-            plugins: Arc::new(Plugins::new(home.clone(), config.clone(), workspace.clone(), &project, options.progress)),
+            critical: Arc::new(
+                Critical::new(&config.output.critical)
+                    .map_err(|cause| ConfigError::key("output.critical", cause))?,
+            ),
+            plugins: Arc::new(Plugins::new(
+                home.clone(),
+                config.clone(),
+                workspace.clone(),
+                &project,
+                options.progress,
+            )),
             store: OnceLock::new(),
             workspace_lock: Default::default(),
             scheduler: Scheduler::new(config.parallel.into()),
@@ -142,8 +158,14 @@ impl Host {
 
     /// Refuses a workspace that holds cofferdam's own files.
     pub(crate) fn check_workspace(&self) -> Result<(), Error> {
-        match [&self.home.root, &self.home.cache].into_iter().find(|own| own.starts_with(self.workspace.root())) {
-            Some(own) => Err(Error::WorkspaceHoldsHome { workspace: self.workspace_key.clone(), own: own.display().to_string() }),
+        match [&self.home.root, &self.home.cache]
+            .into_iter()
+            .find(|own| own.starts_with(self.workspace.root()))
+        {
+            Some(own) => Err(Error::WorkspaceHoldsHome {
+                workspace: self.workspace_key.clone(),
+                own: own.display().to_string(),
+            }),
             None => Ok(()),
         }
     }
@@ -181,7 +203,13 @@ impl Host {
             artifact.map(|artifact| Box::new(artifact) as Box<dyn Spill>).map_err(std::io::Error::other)
         };
         let cap_bytes = self.config.output.store_mb.saturating_mul(1 << 20);
-        Spool::new(SpoolSetup { redactor: self.redactor(), critical: self.critical.clone(), verbatim, cap_bytes, spill: Box::new(spill) })
+        Spool::new(SpoolSetup {
+            redactor: self.redactor(),
+            critical: self.critical.clone(),
+            verbatim,
+            cap_bytes,
+            spill: Box::new(spill),
+        })
     }
 
     /// Waits until no other process is changing the workspace.
@@ -203,7 +231,12 @@ impl Host {
     }
 
     /// Runs a distiller. `model` serves its `model` import.
-    pub(crate) async fn distill(self: &Arc<Self>, name: &str, chat: Chat, model: Option<Arc<dyn Completer>>) -> Result<Draft, Error> {
+    pub(crate) async fn distill(
+        self: &Arc<Self>,
+        name: &str,
+        chat: Chat,
+        model: Option<Arc<dyn Completer>>,
+    ) -> Result<Draft, Error> {
         let plugin = self.plugins.get(name)?;
         let mut call = self.plugins.bare_call(name, &CancellationToken::new());
         (call.capability, call.model) = (Arc::new(self.plugins.capability(name, &plugin.grants)), model);

@@ -14,7 +14,9 @@ fn names_only_a_tool(rule: &Rule) -> bool {
 /// Whether a rule's path or host is the claim's. A folder stands for everything below it.
 fn names_place(rule: &Rule, claim: &Claim) -> bool {
     let path = |glob: &str, path: &str| {
-        let glob = globset::GlobBuilder::new(glob.trim_start_matches("./").trim_end_matches('/')).build().map(|glob| glob.compile_matcher());
+        let glob = globset::GlobBuilder::new(glob.trim_start_matches("./").trim_end_matches('/'))
+            .build()
+            .map(|glob| glob.compile_matcher());
         glob.is_ok_and(|glob| std::path::Path::new(path).ancestors().any(|path| glob.is_match(path)))
     };
     let host = |rule: &str, host: &str| matches!((rule.parse::<HostPattern>(), host.parse()), (Ok(rule), Ok(host)) if rule.covers(&host));
@@ -26,11 +28,15 @@ fn names_place(rule: &Rule, claim: &Claim) -> bool {
 pub fn allow(rules: &[Rule], tool: &str, claim: Option<&Claim>) -> bool {
     let mut rules = for_tool(rules, tool);
     let Some(command) = claim.and_then(Claim::command) else {
-        return rules.any(|rule| names_only_a_tool(rule) || claim.is_some_and(|claim| names_place(rule, claim)));
+        return rules
+            .any(|rule| names_only_a_tool(rule) || claim.is_some_and(|claim| names_place(rule, claim)));
     };
-    let loose_enough = |rule: &&Rule| rule.unconfined || !command.unconfined && (rule.network || !command.network);
+    let loose_enough =
+        |rule: &&Rule| rule.unconfined || !command.unconfined && (rule.network || !command.network);
     let rules = rules.filter(|rule| rule.path.is_none() && rule.host.is_none()).filter(loose_enough);
-    let allowed = |words: &Vec<String>| rules.clone().any(|rule| rule.command.as_deref().is_some_and(|prefix| starts_with(words, prefix)));
+    let allowed = |words: &Vec<String>| {
+        rules.clone().any(|rule| rule.command.as_deref().is_some_and(|prefix| starts_with(words, prefix)))
+    };
     rules.clone().any(|rule| rule.command.is_none() || rule.command.as_ref() == Some(&command.line))
         || simple_commands(&command.line).is_some_and(|parts| !parts.is_empty() && parts.iter().all(allowed))
 }
@@ -40,7 +46,14 @@ pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
     let denies_command = |rule: &Rule, command: &Command| {
         // Unlike an allow rule, this matches wherever the words appear: `sudo rm`, `$(rm x)`.
         let separate = |c: char| c.is_whitespace() || ";&|()`<>{}".contains(c);
-        let words = || command.line.split(separate).filter(|word| !word.is_empty()).map(|word| word.replace(['"', '\'', '\\'], "")).collect::<Vec<_>>();
+        let words = || {
+            command
+                .line
+                .split(separate)
+                .filter(|word| !word.is_empty())
+                .map(|word| word.replace(['"', '\'', '\\'], ""))
+                .collect::<Vec<_>>()
+        };
         let appears = |prefix: &str| {
             let words = words();
             (0..words.len()).any(|start| starts_with(&words[start..], prefix))
@@ -53,7 +66,11 @@ pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
     };
     for_tool(rules, tool).any(|rule| {
         names_only_a_tool(rule) && !rule.network && !rule.unconfined
-            || claims.iter().any(|claim| claim.command().map_or_else(|| names_place(rule, claim), |command| denies_command(rule, command)))
+            || claims.iter().any(|claim| {
+                claim
+                    .command()
+                    .map_or_else(|| names_place(rule, claim), |command| denies_command(rule, command))
+            })
     })
 }
 
@@ -67,8 +84,13 @@ fn simple_commands(line: &str) -> Option<Vec<Vec<String>>> {
     let (mut parts, mut part, mut quote) = (Vec::new(), String::new(), None);
     let mut rest = line;
     while let Some(c) = rest.chars().next() {
-        let harmless = [" 2>&1", " 2>/dev/null", " >/dev/null"].iter().filter(|_| quote.is_none()).find_map(|text| rest.strip_prefix(text));
-        if let Some(after) = harmless.filter(|after| after.is_empty() || after.starts_with([' ', ';', '|', '&', '\n'])) {
+        let harmless = [" 2>&1", " 2>/dev/null", " >/dev/null"]
+            .iter()
+            .filter(|_| quote.is_none())
+            .find_map(|text| rest.strip_prefix(text));
+        if let Some(after) =
+            harmless.filter(|after| after.is_empty() || after.starts_with([' ', ';', '|', '&', '\n']))
+        {
             rest = after;
             continue;
         }
@@ -116,8 +138,18 @@ mod tests {
             assert!(allow(&rules, "shell", Some(&run(line, false))), "{line}");
         }
         for line in [
-            "cargo test; rm x", "cargo test & rm x", "cargo test\nrm x", "cargo tester", "cargo test $(rm x)", "cargo test \"`rm x`\"",
-            "cargo test > f", "cargo test >/dev/null.x", "X=1 cargo test", "cargo test #'\nrm x #'", "cargo test \\'; rm x \\'", "",
+            "cargo test; rm x",
+            "cargo test & rm x",
+            "cargo test\nrm x",
+            "cargo tester",
+            "cargo test $(rm x)",
+            "cargo test \"`rm x`\"",
+            "cargo test > f",
+            "cargo test >/dev/null.x",
+            "X=1 cargo test",
+            "cargo test #'\nrm x #'",
+            "cargo test \\'; rm x \\'",
+            "",
         ] {
             assert!(!allow(&rules, "shell", Some(&run(line, false))), "{line}");
         }

@@ -15,7 +15,8 @@ const MOST_BYTES: u64 = 1 << 20;
 
 /// The values of secret variables, and of `secret set`.
 pub fn of_user(config: &Config, vault: &Vault) -> Result<Vec<String>, VaultError> {
-    let variables = std::env::vars_os().filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+    let variables = std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
     let mut secrets = env_secrets(variables);
     secrets.extend(config.redact.env.iter().filter_map(|name| std::env::var(name).ok()));
     secrets.extend(vault.secrets()?.into_values().filter_map(|secret| match secret.source {
@@ -38,14 +39,17 @@ pub fn of_workspace(workspace: &Workspace) -> Vec<String> {
             let name = entry.file_name();
             let name = name.to_string_lossy();
             if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let generated = name.starts_with('.') || matches!(&*name, "node_modules" | "target" | "venv" | "vendor");
+                let generated =
+                    name.starts_with('.') || matches!(&*name, "node_modules" | "target" | "venv" | "vendor");
                 folders.extend((depth < MOST_DEPTH && !generated).then(|| (entry.path(), depth + 1)));
             } else if name.starts_with('.')
                 && is_env_file(&name.to_lowercase())
                 && workspace.protects(&entry.path(), false)
                 && entry.path().metadata().is_ok_and(|file| file.is_file() && file.len() <= MOST_BYTES)
             {
-                secrets.extend(env_file_secrets(&String::from_utf8_lossy(&std::fs::read(entry.path()).unwrap_or_default())));
+                secrets.extend(env_file_secrets(&String::from_utf8_lossy(
+                    &std::fs::read(entry.path()).unwrap_or_default(),
+                )));
             }
         }
     }

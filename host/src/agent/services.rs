@@ -29,13 +29,25 @@ impl CallServices {
 
     fn session(&self, name: &str) -> Result<Session, String> {
         let workspace = self.host.workspace_key();
-        let found = self.store()?.find_session(workspace, Some(name)).ok().filter(|session| session.workspace == workspace);
+        let found = self
+            .store()?
+            .find_session(workspace, Some(name))
+            .ok()
+            .filter(|session| session.workspace == workspace);
         found.ok_or_else(|| format!("`{name}` is not one session of this workspace; search to find its id"))
     }
 }
 
 fn past_turns(hits: Vec<Hit>) -> Vec<PastTurn> {
-    hits.into_iter().map(|Hit { session, turn, time, title, snippet, .. }| PastTurn { session, turn, time, title, snippet }).collect()
+    hits.into_iter()
+        .map(|Hit { session, turn, time, title, snippet, .. }| PastTurn {
+            session,
+            turn,
+            time,
+            title,
+            snippet,
+        })
+        .collect()
 }
 
 impl Services for CallServices {
@@ -47,12 +59,21 @@ impl Services for CallServices {
         let mut unreadable = host.configured_paths(&settings.unreadable);
         unreadable.extend([host.home().root.clone(), host.home().cache.clone()]);
         let writable = host.configured_paths(&settings.writable);
-        let policy = Policy { workspace: host.workspace().root().into(), writable, unreadable, env: settings.env.clone() };
+        let policy = Policy {
+            workspace: host.workspace().root().into(),
+            writable,
+            unreadable,
+            env: settings.env.clone(),
+        };
         Ok((policy, Box::new(host.spool(false))))
     }
 
     fn secret(&self, name: &str) -> Result<(String, Option<String>), String> {
-        self.host.vault().reveal(name).inspect(|(value, _)| self.host.learn_secrets(vec![value.clone()])).map_err(sentence)
+        self.host
+            .vault()
+            .reveal(name)
+            .inspect(|(value, _)| self.host.learn_secrets(vec![value.clone()]))
+            .map_err(sentence)
     }
 
     fn state_get(&self, key: &str) -> Result<Option<Vec<u8>>, String> {
@@ -60,7 +81,9 @@ impl Services for CallServices {
     }
 
     fn state_set(&self, key: &str, value: Option<&[u8]>) -> Result<(), String> {
-        let Some(value) = value else { return self.store()?.state_delete(&self.plugin, Some(key)).map_err(sentence) };
+        let Some(value) = value else {
+            return self.store()?.state_delete(&self.plugin, Some(key)).map_err(sentence);
+        };
         // Redacting a plugin's own data would corrupt it, and the store must hold no secret.
         let text = format!("{key}\n{}", String::from_utf8_lossy(value));
         if *self.host.redactor().redact(&text) != text {
@@ -68,19 +91,35 @@ impl Services for CallServices {
         }
         let quota = self.host.config().limits_for(&self.plugin).state_kb;
         let fits = self.store()?.state_set(&self.plugin, key, value, quota << 10).map_err(sentence)?;
-        fits.then_some(()).ok_or_else(|| format!("the plugin's state would pass its quota of {quota} KB (`limits.state_kb` in config.toml)"))
+        fits.then_some(()).ok_or_else(|| {
+            format!(
+                "the plugin's state would pass its quota of {quota} KB (`limits.state_kb` in config.toml)"
+            )
+        })
     }
 
     fn state_keys(&self) -> Result<Vec<String>, String> {
         self.store()?.state_keys(&self.plugin).map_err(sentence)
     }
 
-    fn search(&self, words: String, session: Option<&str>, limit: Option<u32>) -> Result<Vec<PastTurn>, String> {
+    fn search(
+        &self,
+        words: String,
+        session: Option<&str>,
+        limit: Option<u32>,
+    ) -> Result<Vec<PastTurn>, String> {
         let session = session.map(|name| self.session(name)).transpose()?.map(|session| session.key);
         // Outside a model's turn there is no current session to leave out.
         let current = self.context.session.as_ref().filter(|_| session.is_none() && self.context.turn > 0);
         let workspace = Some(self.host.workspace_key().into());
-        let query = Query { words, workspace, session, exclude: current.map(|session| session.key), limit, ..Query::default() };
+        let query = Query {
+            words,
+            workspace,
+            session,
+            exclude: current.map(|session| session.key),
+            limit,
+            ..Query::default()
+        };
         memory::search(self.store()?, &query).map(past_turns).map_err(sentence)
     }
 
@@ -92,12 +131,20 @@ impl Services for CallServices {
         memory::read_turn(self.store()?, &self.session(session)?, turn).map_err(sentence)
     }
 
-    fn read_output(&self, handle: &str, lines: Option<(u32, u32)>, pattern: Option<String>, offset: u32) -> Result<String, String> {
+    fn read_output(
+        &self,
+        handle: &str,
+        lines: Option<(u32, u32)>,
+        pattern: Option<String>,
+        offset: u32,
+    ) -> Result<String, String> {
         let file = self.store()?.open_artifact(handle, Some(self.host.workspace_key())).map_err(sentence)?;
         let stored = Stored::open(file, lines).map_err(sentence)?;
         let most = self.host.config().output.page_bytes.min(self.context.max_bytes);
         let page = match pattern {
-            Some(pattern) => stored.search(&pattern, if lines.is_some() { MOST_HITS } else { DEFAULT_HITS }, most).map(|(hits, count)| hits + &count),
+            Some(pattern) => stored
+                .search(&pattern, if lines.is_some() { MOST_HITS } else { DEFAULT_HITS }, most)
+                .map(|(hits, count)| hits + &count),
             None => stored.page(offset, most),
         };
         self.retrieved.get_or_init(|| handle.trim().to_lowercase());

@@ -64,13 +64,19 @@ pub struct Verdict {
 }
 
 /// Runs a project's cases on its component: `built`, or else the one that its last build left.
-pub async fn test(folder: &Path, built: Option<PathBuf>, cache: &Path, update: bool) -> Result<Vec<Verdict>, CasesError> {
+pub async fn test(
+    folder: &Path,
+    built: Option<PathBuf>,
+    cache: &Path,
+    update: bool,
+) -> Result<Vec<Verdict>, CasesError> {
     let read = |path: &Path| std::fs::read_to_string(path).map_err(home::at("read", path));
     let path = folder.join("cases.toml");
     let unreadable = |cause: String| CasesError::Unreadable { path: path.clone(), cause };
     let text = read(&path)?;
     let cases: Cases = toml::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
-    let mut document: toml_edit::DocumentMut = text.parse().map_err(|cause: toml_edit::TomlError| unreadable(cause.to_string()))?;
+    let mut document: toml_edit::DocumentMut =
+        text.parse().map_err(|cause: toml_edit::TomlError| unreadable(cause.to_string()))?;
     let manifest = Manifest::parse(&read(&folder.join("plugin.toml"))?)?;
     let component = built.unwrap_or_else(|| folder.join(format!("{}.wasm", manifest.name)));
     let trial = Trial::install(&component, manifest, cache).await?;
@@ -81,10 +87,17 @@ pub async fn test(folder: &Path, built: Option<PathBuf>, cache: &Path, update: b
         let (expected, output) = (case.expected.replace("\r\n", "\n"), verdict.output.replace("\r\n", "\n"));
         match expected.trim_end() == output.trim_end() {
             true => {}
-            false if update && verdict.faults.is_empty() => document["case"][index]["expected"] = toml_edit::value(output.trim_end()),
+            false if update && verdict.faults.is_empty() => {
+                document["case"][index]["expected"] = toml_edit::value(output.trim_end())
+            }
             false => {
                 let [expected, output] = [expected, output].map(|text| format!("{}\n", text.trim_end()));
-                verdict.faults.push(similar::TextDiff::from_lines(&expected, &output).unified_diff().header("expected", "actual").to_string());
+                verdict.faults.push(
+                    similar::TextDiff::from_lines(&expected, &output)
+                        .unified_diff()
+                        .header("expected", "actual")
+                        .to_string(),
+                );
             }
         }
         verdicts.push(verdict);

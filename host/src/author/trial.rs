@@ -35,8 +35,18 @@ impl Trial {
             Grant::Read(path) | Grant::Write(path) => !path.starts_with(['/', '~']) && !path.contains(".."),
             grant => !matches!(grant, Grant::Env(_) | Grant::Secret { .. }),
         };
-        let grants = Grants { allow: manifest.grants.into_iter().filter(stays_inside).collect(), deny: Vec::new() };
-        let plugin = Plugin { name: trial.name.clone(), digest, source, signer: None, grants, contents, previous: None, scope: Scope::User };
+        let grants =
+            Grants { allow: manifest.grants.into_iter().filter(stays_inside).collect(), deny: Vec::new() };
+        let plugin = Plugin {
+            name: trial.name.clone(),
+            digest,
+            source,
+            signer: None,
+            grants,
+            contents,
+            previous: None,
+            scope: Scope::User,
+        };
         host.plugins().change(|installed| {
             installed.push(plugin);
             Ok(())
@@ -51,51 +61,92 @@ impl Trial {
         home::private_folder(&workspace)?;
         for (name, content) in &case.files {
             if !Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_))) {
-                return Err(CasesError::Unreadable { path: name.into(), cause: "a case's file needs a plain relative path".into() });
+                return Err(CasesError::Unreadable {
+                    path: name.into(),
+                    cause: "a case's file needs a plain relative path".into(),
+                });
             }
             home::write_atomically(&workspace.join(name), content.as_bytes())?;
         }
         let nest = |value, key: &str| toml::Table::from_iter([(key.to_owned(), toml::Value::Table(value))]);
         let config = ["settings", &self.name, "plugins"].into_iter().fold(case.settings.clone(), nest);
         home::write_atomically(&root.join("home/config.toml"), config.to_string().as_bytes())?;
-        Ok(Host::open(Options { home: Some(root.join("home")), cache: Some(self.cache.clone()), ..Options::new(workspace) })?)
+        Ok(Host::open(Options {
+            home: Some(root.join("home")),
+            cache: Some(self.cache.clone()),
+            ..Options::new(workspace)
+        })?)
     }
 
     pub async fn run(&self, case: &Case, project: &Path) -> Result<Verdict, CasesError> {
         let host = self.host(case)?;
         let mut verdict = Verdict { name: case.name.clone(), ..Verdict::default() };
-        let ran = match (&case.tool, &case.input, &case.chat) {
-            (Some(tool), None, None) => self.tool(&host, tool, case, &mut verdict).await,
-            (None, Some(input), None) => self.transformer(&host, &project.join(input), case, &mut verdict).await,
-            (None, None, Some(chat)) => self.distiller(&host, chat, case, &mut verdict).await,
-            _ => Err(PluginError::Other("a case needs exactly one of `tool`, `input` and `chat`".into()).into()),
-        };
+        let ran =
+            match (&case.tool, &case.input, &case.chat) {
+                (Some(tool), None, None) => self.tool(&host, tool, case, &mut verdict).await,
+                (None, Some(input), None) => {
+                    self.transformer(&host, &project.join(input), case, &mut verdict).await
+                }
+                (None, None, Some(chat)) => self.distiller(&host, chat, case, &mut verdict).await,
+                _ => Err(PluginError::Other("a case needs exactly one of `tool`, `input` and `chat`".into())
+                    .into()),
+            };
         verdict.faults.extend(ran.err().map(|error| error.to_string()));
         Ok(verdict)
     }
 
-    async fn tool(&self, host: &Arc<Host>, tool: &str, case: &Case, verdict: &mut Verdict) -> Result<(), crate::Error> {
+    async fn tool(
+        &self,
+        host: &Arc<Host>,
+        tool: &str,
+        case: &Case,
+        verdict: &mut Verdict,
+    ) -> Result<(), crate::Error> {
         // A name that a bundled tool has taken is offered with the plugin's name in front.
-        let name = if host.tool(tool)?.is_some_and(|found| found.bundled) { format!("{}_{tool}", self.name) } else { tool.into() };
-        let context = crate::agent::Context { approval: crate::agent::Approval::Ask(Arc::new(crate::agent::Approvals::new(true, Vec::new(), None))), ..host.context(None)? };
-        let outcome = host.submit(&Arc::new(context), ToolCall::new(name, serde_json::json!(case.args))).await;
+        let name = if host.tool(tool)?.is_some_and(|found| found.bundled) {
+            format!("{}_{tool}", self.name)
+        } else {
+            tool.into()
+        };
+        let context = crate::agent::Context {
+            approval: crate::agent::Approval::Ask(Arc::new(crate::agent::Approvals::new(
+                true,
+                Vec::new(),
+                None,
+            ))),
+            ..host.context(None)?
+        };
+        let outcome =
+            host.submit(&Arc::new(context), ToolCall::new(name, serde_json::json!(case.args))).await;
         let unclaimed = outcome.record.refusals.lines().filter(|refusal| refusal.contains("did not claim"));
         verdict.faults.extend(unclaimed.map(|refusal| format!("access outside the claims: {refusal}")));
         if outcome.ok() == case.fails {
-            verdict.faults.push(format!("the call {}", if case.fails { "should have failed" } else { "failed" }));
+            verdict
+                .faults
+                .push(format!("the call {}", if case.fails { "should have failed" } else { "failed" }));
         }
         verdict.output = outcome.record.result.into_string();
         Ok(())
     }
 
-    async fn transformer(&self, host: &Arc<Host>, input: &Path, case: &Case, verdict: &mut Verdict) -> Result<(), crate::Error> {
+    async fn transformer(
+        &self,
+        host: &Arc<Host>,
+        input: &Path,
+        case: &Case,
+        verdict: &mut Verdict,
+    ) -> Result<(), crate::Error> {
         let mut spool = host.spool(false);
         spool.push(&std::fs::read(input).map_err(home::at("read", input))?);
         let original = spool.finish();
         let (plugins, sandbox, redactor) = (host.plugins(), host.sandbox()?, host.redactor());
         let plugin = plugins.get(&self.name)?;
         let guest = plugins.guest(&plugin).await?;
-        let origin = Origin { tool: "shell".into(), command: case.command.as_deref().map(|line| redactor.redact(line)), exit_code: case.exit_code };
+        let origin = Origin {
+            tool: "shell".into(),
+            command: case.command.as_deref().map(|line| redactor.redact(line)),
+            exit_code: case.exit_code,
+        };
         let budget = host.config().output.budget_bytes;
         let call = || plugins.bare_call(&self.name, &CancellationToken::new());
         let propose = async || -> Result<_, crate::Error> {
@@ -103,7 +154,9 @@ impl Trial {
             if rank == 0 {
                 return Ok((rank, None));
             }
-            let pieces: Option<Vec<Proposal>> = sandbox.plan(&guest, call(), Arc::new(original.window().clone()), origin.clone(), budget as u32).await?;
+            let pieces: Option<Vec<Proposal>> = sandbox
+                .plan(&guest, call(), Arc::new(original.window().clone()), origin.clone(), budget as u32)
+                .await?;
             Ok((rank, pieces.map(|pieces| pieces.into_iter().map(Piece::from).collect::<Vec<_>>())))
         };
         let proposed = propose().await?;
@@ -117,26 +170,58 @@ impl Trial {
         let lines: Vec<_> = original.window().lines().collect();
         for piece in &pieces {
             verdict.output += &match piece {
-                Piece::Keep { first, last } => lines.get((*first as usize).saturating_sub(1)..*last as usize).unwrap_or_default().join("\n"),
+                Piece::Keep { first, last } => lines
+                    .get((*first as usize).saturating_sub(1)..*last as usize)
+                    .unwrap_or_default()
+                    .join("\n"),
                 Piece::Say(text) => text.trim_end().into(),
             };
             verdict.output.push('\n');
         }
         let plan = verify(pieces, &original, plugin.grants.has(&Grant::Rewrite), &redactor);
         let plan = plan.map_err(|fault| PluginError::Other(format!("the host refuses the plan: {fault}")))?;
-        let shown = render(&plan, &original, &Frame { what: "shell", handle: Some("00000000"), exit_code: case.exit_code, budget, reader: Reader::Tool });
+        let shown = render(
+            &plan,
+            &original,
+            &Frame {
+                what: "shell",
+                handle: Some("00000000"),
+                exit_code: case.exit_code,
+                budget,
+                reader: Reader::Tool,
+            },
+        );
         if shown.critical_restored > 0 {
-            verdict.faults.push(format!("it dropped {} critical lines, which the host had to put back", shown.critical_restored));
+            verdict.faults.push(format!(
+                "it dropped {} critical lines, which the host had to put back",
+                shown.critical_restored
+            ));
         }
         let [before, after] = [original.window(), &shown.text].map(|text| tokens::count(text) as f64);
-        verdict.note = Some(format!("rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved", 100.0 - 100.0 * after / before.max(1.0)));
+        verdict.note = Some(format!(
+            "rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved",
+            100.0 - 100.0 * after / before.max(1.0)
+        ));
         Ok(())
     }
 
-    async fn distiller(&self, host: &Arc<Host>, name: &str, case: &Case, verdict: &mut Verdict) -> Result<(), crate::Error> {
+    async fn distiller(
+        &self,
+        host: &Arc<Host>,
+        name: &str,
+        case: &Case,
+        verdict: &mut Verdict,
+    ) -> Result<(), crate::Error> {
         let redactor = host.redactor();
-        let transcript = case.transcript.iter().map(|said| (said.role, redactor.redact(&said.text))).collect();
-        let draft = host.distill(&self.name, Chat { name: redactor.redact(name), transcript, reason: "user".into(), remember: true }, None).await?;
+        let transcript =
+            case.transcript.iter().map(|said| (said.role, redactor.redact(&said.text))).collect();
+        let draft = host
+            .distill(
+                &self.name,
+                Chat { name: redactor.redact(name), transcript, reason: "user".into(), remember: true },
+                None,
+            )
+            .await?;
         if draft.body.trim().is_empty() {
             verdict.faults.push("the digest's body is empty, which the host refuses".into());
         }

@@ -54,7 +54,9 @@ impl App {
 /// Says once that the workspace's own settings are being ignored.
 pub fn note_untrusted(host: &Host) {
     if !host.project().trusted {
-        terminal::note("note: this workspace's cofferdam.toml or cofferdam.lock is not trusted, so it grants nothing; review it with `cofferdam trust`");
+        terminal::note(
+            "note: this workspace's cofferdam.toml or cofferdam.lock is not trusted, so it grants nothing; review it with `cofferdam trust`",
+        );
     }
 }
 

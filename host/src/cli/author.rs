@@ -51,21 +51,33 @@ pub enum Command {
 }
 
 pub async fn run(command: Command, app: &App) -> Result<ExitCode> {
-    let report = |path: &Path, text: String| if app.json { terminal::json(&serde_json::json!({ "path": path })) } else { terminal::line(&text) };
+    let report = |path: &Path, text: String| {
+        if app.json { terminal::json(&serde_json::json!({ "path": path })) } else { terminal::line(&text) }
+    };
     match command {
         Command::New { name, lang, kind } => {
             let folder = app.current.join(&name);
             author::create(&folder, &name, lang, kind)?;
-            report(&folder, format!("wrote {name}/. Next:\n  cofferdam plugin test {name}\n  cofferdam plugin build {name} --install"));
+            report(
+                &folder,
+                format!(
+                    "wrote {name}/. Next:\n  cofferdam plugin test {name}\n  cofferdam plugin build {name} --install"
+                ),
+            );
         }
         Command::Build { dir, output, install, yes, allow } => {
             let built = author::build(&app.current.join(dir), output.as_deref())?;
-            report(&built, format!("built {} ({})", built.display(), terminal::size(built.metadata()?.len())));
+            report(
+                &built,
+                format!("built {} ({})", built.display(), terminal::size(built.metadata()?.len())),
+            );
             if install {
                 super::plugin::install_built(&app.host()?, &built, yes, allow).await?;
             }
         }
-        Command::Test { dir, update, no_build } => return test(&app.current.join(dir), update, !no_build, app).await,
+        Command::Test { dir, update, no_build } => {
+            return test(&app.current.join(dir), update, !no_build, app).await;
+        }
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -80,8 +92,16 @@ async fn test(folder: &Path, update: bool, build: bool, app: &App) -> Result<Exi
     }
     for verdict in &verdicts {
         let note = verdict.note.as_ref().map(|note| format!(" ({note})")).unwrap_or_default();
-        terminal::line(&format!("{} {}{note}", if verdict.faults.is_empty() { "ok    " } else { "FAILED" }, verdict.name));
-        verdict.faults.iter().flat_map(|fault| fault.lines()).for_each(|line| terminal::line(&format!("    {line}")));
+        terminal::line(&format!(
+            "{} {}{note}",
+            if verdict.faults.is_empty() { "ok    " } else { "FAILED" },
+            verdict.name
+        ));
+        verdict
+            .faults
+            .iter()
+            .flat_map(|fault| fault.lines())
+            .for_each(|line| terminal::line(&format!("    {line}")));
     }
     terminal::line(&format!("cases: {} ok, {failed} failed", verdicts.len() - failed));
     Ok(status(failed == 0))

@@ -15,7 +15,9 @@ use crate::agent::{Context, Host, Outcome, ToolCall};
 use crate::mcp::{self, Connections};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  cofferdam call search pattern='fn main' glob='*.rs'\n  cofferdam call shell --args '{\"command\": \"ls\", \"read_only\": true}'")]
+#[command(
+    after_help = "Examples:\n  cofferdam call search pattern='fn main' glob='*.rs'\n  cofferdam call shell --args '{\"command\": \"ls\", \"read_only\": true}'"
+)]
 pub struct One {
     /// A name from `cofferdam tools`
     tool: String,
@@ -28,7 +30,9 @@ pub struct One {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  echo '{\"tool\": \"read\", \"args\": {\"path\": \"README.md\"}}' | cofferdam batch")]
+#[command(
+    after_help = "Example:\n  echo '{\"tool\": \"read\", \"args\": {\"path\": \"README.md\"}}' | cofferdam batch"
+)]
 pub struct Batch {
     /// One {"tool", "args"} object a line [default: stdin]
     file: Option<PathBuf>,
@@ -36,15 +40,19 @@ pub struct Batch {
 
 pub async fn one(args: One, app: &App) -> Result<ExitCode> {
     let mut arguments: Map<String, Value> = match &args.args {
-        Some(text) => serde_json::from_str(text).map_err(|cause| Usage(format!("--args is not a JSON object: {cause}")))?,
+        Some(text) => serde_json::from_str(text)
+            .map_err(|cause| Usage(format!("--args is not a JSON object: {cause}")))?,
         None => Map::new(),
     };
     let (host, servers) = prepare(app, [args.tool.as_str()]).await?;
     let schema = host.tool(&args.tool)?.map(|tool| tool.schema).unwrap_or_default();
     for pair in &args.pairs {
-        let Some((key, text)) = pair.split_once('=') else { bail!(Usage(format!("`{pair}` is not KEY=VALUE"))) };
+        let Some((key, text)) = pair.split_once('=') else {
+            bail!(Usage(format!("`{pair}` is not KEY=VALUE")))
+        };
         let kind = &schema["properties"][key]["type"];
-        let takes_text = kind == "string" || kind.as_array().is_some_and(|kinds| kinds.contains(&json!("string")));
+        let takes_text =
+            kind == "string" || kind.as_array().is_some_and(|kinds| kinds.contains(&json!("string")));
         let typed = serde_json::from_str(text).ok().filter(|_| !takes_text);
         arguments.insert(key.into(), typed.unwrap_or_else(|| text.into()));
     }
@@ -65,8 +73,14 @@ pub async fn batch(args: Batch, app: &App) -> Result<ExitCode> {
     }
     let text = std::io::read_to_string(input(args.file.as_deref())?).context("cannot read the batch")?;
     let mut calls = Vec::new();
-    for (number, line) in (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, line)| !line.trim().is_empty()) {
-        let bad = |cause| Usage(format!("line {number} is not a {{\"tool\", \"args\"}} object, so nothing was run: {cause}"));
+    for (number, line) in
+        (1..).zip(text.trim_start_matches('\u{feff}').lines()).filter(|(_, line)| !line.trim().is_empty())
+    {
+        let bad = |cause| {
+            Usage(format!(
+                "line {number} is not a {{\"tool\", \"args\"}} object, so nothing was run: {cause}"
+            ))
+        };
         let Line { tool, args } = serde_json::from_str(line).map_err(bad)?;
         calls.push(ToolCall::new(tool, args.as_ref().map_or("{}", |args| args.get())));
     }
@@ -76,7 +90,10 @@ pub async fn batch(args: Batch, app: &App) -> Result<ExitCode> {
 }
 
 /// Opens the host. MCP servers are started only when a tool is not a plugin's.
-async fn prepare<'a>(app: &App, tools: impl IntoIterator<Item = &'a str>) -> Result<(Arc<Host>, Option<Connections>)> {
+async fn prepare<'a>(
+    app: &App,
+    tools: impl IntoIterator<Item = &'a str>,
+) -> Result<(Arc<Host>, Option<Connections>)> {
     let host = app.host()?;
     host.check_workspace()?;
     note_untrusted(&host);
@@ -90,7 +107,12 @@ async fn prepare<'a>(app: &App, tools: impl IntoIterator<Item = &'a str>) -> Res
     Ok((host, None))
 }
 
-async fn run(host: &Arc<Host>, servers: Option<Connections>, calls: Vec<ToolCall>, print: impl Fn(&Outcome, Instant)) -> Result<ExitCode> {
+async fn run(
+    host: &Arc<Host>,
+    servers: Option<Connections>,
+    calls: Vec<ToolCall>,
+    print: impl Fn(&Outcome, Instant),
+) -> Result<ExitCode> {
     let context = Arc::new(Context { cancel: interrupt(), ..host.context(None)? });
     let (start, mut all_ok, mut unrecorded) = (Instant::now(), true, None);
     let mut outcomes = host.submit_all(&context, calls);

@@ -8,7 +8,9 @@ use super::{App, terminal};
 use crate::config;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  cofferdam config set model ollama/qwen3\n  cofferdam config set plugins.weather.settings.units metric\n  cofferdam config set protect '[\"secrets/\"]'")]
+#[command(
+    after_help = "Examples:\n  cofferdam config set model ollama/qwen3\n  cofferdam config set plugins.weather.settings.units metric\n  cofferdam config set protect '[\"secrets/\"]'"
+)]
 pub struct Args {
     #[command(subcommand)]
     command: Command,

@@ -25,7 +25,8 @@ struct Checks(Vec<Check>);
 
 impl Checks {
     fn add(&mut self, name: &str, otherwise: &'static str, found: Result<String>) {
-        let (status, detail) = found.map_or_else(|error| (otherwise, format!("{error:#}")), |detail| ("ok", detail));
+        let (status, detail) =
+            found.map_or_else(|error| (otherwise, format!("{error:#}")), |detail| ("ok", detail));
         self.0.push(Check { name: name.into(), status, detail });
     }
 }
@@ -41,7 +42,8 @@ pub async fn run(app: &App) -> Result<ExitCode> {
     if app.json {
         terminal::json(&checks.0);
     } else {
-        let rows = checks.0.iter().map(|check| vec![check.status.into(), check.name.clone(), check.detail.clone()]);
+        let rows =
+            checks.0.iter().map(|check| vec![check.status.into(), check.name.clone(), check.detail.clone()]);
         terminal::out(&terminal::table(&[], rows.collect()));
     }
     Ok(status(checks.0.iter().all(|check| check.status != "failed")))
@@ -52,10 +54,20 @@ async fn examine(host: &Arc<Host>, checks: &mut Checks) {
     checks.add("workspace", "warning", workspace(host));
     checks.add("model", "warning", model(host));
     checks.add("store", "failed", store(host));
-    checks.add("search index", "failed", crate::memory::rebuild_index(host).map(|turns| format!("rebuilt: {turns} entries")).map_err(Into::into));
+    checks.add(
+        "search index",
+        "failed",
+        crate::memory::rebuild_index(host)
+            .map(|turns| format!("rebuilt: {turns} entries"))
+            .map_err(Into::into),
+    );
     checks.add("plugins", "failed", plugins(host).await);
     for (feature, present) in support().features() {
-        checks.add("confinement", "warning", if present { Ok(feature.into()) } else { Err(anyhow!("missing: {feature}")) });
+        checks.add(
+            "confinement",
+            "warning",
+            if present { Ok(feature.into()) } else { Err(anyhow!("missing: {feature}")) },
+        );
     }
     if host.check_workspace().is_ok() {
         checks.add("commands", "failed", command(host).await);
@@ -64,12 +76,17 @@ async fn examine(host: &Arc<Host>, checks: &mut Checks) {
 
 fn workspace(host: &Host) -> Result<String> {
     host.check_workspace()?;
-    ensure!(host.project().trusted, "its cofferdam.toml or cofferdam.lock is not trusted; review it with `cofferdam trust`");
+    ensure!(
+        host.project().trusted,
+        "its cofferdam.toml or cofferdam.lock is not trusted; review it with `cofferdam trust`"
+    );
     Ok(host.workspace_key().into())
 }
 
 fn model(host: &Host) -> Result<String> {
-    let settings = host.model_settings().ok_or_else(|| anyhow!("none is set; use `cofferdam config set model PROVIDER/NAME`"))?;
+    let settings = host
+        .model_settings()
+        .ok_or_else(|| anyhow!("none is set; use `cofferdam config set model PROVIDER/NAME`"))?;
     let model = Model::new(settings)?;
     Ok(format!("{} with a window of {} tokens (not contacted)", model.name(), model.context_window()))
 }
@@ -85,13 +102,23 @@ async fn plugins(host: &Host) -> Result<String> {
     for plugin in &all {
         host.plugins().guest(plugin).await?;
     }
-    let allocator = if host.sandbox()?.is_pooled() { "the pooling allocator" } else { "the slower allocator, as the pool could not be reserved" };
+    let allocator = if host.sandbox()?.is_pooled() {
+        "the pooling allocator"
+    } else {
+        "the slower allocator, as the pool could not be reserved"
+    };
     Ok(format!("all {} load, on {allocator}", all.len()))
 }
 
 async fn command(host: &Arc<Host>) -> Result<String> {
     let context: Arc<Context> = Arc::new(host.context(None)?);
-    let outcome = host.submit(&context, ToolCall::new("shell", json!({ "command": "true", "read_only": true }))).await;
+    let outcome =
+        host.submit(&context, ToolCall::new("shell", json!({ "command": "true", "read_only": true }))).await;
     ensure!(outcome.ok(), "{}", outcome.record.result);
-    Ok(if support().confines() { "run confined" } else { "run UNCONFINED on this system, so each needs its own approval" }.into())
+    Ok(if support().confines() {
+        "run confined"
+    } else {
+        "run UNCONFINED on this system, so each needs its own approval"
+    }
+    .into())
 }

@@ -20,13 +20,19 @@ pub fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     let days = args.days.unwrap_or(settings.days);
     // The ledger needs the originals one last time.
     crate::ledger::count_pending(store)?;
-    let outputs = store.collect_artifacts(days, args.max_mb.unwrap_or(settings.max_mb).saturating_mul(1 << 20))?;
+    let outputs =
+        store.collect_artifacts(days, args.max_mb.unwrap_or(settings.max_mb).saturating_mul(1 << 20))?;
     let (undo, components) = (crate::agent::undo::collect(&host, days)?, host.plugins().sweep()?);
     if app.json {
-        terminal::json(&serde_json::json!({ "outputs": outputs.outputs, "output_bytes": outputs.bytes, "undo_bytes": undo, "component_bytes": components }));
+        terminal::json(
+            &serde_json::json!({ "outputs": outputs.outputs, "output_bytes": outputs.bytes, "undo_bytes": undo, "component_bytes": components }),
+        );
     } else {
         let [size, undo, components] = [outputs.bytes as u64, undo, components].map(terminal::size);
-        terminal::line(&format!("removed {} stored outputs ({size}), {undo} of undo history and {components} of unused components", outputs.outputs));
+        terminal::line(&format!(
+            "removed {} stored outputs ({size}), {undo} of undo history and {components} of unused components",
+            outputs.outputs
+        ));
     }
     Ok(ExitCode::SUCCESS)
 }

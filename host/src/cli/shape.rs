@@ -16,7 +16,9 @@ use crate::sandbox::Origin;
 const NOT_STARTED: u8 = 127;
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  cofferdam exec -- cargo test\n  cofferdam exec -- sh -c 'make 2>&1 | grep -v ^ar'")]
+#[command(
+    after_help = "Examples:\n  cofferdam exec -- cargo test\n  cofferdam exec -- sh -c 'make 2>&1 | grep -v ^ar'"
+)]
 pub struct Exec {
     /// The program and its arguments. It runs unconfined, and its exit status is returned
     #[arg(required = true, trailing_var_arg = true)]
@@ -24,7 +26,9 @@ pub struct Exec {
 }
 
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  cofferdam compress build.log --command 'cargo build' --exit-code 101 --explain")]
+#[command(
+    after_help = "Example:\n  cofferdam compress build.log --command 'cargo build' --exit-code 101 --explain"
+)]
 pub struct Compress {
     /// [default: stdin]
     file: Option<PathBuf>,
@@ -59,11 +63,25 @@ pub async fn exec(args: Exec, app: &App) -> Result<ExitCode> {
 pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
     let host = app.host()?;
     if let Some(name) = &args.transformer {
-        let known: Vec<_> = host.plugins().all()?.iter().filter(|plugin| plugin.contents.transformer).map(|plugin| plugin.name.clone()).collect();
-        ensure!(known.contains(name), Usage(format!("there is no transformer `{name}`; there are {}", known.join(", "))));
+        let known: Vec<_> = host
+            .plugins()
+            .all()?
+            .iter()
+            .filter(|plugin| plugin.contents.transformer)
+            .map(|plugin| plugin.name.clone())
+            .collect();
+        ensure!(
+            known.contains(name),
+            Usage(format!("there is no transformer `{name}`; there are {}", known.join(", ")))
+        );
     }
-    let origin = Origin { tool: "compress".into(), command: args.command.map(|line| host.redactor().redact(&line)), exit_code: args.exit_code };
-    let outcome = host.shape_stream(&context(&host), input(args.file.as_deref())?, origin, args.transformer).await?;
+    let origin = Origin {
+        tool: "compress".into(),
+        command: args.command.map(|line| host.redactor().redact(&line)),
+        exit_code: args.exit_code,
+    };
+    let outcome =
+        host.shape_stream(&context(&host), input(args.file.as_deref())?, origin, args.transformer).await?;
     print(&outcome, app);
     if args.explain {
         let (shaping, visible) = (&outcome.record.shaping, outcome.record.result.len());
@@ -84,7 +102,11 @@ pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
 
 /// Shaping goes on where the store cannot be written, as inside another agent's sandbox.
 fn context(host: &Host) -> Context {
-    Context { reader: Reader::Shell, cancel: interrupt(), ..host.context(None).unwrap_or_else(|_| Context::new(None)) }
+    Context {
+        reader: Reader::Shell,
+        cancel: interrupt(),
+        ..host.context(None).unwrap_or_else(|_| Context::new(None))
+    }
 }
 
 fn print(outcome: &Outcome, app: &App) {

@@ -9,7 +9,9 @@ use super::{App, terminal};
 use crate::output::retrieve::{DEFAULT_HITS, MOST_HITS, Stored};
 
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  cofferdam show 3fa29c01 --lines 120-180\n  cofferdam show 3fa29c01 --grep '(?i)timeout'")]
+#[command(
+    after_help = "Examples:\n  cofferdam show 3fa29c01 --lines 120-180\n  cofferdam show 3fa29c01 --grep '(?i)timeout'"
+)]
 pub struct Args {
     /// From the last line of a shortened output
     handle: String,

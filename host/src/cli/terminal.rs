@@ -71,17 +71,32 @@ pub fn one_line(text: &str, most: usize) -> String {
 }
 
 pub fn colour(stream: &impl IsTerminal) -> bool {
-    stream.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty()) && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
+    stream.is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty())
+        && std::env::var_os("TERM").is_none_or(|term| term != "dumb")
 }
 
 /// Aligned columns, each row ending in a line break.
 pub fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
-    let header = header.iter().any(|cell| !cell.is_empty()).then(|| header.iter().map(|cell| cell.to_string()).collect());
-    let rows: Vec<Vec<String>> = header.into_iter().chain(rows).map(|row| row.iter().map(|cell| safe(cell).replace(['\n', '\t'], " ")).collect()).collect();
+    let header = header
+        .iter()
+        .any(|cell| !cell.is_empty())
+        .then(|| header.iter().map(|cell| cell.to_string()).collect());
+    let rows: Vec<Vec<String>> = header
+        .into_iter()
+        .chain(rows)
+        .map(|row| row.iter().map(|cell| safe(cell).replace(['\n', '\t'], " ")).collect())
+        .collect();
     let columns = rows.iter().map(Vec::len).max().unwrap_or_default();
-    let widths: Vec<_> = (0..columns).map(|column| rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or_default()).collect();
+    let widths: Vec<_> = (0..columns)
+        .map(|column| {
+            rows.iter().filter_map(|row| row.get(column)).map(|cell| cell.width()).max().unwrap_or_default()
+        })
+        .collect();
     let padded = |(cell, width): (&String, &usize)| cell.clone() + &" ".repeat(width - cell.width() + 2);
-    rows.iter().map(|row| row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned() + "\n").collect()
+    rows.iter()
+        .map(|row| row.iter().zip(&widths).map(padded).collect::<String>().trim_end().to_owned() + "\n")
+        .collect()
 }
 
 /// Asks a yes-or-no question; `None` when there is no terminal to ask on.

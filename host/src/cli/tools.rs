@@ -16,9 +16,13 @@ pub async fn run(app: &App) -> anyhow::Result<ExitCode> {
         return Ok(ExitCode::SUCCESS);
     }
     let row = |tool: crate::Tool| {
-        let plugin = if tool.sandboxed { tool.plugin } else { format!("{} (MCP, not sandboxed)", tool.plugin) };
+        let plugin =
+            if tool.sandboxed { tool.plugin } else { format!("{} (MCP, not sandboxed)", tool.plugin) };
         vec![tool.name, plugin, terminal::one_line(&tool.description, 90)]
     };
-    terminal::out(&terminal::table(&["TOOL", "PLUGIN", "DESCRIPTION"], tools?.into_iter().map(row).collect()));
+    terminal::out(&terminal::table(
+        &["TOOL", "PLUGIN", "DESCRIPTION"],
+        tools?.into_iter().map(row).collect(),
+    ));
     Ok(ExitCode::SUCCESS)
 }

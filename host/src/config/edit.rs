@@ -9,7 +9,8 @@ use crate::home::{self, Home};
 pub fn get(home: &Home, config: &Config, key: Option<&str>) -> Result<Option<toml::Value>, ConfigError> {
     let path = home.config_file();
     let mut all = syntax(&path, toml::Table::try_from(config))?;
-    let written: toml::Table = syntax(&path, toml::from_str(&home::read_optional(&path)?.unwrap_or_default()))?;
+    let written: toml::Table =
+        syntax(&path, toml::from_str(&home::read_optional(&path)?.unwrap_or_default()))?;
     all.extend(written.into_iter().filter(|(key, _)| key == "thinking"));
     let all = toml::Value::Table(all);
     let Some(key) = key else { return Ok(Some(all)) };
@@ -41,7 +42,8 @@ fn edited(home: &Home, text: &str, key: &str, value: toml_edit::Value) -> Result
     let mut document: DocumentMut = syntax(&path, text.parse())?;
     let mut item = document.as_item_mut();
     for part in parts(key)? {
-        let table = item.as_table_like_mut().ok_or_else(|| ConfigError::key(key, "its parent is not a table"))?;
+        let table =
+            item.as_table_like_mut().ok_or_else(|| ConfigError::key(key, "its parent is not a table"))?;
         let mut implicit = toml_edit::Table::new();
         implicit.set_implicit(true);
         item = table.entry(part.get()).or_insert(Item::Table(implicit));
@@ -61,5 +63,7 @@ fn edited(home: &Home, text: &str, key: &str, value: toml_edit::Value) -> Result
 }
 
 fn parts(key: &str) -> Result<Vec<Key>, ConfigError> {
-    Key::parse(key).map_err(|_| ConfigError::key(key, "not a dotted key; put a part with other characters in double quotes"))
+    Key::parse(key).map_err(|_| {
+        ConfigError::key(key, "not a dotted key; put a part with other characters in double quotes")
+    })
 }

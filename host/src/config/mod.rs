@@ -58,30 +58,48 @@ impl Config {
 
     fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
         let config: Self = syntax(path, toml::from_str(text))?;
-        config.check().map_err(|error| ConfigError::Syntax { path: path.into(), cause: error.to_string() })?;
+        config
+            .check()
+            .map_err(|error| ConfigError::Syntax { path: path.into(), cause: error.to_string() })?;
         Ok(config)
     }
 
     fn check(&self) -> Result<(), ConfigError> {
-        let require = |holds: bool, key: &str, cause: &str| holds.then_some(()).ok_or_else(|| ConfigError::key(key, cause));
+        let require = |holds: bool, key: &str, cause: &str| {
+            holds.then_some(()).ok_or_else(|| ConfigError::key(key, cause))
+        };
         require((1..=64).contains(&self.parallel), "parallel", "must be from 1 to 64")?;
         require(self.output.budget_bytes >= 500, "output.budget_bytes", "must be 500 or more")?;
         require(self.output.page_bytes >= 500, "output.page_bytes", "must be 500 or more")?;
         require(self.output.store_mb >= 1, "output.store_mb", "must be 1 or more")?;
-        for limits in std::iter::once(&self.limits).chain(self.plugins.values().map(|plugin| &plugin.limits)) {
-            for (key, seconds) in [("limits.time_s", limits.time_s), ("limits.command_time_s", limits.command_time_s)] {
-                require(seconds.is_none_or(|s| s > 0.0 && s <= 1e6), key, "must be above 0, and 1000000 at most")?;
+        for limits in std::iter::once(&self.limits).chain(self.plugins.values().map(|plugin| &plugin.limits))
+        {
+            for (key, seconds) in
+                [("limits.time_s", limits.time_s), ("limits.command_time_s", limits.command_time_s)]
+            {
+                require(
+                    seconds.is_none_or(|s| s > 0.0 && s <= 1e6),
+                    key,
+                    "must be above 0, and 1000000 at most",
+                )?;
             }
         }
-        for (key, patterns) in [("redact.patterns", &self.redact.patterns), ("output.critical", &self.output.critical)] {
+        for (key, patterns) in
+            [("redact.patterns", &self.redact.patterns), ("output.critical", &self.output.critical)]
+        {
             for pattern in patterns {
                 regex::Regex::new(pattern).map_err(|cause| ConfigError::key(key, cause))?;
             }
         }
         let job_rules = self.jobs.values().flat_map(|job| &job.allow);
         for rule in self.approval.allow.iter().chain(&self.approval.deny).chain(job_rules) {
-            let named = [&rule.tool, &rule.path, &rule.command, &rule.host].iter().any(|field| field.is_some());
-            require(named || rule.network || rule.unconfined, "approval", "a rule needs `tool`, `path`, `command` or `host`")?;
+            let named =
+                [&rule.tool, &rule.path, &rule.command, &rule.host].iter().any(|field| field.is_some());
+            require(
+                named || rule.network || rule.unconfined,
+                "approval",
+                "a rule needs `tool`, `path`, `command` or `host`",
+            )?;
             if let Some(path) = &rule.path {
                 globset::Glob::new(path).map_err(|cause| ConfigError::key("approval", cause))?;
             }

@@ -42,7 +42,9 @@ impl Project {
 
     /// What `trust --expect` compares. Git may change line endings on checkout, so they do not count.
     pub fn hash(&self) -> String {
-        let part = |text: &Option<String>| home::sha256(text.as_deref().unwrap_or("").replace("\r\n", "\n").as_bytes());
+        let part = |text: &Option<String>| {
+            home::sha256(text.as_deref().unwrap_or("").replace("\r\n", "\n").as_bytes())
+        };
         home::sha256((part(&self.config) + &part(&self.lock)).as_bytes())
     }
 
@@ -60,6 +62,8 @@ fn read_small(path: &Path) -> Result<Option<String>, FileError> {
     match std::fs::symlink_metadata(path) {
         Err(_) => Ok(None),
         Ok(file) if file.is_file() && file.len() <= MAX_BYTES => home::read_optional(path),
-        Ok(_) => Err(home::at("read", path)(std::io::Error::other("it must be a regular file of 4 MiB at most"))),
+        Ok(_) => {
+            Err(home::at("read", path)(std::io::Error::other("it must be a regular file of 4 MiB at most")))
+        }
     }
 }

@@ -48,7 +48,14 @@ impl Stored {
             return Err(RetrieveError::Range { first, last: last.min(total.max(first)), total });
         }
         reader.seek(io::SeekFrom::Start(start))?;
-        Ok(Self { reader, first, last: last.min(total), open_ended: last == u32::MAX, total, bytes: position })
+        Ok(Self {
+            reader,
+            first,
+            last: last.min(total),
+            open_ended: last == u32::MAX,
+            total,
+            bytes: position,
+        })
     }
 
     /// The size of the whole original.
@@ -59,7 +66,8 @@ impl Stored {
     /// Copies the range exactly.
     pub fn copy(mut self, out: &mut impl Write) -> io::Result<()> {
         let start = self.reader.stream_position()?;
-        let length = (self.first..=self.last).map(|_| self.reader.skip_until(b'\n')).sum::<io::Result<usize>>()?;
+        let length =
+            (self.first..=self.last).map(|_| self.reader.skip_until(b'\n')).sum::<io::Result<usize>>()?;
         self.reader.seek(io::SeekFrom::Start(start))?;
         io::copy(&mut self.reader.take(length as u64), out).map(drop)
     }
@@ -85,22 +93,34 @@ impl Stored {
         let (first, total) = (self.first, self.total);
         if lines.is_empty() && !ended {
             let next = offset as usize + skipped + text.len();
-            return Ok(format!("{text}\n[line {first} of {total} has {bytes} bytes; next: lines={first}-{first} offset={next}]\n"));
+            return Ok(format!(
+                "{text}\n[line {first} of {total} has {bytes} bytes; next: lines={first}-{first} offset={next}]\n"
+            ));
         }
         let shown = first + lines.len() as u32 - 1;
         let until = if shown < self.last { self.last } else { total }.min(shown.saturating_add(size));
         let next = if shown < total { format!("; next: lines={}-{until}", shown + 1) } else { String::new() };
         let text = lines.concat();
-        Ok(format!("{text}{}[lines {first}-{shown} of {total}{next}]\n", if text.ends_with('\n') { "" } else { "\n" }))
+        Ok(format!(
+            "{text}{}[lines {first}-{shown} of {total}{next}]\n",
+            if text.ends_with('\n') { "" } else { "\n" }
+        ))
     }
 
     /// The hits as `LINE:text` in at most `most` bytes, and a line that counts them.
-    pub fn search(mut self, pattern: &str, hits: usize, most: usize) -> Result<(String, String), RetrieveError> {
+    pub fn search(
+        mut self,
+        pattern: &str,
+        hits: usize,
+        most: usize,
+    ) -> Result<(String, String), RetrieveError> {
         let pattern = regex::bytes::Regex::new(pattern)?;
         let (mut text, mut shown, mut found, mut next) = (String::new(), 0, 0, None);
         let (mut line, mut offset, mut part) = (self.first, 0, Vec::new());
         while line <= self.last && self.reader.by_ref().take(SEARCH_PART).read_until(b'\n', &mut part)? > 0 {
-            let content = part.strip_suffix(b"\n").map_or(&part[..], |content| content.strip_suffix(b"\r").unwrap_or(content));
+            let content = part
+                .strip_suffix(b"\n")
+                .map_or(&part[..], |content| content.strip_suffix(b"\r").unwrap_or(content));
             let mut covered = 0;
             for hit in pattern.find_iter(content) {
                 if hit.start() < covered {
@@ -111,8 +131,13 @@ impl Stored {
                 covered = from + HIT_BYTES + 1;
                 found += 1;
                 if shown < hits && text.len() + HIT_BYTES + 120 <= most {
-                    let (skipped, around) = whole_characters(&content[from..content.len().min(from + HIT_BYTES)]);
-                    let place = if long { format!("{line} offset={}", offset + from + skipped) } else { line.to_string() };
+                    let (skipped, around) =
+                        whole_characters(&content[from..content.len().min(from + HIT_BYTES)]);
+                    let place = if long {
+                        format!("{line} offset={}", offset + from + skipped)
+                    } else {
+                        line.to_string()
+                    };
                     text += &format!("{place}:{around}\n");
                     shown += 1;
                 } else {
@@ -122,7 +147,8 @@ impl Stored {
             (line, offset) = if part.ends_with(b"\n") { (line + 1, 0) } else { (line, offset + part.len()) };
             part.clear();
         }
-        let rest = next.map(|next| format!("; the rest are in lines={next}-{}", self.last)).unwrap_or_default();
+        let rest =
+            next.map(|next| format!("; the rest are in lines={next}-{}", self.last)).unwrap_or_default();
         Ok((text, format!("[{shown} of {found} hits{rest}]")))
     }
 }

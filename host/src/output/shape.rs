@@ -90,13 +90,21 @@ impl Shaper<'_> {
         let size = original.bytes() as usize;
         // Someone at a shell has the exit status already, so success goes without saying.
         let exit_code = job.origin.exit_code.filter(|code| *code != 0 || job.reader == Reader::Tool);
-        let frame = Frame { what: &job.origin.tool, handle: Some(TRIAL_HANDLE), exit_code, budget, reader: job.reader };
+        let frame = Frame {
+            what: &job.origin.tool,
+            handle: Some(TRIAL_HANDLE),
+            exit_code,
+            budget,
+            reader: job.reader,
+        };
 
         let mut explanation = Vec::new();
         let (transformer, plan) = match () {
             () if !settings.enabled => (None, Err(Reason::Off)),
             () if job.verbatim => (None, Err(Reason::Verbatim)),
-            () if size < settings.threshold_bytes.min(budget) && job.transformer.is_none() => (None, Err(Reason::BelowThreshold)),
+            () if size < settings.threshold_bytes.min(budget) && job.transformer.is_none() => {
+                (None, Err(Reason::BelowThreshold))
+            }
             () if job.is_message => (None, Err(Reason::ProtectedError)),
             () if original.window().is_empty() => (None, Err(Reason::NoSaving)),
             () => self.transform(&original, job, budget, &mut explanation).await,
@@ -127,11 +135,22 @@ impl Shaper<'_> {
             Err(_) => {
                 // No transformer kept these lines; the host did.
                 let fitted = fit(&original, &frame);
-                counted(Rendered { critical_kept: 0, critical_restored: fitted.critical_kept + fitted.critical_restored, ..fitted }, &mut shaping)
+                counted(
+                    Rendered {
+                        critical_kept: 0,
+                        critical_restored: fitted.critical_kept + fitted.critical_restored,
+                        ..fitted
+                    },
+                    &mut shaping,
+                )
             }
         };
         let (decision, reason) = plan.err().map_or((Decision::Transformed, "shortened"), Reason::recorded);
-        Shaped { text, shaping: Shaping { handle, decision: Some(decision), reason: Some(reason.into()), ..shaping }, explanation }
+        Shaped {
+            text,
+            shaping: Shaping { handle, decision: Some(decision), reason: Some(reason.into()), ..shaping },
+            explanation,
+        }
     }
 }
 
@@ -148,7 +167,8 @@ fn counted(rendered: Rendered, shaping: &mut Shaping) -> Redacted {
 }
 
 fn whole(original: &Original, job: &Job) -> Redacted {
-    let exit = job.origin.exit_code.filter(|_| job.reader == Reader::Tool).map(|code| format!("[exit {code}]"));
+    let exit =
+        job.origin.exit_code.filter(|_| job.reader == Reader::Tool).map(|code| format!("[exit {code}]"));
     let notes = exit.into_iter().chain(job.continuation.as_ref().map(continuation));
     notes.fold(original.window().clone(), |text, note| with_line(text, &note))
 }
@@ -164,10 +184,14 @@ fn first_page(original: &Original, job: &Job, frame: &Frame) -> Redacted {
     }
     let first = paged.returned.last.saturating_add(1);
     let mut next = paged.returned;
-    (next.first, next.last) = (first, first.saturating_add(lines.saturating_sub(1)).min(paged.total_lines.unwrap_or(u32::MAX)));
+    (next.first, next.last) =
+        (first, first.saturating_add(lines.saturating_sub(1)).min(paged.total_lines.unwrap_or(u32::MAX)));
     paged.next = (next.first <= next.last).then_some(next);
     let whole_lines = original.window().split_inclusive('\n').take(lines as usize).map(str::len).sum();
-    with_line(if lines == 0 { rendered.text } else { original.window().slice(0..whole_lines) }, &continuation(&paged))
+    with_line(
+        if lines == 0 { rendered.text } else { original.window().slice(0..whole_lines) },
+        &continuation(&paged),
+    )
 }
 
 fn continuation(paged: &Continuation) -> String {

@@ -18,7 +18,13 @@ const MOST_TIME: Duration = Duration::from_secs(5);
 pub type Verdict = (Option<String>, Result<Plan, Reason>);
 
 impl Shaper<'_> {
-    pub(super) async fn transform(&self, original: &Original, job: &Job, budget: usize, log: &mut Vec<String>) -> Verdict {
+    pub(super) async fn transform(
+        &self,
+        original: &Original,
+        job: &Job,
+        budget: usize,
+        log: &mut Vec<String>,
+    ) -> Verdict {
         let mut asked = None;
         let planned = self.ask_transformers(original, job, budget, &mut asked, log).await;
         let verdict = planned.unwrap_or_else(|error| {
@@ -36,11 +42,19 @@ impl Shaper<'_> {
         asked: &mut Option<String>,
         log: &mut Vec<String>,
     ) -> Result<Result<Plan, Reason>, PluginError> {
-        let is_disabled = |plugin: &Plugin| job.transformer.is_none() && self.settings.disabled.contains(&plugin.name);
+        let is_disabled =
+            |plugin: &Plugin| job.transformer.is_none() && self.settings.disabled.contains(&plugin.name);
         let mut unranked: Vec<_> = match job.transformer.as_deref().or_else(|| self.route(job)) {
             Some(name) => vec![self.plugins.get(name)?],
             // A bundled one that is disabled still ranks, as that tells the output's type.
-            None => self.plugins.all()?.into_iter().filter(|plugin| plugin.contents.transformer && (plugin.scope == Scope::Bundled || !is_disabled(plugin))).collect(),
+            None => self
+                .plugins
+                .all()?
+                .into_iter()
+                .filter(|plugin| {
+                    plugin.contents.transformer && (plugin.scope == Scope::Bundled || !is_disabled(plugin))
+                })
+                .collect(),
         };
         let chosen = unranked.len() == 1;
         unranked.sort_by_key(|plugin| plugin.scope == Scope::Bundled);
@@ -53,9 +67,16 @@ impl Shaper<'_> {
                     u8::MAX
                 } else {
                     let guest = self.plugins.guest(&plugin).await?;
-                    self.plugins.sandbox()?.rank(&guest, self.call(&plugin, job), sample.clone(), job.origin.clone()).await?
+                    self.plugins
+                        .sandbox()?
+                        .rank(&guest, self.call(&plugin, job), sample.clone(), job.origin.clone())
+                        .await?
                 };
-                log.push(if chosen { format!("{} was chosen by name", plugin.name) } else { format!("{} ranks it {rank}", plugin.name) });
+                log.push(if chosen {
+                    format!("{} was chosen by name", plugin.name)
+                } else {
+                    format!("{} ranks it {rank}", plugin.name)
+                });
                 ranked.extend((rank > 0).then_some((rank, plugin)));
                 if rank == u8::MAX {
                     break;
@@ -72,14 +93,28 @@ impl Shaper<'_> {
             }
             let guest = self.plugins.guest(&plugin).await?;
             let most = budget.try_into().unwrap_or(u32::MAX);
-            let Some(pieces) = self.plugins.sandbox()?.plan(&guest, self.call(&plugin, job), text.clone(), job.origin.clone(), most).await? else {
+            let Some(pieces) = self
+                .plugins
+                .sandbox()?
+                .plan(&guest, self.call(&plugin, job), text.clone(), job.origin.clone(), most)
+                .await?
+            else {
                 log.push(format!("{} declines", plugin.name));
                 continue;
             };
-            let plan = verify(pieces.into_iter().map(Into::into).collect(), original, plugin.grants.has(&Grant::Rewrite), self.redactor);
+            let plan = verify(
+                pieces.into_iter().map(Into::into).collect(),
+                original,
+                plugin.grants.has(&Grant::Rewrite),
+                self.redactor,
+            );
             return Ok(plan.map_err(|fault| {
                 log.push(format!("the plan of {} is refused: {fault}", plugin.name));
-                if matches!(fault, PlanFault::CriticalLost) { Reason::CriticalContentLost } else { Reason::TransformerFailed }
+                if matches!(fault, PlanFault::CriticalLost) {
+                    Reason::CriticalContentLost
+                } else {
+                    Reason::TransformerFailed
+                }
             }));
         }
     }
@@ -88,7 +123,11 @@ impl Shaper<'_> {
     fn route(&self, job: &Job) -> Option<&str> {
         let command = job.origin.command.as_deref().filter(|_| !self.settings.routes.is_empty())?;
         let words: Vec<_> = command.split_whitespace().skip_while(|word| word.contains('=')).collect();
-        let matching = self.settings.routes.iter().filter(|(prefix, _)| words.starts_with(&prefix.split_whitespace().collect::<Vec<_>>()));
+        let matching = self
+            .settings
+            .routes
+            .iter()
+            .filter(|(prefix, _)| words.starts_with(&prefix.split_whitespace().collect::<Vec<_>>()));
         matching.max_by_key(|(prefix, _)| prefix.len()).map(|(_, name)| name.as_str())
     }
 

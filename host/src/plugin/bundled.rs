@@ -17,8 +17,22 @@ macro_rules! bundle {
 }
 
 /// Tools are offered in this order, and transformers are asked to rank in it.
-static BUNDLE: [(&str, &[u8], &str); 14] =
-    bundle!["files", "search", "shell", "fetch", "memory", "git", "data", "hits", "build", "log", "source", "text", "summarise", "extract"];
+static BUNDLE: [(&str, &[u8], &str); 14] = bundle![
+    "files",
+    "search",
+    "shell",
+    "fetch",
+    "memory",
+    "git",
+    "data",
+    "hits",
+    "build",
+    "log",
+    "source",
+    "text",
+    "summarise",
+    "extract"
+];
 
 pub fn plugins() -> Result<Vec<Plugin>, PluginError> {
     #[derive(Deserialize)]
@@ -27,11 +41,20 @@ pub fn plugins() -> Result<Vec<Plugin>, PluginError> {
         contents: Contents,
     }
     let plugin = |(name, _, record): &(&str, &[u8], &str)| {
-        let Record { digest, contents } =
-            serde_json::from_str(record).map_err(|cause| PluginError::Unusable { what: name.to_string(), cause: cause.to_string() })?;
+        let Record { digest, contents } = serde_json::from_str(record)
+            .map_err(|cause| PluginError::Unusable { what: name.to_string(), cause: cause.to_string() })?;
         let allow = contents.manifest.iter().flat_map(|manifest| manifest.grants.clone()).collect();
         let grants = Grants { allow, deny: Vec::new() };
-        Ok(Plugin { name: name.to_string(), digest, source: "bundled".into(), signer: None, grants, contents, previous: None, scope: Scope::Bundled })
+        Ok(Plugin {
+            name: name.to_string(),
+            digest,
+            source: "bundled".into(),
+            signer: None,
+            grants,
+            contents,
+            previous: None,
+            scope: Scope::Bundled,
+        })
     };
     BUNDLE.iter().map(plugin).collect()
 }

@@ -16,25 +16,39 @@ const MAX_SPEC_BYTES: usize = 64 << 10;
 
 impl Plugins {
     /// Validates, compiles and describes a component. Gives its digest and contents.
-    pub async fn examine(&self, sandbox: &Arc<Sandbox>, bytes: Vec<u8>, what: &str) -> Result<(String, Contents), PluginError> {
+    pub async fn examine(
+        &self,
+        sandbox: &Arc<Sandbox>,
+        bytes: Vec<u8>,
+        what: &str,
+    ) -> Result<(String, Contents), PluginError> {
         let unusable = |cause: String| PluginError::Unusable { what: what.into(), cause };
         let mut contents = outline(&bytes).map_err(unusable)?;
         let name = contents.manifest.as_ref().map_or("unnamed", |manifest| &manifest.name).to_owned();
         let digest = kept::digest(&bytes);
         let bytes = Arc::new(bytes);
 
-        let (loader, code, key, label, progress) = (sandbox.clone(), bytes.clone(), digest.clone(), name.clone(), self.progress.clone());
+        let (loader, code, key, label, progress) =
+            (sandbox.clone(), bytes.clone(), digest.clone(), name.clone(), self.progress.clone());
         let line = format!("compiling {what} ({:.1} MB)", bytes.len() as f64 / 1e6);
-        let guest = crate::blocking(move || loader.load(&label, &key, Code::Foreign(&|| Ok(code.to_vec())), &|| progress(&line))).await;
+        let guest = crate::blocking(move || {
+            loader.load(&label, &key, Code::Foreign(&|| Ok(code.to_vec())), &|| progress(&line))
+        })
+        .await;
         let guest = Arc::new(guest.map_err(|error| unusable(error.to_string()))?);
 
         if contents.tool {
             let described = sandbox.describe(&guest, self.bare_call(&name, &CancellationToken::new())).await;
             contents.tools = described.map_err(|error| unusable(format!("`describe` failed: {error}")))?;
         } else if contents.foreign {
-            (contents.tools, contents.notes) = foreign::describe(&bytes).map_err(|error| unusable(error.to_string()))?;
+            (contents.tools, contents.notes) =
+                foreign::describe(&bytes).map_err(|error| unusable(error.to_string()))?;
             if contents.tools.is_empty() {
-                return Err(unusable([vec!["it exports no function that can be a tool".into()], contents.notes].concat().join("; ")));
+                return Err(unusable(
+                    [vec!["it exports no function that can be a tool".into()], contents.notes]
+                        .concat()
+                        .join("; "),
+                ));
             }
         }
         check_tools(&contents.tools).map_err(unusable)?;
@@ -47,11 +61,16 @@ fn outline(bytes: &[u8]) -> Result<Contents, String> {
     match bytes.trim_ascii_start() {
         [] => return Err("it is empty".into()),
         [b'<', ..] => return Err("it is an HTML page, not a WebAssembly component; check the address".into()),
-        _ if Parser::is_core_wasm(bytes) => return Err("it is a core WebAssembly module, not a component; `cofferdam plugin build` wraps one".into()),
+        _ if Parser::is_core_wasm(bytes) => {
+            return Err(
+                "it is a core WebAssembly module, not a component; `cofferdam plugin build` wraps one".into(),
+            );
+        }
         _ if !Parser::is_component(bytes) => return Err("it is not a WebAssembly component".into()),
         _ => {}
     }
-    let damaged = |error: wasmparser::BinaryReaderError| format!("the component is truncated or damaged: {error}");
+    let damaged =
+        |error: wasmparser::BinaryReaderError| format!("the component is truncated or damaged: {error}");
     let (mut contents, mut exports, mut depth) = (Contents::default(), Vec::new(), 0);
     for payload in Parser::new(0).parse_all(bytes) {
         match payload.map_err(damaged)? {
@@ -69,19 +88,27 @@ fn outline(bytes: &[u8]) -> Result<Contents, String> {
                 }
             }
             Payload::CustomSection(section) if section.name() == MANIFEST_SECTION => {
-                contents.manifest = Some(Manifest::parse(&String::from_utf8_lossy(section.data())).map_err(|error| error.to_string())?);
+                contents.manifest = Some(
+                    Manifest::parse(&String::from_utf8_lossy(section.data()))
+                        .map_err(|error| error.to_string())?,
+                );
             }
             _ => {}
         }
     }
-    let mut versions = contents.imports.iter().chain(&exports).filter_map(|name| Some(name.strip_prefix(PACKAGE)?.split_once('@').unwrap_or_default().1));
+    let mut versions = contents
+        .imports
+        .iter()
+        .chain(&exports)
+        .filter_map(|name| Some(name.strip_prefix(PACKAGE)?.split_once('@').unwrap_or_default().1));
     if let Some(unknown) = versions.find(|version| *version != CONTRACT) {
         return Err(format!(
             "it was built for version {unknown} of the plugin contract, and this cofferdam has {CONTRACT}; upgrade cofferdam or rebuild the plugin"
         ));
     }
     let exported = |interface: &str| exports.contains(&format!("{PACKAGE}{interface}@{CONTRACT}"));
-    (contents.tool, contents.transformer, contents.distiller) = (exported("tool"), exported("transformer"), exported("distiller"));
+    (contents.tool, contents.transformer, contents.distiller) =
+        (exported("tool"), exported("transformer"), exported("distiller"));
     contents.foreign = !(contents.tool || contents.transformer || contents.distiller);
     Ok(contents)
 }
@@ -92,14 +119,22 @@ fn check_tools(tools: &[ToolSpec]) -> Result<(), String> {
     }
     let mut names = HashSet::new();
     for ToolSpec { name, description, schema, .. } in tools {
-        let fault = |cause: &str| format!("tool `{}`: {cause}", name.chars().take(80).collect::<String>().escape_debug());
+        let fault = |cause: &str| {
+            format!("tool `{}`: {cause}", name.chars().take(80).collect::<String>().escape_debug())
+        };
         let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         match () {
-            () if !plain || !(1..=64).contains(&name.len()) => Err(fault("a name has 1 to 64 letters, digits, `_` or `-`")),
+            () if !plain || !(1..=64).contains(&name.len()) => {
+                Err(fault("a name has 1 to 64 letters, digits, `_` or `-`"))
+            }
             () if !names.insert(name) => Err(fault("the name is used twice")),
-            () if description.len() + schema.to_string().len() > MAX_SPEC_BYTES => Err(fault("its description and schema are over 64 KiB")),
+            () if description.len() + schema.to_string().len() > MAX_SPEC_BYTES => {
+                Err(fault("its description and schema are over 64 KiB"))
+            }
             () if schema["type"] != "object" => Err(fault("its schema must have `\"type\": \"object\"`")),
-            () => jsonschema::validator_for(schema).map(drop).map_err(|error| fault(&format!("its schema is not valid: {error}"))),
+            () => jsonschema::validator_for(schema)
+                .map(drop)
+                .map_err(|error| fault(&format!("its schema is not valid: {error}"))),
         }?;
     }
     Ok(())

@@ -18,7 +18,8 @@ pub fn digest(bytes: &[u8]) -> String {
 
 impl Plugins {
     fn copy_path(&self, digest: &str, extension: &str) -> PathBuf {
-        let hash: String = digest.trim_start_matches("sha256:").chars().filter(char::is_ascii_hexdigit).collect();
+        let hash: String =
+            digest.trim_start_matches("sha256:").chars().filter(char::is_ascii_hexdigit).collect();
         self.path("components").join(hash).with_extension(extension)
     }
 
@@ -26,17 +27,22 @@ impl Plugins {
     pub fn keep(&self, bytes: &[u8], contents: &Contents) -> Result<(), PluginError> {
         let digest = digest(bytes);
         home::write_atomically(&self.copy_path(&digest, "wasm"), bytes)?;
-        Ok(home::write_atomically(&self.copy_path(&digest, "json"), serde_json::json!(contents).to_string().as_bytes())?)
+        Ok(home::write_atomically(
+            &self.copy_path(&digest, "json"),
+            serde_json::json!(contents).to_string().as_bytes(),
+        )?)
     }
 
     /// The stored component with this digest, if it is here and unchanged.
     pub fn kept(&self, wanted: &str) -> Result<Option<(Vec<u8>, Contents)>, PluginError> {
-        let bytes = std::fs::read(self.copy_path(wanted, "wasm")).ok().filter(|bytes| digest(bytes) == wanted);
+        let bytes =
+            std::fs::read(self.copy_path(wanted, "wasm")).ok().filter(|bytes| digest(bytes) == wanted);
         Ok(bytes.zip(self.kept_contents(wanted)?))
     }
 
     pub(super) fn kept_contents(&self, digest: &str) -> Result<Option<Contents>, PluginError> {
-        Ok(home::read_optional(&self.copy_path(digest, "json"))?.and_then(|text| serde_json::from_str(&text).ok()))
+        Ok(home::read_optional(&self.copy_path(digest, "json"))?
+            .and_then(|text| serde_json::from_str(&text).ok()))
     }
 
     /// The bytes of an installed plugin, refused if they have changed.
@@ -45,7 +51,9 @@ impl Plugins {
         let bytes = std::fs::read(&path).map_err(home::at("read the installed component", &path))?;
         match digest(&bytes) {
             found if found == plugin.digest => Ok(bytes),
-            found => Err(PluginError::Changed { name: plugin.name.clone(), pinned: plugin.digest.clone(), found }),
+            found => {
+                Err(PluginError::Changed { name: plugin.name.clone(), pinned: plugin.digest.clone(), found })
+            }
         }
     }
 
@@ -68,11 +76,15 @@ impl Plugins {
         let plugins = all.iter().map(|plugin| &**plugin).chain(&installed).chain(previous);
         let used: HashSet<&str> = plugins.map(|plugin| plugin.digest.trim_start_matches("sha256:")).collect();
         let mut freed = 0;
-        for (folder, keep) in [(self.path("components"), KEEP_UNUSED), (self.home.cache.join("compiled"), KEEP_UNUSED / 90)] {
+        for (folder, keep) in
+            [(self.path("components"), KEEP_UNUSED), (self.home.cache.join("compiled"), KEEP_UNUSED / 90)]
+        {
             for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
                 let (name, Ok(file)) = (entry.file_name(), entry.metadata()) else { continue };
                 let old = file.accessed().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > keep));
-                if old && !name.to_str().and_then(|name| name.get(..64)).is_some_and(|hash| used.contains(hash)) {
+                if old
+                    && !name.to_str().and_then(|name| name.get(..64)).is_some_and(|hash| used.contains(hash))
+                {
                     std::fs::remove_file(entry.path()).map_err(home::at("remove", &entry.path()))?;
                     freed += file.len();
                 }

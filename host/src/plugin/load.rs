@@ -15,7 +15,8 @@ impl Plugins {
             return Ok(sandbox);
         }
         let names = self.config.plugins.keys().map(String::as_str).chain([""]);
-        let table_elements = names.map(|name| self.config.limits_for(name).table_elements).max().unwrap_or_default();
+        let table_elements =
+            names.map(|name| self.config.limits_for(name).table_elements).max().unwrap_or_default();
         let sandbox = Sandbox::new(self.home.cache.clone(), self.config.parallel.into(), table_elements)?;
         Ok(self.sandbox.get_or_init(|| Arc::new(sandbox)))
     }

@@ -24,7 +24,8 @@ impl Manifest {
         if text.len() > MAX_BYTES {
             return Err(PluginError::Manifest("it is over 16 KiB".into()));
         }
-        let manifest: Self = toml::from_str(text).map_err(|error| PluginError::Manifest(error.to_string()))?;
+        let manifest: Self =
+            toml::from_str(text).map_err(|error| PluginError::Manifest(error.to_string()))?;
         check_name(&manifest.name)?;
         Ok(manifest)
     }
@@ -32,7 +33,8 @@ impl Manifest {
 
 /// A plugin's name is part of file names, config keys and tool names.
 pub fn check_name(name: &str) -> Result<(), PluginError> {
-    let plain = name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte));
+    let plain =
+        name.bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit() || b"-_".contains(&byte));
     if plain && name.len() <= 40 && name.starts_with(|first: char| first.is_ascii_alphanumeric()) {
         return Ok(());
     }

@@ -35,7 +35,9 @@ pub enum PluginError {
     Name(String),
     #[error("`{what}` cannot be used as a plugin: {cause}")]
     Unusable { what: String, cause: String },
-    #[error("the stored copy of plugin `{name}` has changed: it was {pinned} and is {found}; install it again, or run `cofferdam plugin sync`")]
+    #[error(
+        "the stored copy of plugin `{name}` has changed: it was {pinned} and is {found}; install it again, or run `cofferdam plugin sync`"
+    )]
     Changed { name: String, pinned: String, found: String },
     #[error("{0}")]
     Other(String),
@@ -104,7 +106,13 @@ pub struct Plugins {
 }
 
 impl Plugins {
-    pub fn new(home: Home, config: Arc<Config>, workspace: Arc<Workspace>, project: &Project, progress: Progress) -> Self {
+    pub fn new(
+        home: Home,
+        config: Arc<Config>,
+        workspace: Arc<Workspace>,
+        project: &Project,
+        progress: Progress,
+    ) -> Self {
         let lock = project.lock.clone().filter(|_| project.trusted);
         let (bundled, all, sandbox, loaded) = Default::default();
         Self { home, config, workspace, lock, progress, bundled, all, sandbox, loaded }

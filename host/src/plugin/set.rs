@@ -42,7 +42,11 @@ type List = Vec<Arc<Plugin>>;
 pub struct Cached(Mutex<Option<(Stamp, List)>>);
 
 impl Cached {
-    fn get(&self, stamp: Stamp, read: impl FnOnce() -> Result<List, PluginError>) -> Result<List, PluginError> {
+    fn get(
+        &self,
+        stamp: Stamp,
+        read: impl FnOnce() -> Result<List, PluginError>,
+    ) -> Result<List, PluginError> {
         let mut cached = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         match &*cached {
             Some((known, list)) if *known == stamp => Ok(list.clone()),
@@ -63,7 +67,9 @@ impl Plugins {
     pub fn bundled(&self) -> Result<List, PluginError> {
         self.bundled.get(Stamp([None, file_stamp(&self.path(BUNDLED_GRANTS))]), || {
             let mut changed: BTreeMap<String, Grants> = self.read(BUNDLED_GRANTS)?;
-            let with_grants = |plugin: Plugin| Arc::new(Plugin { grants: changed.remove(&plugin.name).unwrap_or(plugin.grants), ..plugin });
+            let with_grants = |plugin: Plugin| {
+                Arc::new(Plugin { grants: changed.remove(&plugin.name).unwrap_or(plugin.grants), ..plugin })
+            };
             Ok(bundled::plugins()?.into_iter().map(with_grants).collect())
         })
     }
@@ -73,10 +79,22 @@ impl Plugins {
         self.all.get(self.stamp(), || {
             let mut installed: Vec<Plugin> = self.read(INSTALLED)?;
             for pin in self.lock.as_deref().map(lockfile::parse).transpose()?.unwrap_or_default() {
-                let unsynced = || Contents { notes: vec!["it is pinned but not here yet; run `cofferdam plugin sync`".into()], ..Default::default() };
+                let unsynced = || Contents {
+                    notes: vec!["it is pinned but not here yet; run `cofferdam plugin sync`".into()],
+                    ..Default::default()
+                };
                 let contents = self.kept_contents(&pin.digest)?.unwrap_or_else(unsynced);
                 let lockfile::Pin { name, source, digest, signer, grants } = pin;
-                let pinned = Plugin { name, digest, source, signer, grants, contents, previous: None, scope: Scope::Project };
+                let pinned = Plugin {
+                    name,
+                    digest,
+                    source,
+                    signer,
+                    grants,
+                    contents,
+                    previous: None,
+                    scope: Scope::Project,
+                };
                 match installed.iter_mut().find(|own| own.name == pinned.name) {
                     Some(own) => *own = pinned,
                     None => installed.push(pinned),
@@ -88,11 +106,17 @@ impl Plugins {
     }
 
     pub fn get(&self, name: &str) -> Result<Arc<Plugin>, PluginError> {
-        self.all()?.into_iter().find(|plugin| plugin.name == name).ok_or_else(|| PluginError::NotFound(name.into()))
+        self.all()?
+            .into_iter()
+            .find(|plugin| plugin.name == name)
+            .ok_or_else(|| PluginError::NotFound(name.into()))
     }
 
     /// Changes the user's set in one step, safely beside other processes.
-    pub fn change<T>(&self, edit: impl FnOnce(&mut Vec<Plugin>) -> Result<T, PluginError>) -> Result<T, PluginError> {
+    pub fn change<T>(
+        &self,
+        edit: impl FnOnce(&mut Vec<Plugin>) -> Result<T, PluginError>,
+    ) -> Result<T, PluginError> {
         self.rewrite(INSTALLED, edit)
     }
 
@@ -104,7 +128,11 @@ impl Plugins {
             });
         }
         self.change(|installed| {
-            installed.iter_mut().find(|plugin| plugin.name == name).ok_or_else(|| PluginError::NotFound(name.into()))?.grants = grants;
+            installed
+                .iter_mut()
+                .find(|plugin| plugin.name == name)
+                .ok_or_else(|| PluginError::NotFound(name.into()))?
+                .grants = grants;
             Ok(())
         })
     }
@@ -116,18 +144,28 @@ impl Plugins {
     fn read<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T, PluginError> {
         let path = self.path(name);
         let Some(text) = home::read_optional(&path)? else { return Ok(T::default()) };
-        let unreadable = |cause: String| PluginError::Other(format!("`{}` cannot be read: {cause}", path.display()));
+        let unreadable =
+            |cause: String| PluginError::Other(format!("`{}` cannot be read: {cause}", path.display()));
         match serde_json::from_str::<Versioned<T>>(&text).map_err(|cause| unreadable(cause.to_string()))? {
             Versioned { version: ..=VERSION, plugins } => Ok(plugins),
-            Versioned { version, .. } => Err(unreadable(format!("it has version {version}; upgrade cofferdam"))),
+            Versioned { version, .. } => {
+                Err(unreadable(format!("it has version {version}; upgrade cofferdam")))
+            }
         }
     }
 
-    fn rewrite<L: Serialize + DeserializeOwned + Default, T>(&self, name: &str, edit: impl FnOnce(&mut L) -> Result<T, PluginError>) -> Result<T, PluginError> {
+    fn rewrite<L: Serialize + DeserializeOwned + Default, T>(
+        &self,
+        name: &str,
+        edit: impl FnOnce(&mut L) -> Result<T, PluginError>,
+    ) -> Result<T, PluginError> {
         let _lock = self.home.lock("plugins")?;
         let mut plugins = self.read(name)?;
         let value = edit(&mut plugins)?;
-        home::write_atomically(&self.path(name), serde_json::json!(Versioned { version: VERSION, plugins }).to_string().as_bytes())?;
+        home::write_atomically(
+            &self.path(name),
+            serde_json::json!(Versioned { version: VERSION, plugins }).to_string().as_bytes(),
+        )?;
         Ok(value)
     }
 }

@@ -24,7 +24,13 @@ pub enum Code<'a> {
     Foreign(&'a dyn Fn() -> Result<Vec<u8>, String>),
 }
 
-pub fn load(engine: &Engine, cache: &Path, digest: &str, code: Code, progress: &dyn Fn()) -> wasmtime::Result<Component> {
+pub fn load(
+    engine: &Engine,
+    cache: &Path,
+    digest: &str,
+    code: Code,
+    progress: &dyn Fn(),
+) -> wasmtime::Result<Component> {
     let mut settings = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut settings);
     let folder = cache.join("compiled");
@@ -34,7 +40,9 @@ pub fn load(engine: &Engine, cache: &Path, digest: &str, code: Code, progress: &
     }
     // Processes that start together wait for one of them to compile. A cache that cannot be
     // written only makes loading slow.
-    let lock = home::private_folder(&folder).ok().and_then(|()| std::fs::File::create(path.with_extension("lock")).ok());
+    let lock = home::private_folder(&folder)
+        .ok()
+        .and_then(|()| std::fs::File::create(path.with_extension("lock")).ok());
     if lock.as_ref().is_some_and(|lock| lock.lock().is_ok())
         && let Some(component) = cached(engine, &folder, &path)
     {
@@ -53,22 +61,33 @@ pub fn load(engine: &Engine, cache: &Path, digest: &str, code: Code, progress: &
 
 fn cached(engine: &Engine, folder: &Path, path: &Path) -> Option<Component> {
     let private = |path| {
-        std::fs::symlink_metadata(path).is_ok_and(|found| found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0)
+        std::fs::symlink_metadata(path).is_ok_and(|found| {
+            found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0
+        })
     };
     // SAFETY: this maps machine code. Only this user can write the folder and the file, no guest or
     // confined command can reach them, and `load` replaces files by rename, never in place.
-    (private(folder) && private(path)).then(|| unsafe { Component::deserialize_file(engine, path) }.ok()).flatten()
+    (private(folder) && private(path))
+        .then(|| unsafe { Component::deserialize_file(engine, path) }.ok())
+        .flatten()
 }
 
 fn compile_in_child(bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {
-    let mut child = crate::child::command("compile")?.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn()?;
+    let mut child = crate::child::command("compile")?
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()?;
     // The child reads everything before it writes. If it died first, its status says why.
     let _ = child.stdin.take().map(|mut input| input.write_all(bytes));
     let output = child.wait_with_output()?;
     match output.status.code() {
         Some(0) => Ok(output.stdout),
         Some(1) => bail!("{}", String::from_utf8_lossy(&output.stderr).trim()),
-        _ => bail!("compiling it was stopped ({}); the limits are {COMPILE_CPU_SECONDS} s and {COMPILE_MEMORY_GB} GB", output.status),
+        _ => bail!(
+            "compiling it was stopped ({}); the limits are {COMPILE_CPU_SECONDS} s and {COMPILE_MEMORY_GB} GB",
+            output.status
+        ),
     }
 }
 
@@ -77,7 +96,11 @@ pub fn compile_child(_: Vec<OsString>) -> ! {
     let compile = || -> wasmtime::Result<()> {
         let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
         // These fail only where a tighter limit already holds, or the system has none of that kind.
-        let _ = (limit(Resource::Cpu, COMPILE_CPU_SECONDS), limit(Resource::Data, COMPILE_MEMORY_GB << 30), limit(Resource::Core, 0));
+        let _ = (
+            limit(Resource::Cpu, COMPILE_CPU_SECONDS),
+            limit(Resource::Data, COMPILE_MEMORY_GB << 30),
+            limit(Resource::Core, 0),
+        );
         let mut bytes = Vec::new();
         std::io::stdin().read_to_end(&mut bytes)?;
         let compiled = Engine::new(&super::engine::config())?.precompile_component(&bytes)?;

@@ -89,25 +89,42 @@ fn exported<T>(indices: &Result<T, String>) -> wasmtime::Result<&T> {
 impl Sandbox {
     pub async fn describe(&self, guest: &Arc<Guest>, call: Call) -> Result<Vec<ToolSpec>, SandboxError> {
         self.run(guest, call, async |guest, store, instance| {
-            let specs = exported(&guest.exports.tool)?.load(&mut *store, &instance)?.call_describe(store).await?;
-            let parse = |tool::Spec { name, description, schema, read_only }| match serde_json::from_str(&schema) {
-                Ok(schema) => Ok(ToolSpec { name, description, schema, read_only }),
-                Err(cause) => Err(format!("the schema of tool `{name}` is not JSON: {cause}")),
-            };
+            let specs =
+                exported(&guest.exports.tool)?.load(&mut *store, &instance)?.call_describe(store).await?;
+            let parse =
+                |tool::Spec { name, description, schema, read_only }| match serde_json::from_str(&schema) {
+                    Ok(schema) => Ok(ToolSpec { name, description, schema, read_only }),
+                    Err(cause) => Err(format!("the schema of tool `{name}` is not JSON: {cause}")),
+                };
             Ok(specs.into_iter().map(parse).collect())
         })
         .await
     }
 
-    pub async fn claims(&self, guest: &Arc<Guest>, call: Call, tool: String, args: Arc<str>) -> Result<Vec<Claim>, SandboxError> {
+    pub async fn claims(
+        &self,
+        guest: &Arc<Guest>,
+        call: Call,
+        tool: String,
+        args: Arc<str>,
+    ) -> Result<Vec<Claim>, SandboxError> {
         self.run(guest, call, async move |guest, store, instance| {
-            let claims = exported(&guest.exports.tool)?.load(&mut *store, &instance)?.call_claims(store, &tool, &args).await?;
+            let claims = exported(&guest.exports.tool)?
+                .load(&mut *store, &instance)?
+                .call_claims(store, &tool, &args)
+                .await?;
             Ok(claims.map(|claims| claims.into_iter().map(Claim::from).collect()))
         })
         .await
     }
 
-    pub async fn call(&self, guest: &Arc<Guest>, call: Call, tool: String, args: Arc<str>) -> Result<Output, SandboxError> {
+    pub async fn call(
+        &self,
+        guest: &Arc<Guest>,
+        call: Call,
+        tool: String,
+        args: Arc<str>,
+    ) -> Result<Output, SandboxError> {
         self.run(guest, call, async move |guest, store, instance| {
             let exports = exported(&guest.exports.tool)?.load(&mut *store, &instance)?;
             let output = match exports.call_call(&mut *store, &tool, &args).await? {
@@ -126,7 +143,13 @@ impl Sandbox {
     }
 
     /// Calls a function of a component that was made for another host.
-    pub async fn call_foreign(&self, guest: &Arc<Guest>, call: Call, tool: String, args: Value) -> Result<Output, SandboxError> {
+    pub async fn call_foreign(
+        &self,
+        guest: &Arc<Guest>,
+        call: Call,
+        tool: String,
+        args: Value,
+    ) -> Result<Output, SandboxError> {
         self.run(guest, call, async move |guest, store, instance| {
             let result = foreign::call(store, guest.pre.component(), &instance, &tool, &args).await?;
             store.data().within_output_limit(Output::of(result)).map(Ok)
@@ -134,18 +157,39 @@ impl Sandbox {
         .await
     }
 
-    pub async fn rank(&self, guest: &Arc<Guest>, call: Call, sample: Arc<Redacted>, origin: Origin) -> Result<u8, SandboxError> {
+    pub async fn rank(
+        &self,
+        guest: &Arc<Guest>,
+        call: Call,
+        sample: Arc<Redacted>,
+        origin: Origin,
+    ) -> Result<u8, SandboxError> {
         self.run(guest, call, async move |guest, store, instance| {
             let origin = store.data_mut().lend(origin)?;
-            exported(&guest.exports.transformer)?.load(&mut *store, &instance)?.call_rank(store, &sample, origin).await.map(Ok)
+            exported(&guest.exports.transformer)?
+                .load(&mut *store, &instance)?
+                .call_rank(store, &sample, origin)
+                .await
+                .map(Ok)
         })
         .await
     }
 
-    pub async fn plan(&self, guest: &Arc<Guest>, call: Call, text: Arc<Redacted>, origin: Origin, budget: u32) -> Result<Option<Vec<Proposal>>, SandboxError> {
+    pub async fn plan(
+        &self,
+        guest: &Arc<Guest>,
+        call: Call,
+        text: Arc<Redacted>,
+        origin: Origin,
+        budget: u32,
+    ) -> Result<Option<Vec<Proposal>>, SandboxError> {
         self.run(guest, call, async move |guest, store, instance| {
             let origin = store.data_mut().lend(origin)?;
-            exported(&guest.exports.transformer)?.load(&mut *store, &instance)?.call_plan(store, &text, origin, budget).await.map(Ok)
+            exported(&guest.exports.transformer)?
+                .load(&mut *store, &instance)?
+                .call_plan(store, &text, origin, budget)
+                .await
+                .map(Ok)
         })
         .await
     }
@@ -184,7 +228,9 @@ impl From<wit::Claim> for Claim {
             wit::Claim::NetWrite(host) => Self::NetWrite(host),
             wit::Claim::StateRead => Self::StateRead,
             wit::Claim::StateWrite => Self::StateWrite,
-            wit::Claim::Run(wit::Command { line, read_only, network, unconfined }) => Self::Run(Command { line, read_only, network, unconfined }),
+            wit::Claim::Run(wit::Command { line, read_only, network, unconfined }) => {
+                Self::Run(Command { line, read_only, network, unconfined })
+            }
             wit::Claim::Exclusive => Self::Exclusive,
         }
     }

@@ -22,8 +22,8 @@ pub use cache::{Code, compile_child};
 pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, ToolSpec};
 pub use limits::{Breach, Limits};
 pub use services::{Completer, Entry, Held, Journal, PastTurn, Services, Sink};
-pub use state::{Audit, Call};
 use state::State;
+pub use state::{Audit, Call};
 use tokio::sync::Semaphore;
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::{Instance, InstancePre, Linker};
@@ -76,7 +76,12 @@ impl Sandbox {
     /// `parallel` calls may run at once, with tables of up to `table_elements`.
     pub fn new(cache: PathBuf, parallel: u32, table_elements: u64) -> Result<Self, SandboxError> {
         let engine = engine::pooled(parallel + SIDE_SLOTS, table_elements).map_err(SandboxError::Engine)?;
-        Ok(Self { engine, cache, linkers: Default::default(), side_slots: Semaphore::new(SIDE_SLOTS as usize) })
+        Ok(Self {
+            engine,
+            cache,
+            linkers: Default::default(),
+            side_slots: Semaphore::new(SIDE_SLOTS as usize),
+        })
     }
 
     /// Whether instances come from the pool, which a tight limit on address space rules out.
@@ -85,10 +90,19 @@ impl Sandbox {
     }
 
     /// Loads a component from the cache, or compiles it after telling `progress`. This blocks.
-    pub fn load(&self, name: &str, digest: &str, code: Code, progress: &dyn Fn()) -> Result<Guest, SandboxError> {
-        let failed = |cause: &wasmtime::Error| SandboxError::Load { plugin: name.into(), cause: format!("{cause:#}") };
-        let component = cache::load(&self.engine, &self.cache, digest, code, progress).map_err(|e| failed(&e))?;
-        let wasi = component.component_type().imports(&self.engine).any(|(name, _)| name.starts_with("wasi:"));
+    pub fn load(
+        &self,
+        name: &str,
+        digest: &str,
+        code: Code,
+        progress: &dyn Fn(),
+    ) -> Result<Guest, SandboxError> {
+        let failed =
+            |cause: &wasmtime::Error| SandboxError::Load { plugin: name.into(), cause: format!("{cause:#}") };
+        let component =
+            cache::load(&self.engine, &self.cache, digest, code, progress).map_err(|e| failed(&e))?;
+        let wasi =
+            component.component_type().imports(&self.engine).any(|(name, _)| name.starts_with("wasi:"));
         let linker = self.linkers[usize::from(wasi)].get_or_init(|| imports::linker(&self.engine, wasi));
         let pre = linker.as_ref().map_err(failed)?.instantiate_pre(&component).map_err(|e| failed(&e))?;
         Ok(Guest { name: name.into(), exports: exports::Exports::of(&pre), pre })
@@ -99,7 +113,9 @@ impl Sandbox {
         &self,
         guest: &Arc<Guest>,
         call: Call,
-        work: impl AsyncFnOnce(&Guest, &mut Store<State>, Instance) -> wasmtime::Result<Result<T, String>> + Send + 'static,
+        work: impl AsyncFnOnce(&Guest, &mut Store<State>, Instance) -> wasmtime::Result<Result<T, String>>
+        + Send
+        + 'static,
     ) -> Result<T, SandboxError> {
         let _slot = match call.services {
             Some(_) => None,
@@ -110,7 +126,8 @@ impl Sandbox {
         let stop = cancel.child_token();
         let (runtime, engine) = (tokio::runtime::Handle::current(), self.engine.clone());
         let (running, stopped) = (guest.clone(), stop.clone());
-        let thread = tokio::task::spawn_blocking(move || runtime.block_on(live(&running, call, stopped, work)));
+        let thread =
+            tokio::task::spawn_blocking(move || runtime.block_on(live(&running, call, stopped, work)));
         // A task of its own, so that the guest dies on time even when this future is dropped.
         let _stop_when_dropped = stop.clone().drop_guard();
         let watchdog = tokio::spawn(async move {
@@ -131,7 +148,9 @@ impl Sandbox {
         match watchdog.await.flatten().unwrap_or_else(|panic| Err(panic.into())) {
             Ok(result) => result.map_err(SandboxError::Declined),
             Err(error) if error.is::<Stopped>() && cancel.is_cancelled() => Err(SandboxError::Cancelled),
-            Err(error) if error.is::<Stopped>() => Err(SandboxError::Limit { plugin: plugin(), breach: out_of_time }),
+            Err(error) if error.is::<Stopped>() => {
+                Err(SandboxError::Limit { plugin: plugin(), breach: out_of_time })
+            }
             Err(error) => Err(match error.downcast::<Breach>() {
                 Ok(breach) => SandboxError::Limit { plugin: plugin(), breach },
                 Err(error) => SandboxError::Crash { plugin: plugin(), cause: crash_report(&error, &audit) },

@@ -21,10 +21,21 @@ pub trait Services: Send + Sync {
     fn state_set(&self, key: &str, value: Option<&[u8]>) -> Result<(), String>;
     fn state_keys(&self) -> Result<Vec<String>, String>;
 
-    fn search(&self, query: String, session: Option<&str>, limit: Option<u32>) -> Result<Vec<PastTurn>, String>;
+    fn search(
+        &self,
+        query: String,
+        session: Option<&str>,
+        limit: Option<u32>,
+    ) -> Result<Vec<PastTurn>, String>;
     fn turns(&self, session: &str) -> Result<Vec<PastTurn>, String>;
     fn read_turn(&self, session: &str, turn: u32) -> Result<String, String>;
-    fn read_output(&self, handle: &str, lines: Option<(u32, u32)>, pattern: Option<String>, offset: u32) -> Result<String, String>;
+    fn read_output(
+        &self,
+        handle: &str,
+        lines: Option<(u32, u32)>,
+        pattern: Option<String>,
+        offset: u32,
+    ) -> Result<String, String>;
     fn request_close(&self) -> Result<(), String>;
 }
 
@@ -44,7 +55,12 @@ pub trait Held: Any + Send {
 #[async_trait]
 pub trait Completer: Send + Sync {
     /// Gives the answer and the tokens that it used.
-    async fn complete(&self, instructions: &str, prompt: &str, max_tokens: u32) -> Result<(String, u64), String>;
+    async fn complete(
+        &self,
+        instructions: &str,
+        prompt: &str,
+        max_tokens: u32,
+    ) -> Result<(String, u64), String>;
 }
 
 /// Hears of each change to a real path just before it is made. An error stops the change.

@@ -78,7 +78,11 @@ impl Audit {
         notes.printed.extend(&bytes[bytes.len().saturating_sub(PRINTED_TAIL)..]);
         let excess = notes.printed.len().saturating_sub(PRINTED_TAIL);
         notes.printed.drain(..excess);
-        if notes.printed_bytes > limits.output_mb << 20 { Err(Breach::Output(limits.output_mb)) } else { Ok(()) }
+        if notes.printed_bytes > limits.output_mb << 20 {
+            Err(Breach::Output(limits.output_mb))
+        } else {
+            Ok(())
+        }
     }
 
     pub fn touched(&self) -> Vec<String> {
@@ -142,7 +146,10 @@ impl State {
     }
 
     /// The host's services, once `check` has allowed their use.
-    pub fn services(&self, check: impl FnOnce(&Capability) -> Result<(), Refusal>) -> Result<&dyn Services, String> {
+    pub fn services(
+        &self,
+        check: impl FnOnce(&Capability) -> Result<(), Refusal>,
+    ) -> Result<&dyn Services, String> {
         self.call.audit.checked(check(&self.call.capability)).map_err(|refusal| refusal.to_string())?;
         self.call.services.as_deref().ok_or_else(|| "this works only in a tool's `call`".into())
     }

@@ -49,7 +49,8 @@ impl NewArtifact {
         let digest = format!("{:x}", std::mem::take(&mut self.hash).finalize());
         let _lock = self.store.home.lock(LOCK)?;
         // The rename also replaces whatever was planted under this name.
-        let placed = self.file.sync_data().and_then(|()| self.folder.rename(&self.name, &self.folder, &digest));
+        let placed =
+            self.file.sync_data().and_then(|()| self.folder.rename(&self.name, &self.folder, &digest));
         placed.map_err(home::at("store an output in", &self.store.artifacts_path()))?;
         self.store.write(Survive::Kill, |db| {
             let mut insert = db.prepare(
@@ -61,7 +62,10 @@ impl NewArtifact {
             while insert.execute(params![&digest[..length], digest, self.bytes, now()])? == 0 {
                 length += 1;
             }
-            db.execute("INSERT OR IGNORE INTO artifact_workspaces VALUES (?1, ?2)", [&digest[..length], &self.workspace])?;
+            db.execute(
+                "INSERT OR IGNORE INTO artifact_workspaces VALUES (?1, ?2)",
+                [&digest[..length], &self.workspace],
+            )?;
             Ok(digest[..length].to_owned())
         })
     }
@@ -92,7 +96,15 @@ impl Store {
         let name = format!("new-{:016x}", fastrand::u64(..));
         let file = folder.open_with(&name, OpenOptions::new().write(true).create_new(true).mode(0o600));
         let file = file.map_err(home::at("store an output in", &self.artifacts_path()))?;
-        Ok(NewArtifact { store: self.clone(), workspace: workspace.into(), folder, name, file, hash: Sha256::new(), bytes: 0 })
+        Ok(NewArtifact {
+            store: self.clone(),
+            workspace: workspace.into(),
+            folder,
+            name,
+            file,
+            hash: Sha256::new(),
+            bytes: 0,
+        })
     }
 
     /// Opens a stored original. With a workspace, only one that was made there.
@@ -104,7 +116,9 @@ impl Store {
         let (digest, None) = row.ok_or_else(|| StoreError::NoSuchHandle(handle.into()))? else {
             return Err(StoreError::Collected(handle.into()));
         };
-        let file = self.artifacts()?.open_with(&digest, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true));
+        let file = self
+            .artifacts()?
+            .open_with(&digest, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true));
         Ok(file.map_err(home::at("open the stored output", &self.artifacts_path().join(digest)))?.into_std())
     }
 
@@ -115,7 +129,8 @@ impl Store {
             ) WHERE used <= ?1 OR total > ?2";
         let limits = [now() - i64::from(days) * DAY_MS, max_bytes.try_into().unwrap_or(i64::MAX)];
         let _lock = self.home.lock(LOCK)?;
-        let old: Vec<String> = self.read(|db| db.prepare(sql)?.query_map(limits, |row| row.get(0))?.collect())?;
+        let old: Vec<String> =
+            self.read(|db| db.prepare(sql)?.query_map(limits, |row| row.get(0))?.collect())?;
         self.remove_locked(&old)
     }
 
@@ -128,14 +143,20 @@ impl Store {
     fn remove_locked(&self, handles: &[String]) -> Result<Collected, StoreError> {
         let mut collected = Collected::default();
         let live: std::collections::HashSet<String> = self.write(Survive::PowerCut, |db| {
-            let mut mark = db.prepare("UPDATE artifacts SET collected = ?2 WHERE handle = ?1 AND collected IS NULL RETURNING bytes")?;
+            let mut mark = db.prepare(
+                "UPDATE artifacts SET collected = ?2 WHERE handle = ?1 AND collected IS NULL RETURNING bytes",
+            )?;
             for handle in handles {
-                if let Some(bytes) = mark.query_row(params![handle, now()], |row| row.get::<_, i64>(0)).optional()? {
+                if let Some(bytes) =
+                    mark.query_row(params![handle, now()], |row| row.get::<_, i64>(0)).optional()?
+                {
                     collected.outputs += 1;
                     collected.bytes += bytes;
                 }
             }
-            db.prepare("SELECT digest FROM artifacts WHERE collected IS NULL")?.query_map([], |row| row.get(0))?.collect()
+            db.prepare("SELECT digest FROM artifacts WHERE collected IS NULL")?
+                .query_map([], |row| row.get(0))?
+                .collect()
         })?;
         // This also sweeps what a killed process left, sparing files that may still be growing.
         let folder = self.artifacts()?;
@@ -143,8 +164,13 @@ impl Store {
             for entry in folder.entries()? {
                 let entry = entry?;
                 let name = entry.file_name().to_string_lossy().into_owned();
-                let age = entry.metadata().and_then(|file| file.modified()).ok().and_then(|time| time.into_std().elapsed().ok());
-                let growing = name.starts_with("new-") && age.is_none_or(|age| age.as_millis() < DAY_MS as u128);
+                let age = entry
+                    .metadata()
+                    .and_then(|file| file.modified())
+                    .ok()
+                    .and_then(|time| time.into_std().elapsed().ok());
+                let growing =
+                    name.starts_with("new-") && age.is_none_or(|age| age.as_millis() < DAY_MS as u128);
                 if !growing && !live.contains(&name) {
                     entry.remove_file()?;
                 }

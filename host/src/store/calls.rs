@@ -116,11 +116,31 @@ pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Resul
     );
     let shaping = &call.shaping;
     db.prepare_cached(&sql)?.execute(params![
-        call.key, call.session, call.turn, call.episode, call.id.as_str(), call.tool.as_str(), call.plugin,
-        call.arguments.as_str(), call.claims.as_str(), call.touched.as_str(), call.refusals.as_str(), call.irreversible,
-        call.status.as_str(), call.started, call.ended, call.result.as_str(), shaping.handle,
-        shaping.decision.map(Decision::as_str), shaping.reason, shaping.transformer, shaping.original_bytes,
-        shaping.critical_total, shaping.critical_kept, shaping.critical_restored, call.retrieved,
+        call.key,
+        call.session,
+        call.turn,
+        call.episode,
+        call.id.as_str(),
+        call.tool.as_str(),
+        call.plugin,
+        call.arguments.as_str(),
+        call.claims.as_str(),
+        call.touched.as_str(),
+        call.refusals.as_str(),
+        call.irreversible,
+        call.status.as_str(),
+        call.started,
+        call.ended,
+        call.result.as_str(),
+        shaping.handle,
+        shaping.decision.map(Decision::as_str),
+        shaping.reason,
+        shaping.transformer,
+        shaping.original_bytes,
+        shaping.critical_total,
+        shaping.critical_kept,
+        shaping.critical_restored,
+        call.retrieved,
     ])?;
     Ok(call.key.unwrap_or_else(|| db.last_insert_rowid()))
 }
@@ -140,7 +160,9 @@ impl Store {
 
     /// The latest calls of one plugin or of all, newest first.
     pub fn plugin_calls(&self, plugin: Option<&str>, limit: u32) -> Result<Vec<CallRecord>, StoreError> {
-        let sql = format!("SELECT {COLUMNS} FROM calls WHERE plugin = coalesce(?1, plugin) AND plugin != '' ORDER BY key DESC LIMIT ?2");
+        let sql = format!(
+            "SELECT {COLUMNS} FROM calls WHERE plugin = coalesce(?1, plugin) AND plugin != '' ORDER BY key DESC LIMIT ?2"
+        );
         self.read(|db| db.prepare(&sql)?.query_map(params![plugin, limit], call)?.collect())
     }
 }

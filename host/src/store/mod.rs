@@ -88,15 +88,23 @@ impl Store {
         if !path.exists() {
             home::private_folder(&home.root)?;
             // SQLite gives its log the mode of this file.
-            std::fs::File::options().create(true).append(true).mode(0o600).open(&path).map_err(home::at("create", &path))?;
+            std::fs::File::options()
+                .create(true)
+                .append(true)
+                .mode(0o600)
+                .open(&path)
+                .map_err(home::at("create", &path))?;
         }
-        let connection = Connection::open(&path).map_err(|cause| StoreError::Sqlite { path: path.clone(), cause })?;
+        let connection =
+            Connection::open(&path).map_err(|cause| StoreError::Sqlite { path: path.clone(), cause })?;
         let store = Self { home: home.clone(), path, connection: Mutex::new(connection) };
         store.read(|db| {
             db.busy_timeout(Duration::from_secs(120))?;
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             db.set_prepared_statement_cache_capacity(48);
-            db.execute_batch("PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON")
+            db.execute_batch(
+                "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
+            )
         })?;
         if store.version()? < MIGRATIONS.len() {
             store.migrate()?;
@@ -146,15 +154,20 @@ impl Store {
         work(&mut connection).map_err(|cause| StoreError::Sqlite { path: self.path.clone(), cause })
     }
 
-    fn write<T>(&self, survive: Survive, work: impl FnOnce(&Transaction) -> rusqlite::Result<T>) -> Result<T, StoreError> {
+    fn write<T>(
+        &self,
+        survive: Survive,
+        work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
+    ) -> Result<T, StoreError> {
         self.read(|db| {
             if survive == Survive::PowerCut {
                 db.execute_batch("PRAGMA synchronous = FULL")?;
             }
-            let result = db.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
-                let value = work(&transaction)?;
-                transaction.commit().map(|()| value)
-            });
+            let result =
+                db.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
+                    let value = work(&transaction)?;
+                    transaction.commit().map(|()| value)
+                });
             if survive == Survive::PowerCut {
                 db.execute_batch("PRAGMA synchronous = NORMAL")?;
             }
@@ -175,7 +188,9 @@ pub fn rfc3339(time: i64) -> String {
 
 /// Reads a column that holds JSON.
 fn json<T: serde::de::DeserializeOwned>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T> {
-    let bad = |cause: serde_json::Error| rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, cause.into());
+    let bad = |cause: serde_json::Error| {
+        rusqlite::Error::FromSqlConversionFailure(column, rusqlite::types::Type::Text, cause.into())
+    };
     serde_json::from_str(row.get_ref(column)?.as_str()?).map_err(bad)
 }
 

@@ -60,16 +60,29 @@ pub(super) fn session(row: &Row) -> rusqlite::Result<Session> {
     })
 }
 
-pub(super) fn insert_session(db: &Connection, workspace: &str, kind: Kind, title: &Redacted, parent: Option<i64>) -> rusqlite::Result<Session> {
+pub(super) fn insert_session(
+    db: &Connection,
+    workspace: &str,
+    kind: Kind,
+    title: &Redacted,
+    parent: Option<i64>,
+) -> rusqlite::Result<Session> {
     let id = format!("{:012x}", fastrand::u64(..1 << 48));
     let sql = format!(
         "INSERT INTO sessions (id, workspace, kind, title, parent, created, updated) VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?6) RETURNING {COLUMNS}"
     );
-    db.prepare_cached(&sql)?.query_row(params![id, workspace, kind.as_str(), title.as_str(), parent, now()], session)
+    db.prepare_cached(&sql)?
+        .query_row(params![id, workspace, kind.as_str(), title.as_str(), parent, now()], session)
 }
 
 /// Appends a message and gives its position.
-pub(super) fn insert_message(db: &Connection, session: i64, turn: u32, time: i64, message: &Message) -> rusqlite::Result<u32> {
+pub(super) fn insert_message(
+    db: &Connection,
+    session: i64,
+    turn: u32,
+    time: i64,
+    message: &Message,
+) -> rusqlite::Result<u32> {
     db.prepare_cached("UPDATE sessions SET updated = ?2 WHERE key = ?1")?.execute([session, time])?;
     db.prepare_cached(
         "INSERT INTO messages (session, position, turn, time, body)
@@ -79,7 +92,13 @@ pub(super) fn insert_message(db: &Connection, session: i64, turn: u32, time: i64
 }
 
 impl Store {
-    pub fn create_session(&self, workspace: &str, kind: Kind, title: &Redacted, parent: Option<i64>) -> Result<Session, StoreError> {
+    pub fn create_session(
+        &self,
+        workspace: &str,
+        kind: Kind,
+        title: &Redacted,
+        parent: Option<i64>,
+    ) -> Result<Session, StoreError> {
         self.write(Survive::PowerCut, |db| insert_session(db, workspace, kind, title, parent))
     }
 
@@ -91,13 +110,16 @@ impl Store {
             return Ok(found);
         }
         self.write(Survive::Kill, |db| {
-            find(db)?.map_or_else(|| insert_session(db, workspace, Kind::Main, &Redacted::fixed("main"), None), Ok)
+            find(db)?
+                .map_or_else(|| insert_session(db, workspace, Kind::Main, &Redacted::fixed("main"), None), Ok)
         })
     }
 
     /// The sessions of one workspace, or of all, with the latest activity first.
     pub fn sessions(&self, workspace: Option<&str>) -> Result<Vec<Session>, StoreError> {
-        let sql = format!("SELECT {COLUMNS} FROM sessions WHERE ?1 IS NULL OR workspace = ?1 ORDER BY {ACTIVE} DESC, key DESC");
+        let sql = format!(
+            "SELECT {COLUMNS} FROM sessions WHERE ?1 IS NULL OR workspace = ?1 ORDER BY {ACTIVE} DESC, key DESC"
+        );
         self.read(|db| db.prepare(&sql)?.query_map([workspace], session)?.collect())
     }
 
@@ -106,7 +128,13 @@ impl Store {
         let name = match name {
             Some("main") => return self.main_session(workspace),
             Some(name) => name,
-            None => return self.sessions(Some(workspace))?.into_iter().find(|s| s.kind != Kind::Fork).ok_or(StoreError::NoSession),
+            None => {
+                return self
+                    .sessions(Some(workspace))?
+                    .into_iter()
+                    .find(|s| s.kind != Kind::Fork)
+                    .ok_or(StoreError::NoSession);
+            }
         };
         let conditions = [
             "id = ?1 AND ?2 = ?2",
@@ -115,11 +143,16 @@ impl Store {
             "?1 != '' AND substr(id, 1, length(?1)) = lower(?1) AND ?2 = ?2",
         ];
         for condition in conditions {
-            let sql = format!("SELECT {COLUMNS} FROM sessions WHERE {condition} ORDER BY updated DESC LIMIT 20");
-            let mut found: Vec<Session> = self.read(|db| db.prepare(&sql)?.query_map([name, workspace], session)?.collect())?;
+            let sql =
+                format!("SELECT {COLUMNS} FROM sessions WHERE {condition} ORDER BY updated DESC LIMIT 20");
+            let mut found: Vec<Session> =
+                self.read(|db| db.prepare(&sql)?.query_map([name, workspace], session)?.collect())?;
             if found.len() > 1 {
                 let line = |s: &Session| format!("  {}  {}  {}", s.id, super::rfc3339(s.updated), s.title);
-                return Err(StoreError::Ambiguous { name: name.into(), candidates: found.iter().map(line).collect() });
+                return Err(StoreError::Ambiguous {
+                    name: name.into(),
+                    candidates: found.iter().map(line).collect(),
+                });
             }
             if let Some(only) = found.pop() {
                 return Ok(only);
@@ -130,7 +163,9 @@ impl Store {
 
     /// Keeps other processes from changing the session until the file is dropped.
     pub fn lock_session(&self, session: &Session) -> Result<File, StoreError> {
-        self.home.try_lock(&format!("session {}", session.id))?.ok_or_else(|| StoreError::SessionInUse(session.id.clone()))
+        self.home
+            .try_lock(&format!("session {}", session.id))?
+            .ok_or_else(|| StoreError::SessionInUse(session.id.clone()))
     }
 
     /// Appends a message durably and gives its position.
@@ -140,7 +175,14 @@ impl Store {
 
     /// The whole transcript, oldest first.
     pub fn messages(&self, session: i64) -> Result<Vec<StoredMessage>, StoreError> {
-        let stored = |row: &Row| Ok(StoredMessage { position: row.get(0)?, turn: row.get(1)?, time: row.get(2)?, message: json(row, 3)? });
+        let stored = |row: &Row| {
+            Ok(StoredMessage {
+                position: row.get(0)?,
+                turn: row.get(1)?,
+                time: row.get(2)?,
+                message: json(row, 3)?,
+            })
+        };
         let sql = "SELECT position, turn, time, body FROM messages WHERE session = ?1 ORDER BY position";
         self.read(|db| db.prepare_cached(sql)?.query_map([session], stored)?.collect())
     }

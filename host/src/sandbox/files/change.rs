@@ -35,7 +35,9 @@ impl Standing {
             Err(error) => return Err(error),
             Ok(found) if found.is_dir() => Self::Folder(cap_std::fs::MetadataExt::mode(&found) & MODE_BITS),
             Ok(found) if found.is_symlink() => Self::Link(folder.read_link_contents(name)?),
-            Ok(_) => open_regular(folder, name).map(|(file, found)| Self::File(file, found.mode() & MODE_BITS))?,
+            Ok(_) => {
+                open_regular(folder, name).map(|(file, found)| Self::File(file, found.mode() & MODE_BITS))?
+            }
         })
     }
 
@@ -69,7 +71,8 @@ impl Files {
     /// Replaces or creates a file, and its parents.
     pub fn write(&mut self, real: &Path, content: &[u8]) -> Result<(), Fault> {
         self.publish_below(real)?;
-        let folder = self.folder_with(split(real).0, |folder, missing, _| self.make_folder_in(folder, missing))?;
+        let folder =
+            self.folder_with(split(real).0, |folder, missing, _| self.make_folder_in(folder, missing))?;
         let draft = self.new_draft(real, folder, false)?;
         draft.write(content, Some(0))?;
         self.publish(&draft)
@@ -176,7 +179,10 @@ impl Files {
             return Err(io::Error::other(crate::sandbox::Breach::Written(self.write_mb)));
         }
         if self.capability.workspace().protects(real, true) {
-            return Err(io::Error::new(ErrorKind::PermissionDenied, "its folder would have a protected name"));
+            return Err(io::Error::new(
+                ErrorKind::PermissionDenied,
+                "its folder would have a protected name",
+            ));
         }
         self.record(real, Entry::Absent, Entry::Folder { mode: 0o755 })?;
         self.touch("create", real);
@@ -227,13 +233,21 @@ impl Files {
             let needs = if found.is_file() { Use::Write } else { Use::WriteTree };
             self.allow(&old, needs).and_then(|()| self.allow(&new, needs))?;
             if found.is_dir() && !self.stop.is_cancelled() {
-                moves.extend(sorted_entries(&self.folder(&old)?)?.iter().map(|(name, _)| (old.join(name), new.join(name))));
+                moves.extend(
+                    sorted_entries(&self.folder(&old)?)?
+                        .iter()
+                        .map(|(name, _)| (old.join(name), new.join(name))),
+                );
             }
             checked += 1;
         }
         let standing = |real: &Path| self.parent(real).and_then(|(folder, name)| Standing::at(&folder, name));
         for (old, new) in &moves {
-            self.record(new, if new == target { replaced.entry() } else { Entry::Absent }, standing(old)?.entry())?;
+            self.record(
+                new,
+                if new == target { replaced.entry() } else { Entry::Absent },
+                standing(old)?.entry(),
+            )?;
         }
         for (old, _) in moves.iter().rev() {
             self.record(old, standing(old)?.entry(), Entry::Absent)?;

@@ -31,9 +31,24 @@ impl Draft {
         let temporary = format!(".cofferdam-{:016x}", fastrand::u64(..));
         let (file, nameless) = match nameless_file(&folder) {
             Some(file) => (file, true),
-            None => (folder.open_with(&temporary, OpenOptions::new().read(true).write(true).create_new(true))?.into_std(), false),
+            None => (
+                folder
+                    .open_with(&temporary, OpenOptions::new().read(true).write(true).create_new(true))?
+                    .into_std(),
+                false,
+            ),
         };
-        Ok(Self { path: path.into(), folder, file, temporary, nameless, changed: false.into(), over: false.into(), written, write_mb })
+        Ok(Self {
+            path: path.into(),
+            folder,
+            file,
+            temporary,
+            nameless,
+            changed: false.into(),
+            over: false.into(),
+            written,
+            write_mb,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -85,7 +100,13 @@ impl Draft {
         self.file.sync_all()?;
         if self.nameless {
             let source = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&self.file));
-            rustix::fs::linkat(rustix::fs::CWD, source, &self.folder, &self.temporary, rustix::fs::AtFlags::SYMLINK_FOLLOW)?;
+            rustix::fs::linkat(
+                rustix::fs::CWD,
+                source,
+                &self.folder,
+                &self.temporary,
+                rustix::fs::AtFlags::SYMLINK_FOLLOW,
+            )?;
         }
         self.folder.rename(&self.temporary, &self.folder, split(&self.path).1)?;
         self.folder.open(".")?.sync_all()
@@ -101,7 +122,9 @@ impl Drop for Draft {
 #[cfg(target_os = "linux")]
 fn nameless_file(folder: &Dir) -> Option<File> {
     use rustix::fs::{Mode, OFlags, openat};
-    openat(folder, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, Mode::from_raw_mode(0o666)).ok().map(File::from)
+    openat(folder, ".", OFlags::TMPFILE | OFlags::RDWR | OFlags::CLOEXEC, Mode::from_raw_mode(0o666))
+        .ok()
+        .map(File::from)
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -68,7 +68,13 @@ impl Files {
     }
 
     /// Turns a guest's path into a real one that it may use so.
-    pub fn locate(&mut self, base: Option<&Path>, path: &str, wanted: Use, follow: bool) -> Result<PathBuf, Refusal> {
+    pub fn locate(
+        &mut self,
+        base: Option<&Path>,
+        path: &str,
+        wanted: Use,
+        follow: bool,
+    ) -> Result<PathBuf, Refusal> {
         self.publish_closed();
         self.audit.checked(self.capability.path(base.unwrap_or(self.root()), path, wanted, follow))
     }
@@ -82,7 +88,11 @@ impl Files {
     }
 
     /// Opens a real folder. `missing` hears of each part that does not exist, and may create it.
-    fn folder_with(&self, real: &Path, mut missing: impl FnMut(&Dir, &Path, io::Error) -> io::Result<()>) -> io::Result<Dir> {
+    fn folder_with(
+        &self,
+        real: &Path,
+        mut missing: impl FnMut(&Dir, &Path, io::Error) -> io::Result<()>,
+    ) -> io::Result<Dir> {
         let start = if real.starts_with(self.root()) { self.root() } else { Path::new("/") };
         let mut folder = Dir::open_ambient_dir(start, cap_std::ambient_authority())?;
         let mut reached = start.to_owned();
@@ -169,7 +179,9 @@ fn split(real: &Path) -> (&Path, &OsStr) {
 
 /// Opens without blocking, so that a pipe cannot hold the call.
 fn open_regular(folder: &Dir, name: &OsStr) -> io::Result<(File, std::fs::Metadata)> {
-    let file = folder.open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?.into_std();
+    let file = folder
+        .open_with(name, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))?
+        .into_std();
     match file.metadata()? {
         found if found.is_file() => Ok((file, found)),
         found if found.is_dir() => Err(io::Error::new(io::ErrorKind::IsADirectory, "it is a folder")),

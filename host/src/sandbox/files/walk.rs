@@ -64,7 +64,8 @@ impl Files {
         let found = self.stat(start)?;
         if found.is_dir() {
             let above = start.ancestors().skip(1).take_while(|folder| folder.starts_with(self.root()));
-            walk.outer_rules.extend(above.filter_map(|path| rules(&self.folder(path).ok()?, path, ".gitignore")));
+            walk.outer_rules
+                .extend(above.filter_map(|path| rules(&self.folder(path).ok()?, path, ".gitignore")));
             if start.starts_with(self.root()) {
                 walk.outer_rules.extend(rules(&self.folder(self.root())?, self.root(), ".git/info/exclude"));
             }
@@ -96,7 +97,9 @@ impl Walk {
             let wanted = self.glob.as_ref().is_none_or(|(glob, name_only)| match name_only {
                 _ if kind.is_dir() => false,
                 true => glob.is_match(&name),
-                false => [&self.start, files.root()].iter().any(|base| path.strip_prefix(base).is_ok_and(|rest| glob.is_match(rest))),
+                false => [&self.start, files.root()]
+                    .iter()
+                    .any(|base| path.strip_prefix(base).is_ok_and(|rest| glob.is_match(rest))),
             });
             if !(wanted || kind.is_dir()) || !files.capability.allows(&path, Use::Read) {
                 continue;
@@ -115,14 +118,16 @@ impl Walk {
     /// The bytes of the file that `next` has just given.
     pub fn load(&self, files: &Files, path: &Path) -> Option<Vec<u8>> {
         let (mut file, found) = files.open_in(&self.levels.last()?.folder, path.file_name()?, path).ok()?;
-        let mut content = vec![0; usize::try_from(found.len()).ok().filter(|_| found.len() <= MAX_LOADED_BYTES)?];
+        let mut content =
+            vec![0; usize::try_from(found.len()).ok().filter(|_| found.len() <= MAX_LOADED_BYTES)?];
         file.read_exact(&mut content).ok()?;
         Some(content)
     }
 
     fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
         let inner = self.levels.iter().filter_map(|level| level.rules.as_ref());
-        let mut verdicts = self.outer_rules.iter().chain(inner).rev().map(|rules| rules.matched(path, is_folder));
+        let mut verdicts =
+            self.outer_rules.iter().chain(inner).rev().map(|rules| rules.matched(path, is_folder));
         verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 }

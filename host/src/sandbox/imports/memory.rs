@@ -15,7 +15,12 @@ impl State {
 }
 
 impl Host for State {
-    fn search(&mut self, query: String, session: Option<String>, limit: Option<u32>) -> Result<Result<Vec<Hit>, String>> {
+    fn search(
+        &mut self,
+        query: String,
+        session: Option<String>,
+        limit: Option<u32>,
+    ) -> Result<Result<Vec<Hit>, String>> {
         Ok(self.memory("search", "past turns").and_then(|host| host.search(query, session.as_deref(), limit)))
     }
 
@@ -27,9 +32,17 @@ impl Host for State {
         Ok(self.memory("read session", &session).and_then(|host| host.read_turn(&session, turn)))
     }
 
-    fn read_output(&mut self, handle: String, lines: Option<LineRange>, pattern: Option<String>, offset: u32) -> Result<Result<String, String>> {
+    fn read_output(
+        &mut self,
+        handle: String,
+        lines: Option<LineRange>,
+        pattern: Option<String>,
+        offset: u32,
+    ) -> Result<Result<String, String>> {
         let lines = lines.map(|range| (range.first, range.last));
-        Ok(self.memory("read output", &handle).and_then(|host| host.read_output(&handle, lines, pattern, offset)))
+        Ok(self
+            .memory("read output", &handle)
+            .and_then(|host| host.read_output(&handle, lines, pattern, offset)))
     }
 
     fn request_close(&mut self) -> Result<Result<(), String>> {

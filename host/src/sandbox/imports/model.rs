@@ -10,17 +10,30 @@ use crate::sandbox::State;
 const BYTES_PER_TOKEN: u64 = 4;
 
 impl Host for State {
-    async fn complete(&mut self, instructions: String, prompt: String, max_tokens: u32) -> Result<Result<String, String>> {
+    async fn complete(
+        &mut self,
+        instructions: String,
+        prompt: String,
+        max_tokens: u32,
+    ) -> Result<Result<String, String>> {
         let call = &self.call;
         let budget = call.limits.model_tokens;
-        let left = budget.saturating_sub(self.model_tokens + (instructions.len() + prompt.len()) as u64 / BYTES_PER_TOKEN);
+        let left = budget
+            .saturating_sub(self.model_tokens + (instructions.len() + prompt.len()) as u64 / BYTES_PER_TOKEN);
         let allowed = call.capability.require(&Grant::Model, "ask the model").and_then(|()| match left {
-            0 => Err(call.capability.refuse("ask the model", &format!("that would pass its {budget} tokens (`limits.model_tokens` in config.toml)"))),
+            0 => Err(call.capability.refuse(
+                "ask the model",
+                &format!("that would pass its {budget} tokens (`limits.model_tokens` in config.toml)"),
+            )),
             _ => Ok(()),
         });
         let model = match (call.audit.checked(allowed), call.model.clone()) {
             (Err(refusal), _) => return Ok(Err(refusal.to_string())),
-            (Ok(()), None) => return Ok(Err("no model is set; set one with `cofferdam config set model PROVIDER/NAME`".into())),
+            (Ok(()), None) => {
+                return Ok(Err(
+                    "no model is set; set one with `cofferdam config set model PROVIDER/NAME`".into()
+                ));
+            }
             (Ok(()), Some(model)) => model,
         };
         call.audit.touch("ask", "the model");
@@ -28,7 +41,10 @@ impl Host for State {
         let answer = model.complete(&instructions, &prompt, most as u32).await;
         // A server that reports no usage must not make the budget endless.
         let sent = budget - left - self.model_tokens;
-        self.model_tokens += answer.as_ref().map_or(0, |(text, used)| (*used).max(sent + text.len() as u64 / BYTES_PER_TOKEN)).max(sent + 1);
+        self.model_tokens += answer
+            .as_ref()
+            .map_or(0, |(text, used)| (*used).max(sent + text.len() as u64 / BYTES_PER_TOKEN))
+            .max(sent + 1);
         Ok(answer.map(|(text, _)| text))
     }
 }

@@ -21,15 +21,22 @@ impl Host for State {
 }
 
 impl State {
-    async fn run_command(&mut self, line: &str, timeout_seconds: Option<u32>) -> Result<(Box<dyn Held>, Option<i32>), String> {
-        let (policy, mut sink) = self.services(|capability| capability.command(line).map(drop))?.prepare_command()?;
+    async fn run_command(
+        &mut self,
+        line: &str,
+        timeout_seconds: Option<u32>,
+    ) -> Result<(Box<dyn Held>, Option<i32>), String> {
+        let (policy, mut sink) =
+            self.services(|capability| capability.command(line).map(drop))?.prepare_command()?;
         let claimed = self.call.capability.command(line).map_err(|refusal| refusal.to_string())?;
         self.call.audit.touch("run", line);
 
         let left = self.deadline.saturating_duration_since(Instant::now() + MARGIN);
-        let asked = timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())).filter(|asked| *asked < left);
+        let asked =
+            timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())).filter(|asked| *asked < left);
         let stop = self.stop.clone();
-        let stopped = async move { drop(tokio::time::timeout(asked.unwrap_or(left), stop.cancelled()).await) };
+        let stopped =
+            async move { drop(tokio::time::timeout(asked.unwrap_or(left), stop.cancelled()).await) };
         let _running = self.command_running.lock().await;
         let mut line_open = false;
         let ended = command::run(&policy, claimed, stopped, &mut |bytes| {
@@ -41,7 +48,10 @@ impl State {
 
         let timed_out = ended.exit_code.is_none().then(|| match asked {
             Some(asked) => format!("timed out after {asked:?}; the command and its children were ended"),
-            None => format!("timed out at the limit of {:?} (`limits.command_time_s` in config.toml)", self.call.time()),
+            None => format!(
+                "timed out at the limit of {:?} (`limits.command_time_s` in config.toml)",
+                self.call.time()
+            ),
         });
         for note in timed_out.iter().chain(&ended.notes) {
             let start = if std::mem::take(&mut line_open) { "\n" } else { "" };

@@ -24,7 +24,13 @@ enum ConfigError {
 
 pub fn link_wasi_config(linker: &mut Linker<State>) -> Result<()> {
     fn all(state: &State) -> Vec<(String, String)> {
-        state.call.settings.iter().map(|(key, value)| (key.clone(), value.clone())).chain(state.call.variables()).collect()
+        state
+            .call
+            .settings
+            .iter()
+            .map(|(key, value)| (key.clone(), value.clone()))
+            .chain(state.call.variables())
+            .collect()
     }
     for name in ["wasi:config/store@0.2.0-draft", "wasi:config/store@0.2.0-rc.1"] {
         let mut store = linker.instance(name)?;
@@ -32,7 +38,9 @@ pub fn link_wasi_config(linker: &mut Linker<State>) -> Result<()> {
             let found = all(guest.data()).into_iter().find(|(name, _)| *name == key);
             Ok((Ok::<_, ConfigError>(found.map(|(_, value)| value)),))
         })?;
-        store.func_wrap("get-all", |guest: StoreContextMut<State>, (): ()| Ok((Ok::<_, ConfigError>(all(guest.data())),)))?;
+        store.func_wrap("get-all", |guest: StoreContextMut<State>, (): ()| {
+            Ok((Ok::<_, ConfigError>(all(guest.data())),))
+        })?;
     }
     Ok(())
 }

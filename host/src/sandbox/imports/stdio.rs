@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use bytes::Bytes;
+pub use wasmtime_wasi::WasiCtx as Wasi;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
-pub use wasmtime_wasi::WasiCtx as Wasi;
 use wasmtime_wasi::{WasiCtxView, WasiView};
 
 use super::bindings::cofferdam::plugin::log::Host;
@@ -23,7 +23,9 @@ impl Call {
     pub(super) fn variables(&self) -> Vec<(String, String)> {
         let grants = self.capability.grants();
         let variable = |grant: &Grant| match grant {
-            Grant::Env(name) if self.services.is_some() && grants.has(grant) => Some((name.clone(), std::env::var(name).ok()?)),
+            Grant::Env(name) if self.services.is_some() && grants.has(grant) => {
+                Some((name.clone(), std::env::var(name).ok()?))
+            }
             _ => None,
         };
         grants.allow.iter().filter_map(variable).collect()

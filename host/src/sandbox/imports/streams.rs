@@ -38,7 +38,8 @@ impl Pollable for Reader {
 
 impl InputStream for Reader {
     fn read(&mut self, size: usize) -> StreamResult<Bytes> {
-        let bytes = read_at(&self.file, size as u64, self.offset).map_err(|error| StreamError::LastOperationFailed(error.into()))?;
+        let bytes = read_at(&self.file, size as u64, self.offset)
+            .map_err(|error| StreamError::LastOperationFailed(error.into()))?;
         self.offset += bytes.len() as u64;
         if bytes.is_empty() && size > 0 { Err(StreamError::Closed) } else { Ok(bytes.into()) }
     }

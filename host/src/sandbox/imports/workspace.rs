@@ -6,7 +6,9 @@ use cap_std::fs::FileType;
 use wasmtime::Result;
 use wasmtime::component::Resource;
 
-use super::bindings::cofferdam::plugin::workspace::{Entry, FileError, Host, HostWalk, Kind, LoadedFile, Metadata};
+use super::bindings::cofferdam::plugin::workspace::{
+    Entry, FileError, Host, HostWalk, Kind, LoadedFile, Metadata,
+};
 use crate::access::Use;
 use crate::sandbox::State;
 use crate::sandbox::files::{Fault, Files, Walk};
@@ -18,12 +20,19 @@ const BATCH_BYTES: usize = 128 << 10;
 
 impl State {
     /// A breach ends the call; any other fault is the guest's to handle.
-    fn attempt<T>(&mut self, verb: &str, path: &str, work: impl FnOnce(&mut Files) -> Result<T, Fault>) -> Result<Result<T, FileError>> {
+    fn attempt<T>(
+        &mut self,
+        verb: &str,
+        path: &str,
+        work: impl FnOnce(&mut Files) -> Result<T, Fault>,
+    ) -> Result<Result<T, FileError>> {
         Ok(match work(&mut self.files) {
             Ok(value) => Ok(value),
             Err(Fault::Breach(breach)) => return Err(breach.into()),
             Err(Fault::Refused(refusal)) => Err(FileError::Refused(refusal.to_string())),
-            Err(Fault::Io(error)) if error.kind() == io::ErrorKind::NotFound => Err(FileError::NotFound(format!("`{path}` does not exist"))),
+            Err(Fault::Io(error)) if error.kind() == io::ErrorKind::NotFound => {
+                Err(FileError::NotFound(format!("`{path}` does not exist")))
+            }
             Err(Fault::Io(error)) => Err(FileError::Failed(format!("cannot {verb} `{path}`: {error}"))),
         })
     }
@@ -61,7 +70,10 @@ impl Host for State {
         self.attempt("read", &path, |files| {
             let real = files.locate(None, &path, Use::Read, true)?;
             let found = files.stat(&real)?;
-            Ok(Metadata { kind: kind(found.file_type()), size: if found.is_file() { found.len() } else { 0 } })
+            Ok(Metadata {
+                kind: kind(found.file_type()),
+                size: if found.is_file() { found.len() } else { 0 },
+            })
         })
     }
 

@@ -7,7 +7,9 @@ use std::time::{Duration, SystemTime};
 use cap_std::fs::{FileType, Metadata, MetadataExt};
 use wasmtime_wasi::p2::FsError;
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
-use wasmtime_wasi::p2::bindings::filesystem::types::{DescriptorStat, DescriptorType, ErrorCode, MetadataHashValue, NewTimestamp};
+use wasmtime_wasi::p2::bindings::filesystem::types::{
+    DescriptorStat, DescriptorType, ErrorCode, MetadataHashValue, NewTimestamp,
+};
 
 use crate::access::Refusal;
 use crate::sandbox::files::Fault;

@@ -8,8 +8,8 @@ use std::sync::Arc;
 use cap_std::fs::Metadata;
 use wasmtime::component::Resource;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
-    Advice, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, DirectoryEntryStream, ErrorCode, HostDescriptor,
-    MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
+    Advice, DescriptorFlags, DescriptorStat, DescriptorType, DirectoryEntry, DirectoryEntryStream, ErrorCode,
+    HostDescriptor, MetadataHashValue, NewTimestamp, OpenFlags, PathFlags,
 };
 use wasmtime_wasi::p2::{DynInputStream, DynOutputStream, FsResult};
 
@@ -73,16 +73,24 @@ impl State {
 
     fn open_real(&mut self, real: &Path, how: OpenFlags, write: bool) -> FsResult<Descriptor> {
         let found = match self.files.stat(real) {
-            Err(Fault::Io(error)) if error.kind() == ErrorKind::NotFound && how.contains(OpenFlags::CREATE) => None,
+            Err(Fault::Io(error))
+                if error.kind() == ErrorKind::NotFound && how.contains(OpenFlags::CREATE) =>
+            {
+                None
+            }
             found => Some(found?),
         };
         let is_folder = found.as_ref().is_some_and(Metadata::is_dir);
         match () {
-            () if found.is_some() && how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => Err(ErrorCode::Exist.into()),
+            () if found.is_some() && how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => {
+                Err(ErrorCode::Exist.into())
+            }
             () if is_folder && write => Err(ErrorCode::IsDirectory.into()),
             () if is_folder => Ok(Descriptor::Folder(real.into())),
             () if how.contains(OpenFlags::DIRECTORY) => Err(ErrorCode::NotDirectory.into()),
-            () if write => Ok(Descriptor::Writing(self.files.open_draft(real, how.contains(OpenFlags::TRUNCATE))?)),
+            () if write => {
+                Ok(Descriptor::Writing(self.files.open_draft(real, how.contains(OpenFlags::TRUNCATE))?))
+            }
             () => Ok(Descriptor::Reading(self.files.open(real)?)),
         }
     }
@@ -93,8 +101,16 @@ impl State {
 }
 
 impl HostDescriptor for State {
-    async fn open_at(&mut self, handle: Handle, flags: PathFlags, path: String, how: OpenFlags, access: DescriptorFlags) -> FsResult<Handle> {
-        let write = access.contains(DescriptorFlags::WRITE) || how.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE);
+    async fn open_at(
+        &mut self,
+        handle: Handle,
+        flags: PathFlags,
+        path: String,
+        how: OpenFlags,
+        access: DescriptorFlags,
+    ) -> FsResult<Handle> {
+        let write = access.contains(DescriptorFlags::WRITE)
+            || how.intersects(OpenFlags::CREATE | OpenFlags::TRUNCATE);
         let real = self.locate(&handle, &path, if write { Use::Write } else { Use::Pass }, flags)?;
         let descriptor = self.open_real(&real, how, write)?;
         Ok(retype(&self.table.push(descriptor)?))
@@ -134,7 +150,12 @@ impl HostDescriptor for State {
         Ok(self.writable(&handle)?.change(0, size)?.set_len(size)?)
     }
 
-    async fn set_times(&mut self, handle: Handle, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
+    async fn set_times(
+        &mut self,
+        handle: Handle,
+        accessed: NewTimestamp,
+        modified: NewTimestamp,
+    ) -> FsResult<()> {
         let times = convert::times(accessed, modified)?;
         match self.descriptor(&handle)? {
             Descriptor::Folder(real) => Ok(self.files.set_folder_times(real, times)?),
@@ -142,7 +163,14 @@ impl HostDescriptor for State {
         }
     }
 
-    async fn set_times_at(&mut self, handle: Handle, flags: PathFlags, path: String, accessed: NewTimestamp, modified: NewTimestamp) -> FsResult<()> {
+    async fn set_times_at(
+        &mut self,
+        handle: Handle,
+        flags: PathFlags,
+        path: String,
+        accessed: NewTimestamp,
+        modified: NewTimestamp,
+    ) -> FsResult<()> {
         let times = convert::times(accessed, modified)?;
         let real = self.locate(&handle, &path, Use::Write, flags)?;
         if self.files.stat(&real)?.is_dir() {
@@ -155,7 +183,9 @@ impl HostDescriptor for State {
         let real = self.folder_of(&handle)?;
         self.files.allow(&real, Use::Pass)?;
         let entries = self.files.list(&real)?.into_iter();
-        let entries = entries.filter_map(|(name, kind)| Some(DirectoryEntry { type_: convert::kind(kind), name: name.into_string().ok()? }));
+        let entries = entries.filter_map(|(name, kind)| {
+            Some(DirectoryEntry { type_: convert::kind(kind), name: name.into_string().ok()? })
+        });
         Ok(retype(&self.table.push::<Listing>(entries.collect::<Vec<_>>().into_iter())?))
     }
 
@@ -206,12 +236,22 @@ impl HostDescriptor for State {
         Ok(convert::identity(&self.metadata(&handle)?))
     }
 
-    async fn metadata_hash_at(&mut self, handle: Handle, flags: PathFlags, path: String) -> FsResult<MetadataHashValue> {
+    async fn metadata_hash_at(
+        &mut self,
+        handle: Handle,
+        flags: PathFlags,
+        path: String,
+    ) -> FsResult<MetadataHashValue> {
         Ok(convert::identity(&self.metadata_at(&handle, flags, &path)?))
     }
 
     async fn is_same_object(&mut self, a: Handle, b: Handle) -> wasmtime::Result<bool> {
-        let identity = |handle| self.metadata(handle).ok().map(|found| convert::identity(&found)).map(|hash| (hash.lower, hash.upper));
+        let identity = |handle| {
+            self.metadata(handle)
+                .ok()
+                .map(|found| convert::identity(&found))
+                .map(|hash| (hash.lower, hash.upper))
+        };
         Ok(identity(&a).is_some_and(|first| Some(first) == identity(&b)))
     }
 

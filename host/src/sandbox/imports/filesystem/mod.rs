@@ -42,7 +42,8 @@ impl preopens::Host for State {
     /// The workspace as `.`, and under their absolute names the workspace and each granted folder.
     fn get_directories(&mut self) -> wasmtime::Result<Vec<(Handle, String)>> {
         let root = self.files.root().to_owned();
-        let mut folders = vec![(root.clone(), ".".to_owned()), (root.clone(), root.to_string_lossy().into_owned())];
+        let mut folders =
+            vec![(root.clone(), ".".to_owned()), (root.clone(), root.to_string_lossy().into_owned())];
         for grant in self.call.services.iter().flat_map(|_| &self.call.capability.grants().allow) {
             let (Grant::Read(path) | Grant::Write(path)) = grant else { continue };
             let named = expand_home(path);
@@ -62,13 +63,19 @@ impl types::Host for State {
         error.downcast()
     }
 
-    fn filesystem_error_code(&mut self, error: Resource<wasmtime::Error>) -> wasmtime::Result<Option<ErrorCode>> {
+    fn filesystem_error_code(
+        &mut self,
+        error: Resource<wasmtime::Error>,
+    ) -> wasmtime::Result<Option<ErrorCode>> {
         Ok(self.table.get(&error)?.downcast_ref::<std::io::Error>().map(convert::error_code))
     }
 }
 
 impl types::HostDirectoryEntryStream for State {
-    async fn read_directory_entry(&mut self, stream: Resource<DirectoryEntryStream>) -> FsResult<Option<DirectoryEntry>> {
+    async fn read_directory_entry(
+        &mut self,
+        stream: Resource<DirectoryEntryStream>,
+    ) -> FsResult<Option<DirectoryEntry>> {
         Ok(self.table.get_mut::<Listing>(&retype(&stream))?.next())
     }
 

@@ -36,18 +36,28 @@ impl Credentials {
         let read = move || {
             let grants = call.capability.grants();
             let credential = |grant: &Grant| match grant {
-                Grant::Secret { name, host } if grants.has(grant) => Some(Credential { host: host.clone(), secret: call.services.as_ref()?.secret(name) }),
+                Grant::Secret { name, host } if grants.has(grant) => {
+                    Some(Credential { host: host.clone(), secret: call.services.as_ref()?.secret(name) })
+                }
                 _ => None,
             };
             grants.allow.iter().filter_map(credential).collect()
         };
-        self.granted.get_or_init(|| async { tokio::task::spawn_blocking(read).await.unwrap_or_default() }).await
+        self.granted
+            .get_or_init(|| async { tokio::task::spawn_blocking(read).await.unwrap_or_default() })
+            .await
     }
 
     /// Adds the credentials for this host. Gives every spelling of every granted secret, since a
     /// server could pass one on to any other host that the plugin reads.
-    pub async fn attach(&self, endpoint: &Endpoint, safe: bool, headers: &mut HeaderMap) -> Result<Vec<String>, Refusal> {
-        let refuse = |cause: &str| self.call.capability.refuse(&format!("contact `{}`", endpoint.pattern()), cause);
+    pub async fn attach(
+        &self,
+        endpoint: &Endpoint,
+        safe: bool,
+        headers: &mut HeaderMap,
+    ) -> Result<Vec<String>, Refusal> {
+        let refuse =
+            |cause: &str| self.call.capability.refuse(&format!("contact `{}`", endpoint.pattern()), cause);
         let mut spellings = Vec::new();
         for Credential { host, secret } in self.granted().await {
             if let Ok((value, _)) = secret {
@@ -60,10 +70,15 @@ impl Credentials {
                 return Err(refuse("its secret is sent only over https, or to this machine"));
             }
             let (name, value) = match secret.as_ref().map_err(|cause| refuse(cause))? {
-                (value, Some(name)) => (HeaderName::try_from(name).map_err(|_| refuse("its secret's header is not a valid name"))?, value.clone()),
+                (value, Some(name)) => (
+                    HeaderName::try_from(name)
+                        .map_err(|_| refuse("its secret's header is not a valid name"))?,
+                    value.clone(),
+                ),
                 (value, None) => (AUTHORIZATION, format!("Bearer {value}")),
             };
-            let mut value = HeaderValue::try_from(value).map_err(|_| refuse("its secret cannot stand in a header"))?;
+            let mut value =
+                HeaderValue::try_from(value).map_err(|_| refuse("its secret cannot stand in a header"))?;
             value.set_sensitive(true);
             headers.insert(name, value);
         }
@@ -76,17 +91,35 @@ impl Credentials {
     }
 
     /// The response without any of these spellings.
-    pub fn scrub(&self, spellings: &[String], mut head: http::response::Parts, body: &[u8]) -> Result<http::Response<WasiBody>, Refusal> {
+    pub fn scrub(
+        &self,
+        spellings: &[String],
+        mut head: http::response::Parts,
+        body: &[u8],
+    ) -> Result<http::Response<WasiBody>, Refusal> {
         let refuse = |cause: &str| self.call.capability.refuse("read that response", cause);
         if head.headers.get_all(CONTENT_ENCODING).iter().any(|encoding| encoding != "identity") {
             return Err(refuse("it is compressed, so it cannot be checked for secrets"));
         }
-        let finder = aho_corasick::AhoCorasick::builder().ascii_case_insensitive(true).match_kind(aho_corasick::MatchKind::LeftmostLongest).build(spellings);
+        let finder = aho_corasick::AhoCorasick::builder()
+            .ascii_case_insensitive(true)
+            .match_kind(aho_corasick::MatchKind::LeftmostLongest)
+            .build(spellings);
         let finder = finder.map_err(|error| refuse(&error.to_string()))?;
         let hide = |bytes: &[u8]| finder.replace_all_bytes(bytes, &vec![MARKER; spellings.len()]);
-        let named_safely = head.headers.iter().filter(|(name, _)| !finder.is_match(name.as_str()) && *name != CONTENT_LENGTH);
-        head.headers = named_safely.filter_map(|(name, value)| Some((name.clone(), HeaderValue::from_bytes(&hide(value.as_bytes())).ok()?))).collect();
-        Ok(http::Response::from_parts(head, Full::from(hide(body)).map_err(|never| match never {}).boxed_unsync()))
+        let named_safely = head
+            .headers
+            .iter()
+            .filter(|(name, _)| !finder.is_match(name.as_str()) && *name != CONTENT_LENGTH);
+        head.headers = named_safely
+            .filter_map(|(name, value)| {
+                Some((name.clone(), HeaderValue::from_bytes(&hide(value.as_bytes())).ok()?))
+            })
+            .collect();
+        Ok(http::Response::from_parts(
+            head,
+            Full::from(hide(body)).map_err(|never| match never {}).boxed_unsync(),
+        ))
     }
 }
 
@@ -98,8 +131,14 @@ fn spellings(value: &str) -> Vec<String> {
     let form = url::form_urlencoded::byte_serialize(value.as_bytes()).collect();
     let mut all = vec![value.into(), json.into(), json.replace('/', "\\/"), url, form];
     // Inside a longer text, Base64 depends on where the value starts.
-    for aligned in (0..3).filter_map(|skip| value.as_bytes().get(skip..)).map(|rest| &rest[..rest.len() / 3 * 3]) {
-        all.extend([STANDARD_NO_PAD.encode(aligned), URL_SAFE_NO_PAD.encode(aligned)].into_iter().filter(|text| text.len() >= 8));
+    for aligned in
+        (0..3).filter_map(|skip| value.as_bytes().get(skip..)).map(|rest| &rest[..rest.len() / 3 * 3])
+    {
+        all.extend(
+            [STANDARD_NO_PAD.encode(aligned), URL_SAFE_NO_PAD.encode(aligned)]
+                .into_iter()
+                .filter(|text| text.len() >= 8),
+        );
     }
     all
 }

@@ -12,7 +12,9 @@ use credential::Credentials;
 use http::header::HOST;
 use http_body_util::BodyExt;
 use tokio::sync::Semaphore;
-use wasmtime_wasi_http::{Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView};
+use wasmtime_wasi_http::{
+    Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
+};
 
 use crate::access::{Endpoint, Refusal};
 use crate::sandbox::{Call, State};
@@ -74,8 +76,10 @@ impl Sender {
 
         // The connection goes to the very addresses that were checked.
         let lookup = url.clone();
-        let addresses = tokio::task::spawn_blocking(move || lookup.socket_addrs(|| None)).await.map_err(internal)?;
-        let addresses = addresses.map_err(|error| Error::DnsError { rcode: Some(error.to_string()), info_code: None })?;
+        let addresses =
+            tokio::task::spawn_blocking(move || lookup.socket_addrs(|| None)).await.map_err(internal)?;
+        let addresses =
+            addresses.map_err(|error| Error::DnsError { rcode: Some(error.to_string()), info_code: None })?;
         for address in &addresses {
             denied(capability.address(&endpoint, address.ip()))?;
         }
@@ -88,11 +92,13 @@ impl Sender {
         };
         let body = collect(body, most).await?.ok_or_else(|| too_big("send that request"))?;
         head.headers.remove(HOST);
-        let safe_for_secrets = url.scheme() == "https" || addresses.iter().all(|address| address.ip().is_loopback());
+        let safe_for_secrets =
+            url.scheme() == "https" || addresses.iter().all(|address| address.ip().is_loopback());
         let secrets = self.credentials.attach(&endpoint, safe_for_secrets, &mut head.headers).await;
         let secrets = audit.checked(secrets).map_err(|_| Error::HttpRequestDenied)?;
 
-        let mut request = client(&url, &addresses).map_err(internal)?.request(head.method, url).headers(head.headers);
+        let mut request =
+            client(&url, &addresses).map_err(internal)?.request(head.method, url).headers(head.headers);
         if !reads || !body.is_empty() {
             request = request.body(body);
         }

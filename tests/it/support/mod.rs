@@ -1,0 +1,51 @@
+//! What the tests share: a world of their own, and servers to talk to.
+
+pub mod http;
+pub mod model;
+pub mod pty;
+mod world;
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+pub use world::{Ran, World};
+
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(180);
+
+pub fn repository() -> &'static Path {
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+}
+
+/// A built test guest; its source is in `plugins/testing`.
+pub fn guest(name: &str) -> PathBuf {
+    repository().join(format!("tests/fixtures/guests/{name}.wasm"))
+}
+
+/// Whether a program is on the PATH. If not, the test is skipped.
+pub fn available(program: &str) -> bool {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    let found = std::env::split_paths(&path).any(|folder| folder.join(program).is_file());
+    if !found {
+        skip(&format!("`{program}` is not installed"));
+    }
+    found
+}
+
+/// Says that the current test cannot run here. In CI that is a failure.
+pub fn skip(reason: &str) {
+    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    // Not `eprintln`, whose text the test harness hides.
+    writeln!(std::io::stderr(), "SKIPPED {}: {reason}", std::thread::current().name().unwrap_or("a test"))
+        .unwrap();
+}
+
+#[track_caller]
+pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !happened() {
+        assert!(start.elapsed() < PATIENCE, "waited in vain: {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}

@@ -1,0 +1,159 @@
+//! A workspace and a home for one test, and the binary run in them.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Output, Stdio};
+
+use serde_json::Value;
+
+/// All that the binary inherits: what toolchains and package managers need.
+const INHERITED: [&str; 9] = [
+    "PATH",
+    "HOME",
+    "CARGO_HOME",
+    "RUSTUP_HOME",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+    "NODE_EXTRA_CA_CERTS",
+    "COFFERDAM_GUEST_CARGO",
+    "TMPDIR",
+];
+
+pub struct World {
+    pub workspace: PathBuf,
+    pub home: PathBuf,
+    /// A folder beside the workspace, which tools must not reach.
+    pub outside: PathBuf,
+    _root: tempfile::TempDir,
+}
+
+/// A finished run of the binary.
+#[derive(Debug)]
+pub struct Ran {
+    pub code: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl World {
+    pub fn new() -> Self {
+        let root = tempfile::tempdir().unwrap();
+        let [workspace, home, outside] =
+            ["workspace", "home", "outside"].map(|name| root.path().canonicalize().unwrap().join(name));
+        for folder in [&workspace, &home, &outside] {
+            fs::create_dir(folder).unwrap();
+        }
+        Self { workspace, home, outside, _root: root }
+    }
+
+    pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.workspace.join(path);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(path, content).unwrap();
+    }
+
+    #[track_caller]
+    pub fn read(&self, path: impl AsRef<Path>) -> String {
+        fs::read_to_string(self.workspace.join(path)).unwrap()
+    }
+
+    /// Replaces `config.toml`.
+    pub fn config(&self, text: &str) {
+        fs::write(self.home.join("config.toml"), text).unwrap();
+    }
+
+    pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_cofferdam"));
+        command.args(args).current_dir(&self.workspace).env_clear();
+        command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
+        // One cache for all tests, so that each component is compiled once.
+        command
+            .env("COFFERDAM_HOME", &self.home)
+            .env("COFFERDAM_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        command
+    }
+
+    pub fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
+        self.command(args).output().unwrap().into()
+    }
+
+    pub fn run_with_input(
+        &self,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+        input: impl AsRef<[u8]>,
+    ) -> Ran {
+        let mut child = self
+            .command(args)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref());
+        std::thread::scope(|scope| {
+            // A command may rightly exit before it has read everything.
+            scope.spawn(move || stdin.write_all(input).ok());
+            child.wait_with_output().unwrap().into()
+        })
+    }
+
+    /// Installs a test guest with exactly these grants.
+    #[track_caller]
+    pub fn install(&self, guest: &str, grants: &[&str]) {
+        let file = super::guest(guest);
+        let allowed = grants.iter().flat_map(|grant| ["--allow", grant]);
+        self.run(["plugin", "install", "--yes", file.to_str().unwrap()].into_iter().chain(allowed)).ok();
+    }
+
+    /// Runs `{"tool", "args"}` objects as one turn, and gives one result for each.
+    #[track_caller]
+    pub fn batch(&self, calls: &[Value]) -> Vec<Value> {
+        let ran =
+            self.run_with_input(["batch"], calls.iter().map(|call| format!("{call}\n")).collect::<String>());
+        let results = ran.json_lines();
+        assert_eq!(results.len(), calls.len(), "{ran:#?}");
+        results
+    }
+
+    pub fn db(&self) -> rusqlite::Connection {
+        rusqlite::Connection::open(self.home.join("store.db")).unwrap()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code(), stdout, stderr }
+    }
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn ok(self) -> Self {
+        assert_eq!(self.code, Some(0), "stdout:\n{}\nstderr:\n{}", self.stdout, self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn fails(self, code: i32, saying: &str) -> Self {
+        let said = self.stdout.contains(saying) || self.stderr.contains(saying);
+        assert!(self.code == Some(code) && said, "wanted exit {code} with `{saying}`, got {self:#?}");
+        self
+    }
+
+    #[track_caller]
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self:#?}"))
+    }
+
+    #[track_caller]
+    pub fn json_lines(&self) -> Vec<Value> {
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap_or_else(|error| panic!("{error}: {self:#?}")))
+            .collect()
+    }
+}
