@@ -1,0 +1,1 @@
+"""What the groups measure with: processes, peers, a scripted model and tables."""

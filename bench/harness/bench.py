@@ -1,0 +1,76 @@
+"""The settings of a run, and throwaway homes and workspaces to measure in."""
+
+import json
+import os
+import tempfile
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.process import Command
+
+ROOT = Path(__file__).resolve().parents[2]
+PROBE = ROOT / "tests/fixtures/guests/probe.wasm"
+SMALL_TEXT = "".join(f"line {number} of a small file\n" for number in range(20))
+
+Call = tuple[str, Mapping[str, object]]
+READ: Call = ("read", {"path": "small.txt"})
+
+
+@dataclass(frozen=True)
+class Site:
+    """One home and one workspace, which holds `small.txt`."""
+
+    binary: Path
+    folder: Path
+    env: dict[str, str]
+
+    @property
+    def home(self) -> Path:
+        return self.folder / "home"
+
+    @property
+    def workspace(self) -> Path:
+        return self.folder / "workspace"
+
+    def cofferdam(self, *args: str | Path, status: int = 0) -> Command:
+        return Command([self.binary, "-C", self.workspace, *args], self.env, status=status)
+
+    def batch(self, calls: Iterable[Call], status: int = 0) -> Command:
+        with tempfile.NamedTemporaryFile("w", dir=self.folder, suffix=".jsonl", delete=False) as file:
+            file.writelines(json.dumps({"tool": tool, "args": args}) + "\n" for tool, args in calls)
+        return self.cofferdam("batch", file.name, status=status)
+
+    def read(self) -> Command:
+        return self.cofferdam("call", "read", "path=small.txt")
+
+    def install_probe(self) -> None:
+        self.cofferdam("plugin", "install", PROBE, "--yes", "--allow=read:.", "--allow=write:.").run()
+
+
+@dataclass(frozen=True)
+class Bench:
+    binary: Path
+    corpus: Path | None
+    peers: Path
+    quick: bool
+    scratch: Path
+
+    def size(self, full: int, quick: int) -> int:
+        return quick if self.quick else full
+
+    def site(self, config: str = "", *, empty_cache: bool = False) -> Site:
+        """Nothing of the user's is read or written, and no key is in the environment."""
+        folder = Path(tempfile.mkdtemp(dir=self.scratch))
+        env = {
+            "PATH": os.environ["PATH"],
+            "HOME": str(folder / "user"),
+            "COFFERDAM_HOME": str(folder / "home"),
+            "COFFERDAM_CACHE": str((folder if empty_cache else self.scratch) / "cache"),
+        }
+        site = Site(self.binary, folder, env)
+        for path in (site.home, site.workspace, folder / "user"):
+            path.mkdir(mode=0o700)
+        (site.home / "config.toml").write_text(config)
+        (site.workspace / "small.txt").write_text(SMALL_TEXT)
+        return site
