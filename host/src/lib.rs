@@ -23,6 +23,7 @@ mod memory;
 mod model;
 mod output;
 mod plugin;
+mod recall;
 mod redact;
 mod sandbox;
 mod schedule;

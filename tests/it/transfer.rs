@@ -165,8 +165,8 @@ fn codex_sessions_keep_their_workspace_and_survive_a_damaged_line() {
         json!({"type": "session_meta", "payload": {"id": "1", "cwd": "/no/such/project"}}),
         say("developer", "Rules"),
         say("user", "<environment_context>bash</environment_context>"),
-        say("user", "Count walruses"),
-        json!({"type": "event_msg", "payload": {"type": "user_message", "message": "Count walruses"}}),
+        say("user", "Count each walrus"),
+        json!({"type": "event_msg", "payload": {"type": "user_message", "message": "Count each walrus"}}),
         item(json!({"type": "function_call", "name": "shell", "arguments": "{}", "call_id": "c"})),
         item(json!({"type": "function_call_output", "call_id": "c", "output": "3"})),
         say("assistant", "Three."),
@@ -178,6 +178,6 @@ fn codex_sessions_keep_their_workspace_and_survive_a_damaged_line() {
     let found = hits(&world, &["walrus", "--all"]);
     assert_eq!(
         words(&world, found[0]["session"].as_str().unwrap()),
-        json!([[1, "Count walruses"], [1, "Three."]])
+        json!([[1, "Count each walrus"], [1, "Three."]])
     );
 }

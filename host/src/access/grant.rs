@@ -56,6 +56,17 @@ impl FromStr for Grant {
     type Err = BadGrant;
 
     fn from_str(text: &str) -> Result<Self, BadGrant> {
+        // Grants are stored as text, so one that would be read back as another is refused.
+        let grant = Self::read(text)?;
+        match Self::read(&grant.to_string()) {
+            Ok(stored) if stored == grant => Ok(grant),
+            _ => Err(BadGrant { text: text.escape_debug().to_string(), cause: "its spelling is ambiguous" }),
+        }
+    }
+}
+
+impl Grant {
+    fn read(text: &str) -> Result<Self, BadGrant> {
         let bad = |cause| BadGrant { text: text.escape_debug().to_string(), cause };
         let name = |name: &str| {
             let plain =
@@ -120,5 +131,20 @@ impl TryFrom<String> for Grant {
 impl From<Grant> for String {
     fn from(grant: Grant) -> Self {
         grant.to_string()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_grant_is_stored_in_one_spelling_or_refused() {
+        for (text, stored) in [("READ:./src/", "read:src"), (" net:Example.com ", "net:example.com"), ("write:.", "write:.")] {
+            assert_eq!(text.parse::<Grant>().unwrap().to_string(), stored);
+        }
+        for text in ["read:a /", "net:a%2e", "read:", "secret:KEY@*", "process:x"] {
+            assert!(text.parse::<Grant>().is_err(), "{text}");
+        }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use super::{Context, Host, secrets};
-use crate::memory::{self, Hit, Query};
+use crate::recall::{self, Hit, Query};
 use crate::output::retrieve::{DEFAULT_HITS, MOST_HITS, Stored};
 use crate::sandbox::command::Policy;
 use crate::sandbox::{PastTurn, Services, Sink};
@@ -120,15 +120,15 @@ impl Services for CallServices {
             limit,
             ..Query::default()
         };
-        memory::search(self.store()?, &query).map(past_turns).map_err(sentence)
+        recall::search(self.store()?, &query).map(past_turns).map_err(sentence)
     }
 
     fn turns(&self, session: &str) -> Result<Vec<PastTurn>, String> {
-        memory::turns(self.store()?, &self.session(session)?).map(past_turns).map_err(sentence)
+        recall::turns(self.store()?, &self.session(session)?).map(past_turns).map_err(sentence)
     }
 
     fn read_turn(&self, session: &str, turn: u32) -> Result<String, String> {
-        memory::read_turn(self.store()?, &self.session(session)?, turn).map_err(sentence)
+        recall::read_turn(self.store()?, &self.session(session)?, turn).map_err(sentence)
     }
 
     fn read_output(

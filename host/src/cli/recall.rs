@@ -4,7 +4,8 @@ use std::process::ExitCode;
 
 use super::{App, terminal};
 use crate::agent::Host;
-use crate::memory::{self, Hit, Query};
+use crate::memory;
+use crate::recall::{self, Hit, Query};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -44,7 +45,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         since: args.since,
         limit: args.limit,
     };
-    let hits = memory::search(store, &query)?;
+    let hits = recall::search(store, &query)?;
     if app.json {
         terminal::json(&hits);
     } else {
@@ -57,7 +58,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
 pub fn print(host: &Host, query: &str) -> anyhow::Result<()> {
     let query =
         Query { words: query.into(), workspace: Some(host.workspace_key().into()), ..Query::default() };
-    show(&memory::search(host.store()?, &query)?);
+    show(&recall::search(host.store()?, &query)?);
     Ok(())
 }
 

@@ -112,7 +112,8 @@ fn context(host: &Host) -> Context {
 fn print(outcome: &Outcome, app: &App) {
     let (text, shaping) = (&outcome.record.result, &outcome.record.shaping);
     if !app.json {
-        return terminal::out(text);
+        // Text that passed through stays exact; a shortened one ends its last line.
+        return if shaping.handle.is_some() { terminal::block(text) } else { terminal::out(text) };
     }
     terminal::json(&json!({
         "text": text, "handle": shaping.handle, "decision": shaping.decision, "reason": shaping.reason, "transformer": shaping.transformer,

@@ -1,6 +1,7 @@
 //! Everything that the commands print. Text from elsewhere never controls a terminal.
 
 use std::io::{self, IsTerminal, Write};
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
@@ -33,7 +34,18 @@ pub fn block(text: &str) {
 
 /// Prints progress or an error on stderr.
 pub fn note(text: &str) {
-    let _ = io::stderr().write_all(format!("{}\n", safe(text)).as_bytes());
+    draw(&format!("{}\n", safe(text)), 0);
+}
+
+/// Writes safe text on stderr in place of the live lines. Its last `live` lines are the new ones.
+pub fn draw(text: &str, live: usize) {
+    static LIVE: AtomicUsize = AtomicUsize::new(0);
+    let mut stderr = io::stderr().lock();
+    let erase = match LIVE.swap(live, Ordering::Relaxed) {
+        0 => String::new(),
+        drawn => format!("\r\x1b[{drawn}A\x1b[J"),
+    };
+    let _ = stderr.write_all((erase + text).as_bytes());
 }
 
 /// Prints one line of JSON.

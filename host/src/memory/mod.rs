@@ -1,4 +1,4 @@
-//! What the agent keeps across sessions: recall, digests of closed chats, scheduled jobs, and
+//! What the agent keeps across sessions: digests of closed chats, scheduled jobs, and
 //! the export and import of sessions.
 
 mod close;
@@ -6,7 +6,7 @@ mod digest;
 mod folder;
 mod instructions;
 pub mod jobs;
-mod recall;
+mod rebuild;
 pub mod time;
 pub mod transfer;
 
@@ -14,12 +14,11 @@ use std::path::PathBuf;
 
 pub use close::{Closed, Closing, Idle, close, close_idle, latest_chat};
 pub use instructions::remember;
-pub use recall::{index_session, read_turn, rebuild_index, search, turns};
+pub use rebuild::rebuild_index;
 
 use crate::home::FileError;
-use crate::redact::Redacted;
+use crate::recall::{head, index_session, one_line};
 use crate::store::StoreError;
-pub use crate::store::{RecallHit as Hit, RecallQuery as Query};
 
 #[derive(Debug, thiserror::Error)]
 pub enum MemoryError {
@@ -29,12 +28,8 @@ pub enum MemoryError {
     Store(#[from] StoreError),
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("{0}; `cofferdam doctor` rebuilds the search index")]
-    Index(StoreError),
-    #[error("session {0} was closed with memory off, so it cannot be recalled")]
-    Forgotten(String),
-    #[error("session {session} has no turn {turn}; list its turns first")]
-    NoSuchTurn { session: String, turn: u32 },
+    #[error(transparent)]
+    Recall(#[from] crate::recall::RecallError),
     #[error("this workspace has no chat; `cofferdam sessions list` shows its other sessions")]
     NoChat,
     #[error("the main session stays open; name a chat to close")]
@@ -59,16 +54,3 @@ pub enum MemoryError {
     Export(std::io::Error),
 }
 
-/// The start of a text, in whole characters, with `…` where it was cut.
-fn head(text: &Redacted, bytes: usize) -> Redacted {
-    let mut head = text.slice(0..text.floor_char_boundary(bytes));
-    if head.len() < text.len() {
-        head.push(&Redacted::fixed("…"));
-    }
-    head
-}
-
-/// The start of a text, on one line.
-fn one_line(text: &Redacted, bytes: usize) -> Redacted {
-    Redacted::composed(head(text, bytes).split_whitespace().collect::<Vec<_>>().join(" "))
-}

@@ -63,7 +63,7 @@ fn outline(bytes: &[u8]) -> Result<Contents, String> {
         [b'<', ..] => return Err("it is an HTML page, not a WebAssembly component; check the address".into()),
         _ if Parser::is_core_wasm(bytes) => {
             return Err(
-                "it is a core WebAssembly module, not a component; `cofferdam plugin build` wraps one".into(),
+                "it is a core module, not a WebAssembly component; `cofferdam plugin build` wraps one".into(),
             );
         }
         _ if !Parser::is_component(bytes) => return Err("it is not a WebAssembly component".into()),

@@ -120,10 +120,16 @@ impl Redactor {
     fn find(&self, text: &str, key: Option<&mut KeyState>) -> Vec<Span> {
         match Uncoloured::of(text) {
             Some(plain) => {
-                self.find_plain(&plain.text, key).into_iter().map(|span| plain.locate(span)).collect()
+                let spans = self.find_plain(&plain.text, key).into_iter().map(|span| plain.locate(span));
+                // A broken escape code takes the next letter for its end, and that may start a secret.
+                marker::arrange(text.as_bytes(), spans.chain(self.find_known(text.as_bytes())).collect())
             }
             None => self.find_plain(text, key),
         }
+    }
+
+    fn find_known(&self, bytes: &[u8]) -> impl Iterator<Item = Span> {
+        self.known.iter().flat_map(move |secret| memmem::find_iter(bytes, secret).map(|at| Span::new(at..at + secret.len(), Kind::Secret)))
     }
 
     fn find_plain(&self, text: &str, key: Option<&mut KeyState>) -> Vec<Span> {
@@ -133,11 +139,7 @@ impl Redactor {
             private_key::scan(text, key, &mut spans);
         }
         token::scan(bytes, &mut spans);
-        for secret in &self.known {
-            spans.extend(
-                memmem::find_iter(bytes, secret).map(|at| Span::new(at..at + secret.len(), Kind::Secret)),
-            );
-        }
+        spans.extend(self.find_known(bytes));
         assignment::scan(bytes, &mut spans);
         assignment::scan_urls(bytes, &mut spans);
         for pattern in &self.patterns {

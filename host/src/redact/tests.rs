@@ -208,3 +208,9 @@ fn secrets_in_a_line_longer_than_the_stream_holds_are_found() {
     assert_eq!(count_markers(redacted.as_bytes()), 16_000);
     assert!(!redacted.contains("q7Zr"));
 }
+
+#[test]
+fn known_value_is_found_right_after_a_broken_escape_code() {
+    let redactor = Redactor::default().with_secrets(["blue-moon-4711".to_owned()]);
+    assert_eq!(&*redactor.redact("x \x1b[blue-moon-4711\n"), "x \x1b[[REDACTED:secret]\n");
+}

@@ -6,6 +6,7 @@ use super::value::looks_random;
 
 /// How much of a token is examined before it is accepted, which keeps the scan linear.
 const EXAMINED: usize = 64;
+const LONGEST_PREFIX: usize = "AGE-SECRET-KEY-".len();
 
 /// What follows a prefix.
 #[derive(Clone, Copy)]
@@ -121,7 +122,8 @@ pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
             if let Some(end) = end {
                 let is_label = matches!(body, Body::Path | Body::Random);
                 spans.push(Span::new(if is_label { start..end } else { at..end }, kind));
-                done = end;
+                // The end of this token may be the prefix of one that follows with no gap.
+                done = end.saturating_sub(LONGEST_PREFIX).max(start);
             }
         }
     }

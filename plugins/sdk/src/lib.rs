@@ -23,6 +23,12 @@ pub use error::{Error, Result};
 pub use tool::{Body, Continuation, Output, Tool};
 pub use transformer::{Origin, Piece, Plan, Transformer};
 
+/// The standard allocator in a newer version, which uses the heap that the linker left before it
+/// grows the memory.
+#[cfg(target_family = "wasm")]
+#[global_allocator]
+static ALLOCATOR: dlmalloc::GlobalDlmalloc = dlmalloc::GlobalDlmalloc;
+
 /// Sends a panic's message to the host: this target has no standard error.
 fn report_panics() {
     std::panic::set_hook(Box::new(|panic| log::write(&panic.to_string())));

@@ -127,7 +127,7 @@ impl Conversation {
 
     /// The index can be rebuilt from the store, so its failure stops nothing.
     fn index(&mut self) {
-        if let Err(error) = crate::memory::index_session(&self.store, &self.session) {
+        if let Err(error) = crate::recall::index_session(&self.store, &self.session) {
             self.notices.push(format!("`recall` may miss this session's latest turns: {error}"));
         }
     }

@@ -1,6 +1,6 @@
 //! Draws on the terminal: finished lines scroll away, and a few live lines below them are redrawn.
 //!
-//! This is the only place that writes escape codes. Whatever comes from a model, a file or a plugin
+//! Whatever comes from a model, a file or a plugin
 //! passes through `terminal::safe` first, as it does in [`paint`].
 
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
@@ -97,20 +97,13 @@ pub fn rows(text: &str, width: usize) -> Vec<String> {
 /// The live lines on stderr, and the echo of typed keys, which would shift them.
 #[derive(Default)]
 pub struct Screen {
-    drawn: usize,
     unmuted: Option<Termios>,
 }
 
 impl Screen {
     /// Replaces the live lines. Each must fit in one row.
     pub fn draw(&mut self, lines: &[String]) {
-        let mut frame = match self.drawn {
-            0 => String::new(),
-            drawn => format!("\r\x1b[{drawn}A\x1b[J"),
-        };
-        frame.extend(lines.iter().flat_map(|line| [line.as_str(), "\n"]));
-        Stream::Err.write(&frame);
-        self.drawn = lines.len();
+        terminal::draw(&lines.iter().flat_map(|line| [line.as_str(), "\n"]).collect::<String>(), lines.len());
     }
 
     /// Stops the echo. What is typed meanwhile waits for the next prompt.

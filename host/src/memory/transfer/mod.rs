@@ -15,7 +15,7 @@ use serde::Serialize;
 
 use self::history::History;
 use super::MemoryError;
-use super::recall::searchable;
+use crate::recall::searchable;
 use crate::agent::Host;
 use crate::store::{ImportedSession, Session};
 

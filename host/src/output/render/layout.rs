@@ -11,6 +11,8 @@ use crate::redact::Redacted;
 pub(in crate::output) const CLIP: usize = 500;
 /// Less of a line than this is not worth its marker.
 const MIN_CLIP: usize = 16;
+/// Bounds the work of finding lines that only repeat the words of another.
+const MOST_COMPARED: usize = 64;
 const SAID_PREFIX: &str = "~ ";
 
 pub(in crate::output) struct Layout<'a> {
@@ -149,9 +151,14 @@ impl<'a> Layout<'a> {
         if !firsts.is_empty() {
             firsts.rotate_right(1);
         }
+        // A runner names a failed test twice: as it runs, and with its cause in the summary.
+        let telling = critical.iter().rev().filter(|&&(row, _)| self.style == Style::Plan && self.shown[row]);
+        let rows = self.rows;
+        let telling: Vec<HashSet<_>> = telling.take(MOST_COMPARED).map(|&(row, _)| words(rows.text(row)).collect()).collect();
+        let adds_nothing = |row| telling.iter().any(|shown| words(rows.text(row)).all(|word| shown.contains(word)));
         let mut added = Vec::new();
         for (row, signature) in firsts {
-            if in_sight.insert(signature) && (self.show(row, CLIP, limit) || self.show(row, CLIP / 4, limit))
+            if in_sight.insert(signature) && !adds_nothing(row) && (self.show(row, CLIP, limit) || self.show(row, CLIP / 4, limit))
             {
                 added.push(row);
             }
@@ -281,6 +288,11 @@ impl Draft {
             self.text.push('\n');
         }
     }
+}
+
+/// The words of a line, without counters such as `[ 27%]`.
+fn words(line: &str) -> impl Iterator<Item = &str> {
+    line[..line.floor_char_boundary(CLIP)].split_whitespace().filter(|word| word.contains(char::is_alphabetic))
 }
 
 fn said_lines(text: &str) -> impl Iterator<Item = &str> {

@@ -15,6 +15,8 @@ mod signature;
 mod source;
 mod sync;
 
+#[cfg(feature = "fuzzing")]
+pub use policy::parse as parse_policy;
 pub use consent::{Consent, explain, plain, warnings};
 pub use error::InstallError;
 pub use proposal::{Proposal, Request};

@@ -153,8 +153,17 @@ pub async fn push(
     let mut image =
         OciImageManifest::build(&layers, &config, Some(BTreeMap::from([(SIGNATURE.to_owned(), signature)])));
     image.media_type = Some(manifest::OCI_IMAGE_MEDIA_TYPE.into());
-    let pushed = connection.client.push(reference, &layers, config, &connection.auth, Some(image)).await;
-    pushed.map(drop).map_err(|error| InstallError::Push {
+    // `Client::push` writes canonical JSON, which leaves the signature's line breaks unescaped.
+    let push = async {
+        let client = &connection.client;
+        client.auth(reference, &connection.auth, oci_client::RegistryOperation::Push).await?;
+        let [layer] = layers;
+        client.push_blob(reference, layer.data, &image.layers[0].digest).await?;
+        client.push_blob(reference, config.data, &image.config.digest).await?;
+        let media_type = http::HeaderValue::from_static(manifest::OCI_IMAGE_MEDIA_TYPE);
+        client.push_manifest_raw(reference, serde_json::to_vec(&image)?, media_type).await
+    };
+    push.await.map(drop).map_err(|error| InstallError::Push {
         what: connection.what.clone(),
         cause: connection.cause(&error),
     })

@@ -27,7 +27,7 @@ CREATE TABLE messages (
 
 -- One row for each tool call, `exec` and `compress`, with the decision about its output.
 CREATE TABLE calls (
-    key INTEGER PRIMARY KEY AUTOINCREMENT,
+    key INTEGER PRIMARY KEY,
     session INTEGER NOT NULL REFERENCES sessions ON DELETE CASCADE,
     turn INTEGER NOT NULL, -- 0 outside a model's turn
     episode INTEGER NOT NULL, -- shared by the calls that one `undo` takes back

@@ -1,13 +1,10 @@
 //! Decides what of a turn is searchable, and finds, lists and reads past turns.
 
-use std::path::Path;
-
 use serde_json::Value;
 
-use super::{Hit, MemoryError, Query, digest, head, one_line};
-use crate::agent::Host;
 use crate::redact::Redacted;
-use crate::store::{DigestRecord, Session, Store, StoredMessage, rfc3339};
+use crate::store::{DigestRecord, Session, Store, StoreError, StoredMessage, rfc3339};
+pub use crate::store::{RecallHit as Hit, RecallQuery as Query};
 use crate::transcript::{Block, Role};
 
 const HINT_BYTES: usize = 120;
@@ -17,38 +14,30 @@ const RESULT_HEAD_BYTES: usize = 300;
 const READ_BYTES: usize = 1000;
 const LISTED_BYTES: usize = 160;
 
-/// Indexes the turns that are not indexed yet. The cost does not grow with the session.
-pub fn index_session(store: &Store, session: &Session) -> Result<(), MemoryError> {
-    store.index_passages(session.key, searchable).map_err(MemoryError::Index)
+#[derive(Debug, thiserror::Error)]
+pub enum RecallError {
+    #[error(transparent)]
+    Store(#[from] StoreError),
+    #[error("{0}; `cofferdam doctor` rebuilds the search index")]
+    Index(StoreError),
+    #[error("session {0} was closed with memory off, so it cannot be recalled")]
+    Forgotten(String),
+    #[error("session {session} has no turn {turn}; list its turns first")]
+    NoSuchTurn { session: String, turn: u32 },
 }
 
-/// Builds the index anew from the messages and the digest files, and gives the number of entries.
-/// A digest that an edit made invalid is reported after the rest is done.
-pub fn rebuild_index(host: &Host) -> Result<u64, MemoryError> {
-    let (store, redactor) = (host.store()?, host.redactor());
-    let mut faults = Vec::new();
-    for (session, mut closing) in store.written_digests()? {
-        let (Some(path), Some(stored)) = (&closing.path, &mut closing.digest) else { continue };
-        match digest::read(Path::new(path)).map(|found| found.map(|found| redactor.redact(&found.body))) {
-            Ok(Some(body)) if body != stored.body => {
-                stored.body = body;
-                store.save_closing(session, &closing, None)?;
-            }
-            Ok(_) => {}
-            Err(fault) => faults.push(format!("`{path}`: {fault}")),
-        }
-    }
-    let count = store.rebuild_passages(searchable)?;
-    if faults.is_empty() { Ok(count) } else { Err(MemoryError::EditedDigests(faults)) }
+/// Indexes the turns that are not indexed yet. The cost does not grow with the session.
+pub fn index_session(store: &Store, session: &Session) -> Result<(), RecallError> {
+    store.index_passages(session.key, searchable).map_err(RecallError::Index)
 }
 
 /// The turns and digests that match, best first.
-pub fn search(store: &Store, query: &Query) -> Result<Vec<Hit>, MemoryError> {
-    store.search_passages(query).map_err(MemoryError::Index)
+pub fn search(store: &Store, query: &Query) -> Result<Vec<Hit>, RecallError> {
+    store.search_passages(query).map_err(RecallError::Index)
 }
 
 /// A session's digest, if it has one, and its turns, each with the start of what the user said.
-pub fn turns(store: &Store, session: &Session) -> Result<Vec<Hit>, MemoryError> {
+pub fn turns(store: &Store, session: &Session) -> Result<Vec<Hit>, RecallError> {
     let hit = |turn, time, text: &Redacted| Hit {
         session: session.id.clone(),
         turn,
@@ -67,8 +56,8 @@ pub fn turns(store: &Store, session: &Session) -> Result<Vec<Hit>, MemoryError> 
 }
 
 /// One turn as text. Turn 0 is the digest.
-pub fn read_turn(store: &Store, session: &Session, turn: u32) -> Result<String, MemoryError> {
-    let missing = || MemoryError::NoSuchTurn { session: session.id.clone(), turn };
+pub fn read_turn(store: &Store, session: &Session, turn: u32) -> Result<String, RecallError> {
+    let missing = || RecallError::NoSuchTurn { session: session.id.clone(), turn };
     let digest = recallable_digest(store, session)?;
     if turn == 0 {
         return digest.map(|digest| format!("{}\n\n{}", digest.title, digest.body)).ok_or_else(missing);
@@ -89,16 +78,16 @@ pub fn read_turn(store: &Store, session: &Session, turn: u32) -> Result<String, 
 }
 
 /// The session's digest, or an error when nothing of the session may be recalled.
-fn recallable_digest(store: &Store, session: &Session) -> Result<Option<DigestRecord>, MemoryError> {
+fn recallable_digest(store: &Store, session: &Session) -> Result<Option<DigestRecord>, RecallError> {
     match store.closing(session.key)? {
-        Some(closing) if !closing.remember => Err(MemoryError::Forgotten(session.id.clone())),
+        Some(closing) if !closing.remember => Err(RecallError::Forgotten(session.id.clone())),
         closing => Ok(closing.and_then(|closing| closing.digest)),
     }
 }
 
 /// The text under which a turn is found. Notes and the results of `recall` are left out: they quote
 /// other sessions, which must stay unfindable once they are deleted or closed with memory off.
-pub(super) fn searchable(turn: &[StoredMessage]) -> Redacted {
+pub fn searchable(turn: &[StoredMessage]) -> Redacted {
     let mut parts = Vec::new();
     let mut recalls = Vec::new();
     for block in turn.iter().flat_map(|stored| &stored.message.blocks) {
@@ -125,4 +114,18 @@ fn hint(name: &str, arguments: &Redacted) -> Redacted {
         _ => head(arguments, HINT_BYTES).into_string(),
     };
     Redacted::composed(format!("{name} {hints}"))
+}
+
+/// The start of a text, in whole characters, with `…` where it was cut.
+pub fn head(text: &Redacted, bytes: usize) -> Redacted {
+    let mut head = text.slice(0..text.floor_char_boundary(bytes));
+    if head.len() < text.len() {
+        head.push(&Redacted::fixed("…"));
+    }
+    head
+}
+
+/// The start of a text, on one line.
+pub fn one_line(text: &Redacted, bytes: usize) -> Redacted {
+    Redacted::composed(head(text, bytes).split_whitespace().collect::<Vec<_>>().join(" "))
 }

@@ -1,0 +1,27 @@
+//! Rebuilds the search index from the store and the digest files.
+
+use std::path::Path;
+
+use super::{MemoryError, digest};
+use crate::agent::Host;
+use crate::recall::searchable;
+
+/// Builds the index anew from the messages and the digest files, and gives the number of entries.
+/// A digest that an edit made invalid is reported after the rest is done.
+pub fn rebuild_index(host: &Host) -> Result<u64, MemoryError> {
+    let (store, redactor) = (host.store()?, host.redactor());
+    let mut faults = Vec::new();
+    for (session, mut closing) in store.written_digests()? {
+        let (Some(path), Some(stored)) = (&closing.path, &mut closing.digest) else { continue };
+        match digest::read(Path::new(path)).map(|found| found.map(|found| redactor.redact(&found.body))) {
+            Ok(Some(body)) if body != stored.body => {
+                stored.body = body;
+                store.save_closing(session, &closing, None)?;
+            }
+            Ok(_) => {}
+            Err(fault) => faults.push(format!("`{path}`: {fault}")),
+        }
+    }
+    let count = store.rebuild_passages(searchable)?;
+    if faults.is_empty() { Ok(count) } else { Err(MemoryError::EditedDigests(faults)) }
+}
