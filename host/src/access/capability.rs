@@ -168,7 +168,8 @@ impl Capability {
     /// The claimed hosts that only `net:*` allows, which the user has therefore never seen.
     pub fn unnamed_hosts(&self) -> Vec<String> {
         let named = |host: &HostPattern| {
-            hosts(&self.grants.allow).any(|granted| !granted.is_any() && granted.overlaps(host))
+            !hosts(&self.grants.allow).any(HostPattern::is_any)
+                || hosts(&self.grants.allow).any(|granted| !granted.is_any() && granted.covers(host))
         };
         self.hosts.iter().filter(|(host, _)| !named(host)).map(|(host, _)| host.to_string()).collect()
     }

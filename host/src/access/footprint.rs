@@ -39,7 +39,15 @@ impl Footprint {
         let clash = |(a, a_writes): &(Place, bool)| {
             other.places.iter().any(|(b, b_writes)| (*a_writes || *b_writes) && a.overlaps(b))
         };
-        self.exclusive || other.exclusive || self.places.iter().any(clash)
+        // Any path can lead through a link in a tree that is being changed.
+        let reroutes = |mover: &Self, user: &Self| {
+            mover.moves_links && user.places.iter().any(|(place, _)| matches!(place, Place::Path(_)))
+        };
+        self.exclusive
+            || other.exclusive
+            || reroutes(self, other)
+            || reroutes(other, self)
+            || self.places.iter().any(clash)
     }
 
     /// Adds a real path.

@@ -140,7 +140,9 @@ mod tests {
 
     #[test]
     fn a_grant_is_stored_in_one_spelling_or_refused() {
-        for (text, stored) in [("READ:./src/", "read:src"), (" net:Example.com ", "net:example.com"), ("write:.", "write:.")] {
+        for (text, stored) in
+            [("READ:./src/", "read:src"), (" net:Example.com ", "net:example.com"), ("write:.", "write:.")]
+        {
             assert_eq!(text.parse::<Grant>().unwrap().to_string(), stored);
         }
         for text in ["read:a /", "net:a%2e", "read:", "secret:KEY@*", "process:x"] {

@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
@@ -12,6 +13,8 @@ pub struct Workspace {
     root: PathBuf,
     /// cofferdam's home and cache, which no pattern can lift.
     own: Vec<PathBuf>,
+    /// The user's credentials, looked up only when a path leaves the workspace.
+    credentials: LazyLock<Vec<PathBuf>>,
     protect: Option<Gitignore>,
     protect_write: Option<Gitignore>,
 }
@@ -21,6 +24,7 @@ impl Workspace {
     pub fn new(
         root: PathBuf,
         own: Vec<PathBuf>,
+        credentials: fn() -> Vec<PathBuf>,
         protect: &[String],
         protect_write: &[String],
     ) -> Result<Self, ignore::Error> {
@@ -35,7 +39,13 @@ impl Workspace {
             }
             builder.build().map(Some)
         };
-        Ok(Self { protect: compile(protect)?, protect_write: compile(protect_write)?, root, own })
+        Ok(Self {
+            protect: compile(protect)?,
+            protect_write: compile(protect_write)?,
+            credentials: LazyLock::new(credentials),
+            root,
+            own,
+        })
     }
 
     pub fn root(&self) -> &Path {
@@ -53,7 +63,8 @@ impl Workspace {
     /// Whether a path may not be read, or with `write` may not be written. Letter case never
     /// matters here, so that a file system that folds it offers no second spelling.
     pub fn protects(&self, path: &Path, write: bool) -> bool {
-        if self.own.iter().any(|own| starts_with_folded(path, own)) {
+        // `/proc` shows the host's own environment and memory.
+        if path.starts_with("/proc") || self.own.iter().any(|own| starts_with_folded(path, own)) {
             return true;
         }
         let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix("/")).unwrap_or(path);
@@ -67,6 +78,8 @@ impl Workspace {
         };
         let secret = || {
             names().any(|name| matches!(&*name, ".ssh" | ".gnupg" | ".aws"))
+                || !path.starts_with(&self.root)
+                    && self.credentials.iter().any(|folder| starts_with_folded(path, folder))
                 || names().next_back().is_some_and(|name| is_env_file(&name) || is_key_file(&name))
         };
         let steers = || names().any(|name| matches!(&*name, ".git" | "cofferdam.toml" | "cofferdam.lock"));
@@ -114,15 +127,22 @@ mod tests {
 
     fn workspace(protect: &[&str]) -> Workspace {
         let protect: Vec<_> = protect.iter().map(|pattern| pattern.to_string()).collect();
-        Workspace::new("/w".into(), vec!["/h".into()], &protect, &[]).unwrap()
+        Workspace::new("/w".into(), vec!["/h".into()], || vec!["/u/.kube".into()], &protect, &[]).unwrap()
     }
 
     #[test]
     fn defaults_hide_secrets_and_freeze_what_steers_the_host() {
         let workspace = workspace(&[]);
-        for path in
-            ["/w/.env", "/w/a/.ENV.local", "/w/k/id_rsa", "/w/tls.pem", "/h/store.db", "/u/.ssh/config"]
-        {
+        for path in [
+            "/w/.env",
+            "/w/a/.ENV.local",
+            "/w/k/id_rsa",
+            "/w/tls.pem",
+            "/h/store.db",
+            "/u/.ssh/config",
+            "/u/.kube/config",
+            "/proc/1/environ",
+        ] {
             assert!(workspace.protects(Path::new(path), false), "{path}");
         }
         for path in ["/w/.env.example", "/w/id_rsa.pub", "/w/.git/HEAD", "/w/cofferdam.toml"] {

@@ -98,6 +98,12 @@ impl Host {
 
     /// Stores the outcome's record as it stands.
     pub(super) async fn record(self: &Arc<Self>, outcome: &mut Outcome, survive: Survive) {
+        // Handing this to another thread would cost more than the write itself.
+        if survive == Survive::Kill
+            && self.store().is_ok_and(|store| store.try_record_call(&mut outcome.record))
+        {
+            return;
+        }
         let (host, mut record) = (self.clone(), outcome.record.clone());
         let stored = crate::blocking(move || -> Result<_, crate::Error> {
             host.store()?.record_call(&mut record, survive)?;

@@ -71,7 +71,13 @@ impl Host {
         let project = Project::read(&home, &root)?;
         let config = Arc::new(Config::load(&home, &project)?);
         let own = vec![home.root.clone(), home.cache.clone()];
-        let workspace = Workspace::new(root.clone(), own, &config.protect, &config.protect_write);
+        let workspace = Workspace::new(
+            root.clone(),
+            own,
+            crate::sandbox::command::credential_paths,
+            &config.protect,
+            &config.protect_write,
+        );
         let workspace = Arc::new(workspace.map_err(|cause| ConfigError::key("protect", cause))?);
         let known = secrets::of_user(&config, &Vault::new(&home))?
             .into_iter()

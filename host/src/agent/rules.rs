@@ -41,6 +41,24 @@ pub fn allow(rules: &[Rule], tool: &str, claim: Option<&Claim>) -> bool {
         || simple_commands(&command.line).is_some_and(|parts| !parts.is_empty() && parts.iter().all(allowed))
 }
 
+/// Whether a claim is wide enough to include a rule's host, or to change a rule's path.
+fn reaches_place(rule: &Rule, claim: &Claim) -> bool {
+    match (claim, &rule.path, rule.host.as_deref().zip(claim.host())) {
+        (Claim::WriteTree(tree), Some(glob), _) => {
+            let fixed: std::path::PathBuf = glob
+                .split('/')
+                .take_while(|part| !part.contains(['*', '?', '[', '{']))
+                .filter(|part| *part != ".")
+                .collect();
+            tree == "." || fixed.starts_with(tree) || std::path::Path::new(tree).starts_with(&fixed)
+        }
+        (_, _, Some((named, claimed))) => {
+            matches!((named.parse::<HostPattern>(), claimed.parse()), (Ok(named), Ok(claimed)) if named.overlaps(&claimed))
+        }
+        _ => false,
+    }
+}
+
 /// Whether a rule denies a call with these claims.
 pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
     let denies_command = |rule: &Rule, command: &Command| {
@@ -67,9 +85,10 @@ pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
     for_tool(rules, tool).any(|rule| {
         names_only_a_tool(rule) && !rule.network && !rule.unconfined
             || claims.iter().any(|claim| {
-                claim
-                    .command()
-                    .map_or_else(|| names_place(rule, claim), |command| denies_command(rule, command))
+                claim.command().map_or_else(
+                    || names_place(rule, claim) || reaches_place(rule, claim),
+                    |command| denies_command(rule, command),
+                )
             })
     })
 }
@@ -171,5 +190,7 @@ mod tests {
         assert!(allow(&rules, "write", Some(&Claim::Write("src/a/b.rs".into()))));
         assert!(!allow(&rules, "write", Some(&Claim::Write("src2/b.rs".into()))));
         assert!(!allow(&rules, "shell", Some(&run("ls src", false))));
+        assert!(deny(&rules, "tidy", &[Claim::WriteTree(".".into())]));
+        assert!(!deny(&rules, "tidy", &[Claim::WriteTree("docs".into())]));
     }
 }

@@ -4,8 +4,8 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 
 use super::{Context, Host, secrets};
-use crate::recall::{self, Hit, Query};
 use crate::output::retrieve::{DEFAULT_HITS, MOST_HITS, Stored};
+use crate::recall::{self, Hit, Query};
 use crate::sandbox::command::Policy;
 use crate::sandbox::{PastTurn, Services, Sink};
 use crate::store::{Kind, Session, Store};

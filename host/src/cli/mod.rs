@@ -108,7 +108,7 @@ enum Command {
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
-    // Guests run on blocking threads; these two only pass results along and keep time.
+    // Tool calls run on blocking threads; these two schedule, shape and keep time.
     let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(execute(cli));

@@ -53,4 +53,3 @@ pub enum MemoryError {
     #[error("cannot write the export: {0}")]
     Export(std::io::Error),
 }
-

@@ -45,7 +45,11 @@ impl Stored {
             position += length as u64;
         }
         if lines.is_some() && (first == 0 || first > last || first > total) {
-            return Err(RetrieveError::Range { first, last: if last == u32::MAX { first } else { last }, total });
+            return Err(RetrieveError::Range {
+                first,
+                last: if last == u32::MAX { first } else { last },
+                total,
+            });
         }
         reader.seek(io::SeekFrom::Start(start))?;
         Ok(Self {

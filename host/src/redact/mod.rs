@@ -129,7 +129,9 @@ impl Redactor {
     }
 
     fn find_known(&self, bytes: &[u8]) -> impl Iterator<Item = Span> {
-        self.known.iter().flat_map(move |secret| memmem::find_iter(bytes, secret).map(|at| Span::new(at..at + secret.len(), Kind::Secret)))
+        self.known.iter().flat_map(move |secret| {
+            memmem::find_iter(bytes, secret).map(|at| Span::new(at..at + secret.len(), Kind::Secret))
+        })
     }
 
     fn find_plain(&self, text: &str, key: Option<&mut KeyState>) -> Vec<Span> {

@@ -88,15 +88,18 @@ fn exported<T>(indices: &Result<T, String>) -> wasmtime::Result<&T> {
 
 impl Sandbox {
     pub async fn describe(&self, guest: &Arc<Guest>, call: Call) -> Result<Vec<ToolSpec>, SandboxError> {
-        self.run(guest, call, async |guest, store, instance| {
-            let specs =
-                exported(&guest.exports.tool)?.load(&mut *store, &instance)?.call_describe(store).await?;
-            let parse =
-                |tool::Spec { name, description, schema, read_only }| match serde_json::from_str(&schema) {
-                    Ok(schema) => Ok(ToolSpec { name, description, schema, read_only }),
-                    Err(cause) => Err(format!("the schema of tool `{name}` is not JSON: {cause}")),
-                };
-            Ok(specs.into_iter().map(parse).collect())
+        self.run(guest, call, move |guest, store, instance| {
+            Box::pin(async move {
+                let specs =
+                    exported(&guest.exports.tool)?.load(&mut *store, &instance)?.call_describe(store).await?;
+                let parse =
+                    |tool::Spec { name, description, schema, read_only }| match serde_json::from_str(&schema)
+                    {
+                        Ok(schema) => Ok(ToolSpec { name, description, schema, read_only }),
+                        Err(cause) => Err(format!("the schema of tool `{name}` is not JSON: {cause}")),
+                    };
+                Ok(specs.into_iter().map(parse).collect())
+            })
         })
         .await
     }
@@ -108,12 +111,14 @@ impl Sandbox {
         tool: String,
         args: Arc<str>,
     ) -> Result<Vec<Claim>, SandboxError> {
-        self.run(guest, call, async move |guest, store, instance| {
-            let claims = exported(&guest.exports.tool)?
-                .load(&mut *store, &instance)?
-                .call_claims(store, &tool, &args)
-                .await?;
-            Ok(claims.map(|claims| claims.into_iter().map(Claim::from).collect()))
+        self.run(guest, call, move |guest, store, instance| {
+            Box::pin(async move {
+                let claims = exported(&guest.exports.tool)?
+                    .load(&mut *store, &instance)?
+                    .call_claims(store, &tool, &args)
+                    .await?;
+                Ok(claims.map(|claims| claims.into_iter().map(Claim::from).collect()))
+            })
         })
         .await
     }
@@ -125,19 +130,23 @@ impl Sandbox {
         tool: String,
         args: Arc<str>,
     ) -> Result<Output, SandboxError> {
-        self.run(guest, call, async move |guest, store, instance| {
-            let exports = exported(&guest.exports.tool)?.load(&mut *store, &instance)?;
-            let output = match exports.call_call(&mut *store, &tool, &args).await? {
-                Ok(tool::Output { body, is_error, exit_code, continuation, verbatim }) => {
-                    let body = match body {
-                        tool::Body::Text(text) => Body::Text(text),
-                        tool::Body::Spooled(spool) => Body::Spooled(store.data_mut().table.delete(spool)?.0),
-                    };
-                    Output { body, is_error, exit_code, continuation, verbatim }
-                }
-                Err(message) => Output::of(Err(message)),
-            };
-            store.data().within_output_limit(output).map(Ok)
+        self.run(guest, call, move |guest, store, instance| {
+            Box::pin(async move {
+                let exports = exported(&guest.exports.tool)?.load(&mut *store, &instance)?;
+                let output = match exports.call_call(&mut *store, &tool, &args).await? {
+                    Ok(tool::Output { body, is_error, exit_code, continuation, verbatim }) => {
+                        let body = match body {
+                            tool::Body::Text(text) => Body::Text(text),
+                            tool::Body::Spooled(spool) => {
+                                Body::Spooled(store.data_mut().table.delete(spool)?.0)
+                            }
+                        };
+                        Output { body, is_error, exit_code, continuation, verbatim }
+                    }
+                    Err(message) => Output::of(Err(message)),
+                };
+                store.data().within_output_limit(output).map(Ok)
+            })
         })
         .await
     }
@@ -150,9 +159,11 @@ impl Sandbox {
         tool: String,
         args: Value,
     ) -> Result<Output, SandboxError> {
-        self.run(guest, call, async move |guest, store, instance| {
-            let result = foreign::call(store, guest.pre.component(), &instance, &tool, &args).await?;
-            store.data().within_output_limit(Output::of(result)).map(Ok)
+        self.run(guest, call, move |guest, store, instance| {
+            Box::pin(async move {
+                let result = foreign::call(store, guest.pre.component(), &instance, &tool, &args).await?;
+                store.data().within_output_limit(Output::of(result)).map(Ok)
+            })
         })
         .await
     }
@@ -164,13 +175,15 @@ impl Sandbox {
         sample: Arc<Redacted>,
         origin: Origin,
     ) -> Result<u8, SandboxError> {
-        self.run(guest, call, async move |guest, store, instance| {
-            let origin = store.data_mut().lend(origin)?;
-            exported(&guest.exports.transformer)?
-                .load(&mut *store, &instance)?
-                .call_rank(store, &sample, origin)
-                .await
-                .map(Ok)
+        self.run(guest, call, move |guest, store, instance| {
+            Box::pin(async move {
+                let origin = store.data_mut().lend(origin)?;
+                exported(&guest.exports.transformer)?
+                    .load(&mut *store, &instance)?
+                    .call_rank(store, &sample, origin)
+                    .await
+                    .map(Ok)
+            })
         })
         .await
     }
@@ -183,21 +196,28 @@ impl Sandbox {
         origin: Origin,
         budget: u32,
     ) -> Result<Option<Vec<Proposal>>, SandboxError> {
-        self.run(guest, call, async move |guest, store, instance| {
-            let origin = store.data_mut().lend(origin)?;
-            exported(&guest.exports.transformer)?
-                .load(&mut *store, &instance)?
-                .call_plan(store, &text, origin, budget)
-                .await
-                .map(Ok)
+        self.run(guest, call, move |guest, store, instance| {
+            Box::pin(async move {
+                let origin = store.data_mut().lend(origin)?;
+                exported(&guest.exports.transformer)?
+                    .load(&mut *store, &instance)?
+                    .call_plan(store, &text, origin, budget)
+                    .await
+                    .map(Ok)
+            })
         })
         .await
     }
 
     pub async fn distill(&self, guest: &Arc<Guest>, call: Call, chat: Chat) -> Result<Draft, SandboxError> {
-        self.run(guest, call, async move |guest, store, instance| {
-            let chat = store.data_mut().lend(chat)?;
-            exported(&guest.exports.distiller)?.load(&mut *store, &instance)?.call_distill(store, chat).await
+        self.run(guest, call, move |guest, store, instance| {
+            Box::pin(async move {
+                let chat = store.data_mut().lend(chat)?;
+                exported(&guest.exports.distiller)?
+                    .load(&mut *store, &instance)?
+                    .call_distill(store, chat)
+                    .await
+            })
         })
         .await
     }

@@ -1,9 +1,11 @@
 //! Runs untrusted components: a fresh instance for each call, within limits and a capability.
 //!
-//! A guest runs on a blocking thread, with its file operations. So it never holds up the async
-//! runtime, and when that thread is done, nothing that the guest started is still writing.
+//! A tool's `call` runs on a blocking thread, with its file operations: when that thread is done,
+//! nothing that the guest started is still writing. A guest with no capability runs on the async
+//! runtime, and yields at each tick.
 
 mod cache;
+mod clock;
 pub mod command;
 mod engine;
 mod exports;
@@ -16,16 +18,17 @@ mod state;
 
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 pub use cache::{Code, compile_child};
+use clock::{Ticker, Ticking};
 pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, ToolSpec};
+use futures::future::BoxFuture;
 pub use limits::{Breach, Limits};
 pub use services::{Completer, Entry, Held, Journal, PastTurn, Services, Sink};
 use state::State;
 pub use state::{Audit, Call};
+use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use tokio_util::sync::CancellationToken;
 use wasmtime::component::{Instance, InstancePre, Linker};
 use wasmtime::{Engine, Store, UpdateDeadline};
 
@@ -63,6 +66,7 @@ pub struct Sandbox {
     /// Without and with WASI. Linking WASI takes longer than a small call, so it is done on demand.
     linkers: [OnceLock<wasmtime::Result<Linker<State>>>; 2],
     side_slots: Semaphore,
+    ticker: Ticker,
 }
 
 /// A component that is compiled, linked and ready to be instantiated.
@@ -77,6 +81,7 @@ impl Sandbox {
     pub fn new(cache: PathBuf, parallel: u32, table_elements: u64) -> Result<Self, SandboxError> {
         let engine = engine::pooled(parallel + SIDE_SLOTS, table_elements).map_err(SandboxError::Engine)?;
         Ok(Self {
+            ticker: Ticker::start(&engine).map_err(|error| SandboxError::Engine(error.into()))?,
             engine,
             cache,
             linkers: Default::default(),
@@ -113,39 +118,18 @@ impl Sandbox {
         &self,
         guest: &Arc<Guest>,
         call: Call,
-        work: impl AsyncFnOnce(&Guest, &mut Store<State>, Instance) -> wasmtime::Result<Result<T, String>>
-        + Send
-        + 'static,
+        work: impl Work<T>,
     ) -> Result<T, SandboxError> {
-        let _slot = match call.services {
-            Some(_) => None,
-            None => self.side_slots.acquire().await.ok(),
+        let (audit, cancel, out_of_time) = (call.audit.clone(), call.cancel.clone(), call.out_of_time());
+        let result = if call.services.is_some() {
+            let (guest, ticking, runtime) = (guest.clone(), self.ticker.begin(), Handle::current());
+            crate::blocking(move || runtime.block_on(live(&guest, call, ticking, work))).await
+        } else {
+            let _slot = self.side_slots.acquire().await;
+            live(guest, call, self.ticker.begin(), work).await
         };
-        let (time, cancel, audit) = (call.time(), call.cancel.clone(), call.audit.clone());
-        let out_of_time = call.out_of_time();
-        let stop = cancel.child_token();
-        let (runtime, engine) = (tokio::runtime::Handle::current(), self.engine.clone());
-        let (running, stopped) = (guest.clone(), stop.clone());
-        let thread =
-            tokio::task::spawn_blocking(move || runtime.block_on(live(&running, call, stopped, work)));
-        // A task of its own, so that the guest dies on time even when this future is dropped.
-        let _stop_when_dropped = stop.clone().drop_guard();
-        let watchdog = tokio::spawn(async move {
-            let mut thread = std::pin::pin!(thread);
-            tokio::select! {
-                biased;
-                result = &mut thread => return result,
-                _ = tokio::time::timeout(time, stop.cancelled()) => stop.cancel(),
-            }
-            loop {
-                engine.increment_epoch();
-                if let Ok(result) = tokio::time::timeout(Duration::from_millis(5), &mut thread).await {
-                    return result;
-                }
-            }
-        });
         let plugin = || guest.name.clone();
-        match watchdog.await.flatten().unwrap_or_else(|panic| Err(panic.into())) {
+        match result {
             Ok(result) => result.map_err(SandboxError::Declined),
             Err(error) if error.is::<Stopped>() && cancel.is_cancelled() => Err(SandboxError::Cancelled),
             Err(error) if error.is::<Stopped>() => {
@@ -159,36 +143,47 @@ impl Sandbox {
     }
 }
 
+/// The outer error is a trap, the inner one the guest's own.
+type Answer<T> = wasmtime::Result<Result<T, String>>;
+
+/// What to do with a fresh instance.
+trait Work<T>:
+    for<'a> FnOnce(&'a Guest, &'a mut Store<State>, Instance) -> BoxFuture<'a, Answer<T>> + Send + 'static
+{
+}
+
+impl<T, F> Work<T> for F where
+    F: for<'a> FnOnce(&'a Guest, &'a mut Store<State>, Instance) -> BoxFuture<'a, Answer<T>> + Send + 'static
+{
+}
+
 #[derive(Debug, thiserror::Error)]
 #[error("stopped")]
 struct Stopped;
 
-/// The life of one instance, on its own thread.
-async fn live<T>(
-    guest: &Guest,
-    call: Call,
-    stop: CancellationToken,
-    work: impl AsyncFnOnce(&Guest, &mut Store<State>, Instance) -> wasmtime::Result<T>,
-) -> wasmtime::Result<T> {
+/// The life of one instance. Its time starts here.
+async fn live<T>(guest: &Guest, call: Call, _ticking: Ticking, work: impl Work<T>) -> Answer<T> {
     let limits = call.limits;
-    let mut store = Store::new(guest.pre.engine(), State::new(call, stop.clone()));
+    let mut store = Store::new(guest.pre.engine(), State::new(call));
     store.limiter(|state| &mut state.meter);
     store.set_hostcall_fuel(limits.transfer_bytes());
     store.set_epoch_deadline(1);
-    // The epoch only moves when some guest must die, and each then asks whether it is the one.
-    store.epoch_deadline_callback(|store| match store.data().stop.is_cancelled() {
-        true => Err(Stopped.into()),
-        false => Ok(UpdateDeadline::Continue(1)),
+    store.epoch_deadline_callback(|store| match store.data() {
+        state if state.stop.is_due() => Err(Stopped.into()),
+        state if state.call.services.is_some() => Ok(UpdateDeadline::Continue(1)),
+        _ => Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))),
     });
-    let command_running = store.data().command_running.clone();
+    let (stop, command_running) = (store.data().stop.clone(), store.data().command_running.clone());
     let result = tokio::select! {
         biased;
-        _ = async { stop.cancelled().await; command_running.lock().await } => Err(Stopped.into()),
         result = async {
             let instance = guest.pre.instantiate_async(&mut store).await?;
             work(guest, &mut store, instance).await
         } => result.map_err(|error| limits.name_breach(error)),
+        _ = async { stop.due().await; command_running.lock().await } => Err(Stopped.into()),
     };
+    // Host operations give up once the stop is due, so a result made after it may be incomplete.
+    let result = if stop.is_due() { Err(Stopped.into()) } else { result };
     let published = store.data_mut().files.finish(result.is_ok());
     result.and_then(|value| published.map(|()| value).map_err(Into::into))
 }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use tokio_util::sync::CancellationToken;
 use wasmtime::component::ResourceTable;
 
+use super::clock::Stop;
 use super::files::Files;
 use super::imports::{Http, Wasi};
 use super::limits::Meter;
@@ -114,8 +115,7 @@ fn note(list: &mut Vec<String>, line: String) {
 /// The data of a guest's store.
 pub struct State {
     pub call: Call,
-    pub stop: CancellationToken,
-    pub deadline: Instant,
+    pub stop: Stop,
     /// Held while a command runs: the call is not over until its processes are gone.
     pub command_running: Arc<tokio::sync::Mutex<()>>,
     pub meter: Meter,
@@ -128,11 +128,11 @@ pub struct State {
 }
 
 impl State {
-    pub fn new(call: Call, stop: CancellationToken) -> Self {
+    pub fn new(call: Call) -> Self {
+        let stop = Stop { deadline: Instant::now() + call.time(), cancel: call.cancel.clone() };
         let mut table = ResourceTable::new();
         table.set_max_capacity(call.limits.handles as usize);
         Self {
-            deadline: Instant::now() + call.time(),
             command_running: Arc::default(),
             meter: Meter::new(call.limits),
             files: Files::new(&call, stop.clone()),

@@ -1,9 +1,11 @@
 //! The record of each call: what it claimed, touched and was refused, and what became of its output.
 
+use std::time::Duration;
+
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{Store, StoreError, Survive, redacted, words};
+use super::{PATIENCE, Store, StoreError, Survive, redacted, words};
 use crate::redact::Redacted;
 
 words! {
@@ -150,6 +152,14 @@ impl Store {
     pub fn record_call(&self, call: &mut CallRecord, survive: Survive) -> Result<(), StoreError> {
         call.key = Some(self.write(survive, |db| upsert_call(db, call))?);
         Ok(())
+    }
+
+    /// Stores the record of a call that changed nothing, unless that would mean waiting.
+    pub fn try_record_call(&self, call: &mut CallRecord) -> bool {
+        let Ok(db) = self.connection.try_lock() else { return false };
+        let key = db.busy_timeout(Duration::ZERO).and_then(|()| upsert_call(&db, call));
+        let _ = db.busy_timeout(PATIENCE);
+        key.map(|key| call.key = Some(key)).is_ok()
     }
 
     /// A session's calls, in the order recorded.

@@ -31,6 +31,8 @@ const MIGRATIONS: [&str; 1] = [concat!(
     include_str!("schema/1-memory.sql"),
 )];
 
+/// How long a write waits for those of other processes.
+const PATIENCE: Duration = Duration::from_secs(120);
 /// A process that opens the store first reads the whole log, so a long one slows every command.
 const LONG_LOG_BYTES: u64 = 256 << 10;
 
@@ -99,7 +101,7 @@ impl Store {
             Connection::open(&path).map_err(|cause| StoreError::Sqlite { path: path.clone(), cause })?;
         let store = Self { home: home.clone(), path, connection: Mutex::new(connection) };
         store.read(|db| {
-            db.busy_timeout(Duration::from_secs(120))?;
+            db.busy_timeout(PATIENCE)?;
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             db.set_prepared_statement_cache_capacity(48);
             db.execute_batch(
@@ -113,7 +115,7 @@ impl Store {
             // Only an optimisation, so it neither waits for other processes nor fails the command.
             store.read(|db| db.busy_timeout(Duration::ZERO))?;
             let _ = store.empty_log();
-            store.read(|db| db.busy_timeout(Duration::from_secs(120)))?;
+            store.read(|db| db.busy_timeout(PATIENCE))?;
         }
         Ok(store)
     }

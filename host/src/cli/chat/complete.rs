@@ -66,7 +66,7 @@ mod tests {
             std::fs::write(root.path().join(name), "").unwrap();
         }
         let mut completions =
-            Completions(Arc::new(Workspace::new(root.path().into(), vec![], &[], &[]).unwrap()));
+            Completions(Arc::new(Workspace::new(root.path().into(), vec![], Vec::new, &[], &[]).unwrap()));
         let mut values = |line: &str| -> Vec<String> {
             completions
                 .complete(line, line.len())

@@ -15,8 +15,8 @@ use serde::Serialize;
 
 use self::history::History;
 use super::MemoryError;
-use crate::recall::searchable;
 use crate::agent::Host;
+use crate::recall::searchable;
 use crate::store::{ImportedSession, Session};
 
 /// What an import added.

@@ -154,11 +154,15 @@ impl<'a> Layout<'a> {
         // A runner names a failed test twice: as it runs, and with its cause in the summary.
         let telling = critical.iter().rev().filter(|&&(row, _)| self.style == Style::Plan && self.shown[row]);
         let rows = self.rows;
-        let telling: Vec<HashSet<_>> = telling.take(MOST_COMPARED).map(|&(row, _)| words(rows.text(row)).collect()).collect();
-        let adds_nothing = |row| telling.iter().any(|shown| words(rows.text(row)).all(|word| shown.contains(word)));
+        let telling: Vec<HashSet<_>> =
+            telling.take(MOST_COMPARED).map(|&(row, _)| words(rows.text(row)).collect()).collect();
+        let adds_nothing =
+            |row| telling.iter().any(|shown| words(rows.text(row)).all(|word| shown.contains(word)));
         let mut added = Vec::new();
         for (row, signature) in firsts {
-            if in_sight.insert(signature) && !adds_nothing(row) && (self.show(row, CLIP, limit) || self.show(row, CLIP / 4, limit))
+            if in_sight.insert(signature)
+                && !adds_nothing(row)
+                && (self.show(row, CLIP, limit) || self.show(row, CLIP / 4, limit))
             {
                 added.push(row);
             }
@@ -292,7 +296,9 @@ impl Draft {
 
 /// The words of a line, without counters such as `[ 27%]`.
 fn words(line: &str) -> impl Iterator<Item = &str> {
-    line[..line.floor_char_boundary(CLIP)].split_whitespace().filter(|word| word.contains(char::is_alphabetic))
+    line[..line.floor_char_boundary(CLIP)]
+        .split_whitespace()
+        .filter(|word| word.contains(char::is_alphabetic))
 }
 
 fn said_lines(text: &str) -> impl Iterator<Item = &str> {

@@ -15,10 +15,10 @@ mod signature;
 mod source;
 mod sync;
 
-#[cfg(feature = "fuzzing")]
-pub use policy::parse as parse_policy;
 pub use consent::{Consent, explain, plain, warnings};
 pub use error::InstallError;
+#[cfg(feature = "fuzzing")]
+pub use policy::parse as parse_policy;
 pub use proposal::{Proposal, Request};
 pub use signature::SigningKey;
 

@@ -14,7 +14,6 @@ const IN_CACHE: &[(&str, &str)] = &[
     ("UV_CACHE_DIR", "uv"),
     ("GOCACHE", "go-build"),
     ("YARN_CACHE_FOLDER", "yarn"),
-    ("npm_config_devdir", "node-gyp"),
 ];
 
 /// Caches in the home that are granted only where they usually are.

@@ -21,6 +21,8 @@ const IN_HOME: &[&str] = &[
     ".password-store",
     ".minisign",
     ".gem/credentials",
+    ".claude/.credentials.json",
+    ".codex/auth.json",
     ".terraform.d/credentials.tfrc.json",
     ".cache/huggingface/token",
     ".local/share/keyrings",

@@ -58,7 +58,7 @@ impl Standing {
 
 impl Files {
     fn record(&self, real: &Path, before: Entry, after: Entry) -> io::Result<()> {
-        if self.stop.is_cancelled() {
+        if self.stop.is_due() {
             return Err(ErrorKind::Interrupted.into());
         }
         self.journal.as_ref().map_or(Ok(()), |journal| journal.record(real, before, after))
@@ -232,7 +232,7 @@ impl Files {
             let found = self.stat(&old)?;
             let needs = if found.is_file() { Use::Write } else { Use::WriteTree };
             self.allow(&old, needs).and_then(|()| self.allow(&new, needs))?;
-            if found.is_dir() && !self.stop.is_cancelled() {
+            if found.is_dir() && !self.stop.is_due() {
                 moves.extend(
                     sorted_entries(&self.folder(&old)?)?
                         .iter()

@@ -88,7 +88,14 @@ impl Draft {
     pub fn write(&self, bytes: &[u8], offset: Option<u64>) -> Result<(), Fault> {
         let offset = offset.map_or_else(|| self.file.metadata().map(|file| file.len()), Ok)?;
         let length = bytes.len() as u64;
-        Ok(self.change(length, offset.saturating_add(length))?.write_all_at(bytes, offset)?)
+        let written = self
+            .change(length, offset.saturating_add(length))
+            .and_then(|file| Ok(file.write_all_at(bytes, offset)?));
+        // A file that lacks part of what was meant for it must never be put in place.
+        written.inspect_err(|_| {
+            self.changed.store(false, Relaxed);
+            self.end();
+        })
     }
 
     /// Refuses later writes, which would no longer be atomic or recorded.

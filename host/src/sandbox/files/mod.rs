@@ -18,9 +18,9 @@ use std::sync::atomic::AtomicU64;
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 pub use draft::Draft;
-use tokio_util::sync::CancellationToken;
 pub use walk::Walk;
 
+use super::clock::Stop;
 use super::{Audit, Breach, Call, Journal};
 use crate::access::{Capability, Refusal, Use};
 
@@ -40,9 +40,11 @@ pub struct Files {
     capability: Arc<Capability>,
     audit: Arc<Audit>,
     journal: Option<Arc<dyn Journal>>,
-    stop: CancellationToken,
+    stop: Stop,
     write_mb: u64,
     written: Arc<AtomicU64>,
+    /// Each open walk holds a clone.
+    walks: Arc<()>,
     /// Files that are open for writing through WASI, and not yet in place.
     drafts: Vec<Arc<Draft>>,
     /// A draft that could not be put in place after the guest had closed it.
@@ -50,7 +52,7 @@ pub struct Files {
 }
 
 impl Files {
-    pub fn new(call: &Call, stop: CancellationToken) -> Self {
+    pub fn new(call: &Call, stop: Stop) -> Self {
         Self {
             capability: call.capability.clone(),
             audit: call.audit.clone(),
@@ -58,6 +60,7 @@ impl Files {
             stop,
             write_mb: call.limits.write_mb,
             written: Arc::default(),
+            walks: Arc::default(),
             drafts: Vec::new(),
             late_fault: None,
         }

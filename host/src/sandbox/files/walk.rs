@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileType};
@@ -14,7 +15,10 @@ use crate::access::Use;
 
 /// Each level holds an open folder.
 const MAX_DEPTH: usize = 128;
-const MAX_IGNORE_BYTES: u64 = 1 << 20;
+const MAX_OPEN_WALKS: usize = 8;
+/// Compiling patterns cannot be interrupted.
+const MAX_PATTERN_BYTES: usize = 1024;
+const MAX_IGNORE_BYTES: u64 = 128 << 10;
 const MAX_LOADED_BYTES: u64 = 8 << 20;
 
 pub struct Walk {
@@ -24,6 +28,7 @@ pub struct Walk {
     /// The rules of the folders above the start, outermost first.
     outer_rules: Vec<Gitignore>,
     levels: Vec<Level>,
+    _counted: Arc<()>,
 }
 
 struct Level {
@@ -46,7 +51,11 @@ fn rules(folder: &Dir, path: &Path, name: &str) -> Option<Gitignore> {
     let mut bytes = Vec::new();
     open_regular(folder, name.as_ref()).ok()?.0.take(MAX_IGNORE_BYTES).read_to_end(&mut bytes).ok()?;
     let mut builder = GitignoreBuilder::new(path);
-    for line in String::from_utf8_lossy(&bytes).trim_start_matches('\u{feff}').lines() {
+    for line in String::from_utf8_lossy(&bytes)
+        .trim_start_matches('\u{feff}')
+        .lines()
+        .filter(|line| line.len() <= MAX_PATTERN_BYTES)
+    {
         // Git skips a pattern that it cannot read, too.
         let _ = builder.add_line(None, line);
     }
@@ -55,12 +64,26 @@ fn rules(folder: &Dir, path: &Path, name: &str) -> Option<Gitignore> {
 
 impl Files {
     pub fn walk(&self, start: &Path, glob: Option<&str>) -> Result<Walk, Fault> {
+        if glob.is_some_and(|glob| glob.len() > MAX_PATTERN_BYTES) {
+            return Err(io::Error::other(format!("a glob has {MAX_PATTERN_BYTES} bytes at most")).into());
+        }
+        if Arc::strong_count(&self.walks) > MAX_OPEN_WALKS {
+            return Err(
+                io::Error::other(format!("a call may have {MAX_OPEN_WALKS} walks open at once")).into()
+            );
+        }
         let compile = |glob: &str| {
             let built = GlobBuilder::new(glob.trim_start_matches("./")).literal_separator(true).build();
             built.map(|built| (built.compile_matcher(), !glob.contains('/'))).map_err(io::Error::other)
         };
         let glob = glob.filter(|glob| !glob.is_empty()).map(compile).transpose()?;
-        let mut walk = Walk { start: start.into(), glob, outer_rules: Vec::new(), levels: Vec::new() };
+        let mut walk = Walk {
+            start: start.into(),
+            glob,
+            outer_rules: Vec::new(),
+            levels: Vec::new(),
+            _counted: self.walks.clone(),
+        };
         let found = self.stat(start)?;
         if found.is_dir() {
             let above = start.ancestors().skip(1).take_while(|folder| folder.starts_with(self.root()));
@@ -84,7 +107,7 @@ impl Files {
 impl Walk {
     /// The next entry's real path and type.
     pub fn next(&mut self, files: &Files) -> Option<(PathBuf, FileType)> {
-        while !files.stop.is_cancelled() {
+        while !files.stop.is_due() {
             let level = self.levels.last_mut()?;
             let Some((name, kind)) = level.entries.next() else {
                 self.levels.pop();

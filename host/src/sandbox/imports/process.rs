@@ -31,10 +31,10 @@ impl State {
         let claimed = self.call.capability.command(line).map_err(|refusal| refusal.to_string())?;
         self.call.audit.touch("run", line);
 
-        let left = self.deadline.saturating_duration_since(Instant::now() + MARGIN);
+        let left = self.stop.deadline.saturating_duration_since(Instant::now() + MARGIN);
         let asked =
             timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())).filter(|asked| *asked < left);
-        let stop = self.stop.clone();
+        let stop = self.stop.cancel.clone();
         let stopped =
             async move { drop(tokio::time::timeout(asked.unwrap_or(left), stop.cancelled()).await) };
         let _running = self.command_running.lock().await;
