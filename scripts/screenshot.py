@@ -126,7 +126,9 @@ def draw(capture: str) -> str:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
     default = Path(__file__).resolve().parent.parent / "docs" / "chat.svg"
     parser.add_argument("output", nargs="?", type=Path, default=default)
     output: Path = parser.parse_args().output

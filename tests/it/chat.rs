@@ -1,5 +1,7 @@
 //! `chat` in a real pseudo-terminal, and through a pipe.
 
+mod slash;
+
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 

@@ -298,3 +298,55 @@ fn tools_past_the_schema_budget_are_found_and_used_through_two_fixed_tools() {
     assert!(seen[0].contains("probe") && seen[0].contains("\"claims\""), "{seen:?}");
     assert!(seen[1].contains("`name`") && seen[2].trim() == "ok", "{seen:?}");
 }
+
+#[test]
+fn token_limit_holds_when_the_server_reports_no_usage() {
+    let server = ModelServer::answering(Wire::Chat, |_| Step::calls([read("a")]).usage(0, 0, 0, 0));
+    World::new().run(run_args(&server, "work", &["--max-tokens", "100"])).fails(1, "--max-tokens");
+    assert_eq!(server.requests().len(), 1);
+}
+
+#[test]
+fn empty_reply_fails_the_run_unless_work_came_before_it() {
+    let world = World::new();
+    world.run(run_args(&script([Step::say("")]), "work", &[])).fails(1, "reply was empty");
+    let server = script([Step::calls([read("a")]).saying("Looking."), Step::say("")]);
+    assert_eq!(world.run(run_args(&server, "work", &[])).ok().stdout, "");
+}
+
+#[test]
+fn stopped_run_prints_no_answer_and_a_command_that_resumes_it() {
+    let world = World::new();
+    let steps =
+        [Step::calls([read("a")]).saying("Looking."), Step::calls([write("a", "1")]), Step::say("done")];
+    let server = script(steps);
+    let ran = world.run(run_args(&server, "work", &["--yes", "--max-steps", "1"])).fails(1, "of 1 step;");
+    assert_eq!(ran.stdout, "");
+    let (_, rest) = ran.stderr.split_once("Resume with `cofferdam ").unwrap();
+    let words = shlex::split(rest.split_once('`').unwrap().0).unwrap();
+    assert_eq!(world.run(words).ok().stdout, "done\n");
+    assert_eq!((world.read("a").as_str(), last_results(&server).len()), ("1", 2));
+}
+
+#[test]
+fn thinking_that_the_provider_refuses_is_left_out_from_then_on() {
+    for wire in Wire::ALL {
+        let world = World::new();
+        let refusal = Step::error(400, "Invalid `signature` in `thinking` block");
+        let first = Step::say("one").thinking("An old thought.");
+        let steps = vec![first, refusal.clone(), Step::say("two"), refusal];
+        let server = ModelServer::script(wire, steps);
+        world.run(run_args(&server, "first", &[])).ok();
+        assert_eq!(world.run(run_args(&server, "second", &["--continue"])).ok().stdout, "two\n");
+        world.run(run_args(&server, "third", &["--continue"])).fails(1, "Invalid `signature`");
+        let sent: Vec<_> = server.bodies().iter().map(|body| body.contains("An old thought.")).collect();
+        assert_eq!(sent, [false, true, false, false], "{wire:?}");
+    }
+}
+
+#[test]
+fn failed_command_shows_both_ends_of_its_output_line_by_line() {
+    let server = script([Step::calls([shell("seq 101 130; exit 3")]), Step::say("failed")]);
+    let shown = World::new().run(run_args(&server, "count", &["--yes"])).ok().stderr;
+    assert!(shown.contains("  103\n  104\n  …\n") && shown.contains("  129\n  130\n"), "{shown}");
+}

@@ -253,3 +253,11 @@ fn an_undo_that_was_killed_is_finished_by_the_next() {
     assert!(again.code == Some(0) || again.stderr.contains("nothing to undo"), "{}", again.stderr);
     assert_eq!(snapshot(&world.workspace), before);
 }
+
+#[test]
+fn a_command_that_ran_twice_is_named_once() {
+    let world = World::new();
+    let command = json!({"tool": "shell", "args": {"command": "true"}});
+    turn(&world, &[command.clone(), write("a", "1"), command]);
+    assert_eq!(world.run(["undo", "--json"]).ok().json()["irreversible"], json!(["shell: true"]));
+}

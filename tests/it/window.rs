@@ -236,3 +236,40 @@ fn prompt_larger_than_the_window_is_refused_before_it_is_stored() {
     let stored: u32 = world.db().query_row("SELECT count(*) FROM messages", [], |row| row.get(0)).unwrap();
     assert_eq!((stored, server.requests().len()), (0, 0));
 }
+
+#[test]
+fn refused_first_prompt_leaves_nothing_to_resume() {
+    let world = World::new();
+    let server = ModelServer::answering(Wire::Chat, |_| Step::say("done"));
+    world.run(run_args(&server, RULE, &[])).ok();
+    let long = run_args(&server, &"word ".repeat(9000), &["--context-window", "8000"]);
+    assert!(!world.run(long).fails(1, "shorten the prompt").stderr.contains("Resume"));
+    world.run(run_args(&server, "go on", &["--continue"])).ok();
+    assert!(server.bodies()[1].contains(RULE));
+}
+
+#[test]
+fn output_limit_shrinks_with_the_window_that_the_server_names() {
+    let server = ModelServer::answering(Wire::Chat, |request| {
+        if request["max_tokens"].as_u64().unwrap() > 4096 {
+            Step::error(400, "This model's maximum context length is 8192 tokens.")
+        } else {
+            Step::say("done")
+        }
+    });
+    let ran = World::new().run(run_args(&server, "hi", &[])).ok();
+    assert!(ran.stderr.contains("window holds 8192 tokens"), "{}", ran.stderr);
+    assert_eq!(server.requests()[1]["max_tokens"], 2048);
+}
+
+#[test]
+fn summary_that_thinking_used_up_is_asked_for_again_with_more_room() {
+    let server = ModelServer::answering(Wire::Chat, |request| match request["max_tokens"].as_u64() {
+        _ if !is_summary(request) => Step::say("many words ".repeat(600)),
+        Some(..1000) => Step::say("").thinking("Let me see.").cut_off(),
+        _ => Step::say("In short."),
+    });
+    let words = ["chat", "--context-window", "8000"].map(String::from).into_iter().chain(server.args());
+    World::new().run_with_input(words, "one\ntwo\n/compact\nthree\n").ok();
+    assert!(steps(&server)[2].to_string().contains("In short."));
+}

@@ -38,14 +38,18 @@ fn read_task() -> anyhow::Result<String> {
 async fn work(driver: &Driver, task: &str, json: bool) -> anyhow::Result<ExitCode> {
     let cancel = interrupt();
     let mut conversation = driver.open(driver.resumed.clone(), task)?;
-    let resume = format!("Resume with `cofferdam run --session {} \"go on\"`.", conversation.session().id);
     let end = driver.turn(&mut conversation, task, cancel.clone()).await;
-    let end = end.map_err(|error| anyhow::anyhow!("{error:#}\n{resume}"))?;
+    let resume = if conversation.has_begun() {
+        format!("\nResume with `cofferdam run {} \"go on\"`.", driver.resume_flags(conversation.session()))
+    } else {
+        String::new()
+    };
+    let end = end.map_err(|error| anyhow::anyhow!("{error:#}{resume}"))?;
     if !json && !end.answer.trim().is_empty() {
         terminal::line(end.answer.trim_end());
     }
     if let Some(cause) = &end.stopped {
-        terminal::note(&format!("Stopped: {cause}\n{resume}"));
+        terminal::note(&format!("Stopped: {cause}{resume}"));
         return Ok(ExitCode::FAILURE);
     }
     if end.close_requested {

@@ -18,6 +18,9 @@ const OVERFLOW_SIGNS: [&str; 7] = [
     "exceed context limit",
 ];
 
+/// Lower-case words by which servers name the thinking that a request sends back.
+const THINKING_SIGNS: [&str; 4] = ["thinking", "reasoning", "signature", "encrypted"];
+
 /// Codes for which the same request would fail again.
 const FINAL_CODES: [&str; 8] = [
     "insufficient_quota",
@@ -101,6 +104,13 @@ impl ModelError {
             None => !FINAL_CODES.iter().any(|code| codes.contains(code)),
         };
         Self::Server { status, message, transient, retry_after: None }
+    }
+
+    /// Whether the server refused the request for something about thinking.
+    pub fn blames_thinking(&self) -> bool {
+        let Self::Server { status: Some(400 | 422), message, .. } = self else { return false };
+        let lower = message.to_lowercase();
+        THINKING_SIGNS.iter().any(|sign| lower.contains(*sign))
     }
 
     /// Some servers repeat the key that they refuse. A very short key is a placeholder.

@@ -65,6 +65,19 @@ impl Conversation {
         self.compact_and_tell(goal, observer).await
     }
 
+    /// Takes the thinking out of the window for good. Says whether there was any.
+    pub(super) fn forget_thinking(&mut self) -> Result<bool, TurnError> {
+        let mut draft = self.window.clone();
+        draft.drop_thinking();
+        if draft.messages() == self.window.messages() {
+            return Ok(false);
+        }
+        let sizes = (self.window.size(), draft.size());
+        self.store.record_compaction(self.session.key, self.turn, sizes, &draft.snapshot())?;
+        self.window = draft;
+        Ok(true)
+    }
+
     pub(super) fn percent(&self, share: u64) -> u64 {
         self.capacity * share / 100
     }

@@ -24,7 +24,7 @@ pub struct TurnLimits {
 /// How a turn ended. Every call has its result, so the session can go on.
 #[derive(Debug, Default)]
 pub struct TurnEnd {
-    /// The model's last words.
+    /// The model's last reply that made no call.
     pub answer: Redacted,
     pub stopped: Option<Stopped>,
     /// A tool asked for the chat to be closed.
@@ -44,11 +44,14 @@ pub enum Stopped {
     /// The answer ended at the model's output limit.
     CutOff,
     Declined,
+    /// The model neither said nor did anything.
+    Silent,
 }
 
 impl fmt::Display for Stopped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
+            Self::Steps(1) => f.write_str("the turn reached its limit of 1 step; raise --max-steps"),
             Self::Steps(steps) => write!(f, "the turn reached its limit of {steps} steps; raise --max-steps"),
             Self::Tokens(tokens) => {
                 write!(f, "the turn reached its limit of {tokens} tokens; raise --max-tokens")
@@ -65,6 +68,7 @@ impl fmt::Display for Stopped {
             Self::Cancelled => f.write_str("the turn was cancelled"),
             Self::CutOff => f.write_str("the model's answer was cut off; raise `max_output_tokens`"),
             Self::Declined => f.write_str("the model declined to answer"),
+            Self::Silent => f.write_str("the model's reply was empty; try again, or use another model"),
         }
     }
 }

@@ -113,9 +113,26 @@ impl Conversation {
         self.account.billed().into()
     }
 
+    /// The tokens that the window holds: the model's setting, or less if its server has said so.
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
+    /// Whether the session holds a prompt, and so has something to resume.
+    pub fn has_begun(&self) -> bool {
+        !self.window.messages().is_empty()
+    }
+
     /// About how many tokens the next request holds. It never waits for the tokenizer.
     pub fn window_tokens(&self) -> u64 {
         if crate::tokens::ready() { self.window.size() } else { self.window.size_at_most() / 4 }
+    }
+
+    /// The most tokens of a reply. Servers count it against the window, so it shrinks with that.
+    fn output_limit(&self) -> u32 {
+        let limit = self.model.max_output_tokens();
+        let shrunk = self.capacity < u64::from(self.model.context_window());
+        if shrunk { limit.min((self.capacity / 4).max(1) as u32) } else { limit }
     }
 
     /// Takes up the tools as they are now. They then stay fixed until the turn ends.

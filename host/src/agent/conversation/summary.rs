@@ -3,6 +3,7 @@
 use super::account::Aside;
 use super::window::{Window, clip};
 use super::{Conversation, TurnError};
+use crate::model::Stop;
 use crate::redact::Redacted;
 use crate::store::Purpose;
 use crate::tokens;
@@ -69,14 +70,22 @@ impl Conversation {
         for portion in portions {
             let lead = if summary.is_empty() { "" } else { "Summary so far: " };
             let prompt = Redacted::composed(format!("<record>\n{lead}{summary}\n{portion}</record>"));
-            let aside = Aside {
+            let (turn, limit) = (self.turn, self.output_limit());
+            let aside = |max_tokens: u32| Aside {
                 purpose: Purpose::Summary,
-                turn: self.turn,
+                turn,
                 instructions: &instructions,
                 prompt: &prompt,
-                max_tokens: max_tokens as u32,
+                max_tokens,
             };
-            let reply = self.account.ask(&self.model, aside).await?;
+            let mut reply = self.account.ask(&self.model, aside(max_tokens as u32)).await?;
+            // A reasoning model can spend a small limit on thinking alone.
+            if reply.stop == Stop::TokenLimit
+                && reply.text().trim().is_empty()
+                && u64::from(limit) > max_tokens
+            {
+                reply = self.account.ask(&self.model, aside(limit)).await?;
+            }
             // Not every server keeps to the output limit.
             summary = clip(self.host.redactor().redact(&reply.text()).trim(), max_tokens as usize * 5);
             if summary.is_empty() {

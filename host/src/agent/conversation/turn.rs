@@ -121,8 +121,11 @@ impl Conversation {
         let max_steps = limits.max_steps.unwrap_or(self.host.config().max_steps);
         let spent_before = self.spent();
         let mut conduct = Conduct::default();
-        for _ in 0..max_steps {
-            if let Some(limit) = limits.max_tokens.filter(|limit| self.spent() - spent_before >= *limit) {
+        // Our own count stands in where a server reports no usage.
+        let mut unreported = 0;
+        for step in 0..max_steps {
+            let spent = self.spent() - spent_before + unreported;
+            if let Some(limit) = limits.max_tokens.filter(|limit| spent >= *limit) {
                 return Ok(Some(Stopped::Tokens(limit)));
             }
             let (reply, text) = tokio::select! {
@@ -130,12 +133,15 @@ impl Conversation {
                 () = context.cancel.cancelled() => return Ok(Some(Stopped::Cancelled)),
                 replied = self.reply(observer) => replied?,
             };
-            let calls = reply.calls();
-            if calls.is_empty() || !text.is_empty() {
-                *answer = text;
+            if limits.max_tokens.is_some() && reply.usage.total_input() == 0 {
+                unreported += self.window_tokens();
             }
+            let calls = reply.calls();
             if calls.is_empty() {
+                let silent = text.trim().is_empty();
+                *answer = text;
                 match reply.stop {
+                    Stop::Done if silent && step == 0 => return Ok(Some(Stopped::Silent)),
                     Stop::Paused => continue,
                     Stop::TokenLimit | Stop::Overflow => return Ok(Some(Stopped::CutOff)),
                     Stop::Refused => return Ok(Some(Stopped::Declined)),
@@ -161,14 +167,14 @@ impl Conversation {
     /// Gets the next reply and stores it. Dropping the future stores either all of it or nothing.
     async fn reply(&mut self, observer: &Observer) -> Result<(Reply, Redacted), TurnError> {
         self.make_room(observer).await?;
-        let mut retried = false;
+        let (mut retried, mut dropped_thinking) = (false, false);
         loop {
             let request = Request {
                 system: &self.system,
                 tools: self.toolbox.schemas(),
                 messages: self.window.messages(),
                 cache_key: &self.session.id,
-                max_output_tokens: None,
+                max_output_tokens: Some(self.output_limit()),
             };
             let started = store::now();
             tokens::warm();
@@ -187,7 +193,22 @@ impl Conversation {
                     return Ok((reply, text));
                 }
                 Err(ModelError::Overflow { window, .. }) if !retried => {
-                    self.capacity = self.capacity.min(window.map_or(u64::MAX, u64::from));
+                    if let Some(size) = window.map(u64::from).filter(|size| *size < self.capacity) {
+                        self.capacity = size;
+                        let text =
+                            format!("the server's window holds {size} tokens; set `context_window` to that");
+                        observer(Event::Notice { text });
+                    }
+                }
+                // Thinking is bound to its model and to all before it, which a resume can change.
+                Err(error) if error.blames_thinking() && !dropped_thinking => {
+                    dropped_thinking = true;
+                    if !self.forget_thinking()? {
+                        return Err(error.into());
+                    }
+                    let cause = "the provider refused the earlier thinking, which is now left out".into();
+                    observer(Event::Retry { attempt: 1, wait_ms: 0, cause });
+                    continue;
                 }
                 Err(error) => return Err(error.into()),
             }

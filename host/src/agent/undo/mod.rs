@@ -8,7 +8,7 @@ mod disk;
 mod journal;
 mod plan;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fmt;
 use std::io;
 
@@ -118,7 +118,9 @@ fn take_back(host: &Host, keep_changed: bool) -> Result<Undone, UndoError> {
         }
     }
     let mut undone = plan.apply(workspace, &contents)?;
-    undone.irreversible = episode.irreversible.iter().map(describe).collect();
+    let mut seen = HashSet::new();
+    undone.irreversible =
+        episode.irreversible.iter().map(describe).filter(|call| seen.insert(call.clone())).collect();
     store.forget_episode(host.workspace_key(), episode.id)?;
     Ok(undone)
 }

@@ -102,6 +102,31 @@ impl Driver {
         })
     }
 
+    /// The flags that resume a session from the current folder, with the same model and approvals.
+    pub fn resume_flags(&self, session: &Session) -> String {
+        let (used, usual) = (&self.settings, self.host.settings_for_model(&self.settings.model));
+        let root = self.host.workspace().root();
+        let elsewhere = !std::env::current_dir().is_ok_and(|folder| folder == root);
+        let other_model = self.host.config().model.as_deref() != Some(used.model.as_str());
+        let window = used.context_window.filter(|_| used.context_window != usual.context_window);
+        let mut line = format!("--session {}", session.id);
+        for (flag, value) in [
+            ("-C", elsewhere.then(|| root.display().to_string())),
+            ("--model", other_model.then(|| used.model.clone())),
+            ("--base-url", used.base_url.clone().filter(|_| used.base_url != usual.base_url)),
+            ("--context-window", window.map(|size| size.to_string())),
+        ] {
+            if let Some(value) = value {
+                let value = self.host.redactor().redact(&value);
+                line += &format!(" {flag} {}", shlex::try_quote(value.as_str()).unwrap_or_default());
+            }
+        }
+        if self.flags.yes {
+            line += " --yes";
+        }
+        line
+    }
+
     /// Takes one turn and shows its progress.
     pub async fn turn(
         &self,

@@ -78,8 +78,13 @@ impl Flags {
         if !self.latest {
             return Ok(None);
         }
-        let sessions = host.store()?.sessions(Some(workspace))?;
-        let latest = sessions.into_iter().find(|session| session.kind == Kind::Chat);
-        latest.map(Some).context("this workspace has no chat yet; leave out `--continue` to start one")
+        let store = host.store()?;
+        for session in store.sessions(Some(workspace))? {
+            // A refused first prompt leaves an empty session.
+            if session.kind == Kind::Chat && !store.messages(session.key)?.is_empty() {
+                return Ok(Some(session));
+            }
+        }
+        anyhow::bail!("this workspace has no chat yet; leave out `--continue` to start one")
     }
 }

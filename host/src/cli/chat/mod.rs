@@ -79,8 +79,11 @@ impl Chat {
                 failed = true;
             }
         }
-        if let Some(conversation) = &self.conversation {
-            aside(&format!("Resume with `cofferdam chat --session {}`.", conversation.session().id));
+        if let Some(conversation) = self.conversation.as_ref().filter(|open| open.has_begun()) {
+            aside(&format!(
+                "Resume with `cofferdam chat {}`.",
+                self.driver.resume_flags(conversation.session())
+            ));
         }
         // A person saw each failure as it happened; a script has only the exit status.
         Ok(if failed && !typed { ExitCode::FAILURE } else { ExitCode::SUCCESS })

@@ -15,6 +15,8 @@ const DRAFT_BYTES: usize = 1000;
 const DRAFT_ROWS: usize = 6;
 const LABEL_CHARS: usize = 100;
 const FAILURE_CHARS: usize = 200;
+/// The lines shown from each end of a failed call's result.
+const FAILURE_LINES: usize = 4;
 
 /// Where the model's words go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -252,7 +254,7 @@ impl State {
     }
 }
 
-/// The line of a finished call, and for a failed one the start of its result.
+/// The line of a finished call, and for a failed one the two ends of its result.
 fn finished(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> String {
     let mut figures = duration(ms);
     let shown = text.len() as u64;
@@ -265,9 +267,21 @@ fn finished(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> 
     let figures = paint(Stream::Err, DIM, &format!("({figures})"));
     let mut line = format!("{mark} {} {figures}\n", paint(Stream::Err, PLAIN, label));
     if !ok {
-        line += &format!("  {}\n", paint(Stream::Err, DIM, &terminal::one_line(text.trim(), FAILURE_CHARS)));
+        for row in ends(text) {
+            line += &format!("  {}\n", paint(Stream::Err, DIM, &row));
+        }
     }
     line
+}
+
+/// A tool names its fault first, and a command last.
+fn ends(text: &str) -> Vec<String> {
+    let mut lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    if lines.len() > 2 * FAILURE_LINES + 1 {
+        lines.drain(FAILURE_LINES + 1..lines.len() - FAILURE_LINES);
+        lines[FAILURE_LINES] = "…";
+    }
+    lines.into_iter().map(|line| terminal::one_line(line, FAILURE_CHARS)).collect()
 }
 
 fn duration(ms: u64) -> String {

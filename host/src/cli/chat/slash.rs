@@ -66,7 +66,7 @@ impl Chat {
             ("/remember", text) if !text.is_empty() => {
                 let path = crate::memory::remember(&self.driver.host, text)?;
                 self.note(&format!("The user asked you to remember: {text}"));
-                terminal::line(&format!("Remembered in {}", path.display()));
+                terminal::line(&format!("Remembered in `{}`.", self.driver.host.workspace().show(&path)));
             }
             ("/plugins", "") => plugin::list(&self.driver.host)?,
             ("/sessions", "") => sessions::list(&self.driver.host)?,
@@ -85,7 +85,8 @@ impl Chat {
         let (host, old) = (&self.driver.host, &self.driver.settings);
         let mut settings = host.settings_for_model(name);
         // An address belongs to its provider: another's key must not be sent there.
-        if name.split('/').next() == old.model.split('/').next() {
+        let provider = |model: &str| model.split('/').next().map(str::to_ascii_lowercase);
+        if provider(name) == provider(&old.model) {
             settings.base_url = old.base_url.clone();
             settings.context_window = old.context_window;
         }
@@ -104,7 +105,11 @@ impl Chat {
         let conversation = self.conversation.as_mut().context("there is nothing to compact yet")?;
         let compacted = cancel.run_until_cancelled(conversation.compact()).await;
         let (before, after) = compacted.context("compaction was interrupted")??;
-        terminal::line(&format!("Compacted the window from {before} to {after} tokens."));
+        terminal::line(&if after < before {
+            format!("Compacted the window from {before} to {after} tokens.")
+        } else {
+            format!("Nothing is old enough to compact; the window holds {after} tokens.")
+        });
         Ok(())
     }
 

@@ -11,7 +11,7 @@ pub fn cost(host: &Host, conversation: &Conversation) -> Option<f64> {
 /// `correction` is what earlier models of this chat cost beyond the current model's price.
 pub fn line(host: &Host, conversation: &Conversation, correction: f64) -> String {
     let (model, usage) = (conversation.model(), conversation.usage());
-    let window = u64::from(model.context_window());
+    let window = conversation.capacity();
     let spent = match cost(host, conversation) {
         Some(cost) => format!("${:.4}", cost + correction),
         None => format!("{} tokens", tokens(usage.total_input() + usage.output)),
