@@ -64,8 +64,22 @@ impl Markdown {
         if text.len() > LONGEST_STYLED || width < NARROWEST {
             return format!("{text}\n");
         }
-        self.skin.text(text, Some(width)).to_string()
+        self.skin.text(&escape_lone_stars(text), Some(width)).to_string()
     }
+}
+
+/// The renderer takes a star between spaces, as in `2 * 3`, for emphasis and drops it.
+fn escape_lone_stars(text: &str) -> String {
+    let (mut escaped, mut in_code, mut after_words) = (String::new(), false, false);
+    for word in text.split_inclusive(' ') {
+        if !in_code && after_words && word.trim_end() == "*" {
+            escaped.push('\\');
+        }
+        in_code ^= word.matches('`').count() % 2 == 1;
+        after_words |= word != " ";
+        escaped.push_str(word);
+    }
+    escaped
 }
 
 fn opening_fence(line: &str) -> Option<&str> {
@@ -95,6 +109,11 @@ mod tests {
     fn a_numbered_list_keeps_its_numbers_and_loses_its_stars() {
         let text = shown("1. **one**\n2. two", 40);
         assert!(text.contains("1. one") && text.contains("2. two"), "{text}");
+    }
+
+    #[test]
+    fn a_star_between_spaces_stays_unless_it_starts_a_list_item() {
+        assert_eq!(shown("* 2 * 3 * 4 and `a * b`", 40).trim(), "• 2 * 3 * 4 and a * b");
     }
 
     #[test]
