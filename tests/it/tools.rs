@@ -232,3 +232,13 @@ fn run_with_no_model_says_how_to_set_one() {
     assert!(ran.code != Some(0) && ran.stdout.is_empty(), "{ran:#?}");
     assert!(ran.stderr.contains("--model") && ran.stderr.contains("config set model"), "{ran:#?}");
 }
+
+#[test]
+fn recall_with_a_made_up_session_still_answers_its_query() {
+    let world = World::new();
+    let history = r#"{"session":"7","role":"user","content":"the gateway listens on 7419"}"#;
+    world.run_with_input(["sessions", "import", "-"], history).ok();
+    let found = world.run(["call", "recall", "query=gateway", "session=made-up", "turn=1"]).ok().stdout;
+    assert!(found.contains("7419") && found.contains("`made-up` is not"), "{found}");
+    world.run(["call", "recall", "session=made-up"]).fails(1, "`made-up` is not");
+}

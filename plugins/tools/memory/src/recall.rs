@@ -26,13 +26,25 @@ impl Tool for Recall {
     }
 
     fn call(self) -> Result<Output> {
-        let text = match (given(self.query.as_deref()), given(self.session.as_deref()), self.turn) {
-            (_, Some(session), Some(turn)) => memory::read_turn(session, turn)?,
-            (Some(query), session, _) => {
-                render(&memory::search(query, session, None)?, "No past turn matches; try other words")
+        let search = |query, session| {
+            memory::search(query, session, None)
+                .map(|hits| render(&hits, "No past turn matches; try other words"))
+        };
+        let query = given(self.query.as_deref());
+        let text = match (query, given(self.session.as_deref()), self.turn) {
+            (_, Some(session), Some(turn)) => memory::read_turn(session, turn),
+            (Some(query), session, _) => search(query, session),
+            (None, Some(session), None) => {
+                memory::turns(session).map(|turns| render(&turns, "That session has no turns"))
             }
-            (None, Some(session), None) => render(&memory::turns(session)?, "That session has no turns"),
-            (None, None, _) => return Err("give `query`, or `session`, or `session` and `turn`".into()),
+            (None, None, _) => Err("give `query`, or `session`, or `session` and `turn`".into()),
+        };
+        // A model that does not know the session makes one up, and its query is still good.
+        let text = match (text, query) {
+            (Err(cause), Some(query)) => {
+                format!("{}\n(From all sessions, because {cause})", search(query, None)?)
+            }
+            (text, _) => text?,
         };
         Ok(Output::verbatim(text))
     }
