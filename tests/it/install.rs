@@ -1,6 +1,7 @@
 //! Installing from a file: consent, grants, updates and removal.
 
 mod downloads;
+mod kills;
 pub mod sample;
 mod signatures;
 mod trust;

@@ -151,3 +151,24 @@ fn broken_index_fails_no_turn_and_doctor_rebuilds_it() {
         assert_eq!(titles(&world, &["narwhal"]), ["after"]);
     }
 }
+
+#[test]
+fn each_hit_has_its_own_snippet_in_order_of_score() {
+    let world = World::new();
+    let filler = ("filler", "2020-01-01", "common and several other words that make this turn longer");
+    let mut turns = vec![filler; 10];
+    turns.extend([
+        ("second", "2020-01-02", "rare common rare common second"),
+        ("third", "2020-01-03", "rare common comes third here"),
+        ("first", "2020-01-04", "rare common rare common rare common first"),
+    ]);
+    import_turns(&world, &turns);
+    for word in ["rare", "common"] {
+        let found = hits(&world, &[word, "--limit", "3"]);
+        assert_eq!(found.len(), 3, "{found:?}");
+        for (hit, title) in found.iter().zip(["first", "second", "third"]) {
+            assert!(hit["title"] == title && hit["snippet"].as_str().unwrap().contains(title), "{found:?}");
+        }
+    }
+    world.run(["recall", "rare", "--limit", "0"]).fails(2, "--limit");
+}

@@ -13,7 +13,7 @@ pub struct Args {
     #[arg(required = true)]
     query: Vec<String>,
     /// How many hits to show: 5 by default, 20 at most
-    #[arg(long, value_name = "N")]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     limit: Option<u32>,
     /// Search only this session
     #[arg(long)]

@@ -31,12 +31,16 @@ struct Entry {
     timeout_s: Option<u64>,
 }
 
-/// Takes a whole file, the block alone or only its entries, with or without the outer braces.
+/// Takes a whole file, the block alone or only its entries, with or without the outer braces,
+/// and with or without the Markdown fence that it was copied in.
 pub fn parse(text: &str) -> Result<Servers, McpError> {
     if text.len() > MAX_BYTES {
         return Err(McpError::Block(format!("it is larger than {} MiB", MAX_BYTES >> 20)));
     }
-    let mut json = strict_json(text);
+    let is_fence = |line: &str| line.trim_start_matches('\u{feff}').trim_start().starts_with("```");
+    // Blanked and not removed, so that errors name the user's own line.
+    let lines: Vec<_> = text.lines().map(|line| if is_fence(line) { "" } else { line }).collect();
+    let mut json = strict_json(&lines.join("\n"));
     if json.trim().is_empty() || json.trim_start().starts_with('"') {
         json = strict_json(&format!("{{{json}}}"));
     }
@@ -65,17 +69,19 @@ fn server(entry: Value) -> Result<McpServer, String> {
     if entry.kind.eq_ignore_ascii_case("sse") {
         return Err("the older SSE transport is not supported: use its streamable HTTP address".into());
     }
-    if entry.command.is_some() == entry.url.is_some() {
+    let given = |text: Option<String>| text.filter(|text| !text.trim().is_empty());
+    let (command, url) = (given(entry.command), given(entry.url));
+    if command.is_some() == url.is_some() {
         return Err("it needs either `command` or `url`".into());
     }
     let table = |map: Map<String, Value>| -> BTreeMap<String, String> {
         map.into_iter().map(|(name, value)| (name, plain(value))).collect()
     };
     Ok(McpServer {
-        command: entry.command,
+        command,
         args: entry.args.into_iter().map(plain).collect(),
         env: table(entry.env),
-        url: entry.url,
+        url,
         headers: table(entry.headers),
         parallel: entry.parallel,
         timeout_s: entry.timeout_s.unwrap_or(McpServer::default().timeout_s),
@@ -102,10 +108,18 @@ mod tests {
             format!("\"mcpServers\": {{{entry}}},"),
             format!("{{\"servers\": {{{entry}}}}}"),
             format!("{{{entry}}}"),
+            format!("```json\r\n{{\"mcpServers\": {{{entry}}}}}\r\n```\r\n"),
             entry.to_owned(),
         ] {
             assert_eq!(parse(&text).unwrap()["db"].as_ref().unwrap().args, ["--port", "5432"], "{text}");
         }
+    }
+
+    #[test]
+    fn an_empty_command_counts_as_none() {
+        let servers = parse(r#"{"a": {"command": ""}, "b": {"command": "", "url": "u"}}"#).unwrap();
+        assert!(servers["a"].as_ref().unwrap_err().to_string().contains("either `command` or `url`"));
+        assert_eq!(servers["b"].as_ref().unwrap().command, None);
     }
 
     #[test]

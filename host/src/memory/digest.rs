@@ -80,6 +80,7 @@ pub fn check(text: &str) -> Result<Digest, DigestError> {
     if text.len() > MAX_BYTES {
         return Err(DigestError::TooLong);
     }
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     let mut lines = text.trim_start_matches('\u{feff}').trim_start().lines();
     let opened = lines.next().is_some_and(|line| line.trim_end() == "---");
     let lines: Vec<_> = lines.collect();
@@ -142,6 +143,7 @@ mod tests {
     fn what_editors_save_is_still_valid() {
         for text in [
             format!("\u{feff}\n{}", VALID.replace('\n', "\r\n")),
+            VALID.replace('\n', "\r"),
             VALID.replace('"', ""),
             VALID.replace("type: digest", "tags:\n  - work\nType: 'Digest' "),
             VALID.replace("01-31", "01-31T09:30"),

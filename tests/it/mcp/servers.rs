@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::wire::{Client, text};
 use crate::support::http::{HttpServer, Request, Response};
+use crate::support::model::{ModelServer, Step, Wire, results};
 use crate::support::*;
 
 const PROGRAM: &str = env!("CARGO_BIN_EXE_cofferdam");
@@ -75,6 +76,27 @@ fn servers_that_do_not_start_are_named_and_the_rest_work() {
         assert!(problems.contains(part), "{part} in {problems}");
     }
     assert_eq!(Client::open(&world, &[]).call("who_am_i", json!({}))["result"]["isError"], false);
+}
+
+#[test]
+fn a_job_calls_a_server_that_it_is_allowed_and_names_one_that_did_not_start() {
+    let (world, server) = (World::new(), HttpServer::start(mirror));
+    configure(
+        &world,
+        json!({ "mirror": { "url": server.url("/mcp") }, "absent": { "command": "./no-such-program" } }),
+    );
+    let call = || Step::calls([("who_am_i", json!({}))]);
+    let model = ModelServer::script(Wire::Chat, vec![call(), Step::say("Asked."), call(), Step::say("No.")]);
+    let job = "cron = '17 3 29 2 *'\nprompt = 'Ask'";
+    world.config(&format!(
+        "model = '{}'\nbase_url = '{}'\n[jobs.may]\n{job}\nallow = [{{ tool = 'who_am_i' }}]\n[jobs.other]\n{job}\n",
+        Wire::Chat.model(),
+        model.base_url()
+    ));
+    let said = world.run(["jobs", "run", "may"]).ok().stdout;
+    assert!(said.contains("Asked.") && said.contains("`absent`: cannot start"), "{said}");
+    assert!(results(&model.requests()[1])[0].contains("has 0 letters"));
+    world.run(["jobs", "run", "other"]).fails(1, "job other failed");
 }
 
 #[test]

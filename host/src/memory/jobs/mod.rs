@@ -95,7 +95,8 @@ impl Job {
         if !(1..=MAX_ATTEMPTS).contains(&settings.attempts) {
             return Err(format!("`attempts` must be from 1 to {MAX_ATTEMPTS}"));
         }
-        let host = match &settings.workspace {
+        // A prompt never shares a host: the tools of MCP servers belong to the run that started them.
+        let host = match settings.workspace.as_deref().or(settings.prompt.as_ref().and(Some("."))) {
             Some(folder) => {
                 let mut options = Options::new(host.workspace().root().join(expand_home(folder)));
                 options.home = Some(host.home().root.clone());
@@ -151,7 +152,7 @@ impl Job {
                 .run_until_cancelled(self.close_idle_chats(days))
                 .await
                 .unwrap_or_else(|| Err("cancelled".into())),
-            _ => prompt::run(self, key, &mut run, cancel).await.map_err(|cause| cause.to_string()),
+            _ => prompt::run(self, key, &mut run, cancel).await,
         };
         run.ok = Some(result.is_ok());
         run.outcome = self.host.redactor().redact(&result.unwrap_or_else(|cause| cause)).into_string();

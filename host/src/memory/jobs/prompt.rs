@@ -8,6 +8,7 @@ use tokio_util::sync::CancellationToken;
 use super::Job;
 use super::cap::Cap;
 use crate::agent::{Approvals, Conversation, Event, TurnLimits};
+use crate::mcp;
 use crate::memory::{Closing, close, head};
 use crate::model::Model;
 use crate::store::{JobRun, Kind};
@@ -17,8 +18,23 @@ const ANSWER_BYTES: usize = 2000;
 /// Whatever stops a job is recorded as a sentence, and nothing acts on its type.
 type Failure = Box<dyn std::error::Error + Send + Sync>;
 
-/// Gives the start of the model's answer. `run` is stored under `key` after each attempt.
+/// Gives the start of the model's answer, then a line for each MCP server that did not start.
+/// `run` is stored under `key` after each attempt.
 pub async fn run(
+    job: &Job,
+    key: i64,
+    run: &mut JobRun,
+    cancel: &CancellationToken,
+) -> Result<String, String> {
+    let servers = cancel.run_until_cancelled(mcp::connect(&job.host)).await.ok_or("cancelled")?;
+    let result = converse(job, key, run, cancel).await;
+    let problems: String = servers.problems().iter().flat_map(|problem| ["\n", problem.as_str()]).collect();
+    servers.close().await;
+    job.host.set_external(Vec::new());
+    result.map(|answer| format!("{answer}{problems}")).map_err(|cause| format!("{cause}{problems}"))
+}
+
+async fn converse(
     job: &Job,
     key: i64,
     run: &mut JobRun,

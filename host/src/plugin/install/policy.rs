@@ -12,6 +12,8 @@ use crate::access::{Grant, Grants};
 
 #[derive(Deserialize)]
 struct Policy {
+    /// May be empty but not missing: under a misspelt key, every `deny` would be dropped unseen.
+    #[serde(deserialize_with = "Option::deserialize")]
     permissions: Option<Permissions>,
 }
 
@@ -134,6 +136,13 @@ permissions:
         );
         assert_eq!(words(&grants.deny), ["read:/data/keys", "write:/data/fixed", "net:*.example.org"]);
         assert_eq!(notes.len(), 3, "{notes:?}");
+    }
+
+    #[test]
+    fn a_policy_without_permissions_is_refused() {
+        let error = parse("a", "Permissions: { network: { deny: [{ host: a.example }] } }").unwrap_err();
+        assert!(error.to_string().contains("`permissions`"), "{error}");
+        assert!(parse("a", "version: '1.0'\npermissions:\n").unwrap().0.allow.is_empty());
     }
 
     #[test]

@@ -1,6 +1,6 @@
 //! Searches the index.
 
-use std::collections::BinaryHeap;
+use std::collections::{BinaryHeap, HashMap};
 
 use rusqlite::{Connection, Row, params};
 use serde::Serialize;
@@ -27,10 +27,13 @@ const WANTED: &str = "
     WHERE p.key = ?1 AND s.key = coalesce(?2, s.key) AND s.key IS NOT ?3 AND p.time >= coalesce(?4, p.time)
         AND s.workspace = coalesce(?5, s.workspace)";
 
+/// The `+` makes this one walk over the matches. A new search for each key would cost more for a rare
+/// word, and far more for a prefix.
 const DESCRIBE: &str = "
-    SELECT s.id, p.turn, p.time, s.title, highlight(recall, 0, char(1), char(2))
+    SELECT s.id, p.turn, p.time, s.title, highlight(recall, 0, char(1), char(2)), p.key
     FROM recall CROSS JOIN passages p ON p.key = recall.rowid CROSS JOIN sessions s ON s.key = p.session
-    WHERE recall MATCH ?1 AND recall.rowid = ?2";
+    WHERE recall MATCH ?1 AND recall.rowid BETWEEN ?2 AND ?3
+        AND +recall.rowid IN (SELECT value FROM json_each(?4))";
 
 /// What to look for, and where.
 #[derive(Debug, Clone, Default)]
@@ -68,20 +71,20 @@ impl Store {
             // One snapshot, so that no ranked passage is deleted before it is described.
             let db = db.transaction()?;
             let mut ranked = rank(&db, &expression, query)?;
-            let (mut wanted, mut describe) = (db.prepare_cached(WANTED)?, db.prepare_cached(DESCRIBE)?);
-            let mut hits: Vec<RecallHit> = Vec::new();
-            while hits.len() < limit
+            let mut wanted = db.prepare_cached(WANTED)?;
+            let mut chosen: Vec<(i64, f64)> = Vec::new();
+            while chosen.len() < limit
                 && let Some((bits, key)) = ranked.pop()
             {
                 let score = f64::from_bits(bits);
-                if hits.first().is_some_and(|best| score < best.score * MIN_SHARE) {
+                if chosen.first().is_some_and(|(_, best)| score < best * MIN_SHARE) {
                     break;
                 }
                 if wanted.exists(params![key, query.session, query.exclude, query.since, query.workspace])? {
-                    hits.push(describe.query_row(params![expression, key], |row| hit(row, score))?);
+                    chosen.push((key, score));
                 }
             }
-            Ok(hits)
+            if chosen.is_empty() { Ok(Vec::new()) } else { describe(&db, &expression, &chosen) }
         })
     }
 }
@@ -105,13 +108,25 @@ fn rank(db: &Connection, expression: &str, query: &RecallQuery) -> rusqlite::Res
     db.prepare_cached(SCORES)?.query_map(params![expression, first, last], lifted)?.collect()
 }
 
-fn hit(row: &Row, score: f64) -> rusqlite::Result<RecallHit> {
-    Ok(RecallHit {
+/// The hits for these keys and scores, in their order.
+fn describe(db: &Connection, expression: &str, chosen: &[(i64, f64)]) -> rusqlite::Result<Vec<RecallHit>> {
+    let keys: Vec<i64> = chosen.iter().map(|(key, _)| *key).collect();
+    let list = serde_json::json!(keys).to_string();
+    let mut found: HashMap<i64, RecallHit> = db
+        .prepare_cached(DESCRIBE)?
+        .query_map(params![expression, keys.iter().min(), keys.iter().max(), list], keyed_hit)?
+        .collect::<Result<_, _>>()?;
+    Ok(chosen.iter().filter_map(|&(key, score)| Some(RecallHit { score, ..found.remove(&key)? })).collect())
+}
+
+fn keyed_hit(row: &Row) -> rusqlite::Result<(i64, RecallHit)> {
+    let hit = RecallHit {
         session: row.get(0)?,
         turn: row.get(1)?,
         time: rfc3339(row.get(2)?),
         title: row.get(3)?,
         snippet: snippet::snippet(row.get_ref(4)?.as_str()?),
-        score,
-    })
+        score: 0.0,
+    };
+    Ok((row.get(5)?, hit))
 }
