@@ -20,6 +20,7 @@ mod mcp;
 mod network;
 mod recall;
 mod registry;
+mod released;
 mod scheduling;
 mod secrets;
 mod setup;
