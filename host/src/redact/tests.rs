@@ -56,6 +56,7 @@ fn values_are_found_by_what_precedes_them() {
         "  password: …\r\n",
         "export DB_PASSWORD=…",
         "password = …",
+        "mysql --password … shop",
         "client_secret = '…'",
         "GET /?access_token=…&page=2",
         "Server=h;Password=…;",
@@ -66,6 +67,16 @@ fn values_are_found_by_what_precedes_them() {
         let (before, after) = form.split_once('…').unwrap();
         let middle = redacted.strip_prefix(before).and_then(|rest| rest.strip_suffix(after)).unwrap();
         assert_eq!(marker::leading(middle.as_bytes()), Some(middle.len()), "{redacted}");
+    }
+}
+
+#[test]
+fn chat_and_registry_credentials_are_found() {
+    for form in
+        ["https://discord.com/api/webhooks/1234567890123456/a-…", "/bot123456789:AA…/getMe", r#""auth": "…""#]
+    {
+        let redacted = Redactor::default().redact(&form.replace('…', &random(40)));
+        assert!(!redacted.contains("q7Zr") && count_markers(redacted.as_bytes()) == 1, "{redacted}");
     }
 }
 
@@ -89,6 +100,7 @@ fn ordinary_code_stays_whole() {
         r#"if password == "abc": kind = on ? "password" : "email""#,
         r#"{"token": "identifier", "password": "Enter your password"}"#,
         "max_tokens=100",
+        "  --password string   or --password $PASS2",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
         "id: 123e4567-e89b-12d3-a456-426614174000",
         "task-runner-for-2024-Reports sk-fading-circle-item-number-12",

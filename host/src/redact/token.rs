@@ -19,8 +19,12 @@ enum Body {
     Dashed,
     /// The same, with dots.
     Dotted,
-    /// A Slack webhook's path.
+    /// A chat webhook's path.
     Path,
+    /// As `Dashed`, after the number of a Telegram bot.
+    Bot,
+    /// An option's value. It needs a digit, which tells it from the words of a help text.
+    Argument,
     /// Any credential, if it looks random.
     Random,
     /// Three dotted parts.
@@ -32,9 +36,10 @@ impl Body {
         byte.is_ascii_alphanumeric()
             || match self {
                 Body::Plain | Body::Capitals => false,
-                Body::Dashed | Body::Jwt => matches!(byte, b'-' | b'_'),
+                Body::Dashed | Body::Bot | Body::Jwt => matches!(byte, b'-' | b'_'),
                 Body::Dotted => matches!(byte, b'-' | b'_' | b'.'),
-                Body::Path => byte == b'/',
+                Body::Path => matches!(byte, b'/' | b'-' | b'_'),
+                Body::Argument => b"-_.~+/=!@#$%^*:".contains(&byte),
                 Body::Random => b"-_.~+/=".contains(&byte),
             }
     }
@@ -69,6 +74,10 @@ const RULES: &[(&str, Body, usize, Kind)] = &[
     ("xoxs-", Body::Dashed, 16, Kind::Token),
     ("xapp-", Body::Dashed, 24, Kind::Token),
     ("hooks.slack.com/services/", Body::Path, 32, Kind::Token),
+    ("discord.com/api/webhooks/", Body::Path, 48, Kind::Token),
+    (":AA", Body::Bot, 32, Kind::Token),
+    ("\"auth\": \"", Body::Random, 16, Kind::Token),
+    ("--password ", Body::Argument, 4, Kind::Password),
     ("hf_", Body::Plain, 30, Kind::Token),
     ("npm_", Body::Plain, 32, Kind::Token),
     ("pypi-AgE", Body::Dashed, 40, Kind::Token),
@@ -106,8 +115,12 @@ pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
         while rules != 0 && at >= done {
             let (prefix, body, least, kind) = RULES[rules.trailing_zeros() as usize];
             rules &= rules - 1;
-            // A short prefix also ends ordinary words, as in `task-`.
-            if !bytes[at..].starts_with(prefix.as_bytes()) || (prefix.len() < 4 && !starts_word(bytes, at)) {
+            let is_in_place = match body {
+                Body::Bot => at >= 8 && bytes[at - 8..at].iter().all(u8::is_ascii_digit),
+                // A short prefix also ends ordinary words, as in `task-`.
+                _ => prefix.len() >= 4 || starts_word(bytes, at),
+            };
+            if !is_in_place || !bytes[at..].starts_with(prefix.as_bytes()) {
                 continue;
             }
             let start = at + prefix.len();
@@ -120,7 +133,7 @@ pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
                 _ => body_end(bytes, start, body, least),
             };
             if let Some(end) = end {
-                let is_label = matches!(body, Body::Path | Body::Random);
+                let is_label = matches!(body, Body::Path | Body::Bot | Body::Argument | Body::Random);
                 spans.push(Span::new(if is_label { start..end } else { at..end }, kind));
                 // The end of this token may be the prefix of one that follows with no gap.
                 done = end.saturating_sub(LONGEST_PREFIX).max(start);
@@ -142,7 +155,8 @@ fn body_end(bytes: &[u8], start: usize, body: Body, least: usize) -> Option<usiz
     let accepted = seen.len() >= least
         && match body {
             Body::Capitals => seen.len() == least && !seen.iter().any(u8::is_ascii_lowercase),
-            Body::Dashed | Body::Dotted => !is_words(seen),
+            Body::Dashed | Body::Dotted | Body::Bot => !is_words(seen),
+            Body::Argument => !b"-$".contains(&seen[0]) && seen.iter().any(u8::is_ascii_digit),
             Body::Random => looks_random(seen),
             Body::Plain | Body::Path | Body::Jwt => true,
         };

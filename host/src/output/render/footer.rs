@@ -17,7 +17,7 @@ pub(in crate::output) enum Style {
     Page,
 }
 
-/// The first part of the original that is not shown.
+/// A part of the original that is not shown.
 #[derive(Clone, Copy)]
 pub(super) enum Cut {
     Lines { first: u64, last: u64 },
@@ -28,7 +28,8 @@ pub(super) struct Footer {
     pub style: Style,
     pub has_said: bool,
     pub hidden_critical: u64,
-    pub first_cut: Option<Cut>,
+    /// The cut that the reader is told how to read.
+    pub next_cut: Option<Cut>,
 }
 
 impl Footer {
@@ -36,7 +37,7 @@ impl Footer {
     pub fn write(&self, original: &Original, frame: &Frame) -> String {
         let mut parts = Vec::new();
         parts.extend(frame.exit_code.map(|code| format!("exit {code}")));
-        if self.first_cut.is_some() {
+        if self.next_cut.is_some() {
             let what =
                 if self.style == Style::Stub { format!("{} output: ", frame.what) } else { String::new() };
             parts.push(format!("{what}{}, {}", counted(original.lines(), "line"), size(original.bytes())));
@@ -44,13 +45,16 @@ impl Footer {
         if original.lost_bytes() > 0 {
             parts.push(format!("{} lost past the storage cap", size(original.lost_bytes())));
         }
-        if self.has_said {
+        if self.has_said && original.is_whole() {
             parts.push("~ summary".to_owned());
+        } else if self.has_said {
+            // The transformer's counts stop where its window did.
+            parts.push(format!("~ summary of lines 1-{}", original.rows().in_window()));
         }
         if self.hidden_critical > 0 && self.style != Style::Page {
             parts.push(counted(self.hidden_critical, "more error line"));
         }
-        parts.extend(self.first_cut.map(|cut| way_on(cut, frame)));
+        parts.extend(self.next_cut.map(|cut| way_on(cut, frame)));
         if parts.is_empty() { String::new() } else { format!("[{}]", parts.join("; ")) }
     }
 }

@@ -186,6 +186,7 @@ impl<'a> Layout<'a> {
         let mut draft = Draft::default();
         let mut said = self.said.iter().peekable();
         let mut previous = 0;
+        let line_bytes = self.original.bytes() / self.original.lines().max(1);
         // The last round has no row, and closes the text.
         for row in (0..self.shown.len()).filter(|&row| self.shown[row]).map(Some).chain([None]) {
             let number = row.map_or(self.rows.last_line() + 1, |row| self.rows.number(row));
@@ -196,20 +197,22 @@ impl<'a> Layout<'a> {
             }
             if number > previous + 1 {
                 draft.text.push_str(&gap_marker(previous + 1, number - 1));
-                draft.first_cut.get_or_insert(Cut::Lines { first: previous + 1, last: number - 1 });
+                let cut = Cut::Lines { first: previous + 1, last: number - 1 };
+                draft.cuts.push((cut, (number - previous - 1).saturating_mul(line_bytes)));
             }
             previous = number;
             let Some(row) = row else { break };
             if let Some(&offset) = self.clipped.get(&row) {
                 draft.add_line(&self.rows.text(row)[..offset]);
                 draft.text.push_str(&clip_marker(number, offset));
-                draft.first_cut.get_or_insert(Cut::Within { line: number, offset });
+                let rest = self.rows.text(row).len() - offset;
+                draft.cuts.push((Cut::Within { line: number, offset }, rest as u64));
             } else {
                 draft.add_line(self.rows.text(row));
             }
         }
         let (critical_total, critical_kept) = (self.rows.critical_total(), self.critical_shown());
-        let footer = self.footer(critical_total - critical_kept, draft.first_cut);
+        let footer = self.footer(critical_total - critical_kept, draft.next_cut(self.style));
         if !footer.is_empty() {
             draft.end_line();
             draft.text.push_str(&footer);
@@ -223,9 +226,9 @@ impl<'a> Layout<'a> {
         Rendered { text, body_bytes: draft.body_bytes, critical_total, critical_kept, critical_restored: 0 }
     }
 
-    fn footer(&self, hidden_critical: u64, first_cut: Option<Cut>) -> String {
+    fn footer(&self, hidden_critical: u64, next_cut: Option<Cut>) -> String {
         let has_said = self.said.iter().any(|(_, text)| said_lines(text).next().is_some());
-        Footer { style: self.style, has_said, hidden_critical, first_cut }.write(self.original, self.frame)
+        Footer { style: self.style, has_said, hidden_critical, next_cut }.write(self.original, self.frame)
     }
 
     fn is_in_sight(&self, row: usize) -> bool {
@@ -276,10 +279,18 @@ impl<'a> Layout<'a> {
 struct Draft {
     text: String,
     body_bytes: usize,
-    first_cut: Option<Cut>,
+    /// Each with a guess at its size in bytes.
+    cuts: Vec<(Cut, u64)>,
 }
 
 impl Draft {
+    /// A page goes on where it ended. Elsewhere the largest cut is the one worth reading.
+    fn next_cut(&self, style: Style) -> Option<Cut> {
+        let largest = self.cuts.iter().rev().max_by_key(|(_, bytes)| *bytes);
+        let next = if style == Style::Page { self.cuts.first() } else { largest };
+        next.map(|&(cut, _)| cut)
+    }
+
     fn add_line(&mut self, line: &str) {
         self.end_line();
         self.text.push_str(line);

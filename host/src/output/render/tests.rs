@@ -171,3 +171,16 @@ fn markers_cover_exactly_what_any_plan_cuts() {
         assert_markers_cover_the_cuts(&rendered(&text, pieces, rng.usize(..9000)).text, &text);
     }
 }
+
+#[test]
+fn footer_suggests_the_largest_cut() {
+    let shown = rendered(&passes(100), vec![keep(2, 2), keep(90, 90)], 1000);
+    assert!(shown.text.ends_with("lines=3-89]"), "{}", shown.text);
+}
+
+#[test]
+fn summary_of_a_window_says_how_far_it_goes() {
+    let text = format!("{}\n", ".".repeat(1023)).repeat(5000);
+    let shown = rendered(&text, vec![Piece::Say("4096 rows".into())], 1000);
+    assert!(shown.text.contains("; ~ summary of lines 1-4096;"), "{}", shown.text);
+}

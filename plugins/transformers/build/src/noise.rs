@@ -45,6 +45,8 @@ const PROGRESS: &[&str] = &[
     "configfile: ",
     "collecting ...",
     // JavaScript
+    "# Subtest: ",
+    "TAP version ",
     "npm http ",
     "npm timing ",
     "npm verbose ",
@@ -86,6 +88,7 @@ const ADVICE: &[&str] = &[
 
 const LIBRARY_FRAMES: &[&str] = &[
     "node:internal",
+    "(node:",
     "node_modules/",
     "java.base/",
     "org.junit.",
@@ -174,6 +177,9 @@ pub fn cut(lines: &[&str], draft: &mut Draft) {
             let names = lines[index + 1..].iter().take_while(|name| name.starts_with("    ")).count();
             draft.cut(index..index + 1 + names);
         }
+        if pass {
+            draft.cut(index + 1..index + 1 + tap_details(&lines[index + 1..]));
+        }
         passes += usize::from(pass);
         pass_below = (pass || heading).then_some(indent(line));
         text_below = text;
@@ -183,4 +189,12 @@ pub fn cut(lines: &[&str], draft: &mut Draft) {
     if passes > 0 && !totalled {
         draft.note(lines.len(), format!("{passes} passed"));
     }
+}
+
+/// The length of the block between `---` and `...` that TAP prints below a result.
+fn tap_details(below: &[&str]) -> usize {
+    if below.first().is_none_or(|line| line.trim() != "---") {
+        return 0;
+    }
+    below.iter().take(8).position(|line| line.trim() == "...").map_or(0, |last| last + 1)
 }

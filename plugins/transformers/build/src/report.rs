@@ -1,6 +1,6 @@
 //! Shows each kind of diagnostic once, and lists where it repeats.
 
-use transformer_lines::{Draft, groups, squeeze};
+use transformer_lines::{Draft, clip, groups, squeeze};
 
 use crate::diagnostic::{Diagnostic, Severity};
 
@@ -53,7 +53,13 @@ pub fn write(diagnostics: &[Diagnostic], lines: &[&str], detail: Detail, draft: 
             _ if aside => 5,
             _ => usize::MAX,
         };
-        let wordings = groups(kind[whole..].iter().map(|found| (found.message, *found)));
+        let known = if whole == 0 { String::new() } else { cause(first, lines) };
+        let news = |found: &Diagnostic| {
+            let own = cause(found, lines);
+            let is_news = is_error && detail != Detail::Counts && own != known;
+            if is_news && !own.is_empty() { format!(" ({own})") } else { String::new() }
+        };
+        let wordings = groups(kind[whole..].iter().map(|&found| ((found.message, news(found)), found)));
         let at = first.lines.end - 1;
         if !is_error && wordings.len() > WORDINGS {
             let shown = if detail == Detail::Counts { WORDINGS } else { usize::MAX };
@@ -64,7 +70,7 @@ pub fn write(diagnostics: &[Diagnostic], lines: &[&str], detail: Detail, draft: 
             continue;
         }
         for same in wordings {
-            let (message, list) = (same[0].message, places(&same, limit));
+            let (message, list) = (format!("{}{}", same[0].message, news(same[0])), places(&same, limit));
             let count = same.len();
             draft.note(
                 at,
@@ -76,6 +82,23 @@ pub fn write(diagnostics: &[Diagnostic], lines: &[&str], detail: Detail, draft: 
             );
         }
     }
+}
+
+/// What tells errors with one message apart: the symbol that javac names, or the label at a caret.
+fn cause(diagnostic: &Diagnostic, lines: &[&str]) -> String {
+    for line in lines[diagnostic.lines.clone()].iter().skip(1) {
+        let line = line.trim_start_matches("[ERROR]").trim();
+        let label = match line.strip_prefix('|') {
+            Some(marks) => {
+                marks.split_once("^ ").map_or("", |(_, rest)| rest.trim_start_matches(['-', '~', ' ']))
+            }
+            None => line.strip_prefix("symbol:").unwrap_or_default(),
+        };
+        if !label.is_empty() {
+            return clip(&squeeze(label), 200);
+        }
+    }
+    String::new()
 }
 
 fn show(diagnostic: &Diagnostic, lines: &[&str], stands_for_others: bool, draft: &mut Draft) {

@@ -72,3 +72,29 @@ fn failures_past_the_budget_keep_the_first_and_the_summary() {
     let shown = transformer_lines::preview(&Build::plan(&text, &Origin::default(), 2000).unwrap(), &text);
     assert!(shown.starts_with("FAIL: test_carry_1\n") && shown.contains("failures=160"));
 }
+
+#[test]
+fn errors_with_one_message_keep_what_tells_them_apart() {
+    let javac = repeat(|n| {
+        format!(
+            "Till.java:{n}: error: cannot find symbol\n        return rate{n} * total;\n               ^\n  symbol:   variable rate{n}\n  location: class Till\n"
+        )
+    });
+    assert!(shorten(&javac).contains("Till.java:17: error: cannot find symbol (variable rate17)"));
+    let rustc = repeat(|n| {
+        let found = if n == 30 { "bool" } else { "i32" };
+        format!(
+            "error[E0308]: mismatched types\n --> a.rs:{n}:3\n  |\n  | f(x)\n  |   ^ expected `u8`, found `{found}`\n\n"
+        )
+    });
+    assert!(
+        shorten(&rustc).contains("a.rs:30: error[E0308]: mismatched types (expected `u8`, found `bool`)")
+    );
+}
+
+#[test]
+fn tap_keeps_the_details_of_a_failure_only() {
+    let passes = repeat(|n| format!("# Subtest: adds\nok {n} - adds\n  ---\n  duration_ms: 0.1\n  ...\n"));
+    let failure = "not ok 41 - rounds\n  ---\n  actual: 3\n  ...\n# pass 40\n# fail 1";
+    assert_eq!(shorten(&format!("{passes}{failure}\n")), failure);
+}

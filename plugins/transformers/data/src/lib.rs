@@ -6,6 +6,7 @@ mod records;
 mod table;
 #[cfg(test)]
 mod tests;
+mod unfinished;
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
 use transformer_lines::is_code;
@@ -36,7 +37,9 @@ impl Transformer for Data {
         }
         match serde_json::from_str::<serde_json::Value>(text) {
             Ok(value) => document::plan(&value, text, budget),
-            Err(_) => records::json_lines(text, budget).or_else(|| document::stream(text, budget)),
+            Err(_) => records::json_lines(text, budget)
+                .or_else(|| document::stream(text, budget))
+                .or_else(|| unfinished::plan(text, budget)),
         }
     }
 }

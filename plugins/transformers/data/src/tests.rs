@@ -57,3 +57,11 @@ fn json_lines_keep_errors_and_lines_that_are_not_json() {
         shown.contains("\"job\":70") && shown.contains("stopped by signal") && shown.contains("300 rows")
     );
 }
+
+#[test]
+fn a_document_that_breaks_off_is_summarised_and_said_to_be_unfinished() {
+    let job = |n: u32| json!({ "name": format!("job \"{n}\", [x"), "state": if n == 70 { "lost" } else { "done" } });
+    let text = format!("{:#}", json!({ "jobs": (0..2000).map(job).collect::<Vec<_>>() }));
+    let shown = shorten(&text[..text.len() / 2]).unwrap();
+    assert!(shown.contains("[x|lost") && shown.contains("unfinished"), "{shown}");
+}

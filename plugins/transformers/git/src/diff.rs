@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cofferdam_sdk::Plan;
-use transformer_lines::{Draft, fits, starts_with_any};
+use transformer_lines::{Draft, clip, fits, starts_with_any};
 
 use crate::history;
 
@@ -38,10 +38,10 @@ pub fn plan(lines: &[&str], fits_whole: bool, budget: usize) -> Option<Plan> {
     if fits_whole && !files.iter().any(|file| file.generated) {
         return None;
     }
-    let lengths = [usize::MAX, 400, 200, 120, 80, 50, 30, 20, 12, 6, 0];
-    let steps = std::iter::once((true, usize::MAX)).chain(lengths.map(|length| (false, length)));
-    steps
-        .map(|(context, length)| write(lines, &files, context, length))
+    let lengths = [usize::MAX, 400, 200, 120, 80, 50, 30, 20, 12, 8, 5, 3, 0];
+    std::iter::once(with_context(lines, &files))
+        .chain(lengths.into_iter().map(|length| changes_only(lines, &files, length).finish()))
+        .chain(std::iter::once_with(|| changes_only(lines, &files, 0).ends(budget).finish()))
         .find(|plan| fits(plan, lines, budget))
 }
 
@@ -69,37 +69,62 @@ fn files(lines: &[&str]) -> Vec<File> {
     (0..lines.len()).filter(|&index| opens(index)).map(file).collect()
 }
 
-fn write(lines: &[&str], files: &[File], context: bool, length: usize) -> Plan {
+/// Keeps the diff as it is, but for the hunks of generated files.
+fn with_context(lines: &[&str], files: &[File]) -> Plan {
+    let mut draft = Draft::new(lines);
+    draft.pin(0..lines.len());
+    for file in files.iter().filter(|file| file.generated) {
+        draft.cut(file.header.start + 1..file.hunks.end);
+        for index in file.header.clone().skip(1).filter(|&index| is_telling(lines[index])) {
+            draft.pin(index..index + 1);
+        }
+        draft.note(file.hunks.end - 1, format!("generated file: {} lines", counts(lines, file)));
+    }
+    draft.finish()
+}
+
+/// Names each file with its counts and up to `length` lines of its changes.
+fn changes_only<'a>(lines: &'a [&'a str], files: &[File], length: usize) -> Draft<'a> {
     let mut draft = Draft::new(lines);
     draft.pin(0..lines.len());
     for file in files {
-        let hunks = &lines[file.hunks.clone()];
-        let mut whole = !file.generated;
-        if file.generated || !context {
-            draft.cut(file.header.start + 1..file.hunks.end);
-            for index in file.header.clone().skip(1) {
-                if !starts_with_any(lines[index], &["index ", "--- ", "+++ "]) {
-                    draft.pin(index..index + 1);
-                }
+        let start = file.header.start;
+        draft.cut(start..file.hunks.end);
+        let mut out = vec![format!("{} {}", name(lines[start]), counts(lines, file))];
+        for line in lines[file.header.clone()].iter().skip(1).filter(|line| is_telling(line)) {
+            match line.split_once(" file mode ") {
+                Some((state, _)) => out[0].extend([" ", state]),
+                None => out.push(line.to_string()),
             }
         }
-        if !file.generated && !context {
-            let mut changes = file.hunks.clone().filter(|&index| !lines[index].starts_with(' '));
-            for index in changes.by_ref().take(length) {
-                if lines[index].len() < 1000 {
-                    draft.show(index..index + 1);
-                }
+        if !file.generated && length > 0 {
+            let mut changes =
+                lines[file.hunks.clone()].iter().filter(|line| line.starts_with(['+', '-', '@']));
+            out.extend(changes.by_ref().take(length).map(|line| clip(line, 500)));
+            if changes.next().is_some() {
+                out.push(format!("… the rest is within lines {}-{}", start + 1, file.hunks.end));
             }
-            whole = changes.next().is_none();
         }
-        if !whole {
-            let count = |sign: char| hunks.iter().filter(|line| line.starts_with(sign)).count();
-            let kind = if file.generated { "generated file" } else { "whole file" };
-            draft.note(file.hunks.end - 1, format!("{kind}: +{} -{} lines", count('+'), count('-')));
+        for line in out {
+            draft.note(start, line);
         }
     }
-    if !context {
-        draft.note(lines.len(), "Context lines are left out.");
-    }
-    draft.finish()
+    draft.note(lines.len(), if length == 0 { "Only counts fit." } else { "Context lines are left out." });
+    draft
+}
+
+/// Whether a line of a file's header says more than its name does.
+fn is_telling(line: &str) -> bool {
+    !starts_with_any(line, &["index ", "--- ", "+++ "])
+}
+
+/// The path in a header that gives it twice, or else the whole header.
+fn name(header: &str) -> &str {
+    let paths = header.strip_prefix("diff --git a/").and_then(|rest| rest.split_once(" b/"));
+    paths.filter(|(old, new)| old == new).map_or(header, |(path, _)| path)
+}
+
+fn counts(lines: &[&str], file: &File) -> String {
+    let count = |sign: char| lines[file.hunks.clone()].iter().filter(|line| line.starts_with(sign)).count();
+    format!("+{} -{}", count('+'), count('-'))
 }

@@ -84,4 +84,11 @@ mod tests {
         let shown = shorten(&format!("On branch main\nChanges to be committed:\n{files}"), 16_000).unwrap();
         assert!(shown.contains("modified: src/ui/: f0.ts f1.ts") && shown.contains("f89.ts"));
     }
+
+    #[test]
+    fn a_diff_of_hundreds_of_files_names_each_with_its_counts() {
+        let text: String = (0..300).map(|n| patch(&format!("src/widgets/part{n}.c"), 20)).collect();
+        let shown = shorten(&text, 16_000).unwrap();
+        assert!((0..300).all(|n| shown.contains(&format!("src/widgets/part{n}.c +20 -0"))));
+    }
 }

@@ -30,3 +30,29 @@ pub fn outliers(mut values: Vec<(f64, usize)>) -> Vec<usize> {
     let below = values.iter().take(3).filter(|value| value.0 < low - margin);
     above.chain(below).map(|value| value.1).collect()
 }
+
+/// Of lines that are alike, those with a far-out number, or a rare word where the others agree.
+pub fn odd_lines(lines: &[&str], alike: impl Iterator<Item = usize>) -> Vec<usize> {
+    let mut words = Vec::new();
+    for index in alike {
+        words.extend(
+            lines[index].split_whitespace().take(12).enumerate().map(|(place, word)| (place, (word, index))),
+        );
+    }
+    let mut odd = Vec::new();
+    for column in groups(words) {
+        let numbers =
+            column.iter().filter_map(|&(word, index)| word.parse::<f64>().ok().map(|value| (value, index)));
+        odd.extend(outliers(numbers.filter(|number| number.0.is_finite()).collect()));
+        let rare = column.len() / 50;
+        let values = groups(column);
+        if values.len() <= 5 {
+            odd.extend(
+                values.iter().filter(|same| same.len() <= rare).flat_map(|same| same.iter().copied().take(3)),
+            );
+        }
+    }
+    odd.sort_unstable();
+    odd.dedup();
+    odd
+}

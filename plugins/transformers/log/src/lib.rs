@@ -5,16 +5,20 @@ mod entry;
 use std::ops::Range;
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{Draft, clip, fits, groups, is_code, outliers, programs, split};
+use transformer_lines::{Draft, clip, fits, groups, is_code, outliers, programs, shape, split};
 
 /// A template with at most this many entries is shown in full.
 const RARE: usize = 3;
+/// This many lines are what the command was run to show, if they fit.
+const FEW: usize = 100;
+/// Programs whose tables have a column of times.
+const LISTERS: &[&str] = &["git", "ls", "stat", "ps", "tar", "find"];
 
 struct Log;
 
 impl Transformer for Log {
     fn rank(sample: &str, origin: &Origin) -> u8 {
-        let listing = programs(origin).first().is_some_and(|program| ["git", "ls", "stat"].contains(program));
+        let listing = programs(origin).first().is_some_and(|program| LISTERS.contains(program));
         if listing || is_code(sample, origin) || sample.starts_with("commit ") {
             return 0;
         }
@@ -26,6 +30,9 @@ impl Transformer for Log {
 
     fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
         let lines = split(text);
+        if lines.len() <= FEW && text.len() <= budget {
+            return None;
+        }
         let entries = entry::ranges(&lines);
         // Looser templates and fewer faults are only for logs that do not fit otherwise.
         let plan = [(usize::MAX, 10), (6, 10), (3, 3), (1, 1)]
@@ -61,7 +68,8 @@ fn fold(lines: &[&str], entries: &[Range<usize>], words: usize, faults: usize) -
                 draft.show(range.clone());
             }
         } else {
-            common.push(format!("×{} {}", group.len(), clip(head, 300)));
+            let sample = if words == usize::MAX { head.to_string() } else { shared(lines, &group) };
+            common.push(format!("×{} {}", group.len(), clip(&sample, 300)));
         }
         let numbers = group.iter().flat_map(|range| {
             entry::numbers(lines[range.start])
@@ -77,6 +85,19 @@ fn fold(lines: &[&str], entries: &[Range<usize>], words: usize, faults: usize) -
         draft.note(lines.len(), format!("Repeated lines, by their first:\n{}", common.join("\n")));
     }
     draft.finish()
+}
+
+/// The first entry of a loose group, with `*` for each word that the others do not share.
+fn shared(lines: &[&str], group: &[&Range<usize>]) -> String {
+    let mut words: Vec<&str> = lines[group[0].start].split_whitespace().take(64).collect();
+    for range in group.iter().step_by(group.len().div_ceil(200)) {
+        for (word, other) in words.iter_mut().zip(lines[range.start].split_whitespace()) {
+            if *word != other && shape(word) != shape(other) {
+                *word = "*";
+            }
+        }
+    }
+    words.join(" ")
 }
 
 cofferdam_sdk::transformer!(Log);
@@ -117,5 +138,23 @@ mod tests {
     fn a_repeated_stack_trace_shows_once() {
         let shown = shorten(|n| format!("12:00:01 ERROR job {n}\n\tat app.Job.run(Job.java:8)"));
         assert!(shown.contains("×300") && shown.matches("Job.java:8").count() <= 2);
+    }
+
+    #[test]
+    fn the_short_tail_of_a_log_is_left_alone() {
+        let text: String = (0..80).map(|n| format!("12:00:01 INFO job {n} took {} ms\n", n * 3)).collect();
+        assert_eq!(Log::plan(&text, &Origin::default(), 16_000), None);
+    }
+
+    #[test]
+    fn a_loose_group_does_not_claim_the_words_of_its_first_line() {
+        let shown = shorten(|n| {
+            let name: String = n.to_string().bytes().map(|digit| char::from(digit + 49)).collect();
+            format!(
+                "12:00:01 status {} lib{name} is one of the packages that were installed here",
+                if n == 0 { "new" } else { "old" }
+            )
+        });
+        assert!(shown.contains("×300 12:00:01 status * * is one"), "{shown}");
     }
 }

@@ -102,8 +102,8 @@ fn is_definition(line: &str, markdown: bool) -> bool {
     // C and Java functions, and methods in JavaScript, have no keyword.
     let signature = text.starts_with(char::is_alphabetic)
         && !CONTROL.contains(&word)
-        && text.split_once('(').is_some_and(|(name, _)| !name.contains(['=', '.']))
-        && (text.ends_with('{') || (top && text.ends_with(')')))
+        && text.split_once('(').is_some_and(|(name, _)| !name.contains(['=', '.']) && !name.contains(": "))
+        && (text.ends_with('{') || (top && text.ends_with(')') && !text.contains(" = ")))
         && !text.contains("=>");
     (KEYWORDS.contains(&word) && text.len() > word.len()) || constant || signature
 }
@@ -122,5 +122,11 @@ mod tests {
         let shown =
             transformer_lines::preview(&Source::plan(&text, &Origin::default(), 2000).unwrap(), &text);
         assert!(shown.contains("33 func Step1(x int)\n65 func Step2(x int)"));
+    }
+
+    #[test]
+    fn a_trace_of_system_calls_is_not_source() {
+        let trace = "access(\"/etc/app\", R_OK) = -1 ENOENT (No such file or directory)\n".repeat(50);
+        assert_eq!(Source::rank(&trace, &Origin::default()), 0);
     }
 }

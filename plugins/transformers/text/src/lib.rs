@@ -1,7 +1,7 @@
 //! The last resort for any text: folds lines that repeat.
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{Draft, fits, groups, is_code, is_trouble, shape, split};
+use transformer_lines::{Draft, fits, groups, is_code, is_trouble, odd_lines, shape, split};
 
 /// Fewer repeats than this cost less than their marker and count.
 const REPEATS: usize = 5;
@@ -15,7 +15,7 @@ impl Transformer for Text {
 
     fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
         let lines = split(text);
-        let exact = fold_runs(&lines, &lines, "the same");
+        let exact = fold_runs(&lines, &lines, true);
         if fits(&exact, &lines, budget.min(text.len())) {
             return Some(exact);
         }
@@ -24,21 +24,27 @@ impl Transformer for Text {
             return None;
         }
         let shapes: Vec<String> = lines.iter().map(|line| shape(line)).collect();
-        Some(fold_runs(&lines, &shapes, "similar"))
+        Some(fold_runs(&lines, &shapes, false))
             .filter(|plan| fits(plan, &lines, budget))
             .or_else(|| Some(fold_scattered(&lines, &shapes)).filter(|plan| fits(plan, &lines, budget)))
     }
 }
 
-/// Keeps the ends of each run of lines with equal keys.
-fn fold_runs<K: PartialEq>(lines: &[&str], keys: &[K], likeness: &str) -> Plan {
+/// Keeps the ends of each run of lines with equal keys, and its odd lines unless the keys are `exact`.
+fn fold_runs<K: PartialEq>(lines: &[&str], keys: &[K], exact: bool) -> Plan {
     let mut draft = Draft::new(lines);
     draft.pin(0..lines.len());
     let mut start = 0;
     for run in keys.chunk_by(|a, b| a == b) {
         if run.len() >= REPEATS {
-            draft.cut(start + 1..start + run.len() - 1);
-            draft.note(start, format!("{} more lines, {likeness}", run.len() - 2));
+            let inner = start + 1..start + run.len() - 1;
+            let odd = if exact { Vec::new() } else { odd_lines(lines, inner.clone()) };
+            let likeness = if exact { "the same" } else { "similar" };
+            draft.note(start, format!("{} more lines, {likeness}", inner.len() - odd.len()));
+            draft.cut(inner);
+            for index in odd {
+                draft.pin(index..index + 1);
+            }
         }
         start += run.len();
     }
@@ -60,6 +66,9 @@ fn fold_scattered(lines: &[&str], shapes: &[String]) -> Plan {
         }
         if shown < group.len() && !shapes[first].is_empty() {
             draft.note(first, format!("×{} like this", group.len()));
+            for index in odd_lines(lines, group.iter().copied()) {
+                draft.pin(index..index + 1);
+            }
         }
     }
     draft.pin(lines.len().saturating_sub(3)..lines.len());
@@ -87,5 +96,14 @@ mod tests {
         let text: String = (0..300).map(|n| format!("sensor {n} reads {}\n", n * 7)).collect();
         assert_eq!(shorten(&text, 16_000), None);
         assert!(shorten(&text, 1000).unwrap().contains("sensor 299"));
+    }
+
+    #[test]
+    fn a_row_that_differs_only_in_a_number_is_kept() {
+        let row = |n: u32| {
+            format!("web-{n} {}/1 Running {}\n", u8::from(n != 90), if n == 200 { 75 } else { n % 7 })
+        };
+        let shown = shorten(&(0..300).map(row).collect::<String>(), 1000).unwrap();
+        assert!(shown.contains("web-90 0/1") && shown.contains("web-200 1/1 Running 75"));
     }
 }
