@@ -10,7 +10,7 @@ use transformer_lines::{Draft, clip, fits, groups, is_code, outliers, programs, 
 /// A template with at most this many entries is shown in full.
 const RARE: usize = 3;
 /// This many lines are what the command was run to show, if they fit.
-const FEW: usize = 100;
+const FEW: usize = 60;
 /// Programs whose tables have a column of times.
 const LISTERS: &[&str] = &["git", "ls", "stat", "ps", "tar", "find"];
 
@@ -142,7 +142,7 @@ mod tests {
 
     #[test]
     fn the_short_tail_of_a_log_is_left_alone() {
-        let text: String = (0..80).map(|n| format!("12:00:01 INFO job {n} took {} ms\n", n * 3)).collect();
+        let text: String = (0..50).map(|n| format!("12:00:01 INFO job {n} took {} ms\n", n * 3)).collect();
         assert_eq!(Log::plan(&text, &Origin::default(), 16_000), None);
     }
 
