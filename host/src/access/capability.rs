@@ -1,12 +1,13 @@
 //! The one check behind every file, host and command that a call reaches.
 
+mod network;
+
 use std::collections::HashSet;
-use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::resolve::{resolve, resolve_parent};
-use super::{Claim, Command, Endpoint, Footprint, Grant, Grants, HostPattern, Workspace};
+use super::{Claim, Command, Footprint, Grant, Grants, HostPattern, Workspace};
 
 const MAX_CLAIMS: usize = 1000;
 
@@ -136,22 +137,6 @@ impl Capability {
         Ok(shown)
     }
 
-    fn claim_host(&mut self, host: &str, write: bool) -> Result<String, Refusal> {
-        let action = format!("contact `{host}`");
-        let pattern: HostPattern = host.parse().map_err(|cause| self.refuse(&action, cause))?;
-        if !hosts(&self.grants.allow)
-            .any(|granted| granted.covers(&pattern) || granted.overlaps(&pattern) && pattern.covers(granted))
-        {
-            return Err(self.refuse(
-                &action,
-                &format!("the host is not granted ({})", self.how_to_grant(&format!("net:{pattern}"))),
-            ));
-        }
-        let shown = pattern.to_string();
-        self.hosts.push((pattern, write));
-        Ok(shown)
-    }
-
     pub fn workspace(&self) -> &Arc<Workspace> {
         &self.workspace
     }
@@ -163,15 +148,6 @@ impl Capability {
     /// The claims with their paths resolved: what the call can really do.
     pub fn claims(&self) -> &[Claim] {
         &self.claims
-    }
-
-    /// The claimed hosts that only `net:*` allows, which the user has therefore never seen.
-    pub fn unnamed_hosts(&self) -> Vec<String> {
-        let named = |host: &HostPattern| {
-            !hosts(&self.grants.allow).any(HostPattern::is_any)
-                || hosts(&self.grants.allow).any(|granted| !granted.is_any() && granted.covers(host))
-        };
-        self.hosts.iter().filter(|(host, _)| !named(host)).map(|(host, _)| host.to_string()).collect()
     }
 
     /// `read_only_holds` says whether the operating system can keep a command from writing.
@@ -276,47 +252,6 @@ impl Capability {
         if denied { Err(DENIED) } else { Ok(()) }
     }
 
-    /// Checks a request by its host's name, before that is resolved.
-    pub fn request(&self, endpoint: &Endpoint, write: bool) -> Result<(), Refusal> {
-        let target = endpoint.pattern();
-        let claimed = |needs_write: bool| {
-            self.hosts.iter().any(|(host, writes)| host.covers(target) && (*writes || !needs_write))
-        };
-        let cause = match () {
-            () if hosts(&self.grants.deny).any(|denied| denied.covers(target)) => DENIED,
-            () if !claimed(false) => "this call did not claim the host",
-            () if !claimed(write) => "this call claimed only `net-read`, which is GET and HEAD",
-            () if !hosts(&self.grants.allow).any(|granted| granted.covers(target)) => {
-                "the host is not granted"
-            }
-            () => return Ok(()),
-        };
-        Err(self.refuse(&format!("contact `{target}`"), cause))
-    }
-
-    /// Checks an address that a request's host resolved to.
-    pub fn address(&self, endpoint: &Endpoint, address: IpAddr) -> Result<(), Refusal> {
-        let target = endpoint.at(address);
-        let action = format!("contact `{}`", endpoint.pattern());
-        if hosts(&self.grants.deny).any(|denied| denied.covers(&target)) {
-            return Err(self.refuse(&action, DENIED));
-        }
-        let localhost = endpoint.is_localhost() && address.is_loopback();
-        let names_it = |granted: &HostPattern| {
-            granted.covers(&target) || localhost && granted.covers(endpoint.pattern())
-        };
-        if Endpoint::is_public(address)
-            || hosts(&self.grants.allow).any(|granted| !granted.is_any() && names_it(granted))
-        {
-            return Ok(());
-        }
-        let how = self.how_to_grant(&format!("net:{target}"));
-        Err(self.refuse(
-            &action,
-            &format!("{address} is a private address, which needs a grant that names it ({how})"),
-        ))
-    }
-
     /// The claimed command with this line.
     pub fn command(&self, line: &str) -> Result<&Command, Refusal> {
         let claimed = self.claims.iter().filter_map(Claim::command).find(|command| command.line == line);
@@ -358,13 +293,6 @@ impl Capability {
             shlex::try_quote(grant).unwrap_or_default()
         )
     }
-}
-
-fn hosts(grants: &[Grant]) -> impl Iterator<Item = &HostPattern> {
-    grants.iter().filter_map(|grant| match grant {
-        Grant::Net(host) => Some(host),
-        _ => None,
-    })
 }
 
 /// A path where `~/` is the user's home folder.

@@ -1,6 +1,8 @@
 //! The workspace, and the paths that no grant reaches.
 
+use std::borrow::Cow;
 use std::collections::HashSet;
+use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
@@ -68,7 +70,7 @@ impl Workspace {
             return true;
         }
         let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix("/")).unwrap_or(path);
-        let names = || inside.iter().map(|name| name.to_string_lossy().to_lowercase());
+        let names = || inside.iter().map(folded);
         let decide = |patterns: &Option<Gitignore>, default: &dyn Fn() -> bool| match patterns
             .as_ref()
             .map(|patterns| patterns.matched_path_or_any_parents(inside, path.is_dir()))
@@ -114,6 +116,14 @@ fn is_key_file(name: &str) -> bool {
     ssh_key && !name.ends_with(".pub")
         || [".pem", ".key", ".p12", ".pfx", ".ppk"].iter().any(|suffix| name.ends_with(suffix))
         || matches!(name, ".netrc" | ".git-credentials")
+}
+
+/// A name in lower case. A walk asks this of every entry, and most names already are.
+fn folded(name: &OsStr) -> Cow<'_, str> {
+    match name.to_string_lossy() {
+        name if name.bytes().all(|byte| byte.is_ascii() && !byte.is_ascii_uppercase()) => name,
+        name => name.to_lowercase().into(),
+    }
 }
 
 fn starts_with_folded(path: &Path, prefix: &Path) -> bool {

@@ -131,7 +131,7 @@ impl Host {
                     schema: spec.schema.clone(),
                     read_only: spec.read_only
                         || plugin.contents.foreign
-                            && !super::dispatch::whole_grant(&plugin).iter().any(|claim| claim.changes()),
+                            && !plugin.whole_grant().iter().any(|claim| claim.changes()),
                     bundled: plugin.scope == Scope::Bundled,
                     sandboxed: true,
                 };

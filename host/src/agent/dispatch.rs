@@ -12,8 +12,8 @@ use super::catalog::{Backing, Entry};
 use super::services::CallServices;
 use super::undo::CallJournal;
 use super::{CallEvent, Context, External, Host, Outcome, ToolCall, arguments};
-use crate::access::{Capability, Claim, Footprint, Grant, expand_home};
-use crate::output::{Job, Original, Shaper};
+use crate::access::{Capability, Claim, Footprint};
+use crate::output::{Job, Original};
 use crate::plugin::Plugin;
 use crate::redact::Redacted;
 use crate::sandbox::command::support;
@@ -85,34 +85,6 @@ impl Host {
     ) -> impl Stream<Item = Outcome> + Send + use<> {
         let (host, context) = (self.clone(), context.clone());
         futures::stream::iter(calls).map(move |call| host.submit(&context, call)).buffered(LOOKAHEAD)
-    }
-
-    /// Shapes an output into the outcome's result.
-    pub(super) async fn shape_into(&self, outcome: &mut Outcome, original: Original, job: &Job) {
-        let shaper =
-            Shaper { settings: &self.config().output, plugins: self.plugins(), redactor: &self.redactor() };
-        let shaped = shaper.shape(original, job).await;
-        (outcome.record.result, outcome.record.shaping, outcome.explanation) =
-            (shaped.text, shaped.shaping, shaped.explanation);
-    }
-
-    /// Stores the outcome's record as it stands.
-    pub(super) async fn record(self: &Arc<Self>, outcome: &mut Outcome, survive: Survive) {
-        // Handing this to another thread would cost more than the write itself.
-        if survive == Survive::Kill
-            && self.store().is_ok_and(|store| store.try_record_call(&mut outcome.record))
-        {
-            return;
-        }
-        let (host, mut record) = (self.clone(), outcome.record.clone());
-        let stored = crate::blocking(move || -> Result<_, crate::Error> {
-            host.store()?.record_call(&mut record, survive)?;
-            Ok(record.key)
-        });
-        match stored.await {
-            Ok(key) => outcome.record.key = key,
-            Err(error) => outcome.store_error = Some(error.to_string()),
-        }
     }
 }
 
@@ -188,7 +160,7 @@ impl Dispatch {
         let bare = plugins.bare_call(&plugin.name, &context.cancel);
         let text: Arc<str> = arguments.to_string().into();
         let claims = match plugin.contents.foreign {
-            true => whole_grant(plugin),
+            true => plugin.whole_grant(),
             false => {
                 self.unless_cancelled(sandbox.claims(&guest, bare.clone(), name.into(), text.clone()))
                     .await??
@@ -348,16 +320,4 @@ impl Dispatch {
             items.map(|item| redactor.redact(&item.to_string()).replace('\n', "\\n")).collect();
         Redacted::composed(lines.join("\n"))
     }
-}
-
-/// A component of another host cannot say what a call needs, so it claims all that it was granted.
-pub fn whole_grant(plugin: &Plugin) -> Vec<Claim> {
-    let path = |path: &str| expand_home(path).to_string_lossy().into_owned();
-    let claim = |grant: &Grant| match grant {
-        Grant::Read(granted) => Some(Claim::ReadTree(path(granted))),
-        Grant::Write(granted) => Some(Claim::WriteTree(path(granted))),
-        Grant::Net(host) => Some(Claim::NetWrite(host.to_string())),
-        _ => None,
-    };
-    plugin.grants.allow.iter().filter(|grant| plugin.grants.has(grant)).filter_map(claim).collect()
 }

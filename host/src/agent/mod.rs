@@ -8,6 +8,7 @@ pub mod conversation;
 mod dispatch;
 mod embedding;
 mod exec;
+mod finish;
 mod host;
 mod rules;
 mod secrets;

@@ -16,7 +16,7 @@ pub use manifest::{MANIFEST_SECTION, Manifest, check_name};
 use serde::{Deserialize, Serialize};
 pub use set::Stamp;
 
-use crate::access::{Grants, Workspace};
+use crate::access::{Claim, Grant, Grants, Workspace, expand_home};
 use crate::config::{Config, Project};
 use crate::home::{FileError, Home};
 use crate::sandbox::{Guest, Sandbox, SandboxError, ToolSpec};
@@ -83,6 +83,20 @@ pub struct Plugin {
     pub previous: Option<Box<Plugin>>,
     #[serde(skip)]
     pub scope: Scope,
+}
+
+impl Plugin {
+    /// A component of another host cannot say what a call needs, so it claims all that it was granted.
+    pub fn whole_grant(&self) -> Vec<Claim> {
+        let path = |path: &str| expand_home(path).to_string_lossy().into_owned();
+        let claim = |grant: &Grant| match grant {
+            Grant::Read(granted) => Some(Claim::ReadTree(path(granted))),
+            Grant::Write(granted) => Some(Claim::WriteTree(path(granted))),
+            Grant::Net(host) => Some(Claim::NetWrite(host.to_string())),
+            _ => None,
+        };
+        self.grants.allow.iter().filter(|grant| self.grants.has(grant)).filter_map(claim).collect()
+    }
 }
 
 /// Hears of slow work, in a line for the user.

@@ -9,6 +9,7 @@ use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileType};
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use rustix::buffer::spare_capacity;
 
 use super::{Fault, Files, open_regular, sorted_entries};
 use crate::access::Use;
@@ -140,10 +141,11 @@ impl Walk {
 
     /// The bytes of the file that `next` has just given.
     pub fn load(&self, files: &Files, path: &Path) -> Option<Vec<u8>> {
-        let (mut file, found) = files.open_in(&self.levels.last()?.folder, path.file_name()?, path).ok()?;
-        let mut content =
-            vec![0; usize::try_from(found.len()).ok().filter(|_| found.len() <= MAX_LOADED_BYTES)?];
-        file.read_exact(&mut content).ok()?;
+        let (file, found) = files.open_in(&self.levels.last()?.folder, path.file_name()?, path).ok()?;
+        let length = usize::try_from(found.len()).ok().filter(|_| found.len() <= MAX_LOADED_BYTES)?;
+        // The standard library would zero the buffer first, or read once more to find the end.
+        let mut content = Vec::with_capacity(length);
+        while content.len() < length && rustix::io::read(&file, spare_capacity(&mut content)).ok()? > 0 {}
         Some(content)
     }
 

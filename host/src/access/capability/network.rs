@@ -1,0 +1,81 @@
+//! The part of a capability that is about hosts and addresses.
+
+use std::net::IpAddr;
+
+use super::{Capability, DENIED, Refusal};
+use crate::access::{Endpoint, Grant, HostPattern};
+
+impl Capability {
+    pub(super) fn claim_host(&mut self, host: &str, write: bool) -> Result<String, Refusal> {
+        let action = format!("contact `{host}`");
+        let pattern: HostPattern = host.parse().map_err(|cause| self.refuse(&action, cause))?;
+        if !hosts(&self.grants.allow)
+            .any(|granted| granted.covers(&pattern) || granted.overlaps(&pattern) && pattern.covers(granted))
+        {
+            return Err(self.refuse(
+                &action,
+                &format!("the host is not granted ({})", self.how_to_grant(&format!("net:{pattern}"))),
+            ));
+        }
+        let shown = pattern.to_string();
+        self.hosts.push((pattern, write));
+        Ok(shown)
+    }
+
+    /// The claimed hosts that only `net:*` allows, which the user has therefore never seen.
+    pub fn unnamed_hosts(&self) -> Vec<String> {
+        let named = |host: &HostPattern| {
+            !hosts(&self.grants.allow).any(HostPattern::is_any)
+                || hosts(&self.grants.allow).any(|granted| !granted.is_any() && granted.covers(host))
+        };
+        self.hosts.iter().filter(|(host, _)| !named(host)).map(|(host, _)| host.to_string()).collect()
+    }
+
+    /// Checks a request by its host's name, before that is resolved.
+    pub fn request(&self, endpoint: &Endpoint, write: bool) -> Result<(), Refusal> {
+        let target = endpoint.pattern();
+        let claimed = |needs_write: bool| {
+            self.hosts.iter().any(|(host, writes)| host.covers(target) && (*writes || !needs_write))
+        };
+        let cause = match () {
+            () if hosts(&self.grants.deny).any(|denied| denied.covers(target)) => DENIED,
+            () if !claimed(false) => "this call did not claim the host",
+            () if !claimed(write) => "this call claimed only `net-read`, which is GET and HEAD",
+            () if !hosts(&self.grants.allow).any(|granted| granted.covers(target)) => {
+                "the host is not granted"
+            }
+            () => return Ok(()),
+        };
+        Err(self.refuse(&format!("contact `{target}`"), cause))
+    }
+
+    /// Checks an address that a request's host resolved to.
+    pub fn address(&self, endpoint: &Endpoint, address: IpAddr) -> Result<(), Refusal> {
+        let target = endpoint.at(address);
+        let action = format!("contact `{}`", endpoint.pattern());
+        if hosts(&self.grants.deny).any(|denied| denied.covers(&target)) {
+            return Err(self.refuse(&action, DENIED));
+        }
+        let localhost = endpoint.is_localhost() && address.is_loopback();
+        let names_it = |granted: &HostPattern| {
+            granted.covers(&target) || localhost && granted.covers(endpoint.pattern())
+        };
+        if Endpoint::is_public(address)
+            || hosts(&self.grants.allow).any(|granted| !granted.is_any() && names_it(granted))
+        {
+            return Ok(());
+        }
+        let how = self.how_to_grant(&format!("net:{target}"));
+        Err(self.refuse(
+            &action,
+            &format!("{address} is a private address, which needs a grant that names it ({how})"),
+        ))
+    }
+}
+
+fn hosts(grants: &[Grant]) -> impl Iterator<Item = &HostPattern> {
+    grants.iter().filter_map(|grant| match grant {
+        Grant::Net(host) => Some(host),
+        _ => None,
+    })
+}
