@@ -187,3 +187,14 @@ fn past_the_storage_cap_the_loss_is_marked_and_errors_and_the_end_survive() {
     assert!(output.starts_with(start) && start.len() >= 1 << 20 && stored.len() < 3 << 19);
     assert!(rest.contains(FAILURE) && rest.ends_with("the last line\n"));
 }
+
+#[test]
+fn first_signal_ends_a_command_that_has_closed_its_output() {
+    let world = World::new();
+    let line = "exec >/dev/null 2>&1; touch started; exec sleep 600";
+    let mut exec = world.command(["exec", "--", "sh", "-c", line]).spawn().unwrap();
+    crate::support::wait_until("the command starts", || world.workspace.join("started").exists());
+    rustix::process::kill_process(rustix::process::Pid::from_child(&exec), rustix::process::Signal::TERM)
+        .unwrap();
+    assert_eq!(exec.wait().unwrap().code(), Some(143));
+}

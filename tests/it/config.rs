@@ -114,3 +114,13 @@ fn doctor_fails_on_a_broken_config_or_store() {
         "failed"
     );
 }
+
+#[test]
+fn untrusted_project_file_is_read_only_for_its_protections() {
+    let world = World::new();
+    world.write("a", "text");
+    world.write("cofferdam.toml", "protect = ['a']\nfuture = 1\n[redact]\npatterns = ['(']");
+    world.run(["call", "read", "path=a"]).fails(1, "protected");
+    world.write("cofferdam.toml", format!("[[approval.deny]]\npath = '{}'", "?".repeat(600_000)));
+    world.run(["call", "read", "path=a"]).fails(1, "1024 bytes at most");
+}

@@ -188,3 +188,17 @@ fn what_was_read_is_never_written_over_the_real_bytes() {
     }
     assert_in_no_file(&token(), &world.home);
 }
+
+#[test]
+fn secret_is_redacted_before_it_is_quoted_or_cut() {
+    let (world, secret) = (World::new(), "Wq8vK2m!Xw9^Lp4Rt7Yh3Zc6");
+    let (handle, path) =
+        (format!("handle={}{secret}", "x".repeat(80)), format!("path=/{}{secret}", "x/".repeat(140)));
+    for args in [["exec", "true", secret], ["call", "retrieve", &handle], ["call", "read", &path]] {
+        world.command(args).env("MY_TOKEN", secret).output().unwrap();
+    }
+    let sql =
+        "SELECT count(*), group_concat(arguments || claims || touched || refusals || result) FROM calls";
+    let (count, stored): (u32, String) = world.db().query_row(sql, [], |row| row.try_into()).unwrap();
+    assert!(count == 3 && !stored.contains("Wq8vK2m"), "{stored}");
+}

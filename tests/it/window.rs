@@ -29,7 +29,7 @@ fn write_files(world: &World, count: usize, lines: usize) {
     for file in 0..count {
         let text: String =
             (0..lines).map(|line| format!("entry {line} of file {file} holds plain words\n")).collect();
-        world.write(&format!("{file}.txt"), text);
+        world.write(format!("{file}.txt"), text);
     }
 }
 

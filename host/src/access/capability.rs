@@ -283,7 +283,7 @@ impl Capability {
 
     fn refuse_path(&self, path: &str, wanted: Use, cause: &str) -> Refusal {
         let verb = if wanted.writes() { "write" } else { "read" };
-        self.refuse(&format!("{verb} `{}`", &path[..path.floor_char_boundary(300)]), cause)
+        self.refuse(&format!("{verb} `{}`", if path.len() > 4096 { "(too long)" } else { path }), cause)
     }
 
     fn how_to_grant(&self, grant: &str) -> String {

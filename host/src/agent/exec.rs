@@ -6,7 +6,7 @@ use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
 use std::sync::Arc;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio_util::sync::CancellationToken;
@@ -20,7 +20,9 @@ use crate::{Error, home};
 
 const CHUNK: usize = 64 << 10;
 /// How often a silent command is checked for having ended or been cancelled.
-const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+pub const GLANCE: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
+/// More than an agent's shell tool passes on. The rest of a `show` went to a file or a pipe.
+const RECORDED_READING: usize = 256 << 10;
 /// The most that a pipe can hold.
 const PIPE_BYTES: usize = 1 << 20;
 
@@ -32,7 +34,9 @@ impl Host {
         argv: &[OsString],
         folder: &Path,
     ) -> Result<(Outcome, i32), Error> {
-        let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy()).collect();
+        // Before quoting, which can split a secret.
+        let words: Vec<_> =
+            argv.iter().map(|word| self.redactor().redact(&word.to_string_lossy()).into_string()).collect();
         let line = match &words[..] {
             [shell, flag, line] if shell.ends_with("sh") && flag == "-c" => line.to_string(),
             words => shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default(),
@@ -61,12 +65,10 @@ impl Host {
         origin: Origin,
         transformer: Option<String>,
     ) -> Result<Outcome, Error> {
-        let (mut spool, cancel) = (self.spool(false), context.cancel.clone());
+        let mut spool = self.spool(false);
         let read = move || {
             let mut chunk = vec![0; CHUNK];
-            while !cancel.is_cancelled()
-                && let count @ 1.. = input.read(&mut chunk)?
-            {
+            while let count @ 1.. = input.read(&mut chunk)? {
                 spool.push(&chunk[..count]);
             }
             Ok(spool.finish())
@@ -81,7 +83,9 @@ impl Host {
         let (Ok(store), Ok(context)) = (self.store(), self.context(None)) else { return };
         let mut record = context.begin(&ToolCall::new("show", "{}"), &self.redactor()).record;
         (record.status, record.retrieved) = (Status::Ok, Some(handle.trim().to_lowercase()));
-        record.result = Redacted::composed(String::from_utf8_lossy(shown).into_owned());
+        record.result = Redacted::composed(
+            String::from_utf8_lossy(&shown[..shown.len().min(RECORDED_READING)]).into_owned(),
+        );
         let _ = store.record_call(&mut record, Survive::Kill);
     }
 
@@ -142,7 +146,13 @@ fn capture(
             Ok(0) | Err(rustix::io::Errno::INTR) => continue,
             ready => drop(ready?),
         }
-        let count @ 1.. = output.read(&mut chunk)? else { break };
+        let count = output.read(&mut chunk)?;
+        match (count, after_exit) {
+            (0, Some(_)) => break,
+            // It has closed its output and still runs, and must still be told of a cancel.
+            (0, None) => std::thread::sleep(Duration::from_micros(200)),
+            _ => {}
+        }
         spool.push(&chunk[..count]);
         after_exit = after_exit.map(|bytes| bytes + count);
     }

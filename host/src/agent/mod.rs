@@ -20,4 +20,5 @@ pub use catalog::{External, Tool};
 pub use context::{CallEvent, Context, Outcome, ToolCall};
 pub use conversation::*;
 pub use embedding::CallResult;
+pub use exec::GLANCE;
 pub use host::{Host, Options};

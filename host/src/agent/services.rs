@@ -137,13 +137,14 @@ impl Services for CallServices {
         lines: Option<(u32, u32)>,
         pattern: Option<String>,
         offset: u32,
+        must_stop: &dyn Fn() -> bool,
     ) -> Result<String, String> {
         let file = self.store()?.open_artifact(handle, Some(self.host.workspace_key())).map_err(sentence)?;
         let stored = Stored::open(file, lines).map_err(sentence)?;
         let most = self.host.config().output.page_bytes.min(self.context.max_bytes);
         let page = match pattern {
             Some(pattern) => stored
-                .search(&pattern, if lines.is_some() { MOST_HITS } else { DEFAULT_HITS }, most)
+                .search(&pattern, if lines.is_some() { MOST_HITS } else { DEFAULT_HITS }, most, must_stop)
                 .map(|(hits, count)| hits + &count),
             None => stored.page(offset, most),
         };

@@ -166,9 +166,9 @@ fn status(done: bool) -> ExitCode {
 }
 
 /// A named file, or stdin when there is no name or it is `-`.
-fn input(file: Option<&std::path::Path>) -> Result<Box<dyn std::io::Read + Send>> {
+fn input(file: Option<&std::path::Path>) -> Result<std::fs::File> {
     Ok(match file.filter(|file| file.as_os_str() != "-") {
-        Some(file) => Box::new(std::fs::File::open(file).map_err(crate::home::at("read", file))?),
-        None => Box::new(std::io::stdin()),
+        Some(file) => std::fs::File::open(file).map_err(crate::home::at("read", file))?,
+        None => std::os::fd::AsFd::as_fd(&std::io::stdin()).try_clone_to_owned()?.into(),
     })
 }

@@ -1,14 +1,18 @@
 //! `exec` and `compress`: shaping for output that no tool made.
 
 use std::ffi::OsString;
+use std::fs::File;
+use std::io::{self, Read};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Result, ensure};
+use rustix::event::{PollFd, PollFlags, poll};
 use serde_json::json;
+use tokio_util::sync::CancellationToken;
 
 use super::{App, Usage, input, interrupt, terminal};
-use crate::agent::{Context, Host, Outcome};
+use crate::agent::{Context, GLANCE, Host, Outcome};
 use crate::output::Reader;
 use crate::sandbox::Origin;
 
@@ -80,8 +84,9 @@ pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
         command: args.command.map(|line| host.redactor().redact(&line)),
         exit_code: args.exit_code,
     };
-    let outcome =
-        host.shape_stream(&context(&host), input(args.file.as_deref())?, origin, args.transformer).await?;
+    let context = context(&host);
+    let input = UntilCancelled(input(args.file.as_deref())?, context.cancel.clone());
+    let outcome = host.shape_stream(&context, input, origin, args.transformer).await?;
     print(&outcome, app);
     if args.explain {
         let (shaping, visible) = (&outcome.record.shaping, outcome.record.result.len());
@@ -98,6 +103,20 @@ pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
         ));
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Input that ends at Ctrl-C, even while its writer is silent.
+struct UntilCancelled(File, CancellationToken);
+
+impl Read for UntilCancelled {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        while !self.1.is_cancelled() {
+            if poll(&mut [PollFd::new(&self.0, PollFlags::IN)], Some(&GLANCE)).is_ok_and(|ready| ready > 0) {
+                return self.0.read(buffer);
+            }
+        }
+        Ok(0)
+    }
 }
 
 /// Shaping goes on where the store cannot be written, as inside another agent's sandbox.

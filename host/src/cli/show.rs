@@ -43,7 +43,7 @@ pub fn run(args: Args, app: &App) -> Result<ExitCode> {
         false => terminal::out(text),
     };
     if let Some(pattern) = &args.grep {
-        let (hits, count) = stored.search(pattern, args.limit.into(), usize::MAX)?;
+        let (hits, count) = stored.search(pattern, args.limit.into(), usize::MAX, &|| false)?;
         show(&hits);
         terminal::note(&count);
         host.record_reading(&args.handle, hits.as_bytes());

@@ -16,6 +16,8 @@ pub use trust::Project;
 use crate::home::{self, FileError, Home};
 use crate::sandbox::Limits;
 
+const MAX_PATTERN_BYTES: usize = 1024;
+
 /// A config that cannot be used.
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -41,12 +43,16 @@ impl Config {
         let text = home::read_optional(&path)?.unwrap_or_default();
         let mut config = Self::parse(&path, &text)?;
         if let Some(own_text) = &project.config {
-            let own = Self::parse(&project.config_path(), own_text)?;
             if project.trusted {
+                Self::parse(&project.config_path(), own_text)?;
                 let mut table: Table = syntax(&path, toml::from_str(&text))?;
                 merge(&mut table, syntax(&path, toml::from_str(own_text))?);
                 config = syntax(&project.config_path(), table.try_into())?;
             } else {
+                // Nothing else is even checked: compiling its patterns could stall every command.
+                let mut table: Table = syntax(&project.config_path(), toml::from_str(own_text))?;
+                table.retain(|key, _| matches!(key, "protect" | "protect_write" | "approval"));
+                let own = Self::parse(&project.config_path(), &table.to_string())?;
                 let tightens = |pattern: &String| !pattern.starts_with('!');
                 config.protect.extend(own.protect.into_iter().filter(tightens));
                 config.protect_write.extend(own.protect_write.into_iter().filter(tightens));
@@ -91,6 +97,12 @@ impl Config {
                 regex::Regex::new(pattern).map_err(|cause| ConfigError::key(key, cause))?;
             }
         }
+        let patterns = self.protect.iter().chain(&self.protect_write);
+        require(
+            patterns.map(String::len).sum::<usize>() <= 64 * MAX_PATTERN_BYTES,
+            "protect",
+            "the patterns have 64 KiB at most",
+        )?;
         let job_rules = self.jobs.values().flat_map(|job| &job.allow);
         for rule in self.approval.allow.iter().chain(&self.approval.deny).chain(job_rules) {
             let named =
@@ -101,6 +113,7 @@ impl Config {
                 "a rule needs `tool`, `path`, `command` or `host`",
             )?;
             if let Some(path) = &rule.path {
+                require(path.len() <= MAX_PATTERN_BYTES, "approval", "a path has 1024 bytes at most")?;
                 globset::Glob::new(path).map_err(|cause| ConfigError::key("approval", cause))?;
             }
         }

@@ -49,8 +49,8 @@ pub fn paths(data: &[u8]) {
         }
     }
     let root = TOP.join("work");
-    let workspace = Workspace::new(root.clone(), vec![root.join("home")], Vec::new, Vec::new, &[], &[])
-        .expect("no patterns");
+    let workspace =
+        Workspace::new(root.clone(), vec![root.join("home")], Vec::new, &[], &[]).expect("no patterns");
     let grants = Grants {
         allow: vec![Grant::Read(".".into()), Grant::Write("src".into()), Grant::Write(".git".into())],
         deny: vec![Grant::Read("src/private".into())],

@@ -117,6 +117,7 @@ impl Stored {
         pattern: &str,
         hits: usize,
         most: usize,
+        must_stop: &dyn Fn() -> bool,
     ) -> Result<(String, String), RetrieveError> {
         let pattern = regex::bytes::Regex::new(pattern)?;
         let (mut text, mut shown, mut found, mut next) = (String::new(), 0, 0, None);
@@ -126,10 +127,11 @@ impl Stored {
                 .strip_suffix(b"\n")
                 .map_or(&part[..], |content| content.strip_suffix(b"\r").unwrap_or(content));
             let mut covered = 0;
-            for hit in pattern.find_iter(content) {
-                if hit.start() < covered {
-                    continue;
+            while covered <= content.len() {
+                if must_stop() {
+                    return Err(io::Error::from(io::ErrorKind::TimedOut).into());
                 }
+                let Some(hit) = pattern.find_at(content, covered) else { break };
                 let long = content.len() > HIT_BYTES;
                 let from = if long { hit.start().saturating_sub(HIT_BYTES / 4) } else { 0 };
                 covered = from + HIT_BYTES + 1;

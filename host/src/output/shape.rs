@@ -145,6 +145,12 @@ impl Shaper<'_> {
                 )
             }
         };
+        let shortened = plan.is_ok() || !(fits || matches!(plan, Err(Reason::Verbatim | Reason::Off)));
+        let text = job
+            .continuation
+            .iter()
+            .filter(|_| shortened)
+            .fold(text, |text, paged| with_line(text, &continuation(paged)));
         let (decision, reason) = plan.err().map_or((Decision::Transformed, "shortened"), Reason::recorded);
         Shaped {
             text,

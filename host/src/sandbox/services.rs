@@ -35,6 +35,7 @@ pub trait Services: Send + Sync {
         lines: Option<(u32, u32)>,
         pattern: Option<String>,
         offset: u32,
+        must_stop: &dyn Fn() -> bool,
     ) -> Result<String, String>;
     fn request_close(&self) -> Result<(), String>;
 }

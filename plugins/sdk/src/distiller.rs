@@ -50,7 +50,6 @@ impl From<&HostChat> for Chat {
 #[macro_export]
 macro_rules! distiller {
     ($distiller:ty) => {
-        #[cfg_attr(not(target_family = "wasm"), allow(dead_code))]
         struct CofferdamDistiller;
 
         impl $crate::distiller::Guest for CofferdamDistiller {
@@ -58,6 +57,11 @@ macro_rules! distiller {
                 <$distiller as $crate::Distiller>::distill(&chat.into()).map_err(|error| error.0)
             }
         }
+
+        // Unit tests build for the host, where nothing is exported and all would count as dead.
+        const _: () = {
+            let _ = <CofferdamDistiller as $crate::distiller::Guest>::distill;
+        };
 
         #[cfg(target_family = "wasm")]
         $crate::distiller::export_distiller!(CofferdamDistiller with_types_in $crate::distiller);

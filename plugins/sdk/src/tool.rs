@@ -106,7 +106,6 @@ fn parse<T: Tool>(args: &str) -> Result<T, String> {
 #[macro_export]
 macro_rules! tools {
     ($($tool:ty),+ $(,)?) => {
-        #[cfg_attr(not(target_family = "wasm"), allow(dead_code))]
         struct CofferdamTools;
 
         impl $crate::tool::Guest for CofferdamTools {
@@ -128,6 +127,13 @@ macro_rules! tools {
                 Err(format!("this plugin has no tool `{name}`"))
             }
         }
+
+        // Unit tests build for the host, where nothing is exported and all would count as dead.
+        const _: () = {
+            let _ = <CofferdamTools as $crate::tool::Guest>::describe;
+            let _ = <CofferdamTools as $crate::tool::Guest>::claims;
+            let _ = <CofferdamTools as $crate::tool::Guest>::call;
+        };
 
         #[cfg(target_family = "wasm")]
         $crate::tool::export_tool!(CofferdamTools with_types_in $crate::tool);

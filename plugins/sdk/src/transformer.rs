@@ -70,7 +70,6 @@ impl Plan {
 #[macro_export]
 macro_rules! transformer {
     ($transformer:ty) => {
-        #[cfg_attr(not(target_family = "wasm"), allow(dead_code))]
         struct CofferdamTransformer;
 
         impl $crate::transformer::Guest for CofferdamTransformer {
@@ -82,6 +81,12 @@ macro_rules! transformer {
                 <$transformer as $crate::Transformer>::plan(&text, &origin.into(), budget as usize).map(|plan| plan.pieces)
             }
         }
+
+        // Unit tests build for the host, where nothing is exported and all would count as dead.
+        const _: () = {
+            let _ = <CofferdamTransformer as $crate::transformer::Guest>::rank;
+            let _ = <CofferdamTransformer as $crate::transformer::Guest>::plan;
+        };
 
         #[cfg(target_family = "wasm")]
         $crate::transformer::export_transformer!(CofferdamTransformer with_types_in $crate::transformer);

@@ -9,7 +9,8 @@ use crate::sandbox::{Services, State};
 impl State {
     fn memory(&self, verb: &str, thing: &str) -> Result<&dyn Services, String> {
         let services = self.services(|capability| capability.require(&Grant::Memory, "use memory"))?;
-        self.call.audit.touch(verb, &thing[..thing.floor_char_boundary(100)]);
+        // Not its start, which could end inside a secret.
+        self.call.audit.touch(verb, if thing.len() > 100 { "(too long)" } else { thing });
         Ok(services)
     }
 }
@@ -42,7 +43,7 @@ impl Host for State {
         let lines = lines.map(|range| (range.first, range.last));
         Ok(self
             .memory("read output", &handle)
-            .and_then(|host| host.read_output(&handle, lines, pattern, offset)))
+            .and_then(|host| host.read_output(&handle, lines, pattern, offset, &|| self.stop.is_due())))
     }
 
     fn request_close(&mut self) -> Result<Result<(), String>> {

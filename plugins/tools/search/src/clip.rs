@@ -13,9 +13,15 @@ pub fn clip(line: &[u8], found: Range<usize>) -> String {
     let between_words = |&at: &usize| line.get(at).is_none_or(|byte| b" \t,;<>(){}".contains(byte));
     let between_characters = |&at: &usize| line.get(at).is_none_or(|byte| byte & 0xC0 != 0x80);
     let (mut before, mut after) = (start.saturating_sub(REACH)..=start, end..=line.len().min(end + REACH));
-    let start =
-        before.clone().rfind(between_words).or_else(|| before.find(between_characters)).unwrap_or(start);
-    let end = after.clone().find(between_words).or_else(|| after.rfind(between_characters)).unwrap_or(end);
+    let between_tokens = |&at: &usize| {
+        line.get(at).is_none_or(|byte| byte.is_ascii_punctuation() && !b"_+/=-.".contains(byte))
+    };
+    let start = (before.clone().rfind(between_words).or_else(|| before.clone().rfind(between_tokens)))
+        .or_else(|| before.find(between_characters))
+        .unwrap_or(start);
+    let end = (after.clone().find(between_words).or_else(|| after.clone().find(between_tokens)))
+        .or_else(|| after.rfind(between_characters))
+        .unwrap_or(end);
     format!(
         "{}{}{} [line of {} bytes, clipped]",
         if start > 0 { "…" } else { "" },

@@ -67,7 +67,8 @@ fn failure(lines: &[&str], range: Range<usize>, draft: &mut Draft) {
     // The last frame names the exception, which a bare `assert` does not repeat in its `E` lines.
     let exception = body.iter().rev().find_map(|line| Some(line[location(line)?.len() + 1..].trim()));
     let repeated = |name: &&str| body.iter().any(|line| line.starts_with("E ") && line.contains(name));
-    let exception = exception.filter(|name| !repeated(name)).map(|name| format!(" {name}")).unwrap_or_default();
+    let exception =
+        exception.filter(|name| !repeated(name)).map(|name| format!(" {name}")).unwrap_or_default();
     draft.note(range.start, format!("{name} {}:{exception} {statement}", frames.join(" > ")));
     for (offset, line) in body.iter().enumerate().skip(1) {
         let explains = line.starts_with("E ") && !(line.contains(" where ") && line.contains("<function "));

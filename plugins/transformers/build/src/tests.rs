@@ -59,7 +59,7 @@ fn a_pytest_failure_keeps_its_place_statement_and_output() {
                    E       assert 1 == 2\n\nt.py:7: AssertionError\n--- Captured stdout call ---\nrate 0\n";
     let shown = shorten(&format!("{passes}{failure}=== 1 failed, 40 passed ===\n"));
     assert!(
-        shown.contains("test_tax t.py:7: assert tax(1) == 2\nE       assert 1 == 2")
+        shown.contains("test_tax t.py:7: AssertionError assert tax(1) == 2\nE       assert 1 == 2")
             && shown.contains("rate 0")
     );
 }
