@@ -43,7 +43,8 @@ impl App {
     }
 
     pub fn host(&self) -> Result<Arc<Host>> {
-        self.host_in(&self.folder)
+        // It lives until the process ends, and taking it apart would only delay that.
+        self.host_in(&self.folder).inspect(|host| std::mem::forget(host.clone()))
     }
 
     pub fn host_in(&self, workspace: &Path) -> Result<Arc<Host>> {

@@ -2,7 +2,7 @@
 //!
 //! A tool's `call` runs on a blocking thread, with its file operations: when that thread is done,
 //! nothing that the guest started is still writing. A guest with no capability runs on the async
-//! runtime, and yields at each tick.
+//! runtime, and yields at each tick. A plain read starts there too, and moves at its first tick.
 
 mod cache;
 mod clock;
@@ -22,6 +22,7 @@ use std::sync::{Arc, OnceLock};
 pub use cache::{Code, compile_child};
 use clock::{Ticker, Ticking};
 pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, ToolSpec};
+use futures::FutureExt;
 use futures::future::BoxFuture;
 pub use limits::{Breach, Limits};
 pub use services::{Completer, Entry, Held, Journal, PastTurn, Services, Sink};
@@ -32,7 +33,7 @@ use tokio::sync::Semaphore;
 use wasmtime::component::{Instance, InstancePre, Linker};
 use wasmtime::{Engine, Store, UpdateDeadline};
 
-use crate::access::Refusal;
+use crate::access::{Claim, Refusal};
 use crate::home::FileError;
 
 /// How many guests may run beside the scheduled calls: `claims`, transformers and distillers.
@@ -122,8 +123,16 @@ impl Sandbox {
     ) -> Result<T, SandboxError> {
         let (audit, cancel, out_of_time) = (call.audit.clone(), call.cancel.clone(), call.out_of_time());
         let result = if call.services.is_some() {
+            let claims = call.capability.claims();
+            let only_reads_files =
+                !claims.is_empty() && claims.iter().all(|claim| matches!(claim, Claim::Read(_)));
             let (guest, ticking, runtime) = (guest.clone(), self.ticker.begin(), Handle::current());
-            crate::blocking(move || runtime.block_on(live(&guest, call, ticking, work))).await
+            let mut life = Box::pin(async move { live(&guest, call, ticking, work).await });
+            // Most reads are over sooner than another thread could wake, so one gets its first tick here.
+            match only_reads_files.then(|| life.as_mut().now_or_never()).flatten() {
+                Some(result) => result,
+                None => crate::blocking(move || runtime.block_on(life)).await,
+            }
         } else {
             let _slot = self.side_slots.acquire().await;
             live(guest, call, self.ticker.begin(), work).await
@@ -170,7 +179,6 @@ async fn live<T>(guest: &Guest, call: Call, _ticking: Ticking, work: impl Work<T
     store.set_epoch_deadline(1);
     store.epoch_deadline_callback(|store| match store.data() {
         state if state.stop.is_due() => Err(Stopped.into()),
-        state if state.call.services.is_some() => Ok(UpdateDeadline::Continue(1)),
         _ => Ok(UpdateDeadline::YieldCustom(1, Box::pin(tokio::task::yield_now()))),
     });
     let (stop, command_running) = (store.data().stop.clone(), store.data().command_running.clone());

@@ -53,7 +53,7 @@ impl NewArtifact {
             self.file.sync_data().and_then(|()| self.folder.rename(&self.name, &self.folder, &digest));
         placed.map_err(home::at("store an output in", &self.store.artifacts_path()))?;
         self.store.write(Survive::Kill, |db| {
-            let mut insert = db.prepare(
+            let mut insert = db.prepare_cached(
                 "INSERT INTO artifacts VALUES (?1, ?2, ?3, ?4, NULL)
                  ON CONFLICT DO UPDATE SET used = ?4, collected = NULL WHERE digest = ?2",
             )?;

@@ -105,7 +105,7 @@ impl Store {
     /// The workspace's standing session, created at first use.
     pub fn main_session(&self, workspace: &str) -> Result<Session, StoreError> {
         let sql = format!("SELECT {COLUMNS} FROM sessions WHERE workspace = ?1 AND kind = 'main'");
-        let find = |db: &Connection| db.query_row(&sql, [workspace], session).optional();
+        let find = |db: &Connection| db.prepare_cached(&sql)?.query_row([workspace], session).optional();
         if let Some(found) = self.read(|db| find(db))? {
             return Ok(found);
         }
