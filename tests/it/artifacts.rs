@@ -198,3 +198,12 @@ fn first_signal_ends_a_command_that_has_closed_its_output() {
         .unwrap();
     assert_eq!(exec.wait().unwrap().code(), Some(143));
 }
+
+#[test]
+fn slow_pattern_ends_at_the_deadline() {
+    let world = World::new();
+    let shaped = world.run_with_input(["compress", "--json"], "a ".repeat(1_900_000)).ok().json();
+    world.config("[plugins.memory.limits]\ntime_s = 0.2");
+    let handle = format!("handle={}", shaped["handle"].as_str().unwrap());
+    world.run(["call", "retrieve", &handle, "pattern=a.*z|a"]).fails(1, "time limit");
+}

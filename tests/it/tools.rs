@@ -242,3 +242,9 @@ fn recall_with_a_made_up_session_still_answers_its_query() {
     assert!(found.contains("7419") && found.contains("`made-up` is not"), "{found}");
     world.run(["call", "recall", "session=made-up"]).fails(1, "`made-up` is not");
 }
+
+#[test]
+fn huge_glob_is_refused_with_the_limit() {
+    let glob = format!("glob={}", "?*".repeat(1000));
+    World::new().run(["call", "list", &glob]).fails(1, "1024 bytes at most");
+}

@@ -287,11 +287,13 @@ impl Capability {
     }
 
     fn how_to_grant(&self, grant: &str) -> String {
-        format!(
-            "the user can allow it with `cofferdam plugin grant {} {}`",
-            self.plugin,
-            shlex::try_quote(grant).unwrap_or_default()
-        )
+        // The text is quoted whole or left out: escaping could split a secret before it is redacted.
+        let word = match shlex::try_quote(grant) {
+            Ok(bare) if bare == grant => grant.into(),
+            _ if grant.contains('\'') => "GRANT".into(),
+            _ => format!("'{grant}'"),
+        };
+        format!("the user can allow it with `cofferdam plugin grant {} {word}`", self.plugin)
     }
 }
 

@@ -27,7 +27,7 @@ pub struct Tool {
     /// What the model is told about it.
     pub description: String,
     /// The JSON Schema of its arguments.
-    pub schema: Value,
+    pub schema: Arc<Value>,
     /// It cannot change anything.
     pub read_only: bool,
     /// It ships with cofferdam.

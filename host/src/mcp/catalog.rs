@@ -88,7 +88,7 @@ impl Catalog {
 
 /// No output schema is declared, since shaped text cannot be promised to follow one.
 fn listed(tool: Tool) -> model::Tool {
-    let mut schema = match tool.schema {
+    let mut schema = match Arc::unwrap_or_clone(tool.schema) {
         Value::Object(schema) => schema,
         _ => model::JsonObject::new(),
     };

@@ -50,7 +50,8 @@ pub fn offer(
             name: safe_name(&tool.name, &mut taken),
             plugin: plugin.clone(),
             description: redactor.redact(tool.description.as_deref().unwrap_or("")).into_string(),
-            schema: serde_json::from_str(&schema).unwrap_or_else(|_| serde_json::json!({ "type": "object" })),
+            schema: serde_json::from_str(&schema)
+                .unwrap_or_else(|_| serde_json::json!({ "type": "object" }).into()),
             // The server's own hint is a claim that nothing enforces.
             read_only: false,
             bundled: false,

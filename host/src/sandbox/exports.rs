@@ -21,7 +21,7 @@ use crate::transcript::Role;
 pub struct ToolSpec {
     pub name: String,
     pub description: String,
-    pub schema: Value,
+    pub schema: Arc<Value>,
     pub read_only: bool,
 }
 

@@ -51,7 +51,7 @@ impl Toolbox {
         let schema = |tool: &Tool| ToolSchema {
             name: tool.name.clone(),
             description: tool.description.clone(),
-            schema: tool.schema.clone(),
+            schema: (*tool.schema).clone(),
         };
         let all: Vec<_> = tools.iter().map(schema).collect();
         let within =

@@ -68,7 +68,7 @@ pub fn describe(bytes: &[u8]) -> Result<(Vec<ToolSpec>, Vec<String>), ForeignErr
         match arguments(&resolve, function) {
             Ok(schema) => {
                 let description = docs.of(export).map_or_else(|| format!("Calls {export}."), str::to_owned);
-                tools.push(ToolSpec { name, description, schema, read_only: false });
+                tools.push(ToolSpec { name, description, schema: schema.into(), read_only: false });
             }
             Err(cause) => notes.push(format!("{export} is skipped: {cause}")),
         }
