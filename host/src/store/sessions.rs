@@ -60,6 +60,11 @@ pub(super) fn session(row: &Row) -> rusqlite::Result<Session> {
     })
 }
 
+/// Reads the columns `position, turn, time, body`.
+pub(super) fn stored_message(row: &Row) -> rusqlite::Result<StoredMessage> {
+    Ok(StoredMessage { position: row.get(0)?, turn: row.get(1)?, time: row.get(2)?, message: json(row, 3)? })
+}
+
 pub(super) fn insert_session(
     db: &Connection,
     workspace: &str,
@@ -175,15 +180,7 @@ impl Store {
 
     /// The whole transcript, oldest first.
     pub fn messages(&self, session: i64) -> Result<Vec<StoredMessage>, StoreError> {
-        let stored = |row: &Row| {
-            Ok(StoredMessage {
-                position: row.get(0)?,
-                turn: row.get(1)?,
-                time: row.get(2)?,
-                message: json(row, 3)?,
-            })
-        };
         let sql = "SELECT position, turn, time, body FROM messages WHERE session = ?1 ORDER BY position";
-        self.read(|db| db.prepare_cached(sql)?.query_map([session], stored)?.collect())
+        self.read(|db| db.prepare_cached(sql)?.query_map([session], stored_message)?.collect())
     }
 }

@@ -1,10 +1,11 @@
 //! Keeps the search index in step with the messages and the digests.
 
-use rusqlite::{Connection, OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{closings, terms};
 use crate::redact::Redacted;
-use crate::store::{Store, StoreError, StoredMessage, Survive, json};
+use crate::store::sessions::stored_message;
+use crate::store::{Store, StoreError, StoredMessage, Survive};
 
 /// Gives the searchable text of one turn's messages.
 pub(super) type Describe = fn(&[StoredMessage]) -> Redacted;
@@ -73,17 +74,11 @@ fn gather(
         "SELECT first, last FROM passages WHERE session = ?1 AND turn > 0 ORDER BY turn DESC LIMIT 1";
     let (from, indexed): (u32, u32) =
         db.prepare_cached(latest)?.query_row([session], |row| row.try_into()).optional()?.unwrap_or_default();
-    let stored = |row: &Row| {
-        Ok(StoredMessage {
-            position: row.get(0)?,
-            turn: row.get(1)?,
-            time: row.get(2)?,
-            message: json(row, 3)?,
-        })
-    };
     let tail = "SELECT position, turn, time, body FROM messages WHERE session = ?1 AND position >= ?2 AND turn > 0 ORDER BY position";
-    let messages: Vec<StoredMessage> =
-        db.prepare_cached(tail)?.query_map(params![session, from], stored)?.collect::<Result<_, _>>()?;
+    let messages: Vec<StoredMessage> = db
+        .prepare_cached(tail)?
+        .query_map(params![session, from], stored_message)?
+        .collect::<Result<_, _>>()?;
     for turn in messages.chunk_by(|earlier, later| earlier.turn == later.turn) {
         let (first, last) = (&turn[0], turn[turn.len() - 1].position);
         if last > indexed {
