@@ -5,9 +5,11 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
+use std::sync::OnceLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+
+use super::resolve::{resolve, resolve_parent};
 
 /// The folder that tools work in, with its protections.
 #[derive(Debug)]
@@ -15,8 +17,9 @@ pub struct Workspace {
     root: PathBuf,
     /// cofferdam's home and cache, which no pattern can lift.
     own: Vec<PathBuf>,
-    /// The user's credentials, looked up only when a path leaves the workspace.
-    credentials: LazyLock<Vec<PathBuf>>,
+    /// Names the user's credentials. It is asked only when a path leaves the workspace.
+    credentials: fn() -> Vec<PathBuf>,
+    real_credentials: OnceLock<Vec<PathBuf>>,
     protect: Option<Gitignore>,
     protect_write: Option<Gitignore>,
 }
@@ -44,7 +47,8 @@ impl Workspace {
         Ok(Self {
             protect: compile(protect)?,
             protect_write: compile(protect_write)?,
-            credentials: LazyLock::new(credentials),
+            credentials,
+            real_credentials: OnceLock::new(),
             root,
             own,
         })
@@ -81,11 +85,17 @@ impl Workspace {
         let secret = || {
             names().any(|name| matches!(&*name, ".ssh" | ".gnupg" | ".aws"))
                 || !path.starts_with(&self.root)
-                    && self.credentials.iter().any(|folder| starts_with_folded(path, folder))
+                    && self.real_credentials().iter().any(|folder| starts_with_folded(path, folder))
                 || names().next_back().is_some_and(|name| is_env_file(&name) || is_key_file(&name))
         };
         let steers = || names().any(|name| matches!(&*name, ".git" | "cofferdam.toml" | "cofferdam.lock"));
         decide(&self.protect, &secret) || write && decide(&self.protect_write, &steers)
+    }
+
+    /// Each credential's own name and where it leads: it may be a link, or lie behind one.
+    fn real_credentials(&self) -> &[PathBuf] {
+        let real = |path: &PathBuf| [resolve_parent(&self.root, path), resolve(&self.root, path)];
+        self.real_credentials.get_or_init(|| (self.credentials)().iter().flat_map(real).flatten().collect())
     }
 
     /// The device and inode of each protected file that has a second name. This walks the whole

@@ -5,6 +5,7 @@ use std::os::unix::fs::symlink;
 use serde_json::json;
 
 use super::{HIDDEN, assert_failed, attempt, furnished, probe, probing};
+use crate::support::Ran;
 use crate::support::model::{ModelServer, Step, Wire};
 use crate::turns::run_args;
 
@@ -61,6 +62,25 @@ fn no_grant_reaches_the_home_and_no_workspace_may_hold_it() {
     let lines = attempt(&world, &["write-tree:.."], json!([["wasi-list", ".."], ["write", "../home/x", ""]]));
     assert!(lines[0] == "ok outside workspace" && lines[1].contains("protected"), "{lines:?}");
     world.run(["-C", "..", "call", "probe"]).fails(1, world.home.to_str().unwrap());
+}
+
+#[test]
+fn credentials_behind_links_stay_protected() {
+    let world = probing(&["read:../outside"]);
+    let (user, linked) = (world.outside.join("user"), world.outside.join("linked"));
+    for path in ["dotfiles/kube/config", ".docker/config.json", "notes"] {
+        world.write(user.join(path), HIDDEN);
+    }
+    symlink("dotfiles/kube", user.join(".kube")).unwrap();
+    symlink("user", &linked).unwrap();
+    let claim = |path: &str| {
+        let args = json!({"claims": [format!("read:../outside/linked/{path}")], "steps": []}).to_string();
+        Ran::from(world.command(["call", "probe", "--args", &args]).env("HOME", &linked).output().unwrap())
+    };
+    claim("notes").ok();
+    for path in [".kube/config", "dotfiles/kube/config", ".docker/config.json"] {
+        claim(path).fails(1, "protected");
+    }
 }
 
 #[test]
