@@ -3,7 +3,7 @@
 mod network;
 
 use std::collections::HashSet;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use super::resolve::{resolve, resolve_parent};
@@ -78,8 +78,9 @@ impl Capability {
                 self.refuse("make so many claims", &format!("the most is {MAX_CLAIMS}; claim a tree"))
             );
         }
-        self.denied = self.granted_paths(&self.grants.deny);
-        let granted = self.granted_paths(&self.grants.allow);
+        self.denied = self.real_paths(&self.grants.deny, true);
+        // A cloned repository must not lead a grant such as `read:docs` outside with a link.
+        let granted = self.real_paths(&self.grants.allow, false);
         for claim in claims {
             let resolved = match claim {
                 Claim::Read(path) => Claim::Read(self.claim_path(path, Use::Read, &granted)?),
@@ -98,14 +99,16 @@ impl Capability {
         Ok(self)
     }
 
-    fn granted_paths(&self, grants: &[Grant]) -> Vec<(PathBuf, bool)> {
+    /// Where each file grant leads, and whether it is a `write`.
+    fn real_paths(&self, grants: &[Grant], links_may_leave: bool) -> Vec<(PathBuf, bool)> {
         let root = self.workspace.root();
         let real = |grant: &Grant| {
             let (Grant::Read(path) | Grant::Write(path)) = grant else { return None };
-            let real = resolve(root, &expand_home(path)).ok()?;
-            // A cloned repository must not lead a grant such as `read:docs` outside with a link.
-            let leaves = path.starts_with(['/', '~']) || path.split('/').any(|part| part == "..");
-            (leaves || real.starts_with(root)).then_some((real, matches!(grant, Grant::Write(_))))
+            let path = expand_home(path);
+            let real = resolve(root, &path).ok()?;
+            let leaves = path.is_absolute() || path.components().any(|part| part == Component::ParentDir);
+            (leaves || links_may_leave || real.starts_with(root))
+                .then_some((real, matches!(grant, Grant::Write(_))))
         };
         grants.iter().filter_map(real).collect()
     }
@@ -302,5 +305,40 @@ pub fn expand_home(path: &str) -> PathBuf {
     match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => path.into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Whether the claim is accepted, in a workspace where `out` and `~out` are links to `../other`.
+    fn accepts(allow: &str, deny: &[&str], claim: Claim) -> bool {
+        let temp = tempfile::tempdir().unwrap();
+        let root = temp.path().canonicalize().unwrap().join("workspace");
+        std::fs::create_dir(&root).unwrap();
+        for name in ["out", "~out"] {
+            std::os::unix::fs::symlink("../other", root.join(name)).unwrap();
+        }
+        let workspace = Workspace::new(root, Vec::new(), Vec::new, &[], &[]).unwrap();
+        let deny = deny.iter().map(|grant| grant.parse().unwrap()).collect();
+        let grants = Grants { allow: vec![allow.parse().unwrap()], deny };
+        Capability::none("test", Arc::new(workspace), grants).with_claims(&[claim]).is_ok()
+    }
+
+    #[test]
+    fn a_link_out_of_the_workspace_carries_a_denial_but_no_grant() {
+        let read = || Claim::Read("out/a".into());
+        assert!(accepts("read:../other", &[], read()));
+        assert!(!accepts("read:../other", &["read:out"], read()));
+        assert!(!accepts("read:out", &[], read()));
+        assert!(!accepts("read:~out", &[], read()));
+    }
+
+    #[test]
+    fn a_host_can_be_claimed_when_some_request_to_it_is_granted() {
+        let claimable = |host: &str| accepts("net:*.example.com:443", &[], Claim::NetRead(host.into()));
+        assert!(claimable("api.example.com") && claimable("api.example.com:443") && claimable("*"));
+        assert!(!claimable("api.example.com:80") && !claimable("example.org"));
     }
 }

@@ -9,9 +9,8 @@ impl Capability {
     pub(super) fn claim_host(&mut self, host: &str, write: bool) -> Result<String, Refusal> {
         let action = format!("contact `{host}`");
         let pattern: HostPattern = host.parse().map_err(|cause| self.refuse(&action, cause))?;
-        if !hosts(&self.grants.allow)
-            .any(|granted| granted.covers(&pattern) || granted.overlaps(&pattern) && pattern.covers(granted))
-        {
+        // A claim may be wider than the grants, since each request is checked against both.
+        if !hosts(&self.grants.allow).any(|granted| granted.overlaps(&pattern)) {
             return Err(self.refuse(
                 &action,
                 &format!("the host is not granted ({})", self.how_to_grant(&format!("net:{pattern}"))),
