@@ -113,15 +113,16 @@ impl FromStr for HostPattern {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const BAD: &str = "a host is a name, `*.name`, `*`, an address or a range, with an optional `:PORT`";
-        if let Ok(range) =
-            text.parse::<IpNet>().or_else(|_| text.parse::<IpAddr>().map(|ip| ip.to_canonical().into()))
-        {
-            return Ok(Self { hosts: Hosts::Range(range), port: None });
+        if let Ok(address) = text.parse::<IpAddr>() {
+            return Ok(Self { hosts: Hosts::Range(address.to_canonical().into()), port: None });
         }
         let (host, port) = match text.rsplit_once(':') {
-            Some((host, port)) if !text.ends_with(']') => (host, Some(port.parse().map_err(|_| BAD)?)),
+            Some((host, port)) if !port.contains([']', '/']) => (host, Some(port.parse().map_err(|_| BAD)?)),
             _ => (text, None),
         };
+        if let Ok(range) = host.parse::<IpNet>() {
+            return Ok(Self { hosts: Hosts::Range(range), port });
+        }
         let below = host.strip_prefix("*.");
         let hosts = match (url::Host::parse(below.unwrap_or(host).trim_end_matches('.')), below) {
             _ if host == "*" => Hosts::Any,
@@ -167,6 +168,16 @@ mod tests {
         assert!(!covers("*.example.com", "badexample.com"));
         assert!(!covers("example.com:443", "example.com:80"));
         assert!(!covers("example.com", "*"));
+    }
+
+    #[test]
+    fn a_range_takes_a_port_like_any_other_host() {
+        for (range, address) in [("127.0.0.0/8", "127.0.0.2"), ("fd00::/8", "[fd00::1]")] {
+            let narrow = format!("{range}:80");
+            assert_eq!(narrow.parse::<HostPattern>().unwrap().to_string(), narrow);
+            assert!(covers(range, address) && covers(&narrow, &format!("{address}:80")));
+            assert!(!covers(&narrow, &format!("{address}:81")));
+        }
     }
 
     #[test]
