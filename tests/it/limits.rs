@@ -143,6 +143,13 @@ fn write_past_the_limit_leaves_the_old_file() {
 }
 
 #[test]
+fn folders_count_against_the_write_limit() {
+    let steps: Vec<_> = (0..300).map(|n| json!(["wasi-mkdir", n.to_string()])).collect();
+    let result = among_others(&limited("write_mb = 1"), probe(&["write-tree:."], json!(steps)));
+    assert_failed(&result, "`plugins.probe.limits.write_mb`");
+}
+
+#[test]
 fn state_has_a_quota() {
     let steps =
         json!([["state-set", "a", "small"], ["state-set", "b", "x".repeat(2000)], ["state-get", "a"]]);

@@ -99,7 +99,7 @@ impl Files {
             Err(Fault::Io(error)) if error.kind() == ErrorKind::NotFound => None,
             opened => Some(opened?),
         };
-        let draft = Draft::new(real, folder, self.written.clone(), self.write_mb)?;
+        let draft = Draft::new(real, folder, self.quota.clone())?;
         let Some((mut old, found)) = old else {
             draft.change(ENTRY_BYTES, 0)?;
             return Ok(draft);
@@ -108,7 +108,7 @@ impl Files {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only").into());
         }
         if keep_content {
-            draft.charge(found.len())?;
+            self.quota.charge(found.len())?;
             io::copy(&mut old, &mut draft.file())?;
         }
         // Only root may give a file away; anyone else's copy is rightly their own.
@@ -171,22 +171,18 @@ impl Files {
         if !self.capability.may_create_parent(real) {
             self.allow(real, Use::Write)?;
         }
-        Ok(self.make_folder_in(&folder, real)?)
+        self.make_folder_in(&folder, real)
     }
 
-    fn make_folder_in(&self, folder: &Dir, real: &Path) -> io::Result<()> {
-        if self.written.fetch_add(ENTRY_BYTES, std::sync::atomic::Ordering::Relaxed) > self.write_mb << 20 {
-            return Err(io::Error::other(crate::sandbox::Breach::Written(self.write_mb)));
-        }
+    fn make_folder_in(&self, folder: &Dir, real: &Path) -> Result<(), Fault> {
+        self.quota.charge(ENTRY_BYTES)?;
         if self.capability.workspace().protects(real, true) {
-            return Err(io::Error::new(
-                ErrorKind::PermissionDenied,
-                "its folder would have a protected name",
-            ));
+            let cause = "its folder would have a protected name";
+            return Err(io::Error::new(ErrorKind::PermissionDenied, cause).into());
         }
         self.record(real, Entry::Absent, Entry::Folder { mode: 0o755 })?;
         self.touch("create", real);
-        folder.create_dir(split(real).1)
+        Ok(folder.create_dir(split(real).1)?)
     }
 
     /// Removes a file, a link or an empty folder. `folder` says which is meant, if the guest did.

@@ -6,12 +6,11 @@ use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::{Fault, split};
-use crate::sandbox::Breach;
+use super::{Fault, Quota, split};
 
 pub struct Draft {
     path: PathBuf,
@@ -22,12 +21,11 @@ pub struct Draft {
     nameless: bool,
     changed: AtomicBool,
     over: AtomicBool,
-    written: Arc<AtomicU64>,
-    write_mb: u64,
+    quota: Arc<Quota>,
 }
 
 impl Draft {
-    pub(super) fn new(path: &Path, folder: Dir, written: Arc<AtomicU64>, write_mb: u64) -> io::Result<Self> {
+    pub(super) fn new(path: &Path, folder: Dir, quota: Arc<Quota>) -> io::Result<Self> {
         let temporary = format!(".cofferdam-{:016x}", fastrand::u64(..));
         let (file, nameless) = match nameless_file(&folder) {
             Some(file) => (file, true),
@@ -46,8 +44,7 @@ impl Draft {
             nameless,
             changed: false.into(),
             over: false.into(),
-            written,
-            write_mb,
+            quota,
         })
     }
 
@@ -67,19 +64,12 @@ impl Draft {
         self.changed.load(Relaxed)
     }
 
-    /// Counts bytes against the call's limit.
-    pub(super) fn charge(&self, bytes: u64) -> Result<(), Breach> {
-        let total = self.written.load(Relaxed).saturating_add(bytes);
-        self.written.store(total, Relaxed);
-        if total > self.write_mb << 20 { Err(Breach::Written(self.write_mb)) } else { Ok(()) }
-    }
-
     /// Gives the file for a change of `bytes` that ends at `end`. A hole counts as written.
     pub fn change(&self, bytes: u64, end: u64) -> Result<&File, Fault> {
         if self.over.load(Relaxed) {
             return Err(io::Error::from(rustix::io::Errno::BADF).into());
         }
-        self.charge(bytes.max(end.saturating_sub(self.file.metadata()?.len())))?;
+        self.quota.charge(bytes.max(end.saturating_sub(self.file.metadata()?.len())))?;
         self.changed.store(true, Relaxed);
         Ok(&self.file)
     }

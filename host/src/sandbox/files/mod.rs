@@ -13,7 +13,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
@@ -35,14 +35,27 @@ pub enum Fault {
     Breach(#[from] Breach),
 }
 
+/// How much one call may write, and how much it has.
+struct Quota {
+    most_mb: u64,
+    written: AtomicU64,
+}
+
+impl Quota {
+    fn charge(&self, bytes: u64) -> Result<(), Breach> {
+        let total = self.written.load(Relaxed).saturating_add(bytes);
+        self.written.store(total, Relaxed);
+        if total > self.most_mb << 20 { Err(Breach::Written(self.most_mb)) } else { Ok(()) }
+    }
+}
+
 /// The files of one call.
 pub struct Files {
     capability: Arc<Capability>,
     audit: Arc<Audit>,
     journal: Option<Arc<dyn Journal>>,
     stop: Stop,
-    write_mb: u64,
-    written: Arc<AtomicU64>,
+    quota: Arc<Quota>,
     /// Each open walk holds a clone.
     walks: Arc<()>,
     /// Files that are open for writing through WASI, and not yet in place.
@@ -58,8 +71,7 @@ impl Files {
             audit: call.audit.clone(),
             journal: call.journal.clone(),
             stop,
-            write_mb: call.limits.write_mb,
-            written: Arc::default(),
+            quota: Arc::new(Quota { most_mb: call.limits.write_mb, written: AtomicU64::new(0) }),
             walks: Arc::default(),
             drafts: Vec::new(),
             late_fault: None,
@@ -91,11 +103,11 @@ impl Files {
     }
 
     /// Opens a real folder. `missing` hears of each part that does not exist, and may create it.
-    fn folder_with(
+    fn folder_with<E: From<io::Error>>(
         &self,
         real: &Path,
-        mut missing: impl FnMut(&Dir, &Path, io::Error) -> io::Result<()>,
-    ) -> io::Result<Dir> {
+        mut missing: impl FnMut(&Dir, &Path, io::Error) -> Result<(), E>,
+    ) -> Result<Dir, E> {
         let start = if real.starts_with(self.root()) { self.root() } else { Path::new("/") };
         let mut folder = Dir::open_ambient_dir(start, cap_std::ambient_authority())?;
         let mut reached = start.to_owned();
