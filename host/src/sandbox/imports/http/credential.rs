@@ -43,9 +43,7 @@ impl Credentials {
             };
             grants.allow.iter().filter_map(credential).collect()
         };
-        self.granted
-            .get_or_init(|| async { tokio::task::spawn_blocking(read).await.unwrap_or_default() })
-            .await
+        self.granted.get_or_init(|| crate::blocking::<Vec<Credential>>(read)).await
     }
 
     /// Adds the credentials for this host. Gives every spelling of every granted secret, since a

@@ -65,37 +65,40 @@ impl WasiHttpHooks for Sender {
 impl Sender {
     async fn send(&self, request: http::Request<WasiBody>) -> Result<http::Response<WasiBody>, Error> {
         let Call { capability, audit, limits, .. } = &self.call;
-        let denied = |check: Result<(), Refusal>| audit.checked(check).map_err(|_| Error::HttpRequestDenied);
+        // WASI has no room for the reason, so it goes on record.
+        let denied = |refusal: Refusal| {
+            let _ = audit.checked::<()>(Err(refusal));
+            Error::HttpRequestDenied
+        };
         let (mut head, body) = request.into_parts();
         let url = url::Url::parse(&head.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
         let endpoint = Endpoint::of(&url).ok_or(Error::HttpRequestUriInvalid)?;
         let reads = matches!(head.method, http::Method::GET | http::Method::HEAD);
         let overridden = head.headers.keys().any(|name| name.as_str().contains("-method"));
-        denied(capability.request(&endpoint, !reads || overridden))?;
+        capability.request(&endpoint, !reads || overridden).map_err(denied)?;
         let _slot = self.slots.acquire().await;
 
         // The connection goes to the very addresses that were checked.
         let lookup = url.clone();
-        let addresses =
-            tokio::task::spawn_blocking(move || lookup.socket_addrs(|| None)).await.map_err(internal)?;
+        let addresses = crate::blocking(move || lookup.socket_addrs(|| None)).await;
         let addresses =
             addresses.map_err(|error| Error::DnsError { rcode: Some(error.to_string()), info_code: None })?;
         for address in &addresses {
-            denied(capability.address(&endpoint, address.ip()))?;
+            capability.address(&endpoint, address.ip()).map_err(denied)?;
         }
         audit.touch(head.method.as_str(), &format!("{}{}", endpoint.pattern(), url.path()));
 
         let most = (limits.output_mb << 20) as usize;
         let too_big = |what: &str| {
             let cause = format!("it is over {} MB (`limits.output_mb` in config.toml)", limits.output_mb);
-            denied(Err(capability.refuse(what, &cause))).err().unwrap_or(Error::HttpRequestDenied)
+            denied(capability.refuse(what, &cause))
         };
         let body = collect(body, most).await?.ok_or_else(|| too_big("send that request"))?;
         head.headers.remove(HOST);
         let safe_for_secrets =
             url.scheme() == "https" || addresses.iter().all(|address| address.ip().is_loopback());
-        let secrets = self.credentials.attach(&endpoint, safe_for_secrets, &mut head.headers).await;
-        let secrets = audit.checked(secrets).map_err(|_| Error::HttpRequestDenied)?;
+        let secrets =
+            self.credentials.attach(&endpoint, safe_for_secrets, &mut head.headers).await.map_err(denied)?;
 
         let mut request =
             client(&url, &addresses).map_err(internal)?.request(head.method, url).headers(head.headers);
@@ -109,7 +112,7 @@ impl Sender {
             return Ok(http::Response::from_parts(head, body));
         }
         let body = collect(body, most).await?.ok_or_else(|| too_big("read that response"))?;
-        audit.checked(self.credentials.scrub(&secrets, head, &body)).map_err(|_| Error::HttpRequestDenied)
+        self.credentials.scrub(&secrets, head, &body).map_err(denied)
     }
 }
 
