@@ -5,6 +5,7 @@ use std::sync::Barrier;
 
 use serde_json::{Value, json};
 
+use crate::containment::probe;
 use crate::support::World;
 use crate::support::http::{HttpServer, Response};
 
@@ -16,10 +17,6 @@ fn world() -> World {
     let world = World::new();
     world.install("probe", &["write:."]);
     world
-}
-
-fn probe(claims: &[&str], steps: Value) -> Value {
-    json!({ "tool": "probe", "args": { "claims": claims, "steps": steps } })
 }
 
 fn write(path: &str, content: &str) -> Value {

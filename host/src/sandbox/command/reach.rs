@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::job::Job;
 use super::{caches, credential_paths, git};
+use crate::access::real_path;
 
 /// What a confined command may reach. It may read whatever is not hidden.
 #[derive(Debug)]
@@ -74,12 +75,9 @@ fn links(path: &Path) -> Vec<PathBuf> {
     links.filter_map(|link| Some(resolve(link.parent()?).join(link.file_name()?))).collect()
 }
 
-/// Resolves as much of `path` as exists.
+/// A path that leads nowhere, such as a loop of links, stands for itself.
 fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => resolve(parent).join(name),
-        _ => path.to_owned(),
-    })
+    real_path(path).unwrap_or_else(|_| path.to_owned())
 }
 
 #[cfg(test)]
