@@ -224,6 +224,7 @@ fn reading_back_all_that_was_cut_saves_nothing() {
     let world = World::new();
     let shaped = world.run_with_input(["compress", "--json"], log(150).as_bytes()).ok().json();
     let before = report(&world, &["stats"]);
+    assert!(world.run(["compression", "profile"]).ok().stdout.contains("0 model calls, 1 tool call, "));
     assert!(before["saved_bytes"].as_i64() > Some(0) && before["requests"] == 0, "{before}");
     world.batch(&[json!({"tool": "retrieve", "args": {"handle": shaped["handle"], "lines": "1-150"}})]);
     let after = report(&world, &["stats"]);

@@ -3,6 +3,7 @@
 use std::process::ExitCode;
 
 use super::{App, terminal};
+use crate::ledger::{count_pending, quantity};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +20,7 @@ pub fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     let (settings, store) = (&host.config().gc, host.store()?);
     let days = args.days.unwrap_or(settings.days);
     // The ledger needs the originals one last time.
-    crate::ledger::count_pending(store)?;
+    count_pending(store)?;
     let outputs =
         store.collect_artifacts(days, args.max_mb.unwrap_or(settings.max_mb).saturating_mul(1 << 20))?;
     let (undo, components) = (crate::agent::undo::collect(&host, days)?, host.plugins().sweep()?);
@@ -30,8 +31,8 @@ pub fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     } else {
         let [size, undo, components] = [outputs.bytes as u64, undo, components].map(terminal::size);
         terminal::line(&format!(
-            "removed {} stored outputs ({size}), {undo} of undo history and {components} of unused components",
-            outputs.outputs
+            "removed {} ({size}), {undo} of undo history and {components} of unused components",
+            quantity(outputs.outputs, "stored output")
         ));
     }
     Ok(ExitCode::SUCCESS)

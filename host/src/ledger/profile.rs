@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::{Ledger, Request, share};
+use super::{Ledger, Request, quantity, share};
 use crate::store::{Decision, PartSource, Purpose};
 
 const SOURCES: [PartSource; 6] = [
@@ -127,13 +127,13 @@ impl Ledger {
         let unused: Vec<_> = schemas.iter().filter(|schema| !called.contains(schema.name.as_str())).collect();
         found.insert(
             format!(
-                "{} tools were never called: remove plugins, or lower `tool_schema_tokens`",
-                unused.len()
+                "{} never called: remove plugins, or lower `tool_schema_tokens`",
+                quantity(unused.len(), "tool")
             ),
             unused.iter().map(|schema| schema.tokens).sum(),
         );
         found.insert(
-            format!("{} requests missed the provider's cache: see what changed in each", busts.len()),
+            format!("{} missed the provider's cache: see what changed", quantity(busts.len(), "request")),
             busts.iter().map(|bust| bust.total_input_tokens - bust.cache_read_tokens).sum(),
         );
         let found = found.into_iter().filter(|(_, tokens)| *tokens > 0);

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 
 use crate::cli::terminal;
-use crate::ledger::{Call, Event, Profile, Request, RequestDetail, Slice, Stats};
+use crate::ledger::{Call, Event, Profile, Request, RequestDetail, Slice, Stats, quantity, share};
 use crate::store::{Decision, rfc3339};
 
 const BAR_CELLS: usize = 20;
 const MAX_CELL_CHARS: usize = 110;
 
 pub(super) fn stats(stats: &Stats) -> String {
-    let of = |part: i64, whole: i64| bar((whole > 0).then(|| part as f64 / whole as f64));
+    let of = |part: i64, whole: i64| bar(share(part, whole));
     let row = |name: &str, value: String, share: String| [name.to_owned(), value, share];
     let plain = |name: &str, value: String| row(name, value, String::new());
     let output = |name: &str, count: i64| row(name, number(count), of(count, stats.outputs));
@@ -24,9 +24,10 @@ pub(super) fn stats(stats: &Stats) -> String {
     let cost = stats.cost.map(|cost| match stats.unpriced_requests {
         0 => plain("cost", format!("{cost:.4}")),
         unpriced => {
-            row("cost", format!("{cost:.4}"), format!("without {unpriced} requests that have no price"))
+            row("cost", format!("{cost:.4}"), format!("without {}", quantity(unpriced, "unpriced request")))
         }
     });
+    let sent = [quantity(stats.requests, "request"), quantity(stats.compactions, "compaction")].join(", ");
     sections([
         heading(stats.session.as_deref()),
         table(
@@ -54,13 +55,13 @@ pub(super) fn stats(stats: &Stats) -> String {
             ],
         ),
         table(
-            [&format!("{} requests, {} compactions", stats.requests, stats.compactions), "tokens", ""],
+            [sent.as_str(), "tokens", ""],
             [
                 plain("before shaping", counted(stats.request_tokens_before)),
                 plain("after shaping", counted(stats.request_tokens_after)),
                 plain("saved once", counted(stats.saved_tokens_once)),
                 plain(
-                    &format!("saved with {} reuses", stats.reuses),
+                    &format!("saved with {}", quantity(stats.reuses, "reuse")),
                     counted(stats.saved_tokens_with_reuses),
                 ),
                 row("whole-request saving", String::new(), bar(stats.whole_request_saving)),
@@ -113,17 +114,17 @@ pub(super) fn profile(profile: &Profile, limit: usize) -> String {
     sections([
         heading(profile.session.as_deref()),
         format!(
-            "{} turns, {} model calls, {} tool calls, {} tokens sent",
-            profile.turns,
-            profile.model_calls,
-            profile.tool_calls,
-            counted(profile.tokens)
+            "{}, {}, {}, {} sent",
+            quantity(profile.turns, "turn"),
+            quantity(profile.model_calls, "model call"),
+            quantity(profile.tool_calls, "tool call"),
+            in_tokens(profile.tokens)
         ),
         slices("source", &profile.sources, usize::MAX),
         format!(
-            "Tool output before shaping: {} tokens\nThinking that the provider forbids changing: {} tokens",
-            counted(profile.original_tool_output_tokens),
-            counted(profile.provider_locked_tokens)
+            "Tool output before shaping: {}\nThinking that the provider forbids changing: {}",
+            in_tokens(profile.original_tool_output_tokens),
+            in_tokens(profile.provider_locked_tokens)
         ),
         slices("tool schema", &profile.schemas, limit),
         slices("zone", &profile.zones, usize::MAX),
@@ -205,8 +206,9 @@ pub(super) fn outputs(calls: &[&Call]) -> String {
 
 pub(super) fn calls(calls: &[&Call]) -> String {
     sections(calls.iter().map(|Call { stored, saved_tokens, sends, .. }| {
-        let size =
-            |bytes: i64, tokens: i64| Some(format!("{} bytes, {} tokens", number(bytes), counted(tokens)));
+        let size = |bytes: i64, tokens: i64| {
+            Some(format!("{}, {}", quantity(number(bytes), "byte"), in_tokens(tokens)))
+        };
         let (found, kept, restored) = (stored.critical_lines, stored.critical_kept, stored.critical_restored);
         let fields = [
             ("id", Some(stored.call_id.clone())),
@@ -221,7 +223,10 @@ pub(super) fn calls(calls: &[&Call]) -> String {
             ("original", size(stored.original_bytes, stored.original_tokens)),
             ("visible", size(stored.visible_bytes, stored.visible_tokens)),
             ("critical lines", Some(format!("{found} found, {kept} kept, {restored} put back"))),
-            ("saved", Some(format!("{} tokens, in each of {sends} requests", counted(*saved_tokens)))),
+            (
+                "saved",
+                Some(format!("{} a request, in {}", in_tokens(*saved_tokens), quantity(sends, "request"))),
+            ),
         ];
         let rows = fields.into_iter().filter_map(|(name, value)| Some([name.to_owned(), value?]));
         table(["call", &stored.call.to_string()], rows)
@@ -253,6 +258,10 @@ fn bar(share: Option<f64>) -> String {
 
 fn counted(tokens: i64) -> String {
     format!("~{}", number(tokens))
+}
+
+fn in_tokens(tokens: i64) -> String {
+    format!("~{}", quantity(number(tokens), "token"))
 }
 
 /// With a comma between thousands.
