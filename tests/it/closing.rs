@@ -168,6 +168,17 @@ fn edits_by_hand_are_kept_and_doctor_indexes_them() {
 }
 
 #[test]
+fn digest_that_took_a_freed_name_stays_with_its_own_chat() {
+    let world = world_with_chat();
+    world.run(CLOSE).ok();
+    fs::remove_file(digests(&world).remove(0)).unwrap();
+    import_turns(&world, &[("Ports", "", "We decided on a pangolin")]);
+    world.run(CLOSE).ok();
+    world.run(["doctor"]);
+    assert_eq!(hits(&world, &["pangolin"]).len(), 2, "one turn and one digest");
+}
+
+#[test]
 fn summary_has_five_lines_and_reaches_the_main_session_once() {
     let world = world_with_chat();
     world.install("rogue", &[]);

@@ -11,12 +11,16 @@ use crate::recall::searchable;
 pub fn rebuild_index(host: &Host) -> Result<u64, MemoryError> {
     let (store, redactor) = (host.store()?, host.redactor());
     let mut faults = Vec::new();
-    for (session, mut closing) in store.written_digests()? {
+    for (session, id, mut closing) in store.written_digests()? {
         let (Some(path), Some(stored)) = (&closing.path, &mut closing.digest) else { continue };
-        match digest::read(Path::new(path)).map(|found| found.map(|found| redactor.redact(&found.body))) {
-            Ok(Some(body)) if body != stored.body => {
-                stored.body = body;
-                store.save_closing(session, &closing, None)?;
+        match digest::read(Path::new(path)) {
+            // Once a file is removed, another chat's digest may take its name.
+            Ok(Some(found)) if found.session.as_ref().is_none_or(|named| *named == id) => {
+                let body = redactor.redact(&found.body);
+                if body != stored.body {
+                    stored.body = body;
+                    store.save_closing(session, &closing, None)?;
+                }
             }
             Ok(_) => {}
             Err(fault) => faults.push(format!("`{path}`: {fault}")),

@@ -60,11 +60,13 @@ impl Store {
         self.read(|db| closing(db, session))
     }
 
-    /// Each finished close that wrote a file, with its session's key.
-    pub fn written_digests(&self) -> Result<Vec<(i64, ClosingRecord)>, StoreError> {
-        let sql = "SELECT position, remember, digest, path, error, finished, session FROM closings
-            WHERE finished AND remember AND path IS NOT NULL";
-        self.read(|db| db.prepare(sql)?.query_map([], |row| Ok((row.get(6)?, record(row)?)))?.collect())
+    /// Each finished close that wrote a file, after its session's key and id.
+    pub fn written_digests(&self) -> Result<Vec<(i64, String, ClosingRecord)>, StoreError> {
+        let sql = "SELECT position, remember, digest, path, error, finished, session, id
+            FROM closings JOIN sessions ON sessions.key = session WHERE finished AND remember AND path IS NOT NULL";
+        self.read(|db| {
+            db.prepare(sql)?.query_map([], |row| Ok((row.get(6)?, row.get(7)?, record(row)?)))?.collect()
+        })
     }
 
     /// Marks a session closed, unless it is, and takes out of the index what no longer belongs there.
