@@ -13,6 +13,8 @@ const RESULT_HEAD_BYTES: usize = 300;
 /// Of each call's arguments and result, when a turn is read.
 const READ_BYTES: usize = 1000;
 const LISTED_BYTES: usize = 160;
+/// The second is its name in the imported sessions of an agent that `setup` wired.
+const RECALL_TOOLS: [&str; 2] = ["recall", "mcp__cofferdam__recall"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecallError {
@@ -93,7 +95,7 @@ pub fn searchable(turn: &[StoredMessage]) -> Redacted {
     for block in turn.iter().flat_map(|stored| &stored.message.blocks) {
         match block {
             Block::Text { text, .. } => parts.push(text.clone()),
-            Block::Call { id, name, .. } if name == "recall" => recalls.push(id),
+            Block::Call { id, name, .. } if RECALL_TOOLS.contains(&name.as_str()) => recalls.push(id),
             Block::Call { name, arguments, .. } => parts.push(hint(name, arguments)),
             Block::Result { id, text, .. } if !recalls.contains(&id) => {
                 parts.push(head(text, RESULT_HEAD_BYTES))

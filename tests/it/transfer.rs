@@ -45,7 +45,7 @@ fn round_trip_is_whole() {
     for added in [1, 0] {
         assert_eq!(target.run_with_input(IMPORT, export.as_bytes()).ok().json()["sessions"], added);
     }
-    assert_eq!(target.run(["sessions", "export", "numbers"]).ok().stdout, export);
+    assert_eq!(target.run(["sessions", "export", "numbers", "--output", "-"]).ok().stdout, export);
     assert_eq!(target.run(["show", &handle]).ok().stdout, source.run(["show", &handle]).ok().stdout);
     assert_eq!(titles(&target, &["numbers"]), ["numbers", "numbers"], "the turn and the digest");
 }
@@ -153,6 +153,33 @@ fn claude_sessions_come_in_once_and_go_on_where_they_stopped() {
     assert_eq!(titles(&world, &["walrus"]), ["Flaky"]);
     world.run(["sessions", "delete", "Flaky"]).ok();
     assert_eq!(import(&log), 0);
+}
+
+#[test]
+fn copies_of_a_session_file_make_one_session() {
+    let world = World::new();
+    let log = ["one", "two", "three"].map(|text| json!({"type": "user", "message": {"content": text}}));
+    for (old, new, added) in [(1, 2, 2), (1, 2, 0), (3, 3, 1)] {
+        world.write("logs/a/1234.jsonl", json_lines(&log[..old]));
+        world.write("logs/b/1234.jsonl", json_lines(&log[..new]));
+        let report = world.run(IMPORT.iter().chain(&["--from", "claude", "logs"])).ok().json();
+        assert_eq!(report["messages"], added);
+    }
+    assert_eq!(words(&world, "one"), json!([[1, "one"], [2, "two"], [3, "three"]]));
+}
+
+#[test]
+fn what_another_agent_recalled_is_not_indexed_again() {
+    let world = World::new();
+    let record = |role: &str, block: Value| json!({"type": role, "message": {"content": [block]}});
+    let log = json_lines(&[
+        record("user", json!({"type": "text", "text": "Look back"})),
+        record("assistant", json!({"type": "tool_use", "id": "t", "name": "mcp__cofferdam__recall"})),
+        record("user", json!({"type": "tool_result", "tool_use_id": "t", "content": "walrus"})),
+    ]);
+    world.write("1234.jsonl", log);
+    world.run(IMPORT.iter().chain(&["--from", "claude", "1234.jsonl"])).ok();
+    assert_eq!([hits(&world, &["look"]).len(), hits(&world, &["walrus"]).len()], [1, 0]);
 }
 
 #[test]

@@ -67,7 +67,7 @@ enum Command {
         /// Export every session of this workspace
         #[arg(long, conflicts_with = "sessions")]
         all: bool,
-        /// Write to this file instead of standard output
+        /// The file to write, or - for standard output, which is the default
         #[arg(long, short, value_name = "PATH")]
         output: Option<PathBuf>,
     },
@@ -193,7 +193,7 @@ fn export(host: &Host, names: &[String], all: bool, output: Option<&Path>) -> an
     };
     // A fork then follows its parent.
     sessions.sort_by_key(|session| session.key);
-    let written = match output {
+    let written = match output.filter(|path| *path != Path::new("-")) {
         Some(path) => {
             // A transcript is private, as the store is.
             let file =

@@ -47,6 +47,7 @@ struct Log {
 
 impl Agent {
     /// The session files at or below `places`, or in the agent's own folder when none is given.
+    /// Those of one name lie together.
     pub(super) fn files(self, places: &[PathBuf]) -> Result<Vec<PathBuf>, MemoryError> {
         let (variable, usual, inner) = match self {
             Self::Claude => ("CLAUDE_CONFIG_DIR", "~/.claude", "projects"),
@@ -71,7 +72,7 @@ impl Agent {
                 }
             }
         }
-        files.sort();
+        files.sort_by(|a, b| (a.file_name(), a).cmp(&(b.file_name(), b)));
         files.dedup();
         Ok(files)
     }

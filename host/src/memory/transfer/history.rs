@@ -1,8 +1,10 @@
 //! A conversation from outside, and the part of it that earlier imports have not brought in.
 
+use std::cmp::Reverse;
+
 use sha2::{Digest, Sha256};
 
-use crate::memory::{head, one_line};
+use crate::recall::{head, one_line};
 use crate::redact::{Redacted, Redactor};
 use crate::store::{ImportMark, ImportedSession, Kind, SessionHeader, Store, StoreError, now};
 use crate::transcript::{Block, Message, Role};
@@ -12,7 +14,7 @@ const TITLE_BYTES: usize = 80;
 const RESULT_BYTES: usize = 2000;
 
 /// One thing said or done, not yet redacted.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Entry {
     Words(Role, String),
     /// From neither the user nor the model: a system prompt, or a tool's output without its call.
@@ -126,6 +128,18 @@ impl History {
             rows: Vec::new(),
         }))
     }
+}
+
+/// Leaves out each history that another repeats or continues, as a copy of an agent's file does.
+pub fn without_copies(mut histories: Vec<History>) -> Vec<History> {
+    histories.sort_by_key(|history| Reverse(history.entries.len()));
+    let mut kept: Vec<History> = Vec::new();
+    for history in histories {
+        if !kept.iter().any(|longer| longer.entries.starts_with(&history.entries)) {
+            kept.push(history);
+        }
+    }
+    kept
 }
 
 fn fingerprint(entries: &[(Option<i64>, Entry)]) -> String {

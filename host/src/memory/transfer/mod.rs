@@ -13,7 +13,7 @@ pub use agents::Agent;
 pub use export::export;
 use serde::Serialize;
 
-use self::history::History;
+use self::history::{History, without_copies};
 use super::MemoryError;
 use crate::agent::Host;
 use crate::recall::searchable;
@@ -86,9 +86,13 @@ pub fn import(host: &Host, files: &[PathBuf]) -> Result<Imported, MemoryError> {
 pub fn import_from(host: &Host, agent: Agent, places: &[PathBuf]) -> Result<Imported, MemoryError> {
     let _importing = host.home().lock("import")?;
     let (mut sessions, mut report) = (Vec::new(), Imported::default());
-    for file in agent.files(places)? {
-        let history = agent.read(host, &file, &mut report.warnings)?;
-        sessions.extend(news(host, history, &mut report)?);
+    let files = agent.files(places)?;
+    for namesakes in files.chunk_by(|a, b| a.file_name() == b.file_name()) {
+        let histories = namesakes.iter().map(|file| agent.read(host, file, &mut report.warnings));
+        let histories = histories.collect::<Result<Vec<_>, _>>()?;
+        for history in without_copies(histories) {
+            sessions.extend(news(host, history, &mut report)?);
+        }
     }
     commit(host, sessions, report)
 }
