@@ -5,6 +5,8 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
 pub const DAY_MS: f64 = 86_400_000.0;
+/// In 1973. A smaller number is a year, a date such as `20260131` or a spreadsheet's count of days.
+const LEAST_SECONDS: f64 = 1e8;
 /// As seconds this is past the year 5000, and as milliseconds it is in 1973.
 const LEAST_MILLISECONDS: f64 = 1e11;
 
@@ -13,8 +15,7 @@ pub fn parse(text: &str) -> Result<i64, String> {
     let text = text.trim();
     let text =
         text.strip_suffix("UTC").map_or_else(|| text.to_owned(), |rest| format!("{}Z", rest.trim_end()));
-    // `20260131` is a date, and `2026` is no time at all.
-    let count = text.parse::<f64>().ok().filter(|count| count.is_finite() && text.len() > 8);
+    let count = text.parse::<f64>().ok().filter(|count| *count >= LEAST_SECONDS);
     let time = match count {
         Some(count) if count < LEAST_MILLISECONDS => Timestamp::from_millisecond((count * 1000.0) as i64),
         Some(count) => Timestamp::from_millisecond(count as i64),
@@ -66,7 +67,7 @@ mod tests {
 
     #[test]
     fn unclear_times_are_refused() {
-        for text in ["2026", "01/02/2026", "2026-02-30", "soon", "10000000000000000000"] {
+        for text in ["2026", "01/02/2026", "2026-02-30", "soon", "45000.39583", "10000000000000000000"] {
             assert!(parse(text).is_err(), "{text}");
         }
     }
