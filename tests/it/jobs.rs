@@ -108,6 +108,14 @@ fn old_file_is_restored_after_the_last_attempt() {
 }
 
 #[test]
+fn new_file_that_stays_overlong_is_removed() {
+    let world = World::new();
+    let _server = prompt_job(&world, [rewrite(70), rewrite(61)].concat(), CAPPED);
+    world.run(["jobs", "run", "tidy"]).fails(1, "the new file was removed");
+    assert!(!world.workspace.join("notes.md").exists());
+}
+
+#[test]
 fn faulty_job_is_named_with_its_key() {
     let world = World::new();
     world.config("[jobs.tidy]\ncron = \"daily\"\nprompt = \"Tidy\"\n");

@@ -96,7 +96,7 @@ async fn serve(jobs: &[Job], json: bool) -> anyhow::Result<()> {
     anyhow::ensure!(!jobs.is_empty(), "{NO_JOBS}");
     let cancel = super::interrupt();
     let tell = |news: Result<Report, MemoryError>| match news {
-        Ok(report) if json => terminal::line(&serde_json::json!(report).to_string()),
+        Ok(report) if json => terminal::json(&report),
         Ok(report) => terminal::line(&report.to_string()),
         Err(error) => terminal::note(&format!("error: {error}")),
     };

@@ -40,7 +40,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         if !app.json {
             terminal::out(diff);
         } else if asks {
-            terminal::note(&terminal::safe(diff));
+            terminal::note(diff);
         }
     }
 

@@ -7,10 +7,11 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{MemoryError, digest, folder, head, index_session, time};
+use super::{Failure, MemoryError, digest, folder, time};
 use crate::agent::{Host, RecordedModel};
 use crate::home;
 use crate::model::{self, Model};
+use crate::recall::{head, index_session};
 use crate::redact::Redacted;
 use crate::sandbox::{Chat, Completer, Draft};
 use crate::store::{self, ClosingRecord, DigestRecord, Kind, Session};
@@ -111,8 +112,7 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
     let store = host.store()?;
     // A second close waits for the first, where the session's own lock would refuse it.
     let (home, key) = (host.home().clone(), format!("close {}", session.id));
-    let waited = tokio::task::spawn_blocking(move || home.lock(&key)).await;
-    let _closing = waited.map_err(|cause| home::at("lock", &host.home().root)(cause.into()))??;
+    let _closing = crate::blocking(move || home.lock(&key)).await?;
     let _session = store.lock_session(session)?;
 
     let messages = store.messages(session.key)?;
@@ -170,9 +170,6 @@ fn choose_distiller(host: &Host, options: &Closing) -> Result<String, MemoryErro
     let plugin = host.plugins().get(name).map_err(crate::Error::from)?;
     if plugin.contents.distiller { Ok(name.into()) } else { Err(MemoryError::NotDistiller(name.into())) }
 }
-
-/// Whatever stops a digest is recorded as a sentence, and nothing acts on its type.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 async fn distill_and_publish(
     host: &Arc<Host>,

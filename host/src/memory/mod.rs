@@ -17,8 +17,10 @@ pub use instructions::remember;
 pub use rebuild::rebuild_index;
 
 use crate::home::FileError;
-use crate::recall::{head, index_session, one_line};
 use crate::store::StoreError;
+
+/// Whatever stops a digest or a job is recorded as a sentence, and nothing acts on its type.
+type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MemoryError {

@@ -35,15 +35,18 @@ impl Cap {
             .then(|| format!("`{}` has {lines} lines against a cap of {}", self.name, self.max_lines))
     }
 
-    pub fn restore(&self) -> Result<(), FileError> {
+    /// Takes back what the job did to the file, and says how.
+    pub fn restore(&self) -> Result<&'static str, FileError> {
         // The job may have put a link in the way, to lead the host's write out of the workspace.
         let folder = self.path.parent().unwrap_or(&self.path);
         if !real_path(folder).is_ok_and(|real| real == folder) {
             return Err(home::at("restore", &self.path)(io::Error::other("a link has replaced its folder")));
         }
         match &self.old {
-            Some(old) => home::write_atomically(&self.path, old),
-            None => std::fs::remove_file(&self.path).map_err(home::at("remove", &self.path)),
+            Some(old) => home::write_atomically(&self.path, old).map(|()| "the old file was restored"),
+            None => std::fs::remove_file(&self.path)
+                .map(|()| "the new file was removed")
+                .map_err(home::at("remove", &self.path)),
         }
     }
 }

@@ -9,14 +9,12 @@ use super::Job;
 use super::cap::Cap;
 use crate::agent::{Approvals, Conversation, Event, TurnLimits};
 use crate::mcp;
-use crate::memory::{Closing, close, head};
+use crate::memory::{Closing, Failure, close};
 use crate::model::Model;
+use crate::recall::head;
 use crate::store::{JobRun, Kind};
 
 const ANSWER_BYTES: usize = 2000;
-
-/// Whatever stops a job is recorded as a sentence, and nothing acts on its type.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 /// Gives the start of the model's answer, then a line for each MCP server that did not start.
 /// `run` is stored under `key` after each attempt.
@@ -102,8 +100,7 @@ async fn attempt(
 fn restore(caps: &[Cap], mut outcome: String) -> String {
     for cap in caps.iter().filter(|cap| cap.breach().is_some()) {
         outcome += "; ";
-        outcome +=
-            &cap.restore().map_or_else(|cause| cause.to_string(), |()| "the old file was restored".into());
+        outcome += &cap.restore().map_or_else(|cause| cause.to_string(), String::from);
     }
     outcome
 }
