@@ -1,6 +1,7 @@
 //! Child processes that are this same program: the compiler for strangers' components, and the
 //! subreaper for commands.
 
+use std::ffi::OsString;
 use std::io;
 use std::process::Command;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -8,19 +9,15 @@ use std::sync::atomic::{AtomicBool, Ordering};
 const MARK: &str = "--cofferdam-child";
 static READY: AtomicBool = AtomicBool::new(false);
 
-/// Call this first in `main`, before any thread starts.
-///
-/// The host runs the current program again to compile a stranger's component and to supervise a
-/// command. In such a child this function does that job and exits; otherwise it returns at once.
-pub fn init() {
+/// The job that this process was started for, with its arguments. `None` in any other process,
+/// which may then start children.
+pub fn job() -> Option<(OsString, Vec<OsString>)> {
     let mut args = std::env::args_os().skip(1);
     if args.next().is_some_and(|first| first == MARK) {
-        match args.next() {
-            Some(job) if job == "reap" => crate::sandbox::command::reap(args.collect()),
-            _ => crate::sandbox::compile_child(args.collect()),
-        }
+        return Some((args.next().unwrap_or_default(), args.collect()));
     }
     READY.store(true, Ordering::Relaxed);
+    None
 }
 
 /// A command that runs this program as the child `job`.

@@ -43,7 +43,7 @@ impl Home {
                 },
                 std::path::absolute,
             );
-            path.and_then(|path| crate::access::real_path(&path)).map_err(at("find", Path::new(variable)))
+            path.and_then(|path| crate::resolve::real_path(&path)).map_err(at("find", Path::new(variable)))
         };
         Ok(Self {
             root: choose(root, "COFFERDAM_HOME", |base| base.data_dir())?,

@@ -6,8 +6,8 @@ use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use super::resolve::{resolve, resolve_parent};
 use super::{Claim, Command, Footprint, Grant, Grants, HostPattern, Workspace};
+use crate::resolve::{resolve, resolve_parent};
 
 const MAX_CLAIMS: usize = 1000;
 

@@ -8,7 +8,6 @@ mod footprint;
 mod grant;
 mod net;
 mod protect;
-mod resolve;
 
 pub use capability::{Capability, Refusal, Use, expand_home};
 pub use claim::{Claim, Command};
@@ -16,4 +15,5 @@ pub use footprint::Footprint;
 pub use grant::{Grant, Grants};
 pub use net::{Endpoint, HostPattern};
 pub use protect::{Workspace, is_env_file};
-pub use resolve::real_path;
+
+pub use crate::resolve::real_path;

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
-use super::resolve::{resolve, resolve_parent};
+use crate::resolve::{resolve, resolve_parent};
 
 /// The folder that tools work in, with its protections.
 #[derive(Debug)]

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::job::Job;
 use super::{caches, credential_paths, git};
-use crate::access::real_path;
+use crate::resolve::real_path;
 
 /// What a confined command may reach. It may read whatever is not hidden.
 #[derive(Debug)]
