@@ -135,6 +135,14 @@ fn bad_file_names_its_cause_and_leaves_the_old_install() {
 }
 
 #[test]
+fn component_is_described_under_the_limits_of_the_name_that_it_gets() {
+    let (world, file) = (World::new(), guest("probe"));
+    world.config("plugins.renamed.limits.memory_mb = 0");
+    let install = ["plugin", "install", file.to_str().unwrap(), "--name", "renamed"];
+    world.run(install).fails(1, "`plugins.renamed.limits.memory_mb`");
+}
+
+#[test]
 fn deny_in_a_policy_is_enforced_and_logged() {
     let world = World::new();
     world.write("data/open.txt", "open");

@@ -29,7 +29,7 @@ impl Trial {
         let host = trial.host(&Case::default())?;
         let bytes = std::fs::read(component).map_err(home::at("read", component))?;
         let source = component.display().to_string();
-        let (digest, contents) = host.plugins().examine(host.sandbox()?, bytes.clone(), &source).await?;
+        let (digest, contents) = host.plugins().examine(&trial.name, bytes.clone(), &source).await?;
         host.plugins().keep(&bytes, &contents)?;
         let stays_inside = |grant: &Grant| match grant {
             Grant::Read(path) | Grant::Write(path) => !path.starts_with(['/', '~']) && !path.contains(".."),

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 use wasmparser::{Parser, Payload};
 
 use super::{Contents, MANIFEST_SECTION, Manifest, PluginError, Plugins, kept};
-use crate::sandbox::{Code, Sandbox, ToolSpec, foreign};
+use crate::sandbox::{Code, ToolSpec, foreign};
 
 const PACKAGE: &str = "cofferdam:plugin/";
 const CONTRACT: &str = "0.1.0";
@@ -15,21 +15,22 @@ const MAX_TOOLS: usize = 256;
 const MAX_SPEC_BYTES: usize = 64 << 10;
 
 impl Plugins {
-    /// Validates, compiles and describes a component. Gives its digest and contents.
+    /// Validates, compiles and describes a component, under the limits of the plugin `name` that it
+    /// is to be. Gives its digest and contents.
     pub async fn examine(
         &self,
-        sandbox: &Arc<Sandbox>,
+        name: &str,
         bytes: Vec<u8>,
         what: &str,
     ) -> Result<(String, Contents), PluginError> {
         let unusable = |cause: String| PluginError::Unusable { what: what.into(), cause };
         let mut contents = outline(&bytes).map_err(unusable)?;
-        let name = contents.manifest.as_ref().map_or("unnamed", |manifest| &manifest.name).to_owned();
+        let sandbox = self.sandbox()?;
         let digest = kept::digest(&bytes);
         let bytes = Arc::new(bytes);
 
         let (loader, code, key, label, progress) =
-            (sandbox.clone(), bytes.clone(), digest.clone(), name.clone(), self.progress.clone());
+            (sandbox.clone(), bytes.clone(), digest.clone(), name.to_owned(), self.progress.clone());
         let line = format!("compiling {what} ({:.1} MB)", bytes.len() as f64 / 1e6);
         let guest = crate::blocking(move || {
             loader.load(&label, &key, Code::Foreign(&|| Ok(code.to_vec())), &|| progress(&line))
@@ -38,7 +39,7 @@ impl Plugins {
         let guest = Arc::new(guest.map_err(|error| unusable(error.to_string()))?);
 
         if contents.tool {
-            let described = sandbox.describe(&guest, self.bare_call(&name, &CancellationToken::new())).await;
+            let described = sandbox.describe(&guest, self.bare_call(name, &CancellationToken::new())).await;
             contents.tools = described.map_err(|error| unusable(format!("`describe` failed: {error}")))?;
         } else if contents.foreign {
             (contents.tools, contents.notes) =
@@ -54,6 +55,11 @@ impl Plugins {
         check_tools(&contents.tools).map_err(unusable)?;
         Ok((digest, contents))
     }
+}
+
+/// The name in a component's manifest. Of bytes that cannot be read, [`Plugins::examine`] says why.
+pub fn own_name(bytes: &[u8]) -> Option<String> {
+    Some(outline(bytes).ok()?.manifest?.name)
 }
 
 /// What the component's own sections say, read without running or compiling it.

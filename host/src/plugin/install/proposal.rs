@@ -7,6 +7,7 @@ use super::source::{Package, Source, read_text};
 use super::{InstallError, Installer, policy, signature};
 use crate::access::{Grant, Grants};
 use crate::home;
+use crate::plugin::examine::own_name;
 use crate::plugin::{Contents, Plugin, PluginError, Scope, check_name, kept};
 
 /// What the user asked to install.
@@ -57,14 +58,13 @@ impl Installer<'_> {
         let source = typed(request.source)?;
         let package = self.fetch(&source).await?;
         let place = if request.project { Place::Project } else { Place::User };
-        // The name is not known yet, so the signer is the one pinned for this source. Checking it
-        // first means that bytes which fail it are never compiled.
+        // The name comes from the bytes, so the signer is the one pinned for this source. Checking
+        // it first means that bytes which fail it are never compiled.
         let pinned = self.pinned_signer(&source)?;
         let expected = request.key.map(signature::public_key).transpose()?.or(pinned);
         self.signer(&source, &package, expected.as_deref())?;
-        let (digest, contents) = self.examine(&source, &package.bytes).await?;
-        let own = contents.manifest.as_ref().map(|manifest| manifest.name.clone());
-        let name = request.name.map(str::to_owned).or(own).unwrap_or_else(|| source.default_name());
+        let name = request.name.map_or_else(|| name_of(&source, &package.bytes), str::to_owned);
+        let (digest, contents) = self.examine(&name, &source, &package.bytes).await?;
         check_name(&name).map_err(|cause| PluginError::Other(format!("{cause} (`--name` sets another)")))?;
         if self.is_bundled(&name)? {
             return Err(InstallError::BundledName(name));
@@ -103,7 +103,7 @@ impl Installer<'_> {
         let digest = kept::digest(&package.bytes);
         let contents = match old.contents.clone().filter(|_| digest == old.pin.digest) {
             Some(contents) => contents,
-            None => self.examine(&source, &package.bytes).await?.1,
+            None => self.examine(name, &source, &package.bytes).await?.1,
         };
         let asked_before = old.contents.as_ref().map(asked_by).unwrap_or_default();
         let plugin = self.candidate(name.into(), &source, place, digest, signer, contents);
@@ -117,21 +117,19 @@ impl Installer<'_> {
     pub async fn inspect(&self, source: &str) -> Result<Plugin, InstallError> {
         let source = typed(source)?;
         let package = self.fetch(&source).await?;
-        let (digest, contents) = self.examine(&source, &package.bytes).await?;
-        let name = contents
-            .manifest
-            .as_ref()
-            .map_or_else(|| source.default_name(), |manifest| manifest.name.clone());
+        let name = name_of(&source, &package.bytes);
+        let (digest, contents) = self.examine(&name, &source, &package.bytes).await?;
         Ok(self.candidate(name, &source, Place::User, digest, None, contents))
     }
 
     pub(super) async fn examine(
         &self,
+        name: &str,
         source: &Source,
         bytes: &[u8],
     ) -> Result<(String, Contents), InstallError> {
         let what = source.to_string();
-        Ok(self.plugins.examine(self.plugins.sandbox()?, bytes.to_vec(), &what).await?)
+        Ok(self.plugins.examine(name, bytes.to_vec(), &what).await?)
     }
 
     pub(super) fn signer(
@@ -180,6 +178,11 @@ impl Installer<'_> {
 /// A source from the command line, where a path starts from the current folder.
 pub(super) fn typed(text: &str) -> Result<Source, InstallError> {
     Source::parse(text, &std::env::current_dir().map_err(home::at("find", Path::new(".")))?)
+}
+
+/// What a component is called unless the user names it.
+pub(super) fn name_of(source: &Source, bytes: &[u8]) -> String {
+    own_name(bytes).unwrap_or_else(|| source.default_name())
 }
 
 fn expected_signer(key: Option<&str>, old: Option<&Record>) -> Result<Option<String>, InstallError> {

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::json;
 use wasmparser::{Parser, Payload};
 
-use super::proposal::typed;
+use super::proposal::{name_of, typed};
 use super::source::Source;
 use super::{InstallError, Installer, Progress, SigningKey, registry};
 use crate::home;
@@ -25,7 +25,8 @@ impl Installer<'_> {
         let (source, target) = (Source::File(file.into()), typed(to)?);
         let what = target.to_string();
         let bytes = self.fetch(&source).await?.bytes;
-        let (digest, contents) = self.examine(&source, &bytes).await?;
+        let name = name_of(&target, &bytes);
+        let (digest, contents) = self.examine(&name, &source, &bytes).await?;
         let signature = key.sign(&bytes, &what)?;
         match &target {
             Source::Registry(reference) => {
@@ -36,8 +37,6 @@ impl Installer<'_> {
                     "layerDigests": [digest],
                     "component": { "imports": contents.imports, "exports": exports(&bytes) },
                 });
-                let name =
-                    contents.manifest.as_ref().map_or_else(|| target.default_name(), |own| own.name.clone());
                 (self.progress)(Progress::Uploading);
                 registry::push(reference, &name, bytes, config.to_string(), signature).await?;
             }

@@ -40,7 +40,7 @@ impl Installer<'_> {
         if let Some(signer) = pin.signer.as_deref() {
             self.signer(&source, &package, Some(signer))?;
         }
-        let (_, contents) = self.examine(&source, &package.bytes).await?;
+        let (_, contents) = self.examine(&pin.name, &source, &package.bytes).await?;
         self.plugins.keep(&package.bytes, &contents)?;
         Ok(true)
     }
