@@ -158,4 +158,10 @@ fn image_from_skopeo_installs_with_its_policy_and_an_unknown_layer() {
     assert_eq!(answer(&world), "7");
     assert_eq!(installed(&world)["grants"], json!(["net:*.example.com"]));
     assert_eq!(installed(&world)["denied"], json!(["net:admin.example.com"]));
+
+    world.run(["plugin", "revoke", "sample", "--all"]).ok();
+    let shown =
+        registry.run(&world, &["plugin", "update", "sample", "--yes", "--allow", "memory"]).ok().stderr;
+    assert!(shown.contains("the policy asks for `net:*.example.com`"), "{shown}");
+    assert_eq!(installed(&world)["grants"], json!(["memory"]), "a revoked grant stays revoked");
 }

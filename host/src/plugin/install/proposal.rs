@@ -110,6 +110,13 @@ impl Installer<'_> {
         let mut proposal = propose(plugin, package, None, Some(old), place)?;
         // What the user declined or revoked stays so, also under `--yes`.
         proposal.asked.retain(|grant| !asked_before.contains(grant));
+        // What the old policy asked is not kept, so any request of a policy may be such a one.
+        let in_manifest = asked_by(&proposal.plugin.contents);
+        for grant in proposal.asked.extract_if(.., |grant| !in_manifest.contains(grant)) {
+            proposal.notes.push(format!(
+                "the policy asks for `{grant}`, which only `--allow` or `plugin grant` gives at an update"
+            ));
+        }
         Ok(proposal)
     }
 
