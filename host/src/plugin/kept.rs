@@ -1,7 +1,8 @@
 //! The home's copy of each installed component, named by its digest.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::set::file_stamp;
@@ -11,6 +12,8 @@ use crate::home;
 /// Other workspaces' lockfiles may pin a copy that this one knows nothing of, so copies go only
 /// when they have also been unused for this long.
 const KEEP_UNUSED: Duration = Duration::from_secs(90 * 86_400);
+/// A compiled form can be made again.
+const KEEP_COMPILED: Duration = Duration::from_secs(86_400);
 
 pub fn digest(bytes: &[u8]) -> String {
     format!("sha256:{}", home::sha256(bytes))
@@ -48,7 +51,15 @@ impl Plugins {
     /// The bytes of an installed plugin, refused if they have changed.
     pub(super) fn verified_bytes(&self, plugin: &Plugin) -> Result<Vec<u8>, PluginError> {
         let path = self.copy_path(&plugin.digest, "wasm");
-        let bytes = std::fs::read(&path).map_err(home::at("read the installed component", &path))?;
+        let bytes = match std::fs::read(&path) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {
+                let name = &plugin.name;
+                return Err(PluginError::Other(format!(
+                    "plugin `{name}` has no stored copy; run `cofferdam plugin sync`"
+                )));
+            }
+            read => read.map_err(home::at("read the installed component", &path))?,
+        };
         match digest(&bytes) {
             found if found == plugin.digest => Ok(bytes),
             found => {
@@ -75,21 +86,50 @@ impl Plugins {
         let previous = installed.iter().filter_map(|plugin| plugin.previous.as_deref());
         let plugins = all.iter().map(|plugin| &**plugin).chain(&installed).chain(previous);
         let used: HashSet<&str> = plugins.map(|plugin| plugin.digest.trim_start_matches("sha256:")).collect();
-        let mut freed = 0;
-        for (folder, keep) in
-            [(self.path("components"), KEEP_UNUSED), (self.home.cache.join("compiled"), KEEP_UNUSED / 90)]
-        {
-            for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-                let (name, Ok(file)) = (entry.file_name(), entry.metadata()) else { continue };
-                let old = file.accessed().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > keep));
-                if old
-                    && !name.to_str().and_then(|name| name.get(..64)).is_some_and(|hash| used.contains(hash))
-                {
-                    std::fs::remove_file(entry.path()).map_err(home::at("remove", &entry.path()))?;
-                    freed += file.len();
-                }
-            }
+        Ok(sweep_folder(&self.path("components"), &used, KEEP_UNUSED)?
+            + sweep_folder(&self.home.cache.join("compiled"), &used, KEEP_COMPILED)?)
+    }
+}
+
+/// The files of one hash stay or go together: a call reads a copy's records, but seldom the copy.
+fn sweep_folder(folder: &Path, used: &HashSet<&str>, keep: Duration) -> Result<u64, PluginError> {
+    let (mut files, mut recent) = (Vec::new(), HashSet::new());
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let Ok(file) = entry.metadata() else { continue };
+        let hash: String = entry.file_name().to_string_lossy().chars().take(64).collect();
+        if !file.accessed().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > keep)) {
+            recent.insert(hash.clone());
         }
-        Ok(freed)
+        files.push((hash, entry.path(), file.len()));
+    }
+    let mut freed = 0;
+    for (hash, path, bytes) in files {
+        if !used.contains(hash.as_str()) && !recent.contains(&hash) {
+            std::fs::remove_file(&path).map_err(home::at("remove", &path))?;
+            freed += bytes;
+        }
+    }
+    Ok(freed)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs::{File, FileTimes};
+    use std::time::SystemTime;
+
+    use super::*;
+
+    #[test]
+    fn old_copy_stays_while_it_is_used_here_or_its_record_is_read() {
+        let folder = tempfile::tempdir().unwrap();
+        let hashes = ["a", "b", "c"].map(|digit| digit.repeat(64));
+        let copies = hashes.each_ref().map(|hash| folder.path().join(hash).with_extension("wasm"));
+        let long_ago = FileTimes::new().set_accessed(SystemTime::now() - KEEP_UNUSED * 2);
+        for copy in &copies {
+            File::create(copy).unwrap().set_times(long_ago).unwrap();
+        }
+        File::create(copies[1].with_extension("json")).unwrap();
+        sweep_folder(folder.path(), &HashSet::from([hashes[0].as_str()]), KEEP_UNUSED).unwrap();
+        assert_eq!(copies.map(|copy| copy.exists()), [true, true, false]);
     }
 }

@@ -35,6 +35,7 @@ fn cloned_lockfile_counts_only_while_its_exact_content_is_trusted() {
     assert!(!is_trusted(&clone));
 
     assert!(clone.run(["trust"]).ok().stdout.contains("read:src: read files"));
+    clone.run(["doctor"]).fails(1, "plugin `sample` has no stored copy; run `cofferdam plugin sync`");
     clone.run(["plugin", "sync", "--locked"]).ok();
     assert_eq!((answer(&clone), installed(&clone)["grants"].clone()), ("1".into(), json!(["read:src"])));
 
