@@ -141,6 +141,20 @@ fn c_tool_counts_words_and_keeps_its_grants_through_a_rebuild() {
 }
 
 #[test]
+fn publish_builds_and_signs_the_project_in_the_named_folder() {
+    let world = World::new();
+    world.run(["plugin", "new", "words", "--lang", "c"]).ok();
+    if !prepare(&world.workspace.join("words")) {
+        return;
+    }
+    let published =
+        world.run(["-C", "words", "plugin", "publish", "--to", "signed.wasm", "--json"]).ok().json();
+    let signer = published["signer"].as_str().unwrap();
+    world.run(["plugin", "install", "signed.wasm", "--yes", "--key", signer]).ok();
+    assert_counts_words(&world);
+}
+
+#[test]
 fn missing_toolchain_gets_the_command_that_installs_it() {
     let world = World::new();
     for (language, command) in

@@ -21,7 +21,11 @@ pub struct Args {
 
 pub async fn run(args: Args, app: &App) -> anyhow::Result<()> {
     let host = app.host()?;
-    let file = if args.folder.is_file() { args.folder } else { crate::author::build(&args.folder, None)? };
+    let file = if args.folder.is_file() {
+        args.folder
+    } else {
+        crate::author::build(&app.current.join(args.folder), None)?
+    };
     let key = match &args.key {
         Some(path) => SigningKey::read(path, || secret::read_hidden("Password of the key: "))?,
         None => SigningKey::own(host.home())?,
