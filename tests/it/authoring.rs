@@ -174,3 +174,12 @@ fn new_refuses_a_taken_folder_and_a_kind_that_the_language_lacks() {
     world.run(["plugin", "new", "mine", "--lang", "go"]).ok();
     world.run(["plugin", "new", "mine", "--lang", "go"]).fails(1, "already exists");
 }
+
+#[test]
+fn project_cannot_have_the_name_of_a_bundled_plugin() {
+    let world = World::new();
+    world.run(["plugin", "new", "log", "--lang", "c"]).fails(1, "bundled plugin");
+    world.run(["plugin", "new", "mine", "--lang", "c"]).ok();
+    world.write("mine/plugin.toml", world.read("mine/plugin.toml").replace("mine", "log"));
+    world.run(["plugin", "test", "--no-build", "mine"]).fails(1, "bundled plugin");
+}

@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::error::AuthorError;
 use super::new::Kind;
 use super::{toolchain, wrap};
+use crate::home;
 use crate::plugin::Manifest;
 
 /// Builds the project in `folder`, and returns the path written: `output`, or `NAME.wasm` there.
@@ -18,10 +19,10 @@ use crate::plugin::Manifest;
 pub fn build(folder: &Path, output: Option<&Path>) -> Result<PathBuf, AuthorError> {
     let manifest = read_text(folder, "plugin.toml")?;
     let name = Manifest::parse(&manifest)?.name;
-    let project = std::path::absolute(folder).map_err(AuthorError::io("find", folder))?;
+    let project = std::path::absolute(folder).map_err(home::at("find", folder))?;
     let component = wrap::with_manifest(compile(&project)?, &manifest)?;
     let path = output.map_or_else(|| folder.join(format!("{name}.wasm")), Path::to_owned);
-    replace(&path, &component).map_err(AuthorError::io("write", &path))?;
+    replace(&path, &component).map_err(home::at("write", &path))?;
     Ok(path)
 }
 
@@ -78,7 +79,7 @@ fn read_text(folder: &Path, file: &str) -> Result<String, AuthorError> {
             let problem = format!("it has no {file}; `cofferdam plugin new` writes a whole project");
             Err(AuthorError::project(folder, problem))
         }
-        Err(error) => Err(AuthorError::io("read", &path)(error)),
+        Err(error) => Err(home::at("read", &path)(error).into()),
     }
 }
 

@@ -78,6 +78,7 @@ pub async fn test(
     let mut document: toml_edit::DocumentMut =
         text.parse().map_err(|cause: toml_edit::TomlError| unreadable(cause.to_string()))?;
     let manifest = Manifest::parse(&read(&folder.join("plugin.toml"))?)?;
+    manifest.refuse_bundled_name()?;
     let component = built.unwrap_or_else(|| folder.join(format!("{}.wasm", manifest.name)));
     let trial = Trial::install(&component, manifest, cache).await?;
 

@@ -1,32 +1,29 @@
 //! What can go wrong while creating or building a plugin project.
 
-use std::io;
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
+use crate::home::FileError;
 use crate::plugin::PluginError;
 
 /// Why a project could not be created or built.
 #[derive(Debug, thiserror::Error)]
 pub enum AuthorError {
     /// A file or a program could not be used.
-    #[error("cannot {action} `{}`: {cause}", path.display())]
-    Io { action: &'static str, path: PathBuf, cause: io::Error },
+    #[error(transparent)]
+    File(#[from] FileError),
     /// Creating the project would replace a file.
     #[error("`{}` already exists; choose another name or an empty folder", .0.display())]
     Exists(PathBuf),
-    /// The name would not survive being written into the project's files.
-    #[error("{0:?} cannot name a plugin; use lowercase letters, digits and `-`")]
-    Name(String),
     /// The language has no template of that kind.
     #[error("{language} has no {kind} template; use `--kind tool`, or Rust, Python or JavaScript")]
     NoTemplate { language: &'static str, kind: &'static str },
     /// The folder lacks a file that every project has, or a file lacks what the build needs.
     #[error("cannot build `{}`: {problem}", folder.display())]
     Project { folder: PathBuf, problem: String },
-    /// `plugin.toml` is not a valid manifest.
-    #[error("{0}")]
-    Manifest(Box<PluginError>),
+    /// The name or `plugin.toml` is not valid.
+    #[error(transparent)]
+    Plugin(#[from] PluginError),
     /// A compiler, or its WebAssembly target, is not installed.
     #[error("{what} is not installed; install it with: {install}")]
     MissingToolchain { what: &'static str, install: &'static str },
@@ -39,19 +36,7 @@ pub enum AuthorError {
 }
 
 impl AuthorError {
-    /// For `map_err`: names what was being done, and to which path.
-    pub(super) fn io(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -> Self + use<> {
-        let path = path.to_owned();
-        move |cause| Self::Io { action, path, cause }
-    }
-
     pub(super) fn project(folder: &Path, problem: impl Into<String>) -> Self {
         Self::Project { folder: folder.to_owned(), problem: problem.into() }
-    }
-}
-
-impl From<PluginError> for AuthorError {
-    fn from(error: PluginError) -> Self {
-        Self::Manifest(Box::new(error))
     }
 }

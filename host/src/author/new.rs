@@ -12,7 +12,8 @@ use clap::ValueEnum;
 use include_dir::{Dir, DirEntry, include_dir};
 
 use super::error::AuthorError;
-use crate::plugin::Manifest;
+use crate::home;
+use crate::plugin::{Manifest, check_name};
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/host/templates");
 static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
@@ -93,19 +94,17 @@ pub fn create(folder: &Path, name: &str, language: Language, kind: Kind) -> Resu
     for (path, text) in files {
         let path = folder.join(path);
         let parent = path.parent().unwrap_or(folder);
-        fs::create_dir_all(parent).map_err(AuthorError::io("create", parent))?;
+        fs::create_dir_all(parent).map_err(home::at("create", parent))?;
         File::create_new(&path)
             .and_then(|mut file| file.write_all(text.as_bytes()))
-            .map_err(AuthorError::io("write", &path))?;
+            .map_err(home::at("write", &path))?;
     }
     Ok(())
 }
 
 /// Each file of the project, by its path in the project.
 fn render(name: &str, language: Language, kind: Kind) -> Result<Vec<(PathBuf, String)>, AuthorError> {
-    if name.is_empty() || !name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte)) {
-        return Err(AuthorError::Name(name.to_owned()));
-    }
+    check_name(name)?;
     let templates = [language.name().to_owned(), format!("kinds/{}", kind.name())];
     let folders = templates.iter().filter_map(|path| TEMPLATES.get_dir(path)).map(|dir| (dir, ""));
 
@@ -115,7 +114,7 @@ fn render(name: &str, language: Language, kind: Kind) -> Result<Vec<(PathBuf, St
             let Some(path) = destination(path, language, kind) else { continue };
             let text = text.replace("{{name}}", name).replace("{{kind}}", kind.name());
             if path == Path::new("plugin.toml") {
-                Manifest::parse(&text)?;
+                Manifest::parse(&text)?.refuse_bundled_name()?;
             }
             files.push((path, text));
         }
@@ -156,6 +155,7 @@ fn destination(path: PathBuf, language: Language, kind: Kind) -> Option<PathBuf>
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::plugin::PluginError;
 
     #[test]
     fn every_offered_project_is_complete_and_has_no_placeholder() {
@@ -201,6 +201,6 @@ mod tests {
     #[test]
     fn name_cannot_add_keys_to_the_manifest() {
         let result = render("a\"\npublisher = \"b", Language::C, Kind::Tool);
-        assert!(matches!(result, Err(AuthorError::Name(_))));
+        assert!(matches!(result, Err(AuthorError::Plugin(PluginError::Name(_)))));
     }
 }

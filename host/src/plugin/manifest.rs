@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::PluginError;
+use super::{PluginError, bundled};
 use crate::access::Grant;
 
 pub const MANIFEST_SECTION: &str = "cofferdam:manifest";
@@ -28,6 +28,17 @@ impl Manifest {
             toml::from_str(text).map_err(|error| PluginError::Manifest(error.to_string()))?;
         check_name(&manifest.name)?;
         Ok(manifest)
+    }
+
+    /// For an author: a bundled plugin would answer in place of theirs.
+    pub fn refuse_bundled_name(&self) -> Result<(), PluginError> {
+        let name = &self.name;
+        if bundled::component(name).is_some() {
+            return Err(PluginError::Other(format!(
+                "`{name}` is the name of a bundled plugin; choose another"
+            )));
+        }
+        Ok(())
     }
 }
 
