@@ -100,9 +100,9 @@ impl LastWords {
     fn of(mut stderr: ChildStderr) -> Self {
         let (sender, receiver) = watch::channel(Vec::new());
         tokio::spawn(async move {
-            let mut chunk = [0; 4096];
+            let (mut chunk, mut in_cut_line) = ([0; 4096], false);
             while let Ok(count @ 1..) = stderr.read(&mut chunk).await {
-                sender.send_modify(|tail| keep_tail(tail, &chunk[..count]));
+                sender.send_modify(|tail| keep_tail(tail, &chunk[..count], &mut in_cut_line));
             }
         });
         Self(receiver)
@@ -118,10 +118,27 @@ impl LastWords {
 }
 
 /// Cuts at a line's end, because half of a secret would escape redaction.
-fn keep_tail(tail: &mut Vec<u8>, chunk: &[u8]) {
+fn keep_tail(tail: &mut Vec<u8>, chunk: &[u8], in_cut_line: &mut bool) {
     tail.extend_from_slice(chunk);
-    if let Some(excess @ 1..) = tail.len().checked_sub(STDERR_BYTES) {
-        let cut = memchr::memchr(b'\n', &tail[excess..]).map_or(tail.len(), |at| excess + at + 1);
+    let excess = tail.len().saturating_sub(STDERR_BYTES);
+    if excess > 0 || *in_cut_line {
+        let end = memchr::memchr(b'\n', &tail[excess..]);
+        let cut = end.map_or(tail.len(), |at| excess + at + 1);
         tail.drain(..cut);
+        *in_cut_line = end.is_none();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn line_that_lost_its_start_loses_its_end_too() {
+        let (mut tail, mut in_cut_line) = (Vec::new(), false);
+        for chunk in ["x".repeat(STDERR_BYTES + 1).as_str(), "middle", "end\nwhole", " line\n"] {
+            keep_tail(&mut tail, chunk.as_bytes(), &mut in_cut_line);
+        }
+        assert_eq!(tail, b"whole line\n");
     }
 }
