@@ -18,7 +18,9 @@ pub fn to_draft(answer: &str, chat_name: &str) -> Option<Draft> {
     let (mut title, mut summary, mut body) = (None, Vec::new(), Vec::new());
     let mut part = Part::Notes;
     for mut line in unwrapped(answer).lines() {
-        if let Some((labelled, rest)) = label(line) {
+        // A note such as `- Title: Dune` is about the chat, and no label.
+        let is_note = part == Part::Notes && !summary.is_empty() && line.trim_start().starts_with("- ");
+        if !is_note && let Some((labelled, rest)) = label(line) {
             (part, line) = (labelled, rest);
             if body.last().is_some_and(|last: &&str| !last.is_empty()) {
                 body.push("");
@@ -104,6 +106,12 @@ mod tests {
             assert_eq!(draft.summary, "We chose 8080.");
             assert_eq!(draft.body, "We chose 8080.\n\n- 80 is taken");
         }
+    }
+
+    #[test]
+    fn note_that_looks_like_a_label_is_kept() {
+        let draft = to_draft("Title: Books\nSummary: We chose one.\nNotes:\n- Title: Dune", "chat").unwrap();
+        assert_eq!([draft.title, draft.body], ["Books", "We chose one.\n\n- Title: Dune"]);
     }
 
     #[test]
