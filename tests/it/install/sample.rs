@@ -61,7 +61,5 @@ pub fn run_with(world: &World, variable: &str, value: &Path, args: &[&str]) -> R
 }
 
 pub fn ran(command: &mut Command) -> Ran {
-    let output = command.stdin(std::process::Stdio::null()).output().unwrap();
-    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
-    Ran { code: output.status.code(), stdout: text(&output.stdout), stderr: text(&output.stderr) }
+    command.output().unwrap().into()
 }
