@@ -93,8 +93,8 @@ impl Approval {
             .chain(capability.is_none().then_some(None))
             .collect();
         open.retain(|claim| {
-            !rules::allow(&config.approval.allow, &tool.name, *claim)
-                && !rules::allow(&approvals.allow, &tool.name, *claim)
+            !rules::allow(&config.approval.allow, &tool.name, claims, *claim)
+                && !rules::allow(&approvals.allow, &tool.name, claims, *claim)
         });
         open.retain(|claim| !approvals.yes || claim.and_then(beyond_yes).is_some());
         if open.is_empty() {

@@ -1,5 +1,7 @@
 //! Standing allow and deny rules, as pure decisions.
 
+use std::path::{Path, PathBuf};
+
 use crate::access::{Claim, Command, HostPattern};
 use crate::config::Rule;
 
@@ -11,25 +13,35 @@ fn names_only_a_tool(rule: &Rule) -> bool {
     rule.tool.is_some() && rule.path.is_none() && rule.command.is_none() && rule.host.is_none()
 }
 
-/// Whether a rule's path or host is the claim's. A folder stands for everything below it.
-fn names_place(rule: &Rule, claim: &Claim) -> bool {
-    let path = |glob: &str, path: &str| {
-        let glob = globset::GlobBuilder::new(glob.trim_start_matches("./").trim_end_matches('/'))
-            .build()
-            .map(|glob| glob.compile_matcher());
-        glob.is_ok_and(|glob| std::path::Path::new(path).ancestors().any(|path| glob.is_match(path)))
-    };
-    let host = |rule: &str, host: &str| matches!((rule.parse::<HostPattern>(), host.parse()), (Ok(rule), Ok(host)) if rule.covers(&host));
-    rule.path.as_deref().zip(claim.path()).is_some_and(|(glob, claimed)| path(glob, claimed))
-        || rule.host.as_deref().zip(claim.host()).is_some_and(|(named, claimed)| host(named, claimed))
+/// Whether a rule's path is the claim's. A folder stands for everything below it.
+fn names_path(rule: &Rule, claim: &Claim) -> bool {
+    let Some((glob, claimed)) = rule.path.as_deref().zip(claim.path()) else { return false };
+    let glob = glob.trim_start_matches("./").trim_end_matches('/');
+    // The last ancestor of a path in the workspace is the empty one.
+    let glob = globset::Glob::new(if glob == "." { "" } else { glob }).map(|glob| glob.compile_matcher());
+    glob.is_ok_and(|glob| Path::new(claimed).ancestors().any(|path| glob.is_match(path)))
 }
 
-/// Whether the rules allow this claim of this tool; `None` stands for an MCP server's call.
-pub fn allow(rules: &[Rule], tool: &str, claim: Option<&Claim>) -> bool {
+/// The rule's hosts and the claim's, when both name some.
+fn hosts(rule: &Rule, claim: &Claim) -> Option<(HostPattern, HostPattern)> {
+    Some((rule.host.as_deref()?.parse().ok()?, claim.host()?.parse().ok()?))
+}
+
+fn names_host(rule: &Rule, claim: &Claim) -> bool {
+    hosts(rule, claim).is_some_and(|(named, claimed)| named.covers(&claimed))
+}
+
+/// Whether the rules allow one of a call's `claims`; `None` stands for an MCP server's call.
+pub fn allow(rules: &[Rule], tool: &str, claims: &[Claim], claim: Option<&Claim>) -> bool {
     let mut rules = for_tool(rules, tool);
     let Some(command) = claim.and_then(Claim::command) else {
-        return rules
-            .any(|rule| names_only_a_tool(rule) || claim.is_some_and(|claim| names_place(rule, claim)));
+        let allows_place = |rule: &Rule| {
+            claim.is_some_and(|claim| names_path(rule, claim) || names_host(rule, claim))
+                && rule.command.is_none()
+                && (rule.path.is_none() || claims.iter().any(|claim| names_path(rule, claim)))
+                && (rule.host.is_none() || claims.iter().any(|claim| names_host(rule, claim)))
+        };
+        return rules.any(|rule| names_only_a_tool(rule) || allows_place(rule));
     };
     let loose_enough =
         |rule: &&Rule| rule.unconfined || !command.unconfined && (rule.network || !command.network);
@@ -41,22 +53,17 @@ pub fn allow(rules: &[Rule], tool: &str, claim: Option<&Claim>) -> bool {
         || simple_commands(&command.line).is_some_and(|parts| !parts.is_empty() && parts.iter().all(allowed))
 }
 
-/// Whether a claim is wide enough to include a rule's host, or to change a rule's path.
+/// Whether a claim includes one of a rule's hosts, or is wide enough to change a rule's path.
 fn reaches_place(rule: &Rule, claim: &Claim) -> bool {
-    match (claim, &rule.path, rule.host.as_deref().zip(claim.host())) {
-        (Claim::WriteTree(tree), Some(glob), _) => {
-            let fixed: std::path::PathBuf = glob
-                .split('/')
-                .take_while(|part| !part.contains(['*', '?', '[', '{']))
-                .filter(|part| *part != ".")
-                .collect();
-            tree == "." || fixed.starts_with(tree) || std::path::Path::new(tree).starts_with(&fixed)
-        }
-        (_, _, Some((named, claimed))) => {
-            matches!((named.parse::<HostPattern>(), claimed.parse()), (Ok(named), Ok(claimed)) if named.overlaps(&claimed))
-        }
-        _ => false,
-    }
+    let (Claim::WriteTree(tree), Some(glob)) = (claim, &rule.path) else {
+        return hosts(rule, claim).is_some_and(|(named, claimed)| named.overlaps(&claimed));
+    };
+    let fixed: PathBuf = glob
+        .split('/')
+        .take_while(|part| !part.contains(['*', '?', '[', '{']))
+        .filter(|part| *part != ".")
+        .collect();
+    tree == "." || fixed.starts_with(tree) || Path::new(tree).starts_with(&fixed)
 }
 
 /// Whether a rule denies a call with these claims.
@@ -86,7 +93,7 @@ pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
         names_only_a_tool(rule) && !rule.network && !rule.unconfined
             || claims.iter().any(|claim| {
                 claim.command().map_or_else(
-                    || names_place(rule, claim) || reaches_place(rule, claim),
+                    || names_path(rule, claim) || reaches_place(rule, claim),
                     |command| denies_command(rule, command),
                 )
             })
@@ -146,6 +153,10 @@ mod tests {
         Claim::Run(Command { line: line.into(), read_only: false, network, unconfined: false })
     }
 
+    fn allows(rules: &[Rule], tool: &str, claim: Claim) -> bool {
+        allow(rules, tool, std::slice::from_ref(&claim), Some(&claim))
+    }
+
     fn commands(prefixes: &[&str]) -> Vec<Rule> {
         prefixes.iter().map(|prefix| Rule { command: Some(prefix.to_string()), ..Rule::default() }).collect()
     }
@@ -154,7 +165,7 @@ mod tests {
     fn a_prefix_allows_that_command_and_nothing_beside_it() {
         let rules = commands(&["cargo test", "tail"]);
         for line in ["cargo test", "cargo  test -p 'a;b' 2>&1 | tail -5", "cargo test && cargo test x"] {
-            assert!(allow(&rules, "shell", Some(&run(line, false))), "{line}");
+            assert!(allows(&rules, "shell", run(line, false)), "{line}");
         }
         for line in [
             "cargo test; rm x",
@@ -170,9 +181,9 @@ mod tests {
             "cargo test \\'; rm x \\'",
             "",
         ] {
-            assert!(!allow(&rules, "shell", Some(&run(line, false))), "{line}");
+            assert!(!allows(&rules, "shell", run(line, false)), "{line}");
         }
-        assert!(!allow(&rules, "shell", Some(&run("cargo test", true))));
+        assert!(!allows(&rules, "shell", run("cargo test", true)));
     }
 
     #[test]
@@ -187,10 +198,31 @@ mod tests {
     #[test]
     fn a_path_rule_covers_what_is_below_it_and_no_command() {
         let rules = [Rule { path: Some("src/".into()), ..Rule::default() }];
-        assert!(allow(&rules, "write", Some(&Claim::Write("src/a/b.rs".into()))));
-        assert!(!allow(&rules, "write", Some(&Claim::Write("src2/b.rs".into()))));
-        assert!(!allow(&rules, "shell", Some(&run("ls src", false))));
+        assert!(allows(&rules, "write", Claim::Write("src/a/b.rs".into())));
+        assert!(!allows(&rules, "write", Claim::Write("src2/b.rs".into())));
+        assert!(!allows(&rules, "shell", run("ls src", false)));
         assert!(deny(&rules, "tidy", &[Claim::WriteTree(".".into())]));
         assert!(!deny(&rules, "tidy", &[Claim::WriteTree("docs".into())]));
+    }
+
+    #[test]
+    fn a_dot_stands_for_the_whole_workspace_and_no_more() {
+        let rules = [Rule { path: Some(".".into()), ..Rule::default() }];
+        assert!(deny(&rules, "write", &[Claim::Write("src/a.rs".into())]));
+        assert!(allows(&rules, "write", Claim::Write("a".into())));
+        assert!(!allows(&rules, "write", Claim::Write("/etc/a".into())));
+    }
+
+    #[test]
+    fn a_rule_allows_nothing_until_all_its_fields_match() {
+        let path = Rule { path: Some("src".into()), ..Rule::default() };
+        let claims = [Claim::Write("src/a".into()), Claim::NetWrite("example.com".into())];
+        let with_command = [Rule { command: Some("cargo fmt".into()), ..path.clone() }];
+        assert!(!allows(&with_command, "write", claims[0].clone()));
+        let with_host = [Rule { host: Some("example.com".into()), ..path }];
+        for claim in &claims {
+            assert!(allow(&with_host, "sync", &claims, Some(claim)));
+            assert!(!allows(&with_host, "sync", claim.clone()));
+        }
     }
 }
