@@ -33,6 +33,16 @@ fn get_gives_the_default_until_a_key_is_set() {
 }
 
 #[test]
+fn get_gives_the_thinking_of_a_trusted_workspace_over_the_users() {
+    let world = World::new();
+    world.config("thinking = 'adaptive'");
+    assert_eq!(get(&world, "thinking"), "adaptive");
+    world.write("cofferdam.toml", "thinking = 2048");
+    world.run(["trust"]).ok();
+    assert_eq!(get(&world, "thinking"), "2048");
+}
+
+#[test]
 fn path_names_the_file_even_when_it_is_broken() {
     let world = World::new();
     world.config("[[[");
@@ -57,6 +67,7 @@ fn bad_key_or_value_is_refused_and_changes_nothing() {
         ("parallel", "many", "parallel"),
         ("parallel", "0", "from 1 to 64"),
         ("redact.patterns", "['(']", "redact.patterns"),
+        ("approval.deny", "[{host = 'https://example.com'}]", "`https://example.com`: a host is"),
     ] {
         world.run(["config", "set", key, value]).fails(1, cause);
         assert_eq!(written(&world), "parallel = 2\n");

@@ -7,12 +7,7 @@ use crate::home::{self, Home};
 
 /// The value in force for a dotted key, or for the whole config; `None` when it is not set.
 pub fn get(home: &Home, config: &Config, key: Option<&str>) -> Result<Option<toml::Value>, ConfigError> {
-    let path = home.config_file();
-    let mut all = syntax(&path, toml::Table::try_from(config))?;
-    let written: toml::Table =
-        syntax(&path, toml::from_str(&home::read_optional(&path)?.unwrap_or_default()))?;
-    all.extend(written.into_iter().filter(|(key, _)| key == "thinking"));
-    let all = toml::Value::Table(all);
+    let all = toml::Value::Table(syntax(&home.config_file(), toml::Table::try_from(config))?);
     let Some(key) = key else { return Ok(Some(all)) };
     let found = parts(key)?.iter().try_fold(&all, |value, part| value.get(part.get())).cloned();
     if found.is_none()

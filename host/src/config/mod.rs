@@ -13,6 +13,7 @@ pub use schema::{Config, Job, LimitSettings, McpServer, Output as OutputSettings
 use toml::{Table, Value};
 pub use trust::Project;
 
+use crate::access::HostPattern;
 use crate::home::{self, FileError, Home};
 use crate::sandbox::Limits;
 
@@ -46,7 +47,7 @@ impl Config {
             if project.trusted {
                 Self::parse(&project.config_path(), own_text)?;
                 let mut table: Table = syntax(&path, toml::from_str(&text))?;
-                merge(&mut table, syntax(&path, toml::from_str(own_text))?);
+                merge(&mut table, syntax(&project.config_path(), toml::from_str(own_text))?);
                 config = syntax(&project.config_path(), table.try_into())?;
             } else {
                 // Nothing else is even checked: compiling its patterns could stall every command.
@@ -115,6 +116,10 @@ impl Config {
             if let Some(path) = &rule.path {
                 require(path.len() <= MAX_PATTERN_BYTES, "approval", "a path has 1024 bytes at most")?;
                 globset::Glob::new(path).map_err(|cause| ConfigError::key("approval", cause))?;
+            }
+            if let Some(host) = &rule.host {
+                host.parse::<HostPattern>()
+                    .map_err(|cause| ConfigError::key("approval", format!("`{host}`: {cause}")))?;
             }
         }
         Ok(())

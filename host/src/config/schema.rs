@@ -32,7 +32,6 @@ table! {
         base_url: Option<String>,
         context_window: Option<u32>,
         max_output_tokens: Option<u32>,
-        #[serde(skip_serializing)]
         thinking: Option<Thinking>,
         idle_timeout_s: u64 = 600,
         retries: u32 = 5,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::de::{self, Deserialize, Deserializer, Unexpected, Visitor};
+use serde::{Serialize, Serializer};
 
 /// Which model to use, and how.
 #[derive(Debug, Clone)]
@@ -37,6 +38,15 @@ impl Thinking {
             Self::Budget(0..4096) => Some("low"),
             Self::Budget(4096..16384) => Some("medium"),
             Self::Budget(_) => Some("high"),
+        }
+    }
+}
+
+impl Serialize for Thinking {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        match *self {
+            Self::Adaptive => serializer.serialize_str("adaptive"),
+            Self::Budget(tokens) => serializer.serialize_u32(tokens),
         }
     }
 }
