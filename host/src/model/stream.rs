@@ -1,10 +1,7 @@
 //! Turns the bytes of a server-sent event stream into a reply, with no I/O and in bounded space.
 
-use std::convert::Infallible;
 use std::mem;
 
-use eventsource_stream::EventStream;
-use futures::{FutureExt, StreamExt};
 use serde_json::Value;
 
 use super::{Format, ModelError, Progress, Reply, anthropic, chat, responses};
@@ -33,14 +30,11 @@ pub fn assemble(format: Format, body: &[u8]) -> Result<Reply, ModelError> {
     decoder.finish(&|_| {})
 }
 
-/// Takes a stream in chunks of any size.
-///
-/// The event parser gets only whole, decoded `data` lines, one at a time: on raw chunks it takes
-/// quadratic time, stalls at invalid UTF-8 and panics at a byte order mark.
+/// Takes a stream in chunks of any size. Every format says all in `data`, so other fields are skipped.
 pub(super) struct Decoder {
     assembly: Box<dyn Assembly>,
     line: Vec<u8>,
-    data_lines: Vec<String>,
+    data: String,
     after_cr: bool,
     event_bytes: usize,
     stream_bytes: usize,
@@ -57,7 +51,7 @@ impl Decoder {
         Self {
             assembly,
             line: Vec::new(),
-            data_lines: Vec::new(),
+            data: String::new(),
             after_cr: false,
             event_bytes: 0,
             stream_bytes: 0,
@@ -103,20 +97,19 @@ impl Decoder {
     fn end_line(&mut self, progress: &dyn Fn(Progress)) -> Result<(), ModelError> {
         let bytes = mem::take(&mut self.line);
         let text = String::from_utf8_lossy(&bytes);
-        match text.trim_start_matches('\u{feff}') {
-            "" => return self.end_event(progress),
-            line if line.starts_with("data:") => self.data_lines.push(format!("{line}\n")),
-            _ => {}
+        let line = text.trim_start_matches('\u{feff}');
+        if line.is_empty() {
+            return self.end_event(progress);
+        }
+        if let Some(data) = line.strip_prefix("data:") {
+            self.data.extend([data, "\n"]);
         }
         Ok(())
     }
 
     fn end_event(&mut self, progress: &dyn Fn(Progress)) -> Result<(), ModelError> {
         self.event_bytes = 0;
-        let lines = mem::take(&mut self.data_lines).into_iter().chain(["\n".to_owned()]);
-        let mut events = EventStream::new(futures::stream::iter(lines.map(Ok::<String, Infallible>)));
-        let Some(Some(Ok(event))) = events.next().now_or_never() else { return Ok(()) };
-        match event.data.trim() {
+        match mem::take(&mut self.data).trim() {
             "" => {}
             "[DONE]" => self.over = true,
             data => {

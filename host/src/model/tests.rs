@@ -134,6 +134,13 @@ fn chunking_line_endings_and_comments_change_nothing() {
 }
 
 #[test]
+fn data_lines_of_one_event_are_joined() {
+    let text =
+        "event: x\ndata: {\"choices\":\nid: 1\ndata:[{\"delta\": {\"content\": \"hi\"}}]}\n\ndata:[DONE]";
+    assert_eq!(assemble(Format::Chat, text.as_bytes()).unwrap().text(), "hi");
+}
+
+#[test]
 fn stream_cut_at_any_byte_is_interrupted() {
     for format in FORMATS {
         let text = sample(format, "hm", false);
