@@ -8,7 +8,7 @@ use crate::output::retrieve::{DEFAULT_HITS, MOST_HITS, Stored};
 use crate::recall::{self, Hit, Query};
 use crate::sandbox::command::Policy;
 use crate::sandbox::{PastTurn, Services, Sink};
-use crate::store::{Kind, Session, Store};
+use crate::store::{Kind, Session, Store, StoreError};
 
 pub struct CallServices {
     pub host: Arc<Host>,
@@ -29,12 +29,14 @@ impl CallServices {
 
     fn session(&self, name: &str) -> Result<Session, String> {
         let workspace = self.host.workspace_key();
-        let found = self
-            .store()?
-            .find_session(workspace, Some(name))
-            .ok()
-            .filter(|session| session.workspace == workspace);
-        found.ok_or_else(|| format!("`{name}` is not one session of this workspace; search to find its id"))
+        match self.store()?.find_session(workspace, Some(name)) {
+            Ok(session) if session.workspace == workspace => Ok(session),
+            // The store's own words could name the sessions of other workspaces.
+            Ok(_) | Err(StoreError::NoSuchSession(_) | StoreError::Ambiguous { .. }) => {
+                Err(format!("`{name}` is not one session of this workspace; search to find its id"))
+            }
+            Err(error) => Err(sentence(error)),
+        }
     }
 }
 

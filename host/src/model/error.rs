@@ -53,7 +53,7 @@ pub enum ModelError {
     ThinkingBudget { budget: u32, max_output_tokens: u32 },
     #[error("the connection to {url} failed: {cause}; check the address and that the server runs")]
     Connection { url: String, cause: String },
-    #[error("the model sent nothing for {0:?}; if it is slow, raise the idle timeout")]
+    #[error("the model sent nothing for {0:?}; if it is slow, raise `idle_timeout_s` in config.toml")]
     Idle(Duration),
     #[error("the model's reply ended before it was complete; try again")]
     Interrupted,
