@@ -253,6 +253,20 @@ fn every_slash_command_works_and_close_ends_the_chat() {
     assert_eq!(world.db().query_row(sql, [], |row| row.get::<_, String>(0)).unwrap(), "user");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn an_answer_that_cannot_be_written_fails_the_chat() {
+    use std::fs::File;
+
+    let world = World::new();
+    world.write("prompts", "hi\n");
+    let server = script(vec![Step::say("Hello.")]);
+    let mut command = command(&world, &server, &["chat"]);
+    command.stdin(File::open(world.workspace.join("prompts")).unwrap());
+    command.stdout(File::options().write(true).open("/dev/full").unwrap());
+    Ran::from(command.output().unwrap()).fails(1, "cannot write the output");
+}
+
 #[test]
 fn an_unknown_command_is_not_sent_to_the_model() {
     let world = World::new();

@@ -1,7 +1,7 @@
 //! Draws on the terminal: finished lines scroll away, and a few live lines below them are redrawn.
 //!
-//! Whatever comes from a model, a file or a plugin
-//! passes through `terminal::safe` first, as it does in [`paint`].
+//! Whatever comes from a model, a file or a plugin passes through `terminal::safe` first, as it does
+//! in [`paint`].
 
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
@@ -33,13 +33,13 @@ impl Stream {
         }
     }
 
-    /// Writes text that is already safe. A closed pipe or terminal is no error.
+    /// Writes text that is already safe. Only stdout holds results, so only its failure counts.
     pub fn write(self, text: &str) {
         let send = |to: &mut dyn Write| to.write_all(text.as_bytes()).and_then(|()| to.flush());
-        let _ = match self {
-            Self::Out => send(&mut stdout().lock()),
-            Self::Err => send(&mut stderr().lock()),
-        };
+        match self {
+            Self::Out => terminal::written(send(&mut stdout().lock())),
+            Self::Err => drop(send(&mut stderr().lock())),
+        }
     }
 }
 
