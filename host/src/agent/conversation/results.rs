@@ -9,10 +9,10 @@ use super::repetition::{Repetition, Verdict, WARNING};
 use super::toolbox::Route;
 use super::window::{Output, REPEATED_READ};
 use super::{Conversation, Event, Observer, TurnError};
-use crate::agent::{Context, Outcome};
+use crate::agent::{Context, Outcome, ToolCall};
 use crate::model::RawCall;
 use crate::redact::Redacted;
-use crate::store::{self, CallRecord, Decision, Shaping, Status, Survive};
+use crate::store::{CallRecord, Decision, Shaping, Status, Survive};
 use crate::transcript::{Block, Message, Role};
 
 /// What the calls of a turn have shown so far.
@@ -82,45 +82,29 @@ impl Conversation {
         context: &Context,
         observer: &Observer,
     ) -> Result<CallRecord, TurnError> {
-        let asked = (call.id.as_str(), call.name.as_str(), call.arguments.as_str());
-        let mut record = self.own_record(context.episode, asked, status, text);
-        self.store.record_call(&mut record, Survive::Kill)?;
+        let (id, tool, arguments) = (call.id.clone(), call.name.clone(), call.arguments.clone());
+        let record = self.record_own(context, &ToolCall { id, tool, arguments }, status, text)?;
         let (id, tool) = (record.id.to_string(), record.tool.to_string());
         observer(Event::CallStarted { id, tool, summary: String::new() });
         observer(Event::finished(&record, Duration::ZERO));
         Ok(record)
     }
 
-    /// The record of a call that the conversation answers itself.
-    pub(super) fn own_record(
+    /// Records a call that the conversation answers itself.
+    pub(super) fn record_own(
         &self,
-        episode: i64,
-        (id, tool, arguments): (&str, &str, &str),
+        context: &Context,
+        call: &ToolCall,
         status: Status,
         result: &str,
-    ) -> CallRecord {
-        let (redactor, now) = (self.host.redactor(), store::now());
-        let result = redactor.redact(result);
-        CallRecord {
-            key: None,
-            session: self.session.key,
-            turn: self.turn,
-            episode,
-            id: redactor.redact(id),
-            tool: redactor.redact(tool),
-            plugin: String::new(),
-            arguments: redactor.redact_json(arguments),
-            claims: Redacted::default(),
-            touched: Redacted::default(),
-            refusals: Redacted::default(),
-            irreversible: false,
-            status,
-            started: now,
-            ended: Some(now),
-            shaping: Shaping { original_bytes: result.len() as i64, ..Shaping::default() },
-            result,
-            retrieved: None,
-        }
+    ) -> Result<CallRecord, TurnError> {
+        let redactor = self.host.redactor();
+        let mut record = context.begin(call, &redactor).record;
+        (record.status, record.ended, record.result) =
+            (status, Some(record.started), redactor.redact(result));
+        record.shaping.original_bytes = record.result.len() as i64;
+        self.store.record_call(&mut record, Survive::Kill)?;
+        Ok(record)
     }
 
     /// The record with a pointer for its result, if the window or an earlier call of the same

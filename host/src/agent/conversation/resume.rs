@@ -5,8 +5,9 @@ use std::collections::{HashMap, VecDeque};
 use super::results::result_block;
 use super::window::{Output, Snapshot, Window};
 use super::{Conversation, TurnError};
+use crate::agent::{Context, ToolCall};
 use crate::redact::Redacted;
-use crate::store::{CallRecord, Status, Survive};
+use crate::store::{CallRecord, Status};
 use crate::transcript::{Block, Message, Role};
 
 const UNKNOWN: &str =
@@ -43,6 +44,7 @@ impl Conversation {
             }
         }
 
+        let context = Context { turn: self.turn, episode, ..Context::new(Some(self.session.clone())) };
         let (mut blocks, mut outputs) = (Vec::new(), Vec::new());
         for (id, tool, arguments) in window.messages().last().into_iter().flat_map(Message::calls) {
             let record = match take(self.turn, id) {
@@ -51,10 +53,9 @@ impl Conversation {
                 }
                 Some(record) => record,
                 None => {
-                    let mut record =
-                        self.own_record(episode, (id, tool, arguments.as_str()), Status::Cancelled, NOT_RUN);
-                    self.store.record_call(&mut record, Survive::Kill)?;
-                    record
+                    let call =
+                        ToolCall { id: id.into(), tool: tool.into(), arguments: arguments.to_string() };
+                    self.record_own(&context, &call, Status::Cancelled, NOT_RUN)?
                 }
             };
             blocks.push(result_block(id, &record));
