@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
-use crate::agent::CallEvent;
+use crate::agent::{CallEvent, arguments};
 use crate::home::FileError;
 use crate::model::{ModelError, Progress, Usage};
 use crate::redact::Redacted;
@@ -125,6 +125,9 @@ pub enum Event {
     CallFinished {
         id: String,
         tool: String,
+        /// For the screen: a call that was refused or cancelled never started.
+        #[serde(skip)]
+        summary: String,
         ok: bool,
         text: String,
         ms: u64,
@@ -170,6 +173,7 @@ impl Event {
         Self::CallFinished {
             id: record.id.to_string(),
             tool: record.tool.to_string(),
+            summary: arguments::summary(&record.arguments),
             ok: record.status == Status::Ok,
             text: record.result.to_string(),
             ms: took.as_millis() as u64,

@@ -150,20 +150,20 @@ impl State {
             }
             Event::CallStarted { id, tool, summary } => {
                 self.flush();
-                let label = terminal::one_line(&format!("{tool} {summary}"), LABEL_CHARS);
+                let label = call_label(&tool, &summary);
                 if !screen::is_screen(&stderr()) {
                     self.print(Stream::Err, format!("• {label}\n"));
                 }
                 self.running.push(Running { id, label, since: Instant::now() });
             }
-            Event::CallFinished { id, tool, ok, text, ms, original_bytes } => {
+            Event::CallFinished { id, tool, summary, ok, text, ms, original_bytes } => {
                 self.flush();
-                let label = match self.running.iter().position(|call| call.id == id) {
-                    Some(place) => self.running.remove(place).label,
-                    None => terminal::one_line(&tool, LABEL_CHARS),
-                };
+                self.running.retain(|call| call.id != id);
                 self.waiting_since = self.waiting_since.map(|_| Instant::now());
-                self.print(Stream::Err, finished(&label, ok, &text, ms, original_bytes));
+                self.print(
+                    Stream::Err,
+                    finished(&call_label(&tool, &summary), ok, &text, ms, original_bytes),
+                );
             }
             Event::Compacted { before, after } => {
                 self.notice(&format!("Compacted the window from {before} to {after} tokens"));
@@ -252,6 +252,10 @@ impl State {
         lines.truncate(height.saturating_sub(1));
         self.screen.draw(&lines);
     }
+}
+
+fn call_label(tool: &str, summary: &str) -> String {
+    terminal::one_line(&format!("{tool} {summary}"), LABEL_CHARS)
 }
 
 /// The line of a finished call, and for a failed one the two ends of its result.
