@@ -1,10 +1,12 @@
 //! The flags that `run` and `chat` share, and the model, limits and session that they choose.
 
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Context as _;
 
 use crate::agent::{Host, TurnLimits};
+use crate::cli::terminal;
 use crate::model::Settings;
 use crate::store::{Kind, Session};
 
@@ -73,7 +75,19 @@ impl Flags {
     pub(super) fn resumed(&self, host: &Host) -> anyhow::Result<Option<Session>> {
         let workspace = host.workspace_key();
         if let Some(name) = &self.session {
-            return Ok(Some(host.store()?.find_session(workspace, Some(name))?));
+            let session = host.store()?.find_session(workspace, Some(name))?;
+            // A session's changes and stored outputs are filed under its own workspace.
+            if session.workspace != workspace {
+                let (id, own) = (&session.id, &session.workspace);
+                anyhow::ensure!(
+                    !Path::new(own).is_dir(),
+                    "session {id} belongs to the workspace `{own}`; name that with -C"
+                );
+                terminal::note(&format!(
+                    "note: session {id} belongs to `{own}`, which is gone; `undo` cannot take back what it changes here"
+                ));
+            }
+            return Ok(Some(session));
         }
         if !self.latest {
             return Ok(None);
