@@ -227,6 +227,18 @@ fn wide_batch_of_large_reads_fits_the_window() {
 }
 
 #[test]
+fn page_that_is_shortened_still_says_where_to_go_on() {
+    let world = World::new();
+    let file = world.outside.join("page.wasm");
+    std::fs::write(&file, wat::parse_str(include_str!("window/page.wat")).unwrap()).unwrap();
+    world.run(["plugin", "install", "--yes", "--name", "pages", file.to_str().unwrap()]).ok();
+    let server = ModelServer::script(Wire::Chat, vec![Step::calls([("page", json!({}))]), Step::say("done")]);
+    world.run(run_args(&server, "look", &["--context-window", "8000"])).ok();
+    let seen = &last_results(&server)[0];
+    assert!(seen.len() < 5000 && seen.ends_with("[lines 1-400 of 900; next: 401-800]\n"), "{seen}");
+}
+
+#[test]
 fn prompt_larger_than_the_window_is_refused_before_it_is_stored() {
     let world = World::new();
     let server = ModelServer::script(Wire::Chat, Vec::new());

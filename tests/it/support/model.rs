@@ -7,16 +7,13 @@ mod step;
 use std::io::{self, Write};
 use std::net::TcpStream;
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use self::step::Kind;
 pub use self::step::Step;
+use super::PATIENCE;
 use super::http::{HttpServer, Request, Response};
-
-/// Ends a test whose request never comes.
-const PATIENCE: Duration = Duration::from_secs(180);
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Wire {
