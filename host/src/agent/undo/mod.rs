@@ -100,7 +100,7 @@ pub fn undo_unchanged(host: &Host) -> Result<Undone, UndoError> {
 }
 
 fn take_back(host: &Host, keep_changed: bool) -> Result<Undone, UndoError> {
-    let _lock = host.home().lock(&format!("workspace {}", host.workspace_key()))?;
+    let _lock = host.home().lock(&host.workspace_lock_key())?;
     let store = host.store()?;
     let episode = store.latest_episode(host.workspace_key())?.ok_or(UndoError::Nothing)?;
     let (workspace, contents) = (host.workspace(), host.vault().undo_folder());
