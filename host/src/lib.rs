@@ -8,6 +8,7 @@
 
 mod access;
 mod agent;
+mod amounts;
 mod author;
 mod child;
 mod cli;
@@ -25,6 +26,7 @@ mod output;
 mod plugin;
 mod recall;
 mod redact;
+mod resolve;
 mod sandbox;
 mod schedule;
 mod setup;
@@ -35,10 +37,21 @@ mod vault;
 mod web;
 
 pub use agent::{CallResult, Host, Options, Tool};
-pub use child::init;
 #[doc(hidden)]
 pub use cli::main;
 pub use error::Error;
+
+/// Call this first in `main`, before any thread starts.
+///
+/// The host runs the current program again to compile a stranger's component and to supervise a
+/// command. In such a child this function does that job and exits; otherwise it returns at once.
+pub fn init() {
+    match child::job() {
+        Some((job, args)) if job == "reap" => sandbox::command::reap(args),
+        Some(_) => sandbox::compile_child(),
+        None => {}
+    }
+}
 
 /// Runs work that blocks on a thread meant for that.
 async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

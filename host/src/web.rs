@@ -1,5 +1,7 @@
 //! The one place where HTTP clients are set up.
 
+use url::{Host, Url};
+
 /// Selects the TLS provider. Libraries that build their own client need this first.
 #[allow(
     deprecated,
@@ -10,10 +12,23 @@ pub fn prepare_tls() {
     let _ = rustls::crypto::ring::default_provider().install_default();
 }
 
-/// A client builder with TLS and cofferdam's name.
-pub fn client() -> reqwest::ClientBuilder {
+/// A client builder for requests to `url`, with TLS and cofferdam's name.
+pub fn client(url: &Url) -> reqwest::ClientBuilder {
     prepare_tls();
-    reqwest::Client::builder().user_agent(concat!("cofferdam/", env!("CARGO_PKG_VERSION")))
+    let builder = reqwest::Client::builder().user_agent(concat!("cofferdam/", env!("CARGO_PKG_VERSION")));
+    // A proxy would take this machine for its own, and would read the credentials.
+    let is_local = is_loopback(url) || url.domain().is_some_and(|name| name.ends_with(".localhost"));
+    if is_local { builder.no_proxy() } else { builder }
+}
+
+/// Whether `url` names this machine, whatever a name server says.
+pub fn is_loopback(url: &Url) -> bool {
+    match url.host() {
+        Some(Host::Domain(name)) => name == "localhost",
+        Some(Host::Ipv4(address)) => address.is_loopback(),
+        Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
+        None => false,
+    }
 }
 
 /// An error with its causes: HTTP libraries hide the useful part several levels down.

@@ -15,5 +15,3 @@ pub use footprint::Footprint;
 pub use grant::{Grant, Grants};
 pub use net::{Endpoint, HostPattern};
 pub use protect::{Workspace, is_env_file};
-
-pub use crate::resolve::real_path;

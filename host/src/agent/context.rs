@@ -52,7 +52,7 @@ pub enum CallEvent<'a> {
 /// What the calls of one turn share.
 #[derive(Clone)]
 pub struct Context {
-    /// Where calls are recorded. Only `exec` and `compress` work without one.
+    /// Where calls are recorded. Only `exec` and `compress` may have none, and then use the main one.
     pub session: Option<Session>,
     pub turn: u32,
     /// One `undo` takes back the changes of one episode.

@@ -183,8 +183,7 @@ impl Host {
     /// The config's address and sizes describe the config's model, and apply to no other provider's.
     pub(crate) fn settings_for_model(&self, name: &str) -> model::Settings {
         let config = &self.config;
-        let provider = |name: &'_ str| name.split('/').next().map(str::to_ascii_lowercase);
-        let same_provider = config.model.as_deref().is_none_or(|own| provider(own) == provider(name));
+        let same_provider = config.model.as_deref().is_none_or(|own| model::same_provider(own, name));
         model::Settings {
             model: name.into(),
             base_url: config.base_url.clone().filter(|_| same_provider),
@@ -218,6 +217,10 @@ impl Host {
         })
     }
 
+    pub(super) fn workspace_lock_key(&self) -> String {
+        format!("workspace {}", self.workspace_key)
+    }
+
     /// Waits until no other process is changing the workspace.
     pub(super) async fn lock_workspace(&self) -> Result<Arc<File>, Error> {
         let mut shared = self.workspace_lock.lock().await;
@@ -226,7 +229,7 @@ impl Host {
                 return Ok(held);
             }
             // A blocking wait could not be cancelled.
-            match self.home.try_lock(&format!("workspace {}", self.workspace_key))?.map(Arc::new) {
+            match self.home.try_lock(&self.workspace_lock_key())?.map(Arc::new) {
                 Some(held) => {
                     *shared = Arc::downgrade(&held);
                     return Ok(held);

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::{App, status, terminal};
 use crate::access::Grant;
+use crate::amounts;
 use crate::author::{self, Kind, Language};
 
 #[derive(clap::Subcommand)]
@@ -67,10 +68,7 @@ pub async fn run(command: Command, app: &App) -> Result<ExitCode> {
         }
         Command::Build { dir, output, install, yes, allow } => {
             let built = author::build(&app.current.join(dir), output.as_deref())?;
-            report(
-                &built,
-                format!("built {} ({})", built.display(), terminal::size(built.metadata()?.len())),
-            );
+            report(&built, format!("built {} ({})", built.display(), amounts::size(built.metadata()?.len())));
             if install {
                 super::plugin::install_built(&app.host()?, &built, yes, allow).await?;
             }

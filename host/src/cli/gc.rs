@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 
 use super::{App, terminal};
-use crate::ledger::{count_pending, quantity};
+use crate::amounts::{self, quantity};
+use crate::ledger::count_pending;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,7 +30,7 @@ pub fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
             &serde_json::json!({ "outputs": outputs.outputs, "output_bytes": outputs.bytes, "undo_bytes": undo, "component_bytes": components }),
         );
     } else {
-        let [size, undo, components] = [outputs.bytes as u64, undo, components].map(terminal::size);
+        let [size, undo, components] = [outputs.bytes as u64, undo, components].map(amounts::size);
         terminal::line(&format!(
             "removed {} ({size}), {undo} of undo history and {components} of unused components",
             quantity(outputs.outputs, "stored output")

@@ -12,7 +12,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{App, Usage, input, interrupt, terminal};
-use crate::agent::{Context, GLANCE, Host, Outcome};
+use crate::agent::{Context, GLANCE, Outcome};
 use crate::output::Reader;
 use crate::sandbox::Origin;
 
@@ -52,7 +52,7 @@ pub struct Compress {
 
 pub async fn exec(args: Exec, app: &App) -> Result<ExitCode> {
     let host = app.host()?;
-    match host.exec(&context(&host), &args.command, &app.current).await {
+    match host.exec(&context(), &args.command, &app.current).await {
         Ok((outcome, code)) => {
             print(&outcome, app);
             Ok(ExitCode::from(code as u8))
@@ -84,7 +84,7 @@ pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
         command: args.command.map(|line| host.redactor().redact(&line)),
         exit_code: args.exit_code,
     };
-    let context = context(&host);
+    let context = context();
     let input = UntilCancelled(input(args.file.as_deref())?, context.cancel.clone());
     let outcome = host.shape_stream(&context, input, origin, args.transformer).await?;
     print(&outcome, app);
@@ -119,13 +119,8 @@ impl Read for UntilCancelled {
     }
 }
 
-/// Shaping goes on where the store cannot be written, as inside another agent's sandbox.
-fn context(host: &Host) -> Context {
-    Context {
-        reader: Reader::Shell,
-        cancel: interrupt(),
-        ..host.context(None).unwrap_or_else(|_| Context::new(None))
-    }
+fn context() -> Context {
+    Context { reader: Reader::Shell, cancel: interrupt(), ..Context::new(None) }
 }
 
 fn print(outcome: &Outcome, app: &App) {

@@ -22,7 +22,7 @@ pub struct Args {
 
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     let home = app.home()?;
-    let mut project = Project::read(&home, &crate::access::real_path(&std::path::absolute(&app.folder)?)?)?;
+    let mut project = Project::read(&home, &crate::resolve::real_path(&std::path::absolute(&app.folder)?)?)?;
     let pins = lockfile::parse(project.lock.as_deref().unwrap_or_default())?;
     // A config that would fail every later command is refused now.
     let mut as_trusted = project.clone();

@@ -185,12 +185,6 @@ pub fn cost(price: &Price, usage: Usage) -> f64 {
     priced.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
 }
 
-/// `1 call` or `2 calls`.
-pub fn quantity(count: impl ToString, noun: &str) -> String {
-    let count = count.to_string();
-    format!("{count} {noun}{}", if count == "1" { "" } else { "s" })
-}
-
 /// `None` when there is nothing to take a share of.
 pub fn share(part: i64, whole: i64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)

@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use super::{Ledger, Request, quantity, share};
+use super::{Ledger, Request, share};
+use crate::amounts::quantity;
 use crate::store::{Decision, PartSource, Purpose};
 
 const SOURCES: [PartSource; 6] = [

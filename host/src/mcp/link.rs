@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::Duration;
 
 use http::{HeaderName, HeaderValue};
+use reqwest::redirect::Policy;
 use rmcp::model::{self, ClientCapabilities, ClientConfig, ProtocolVersion};
 use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
@@ -16,6 +17,7 @@ use super::process::{LastWords, Process};
 use crate::agent::Host;
 use crate::web;
 
+const MAX_REDIRECTS: usize = 10;
 const MAX_PAGES: usize = 100;
 /// How long a server gets to take note that the session is over.
 const FAREWELL: Duration = Duration::from_secs(1);
@@ -54,10 +56,10 @@ impl Link {
                 (serve_client_with_lifecycle(client, pipes, mode).await, Some(process))
             }
             Launch::Address { url, headers } => {
-                web::prepare_tls();
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .custom_headers(header_map(headers).map_err(Failure::Other)?);
-                let transport = StreamableHttpClientTransport::<reqwest::Client>::from_config(config);
+                let http = http_client(url).map_err(Failure::Other)?;
+                let transport = StreamableHttpClientTransport::with_client(http, config);
                 (serve_client_with_lifecycle(client, transport, mode).await, None)
             }
         };
@@ -105,6 +107,19 @@ impl Link {
             process.end().await;
         }
     }
+}
+
+fn http_client(url: &str) -> Result<reqwest::Client, String> {
+    let url = url::Url::parse(url).map_err(|cause| format!("its `url` is not an address: {cause}"))?;
+    let origin = url.origin();
+    // Other redirects would drop the message, or take the user's headers to another server.
+    let redirects = Policy::custom(move |hop| {
+        let repeats = matches!(hop.status().as_u16(), 307 | 308) && hop.url().origin() == origin;
+        if repeats && hop.previous().len() <= MAX_REDIRECTS { hop.follow() } else { hop.stop() }
+    });
+    // An event stream that was left unread makes its connection slow to use again.
+    let client = web::client(&url).redirect(redirects).pool_max_idle_per_host(0).build();
+    client.map_err(|error| web::causes(&error))
 }
 
 fn header_map(headers: &BTreeMap<String, String>) -> Result<HashMap<HeaderName, HeaderValue>, String> {

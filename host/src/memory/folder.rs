@@ -5,9 +5,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::MemoryError;
-use crate::access::{expand_home, real_path};
+use crate::access::expand_home;
 use crate::agent::Host;
 use crate::home::{self, FileError};
+use crate::resolve::real_path;
 
 const HEADING: &str = "# index";
 

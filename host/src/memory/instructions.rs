@@ -4,9 +4,9 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::MemoryError;
-use crate::access::real_path;
 use crate::agent::Host;
 use crate::home;
+use crate::resolve::real_path;
 
 /// Appends a bullet to `AGENTS.md`, or to `CLAUDE.md` if only that exists, and gives the path.
 pub fn remember(host: &Host, text: &str) -> Result<PathBuf, MemoryError> {

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
-pub const DAY_MS: f64 = 86_400_000.0;
+pub const DAY_MS: f64 = crate::store::DAY_MS as f64;
 /// In 1973. A smaller number is a year, a date such as `20260131` or a spreadsheet's count of days.
 const LEAST_SECONDS: f64 = 1e8;
 /// As seconds this is past the year 5000, and as milliseconds it is in 1973.

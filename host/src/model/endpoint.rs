@@ -1,7 +1,7 @@
 //! Turns `PROVIDER/NAME`, a base URL and the environment into an address and its headers.
 
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
-use url::{Host, Url};
+use url::Url;
 
 use super::{Format, ModelError};
 
@@ -140,14 +140,6 @@ impl Endpoint {
         rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
 
-    pub fn is_loopback(&self) -> bool {
-        match self.url.host() {
-            Some(Host::Ipv4(address)) => address.is_loopback(),
-            Some(Host::Ipv6(address)) => address.to_canonical().is_loopback(),
-            _ => self.is_under("localhost"),
-        }
-    }
-
     /// The address for messages: without a password or query, which may hold a key.
     pub fn shown(&self) -> String {
         format!("{}{}", self.url.origin().ascii_serialization(), self.url.path())
@@ -207,7 +199,6 @@ mod tests {
         let endpoint = Endpoint::resolve("compatible/org/m", Some("http://[::1]:1"), &variable).unwrap();
         assert!(!endpoint.headers(false).unwrap().contains_key(AUTHORIZATION));
         assert_eq!(endpoint.model, "org/m");
-        assert!(endpoint.is_loopback());
     }
 
     #[test]

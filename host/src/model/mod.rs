@@ -23,7 +23,7 @@ use serde_json::Value;
 use self::endpoint::Endpoint;
 pub use self::error::ModelError;
 pub use self::reply::{RawCall, Reply, Stop, Usage};
-pub use self::settings::{Settings, Thinking};
+pub use self::settings::{Settings, Thinking, same_provider};
 #[cfg(any(test, feature = "fuzzing"))]
 pub use self::stream::assemble;
 use self::transport::Transport;

@@ -30,6 +30,12 @@ pub enum Thinking {
     Budget(u32),
 }
 
+/// Whether two names of the form `provider/model` have one provider.
+pub fn same_provider(one: &str, other: &str) -> bool {
+    let provider = |name: &str| name.split('/').next().map(str::to_ascii_lowercase);
+    provider(one) == provider(other)
+}
+
 impl Thinking {
     /// The nearest level, for providers that take no number.
     pub(super) fn effort(self) -> Option<&'static str> {

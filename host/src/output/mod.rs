@@ -29,6 +29,10 @@ impl Spill for NewArtifact {
         NewArtifact::append(self, text)
     }
 
+    fn sync(&mut self) -> io::Result<()> {
+        NewArtifact::sync(self)
+    }
+
     fn commit(self: Box<Self>) -> io::Result<String> {
         NewArtifact::commit(*self).map_err(io::Error::other)
     }

@@ -98,6 +98,8 @@ impl Shaper<'_> {
             reader: job.reader,
         };
 
+        let fits = original.is_whole() && size <= budget;
+        let original = Arc::new(original);
         let mut explanation = Vec::new();
         let (transformer, plan) = match () {
             () if !settings.enabled => (None, Err(Reason::Off)),
@@ -107,7 +109,14 @@ impl Shaper<'_> {
             }
             () if job.is_message => (None, Err(Reason::ProtectedError)),
             () if original.window().is_empty() => (None, Err(Reason::NoSaving)),
-            () => self.transform(&original, job, budget, &mut explanation).await,
+            () => {
+                // The disk works while the transformer does.
+                let early = original.clone();
+                let disk = crate::blocking(
+                    move || if fits { early.prepare_to_store() } else { drop(early.store()) },
+                );
+                tokio::join!(biased; disk, self.transform(&original, job, budget, &mut explanation)).1
+            }
         };
         let mut plan = plan.and_then(|plan| match render(&plan, &original, &frame) {
             trial if trial.body_bytes >= size => Err(Reason::NoSaving),
@@ -116,10 +125,9 @@ impl Shaper<'_> {
             _ => Ok(plan),
         });
 
-        let fits = original.is_whole() && size <= budget;
-        let (original, stored) = match plan.is_ok() || !fits {
-            true => crate::blocking(move || store(original)).await,
-            false => (original, Ok(None)),
+        let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
+            Some(original) => crate::blocking(move || original.store().map(Some)).await,
+            None => Ok(None),
         };
         let handle = stored.unwrap_or_else(|cause| {
             explanation.push(format!("the original could not be stored: {cause}"));
@@ -158,11 +166,6 @@ impl Shaper<'_> {
             explanation,
         }
     }
-}
-
-fn store(mut original: Original) -> (Original, std::io::Result<Option<String>>) {
-    let handle = original.store().map(Some);
-    (original, handle)
 }
 
 fn counted(rendered: Rendered, shaping: &mut Shaping) -> Redacted {

@@ -28,6 +28,8 @@ const STEP: usize = 64 * 1024;
 pub trait Spill: Send {
     /// Adds text at the end.
     fn append(&mut self, text: &Redacted) -> io::Result<()>;
+    /// Waits for the disk, which is most of the cost of `commit`.
+    fn sync(&mut self) -> io::Result<()>;
     /// Makes the text durable, and gives its handle.
     fn commit(self: Box<Self>) -> io::Result<String>;
 }

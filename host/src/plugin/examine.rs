@@ -31,7 +31,7 @@ impl Plugins {
 
         let (loader, code, key, label, progress) =
             (sandbox.clone(), bytes.clone(), digest.clone(), name.to_owned(), self.progress.clone());
-        let line = format!("compiling {what} ({:.1} MB)", bytes.len() as f64 / 1e6);
+        let line = format!("compiling {what} ({})", crate::amounts::size(bytes.len() as u64));
         let guest = crate::blocking(move || {
             loader.load(&label, &key, Code::Foreign(&|| Ok(code.to_vec())), &|| progress(&line))
         })

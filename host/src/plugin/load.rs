@@ -25,9 +25,15 @@ impl Plugins {
     pub async fn guest(self: &Arc<Self>, plugin: &Arc<Plugin>) -> Result<Arc<Guest>, PluginError> {
         let key = (plugin.name.clone(), plugin.digest.clone());
         let cell = self.loaded.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
-        let load = || {
+        let load = || async {
+            // A bundled one is mapped in less time than another thread needs to wake.
+            if plugin.scope == Scope::Bundled
+                && let Some(guest) = self.sandbox()?.load_cached(&plugin.name, &plugin.digest)?
+            {
+                return Ok(Arc::new(guest));
+            }
             let (plugins, plugin) = (self.clone(), plugin.clone());
-            crate::blocking(move || plugins.load(&plugin).map(Arc::new))
+            crate::blocking(move || plugins.load(&plugin).map(Arc::new)).await
         };
         cell.get_or_try_init(load).await.cloned()
     }

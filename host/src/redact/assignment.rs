@@ -4,8 +4,10 @@
 //! only where it cannot well be an expression.
 
 use std::ops::Range;
+use std::sync::LazyLock;
 
-use memchr::{memchr, memchr2_iter, memmem, memrchr};
+use memchr::memmem::{self, Finder};
+use memchr::{memchr, memchr2_iter, memrchr};
 
 use super::marker::{Kind, Span};
 use super::run_end;
@@ -210,7 +212,8 @@ fn is_bare_secret(value: &[u8], after: &[u8], key: &Key, sign: Sign) -> bool {
 
 /// Finds the password of each `scheme://user:password@host`.
 pub(super) fn scan_urls(bytes: &[u8], spans: &mut Vec<Span>) {
-    for start in memmem::find_iter(bytes, "://").map(|at| at + 3) {
+    static SCHEME_END: LazyLock<Finder> = LazyLock::new(|| Finder::new("://"));
+    for start in SCHEME_END.find_iter(bytes).map(|at| at + 3) {
         let end =
             run_end(bytes, start, |byte| !byte.is_ascii_whitespace() && !b"/?,\"'`<>\\".contains(&byte));
         let Some(host) = memrchr(b'@', &bytes[start..end]).map(|at| start + at) else { continue };

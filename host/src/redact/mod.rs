@@ -129,7 +129,7 @@ impl Redactor {
     }
 
     fn find_known(&self, bytes: &[u8]) -> impl Iterator<Item = Span> {
-        self.known.iter().flat_map(move |secret| {
+        self.known.iter().filter(|secret| secret.len() <= bytes.len()).flat_map(move |secret| {
             memmem::find_iter(bytes, secret).map(|at| Span::new(at..at + secret.len(), Kind::Secret))
         })
     }

@@ -1,6 +1,9 @@
 //! Finds the body of a PEM private key, line by line. The labels stay, and so does code that names them.
 
-use memchr::{memchr, memmem};
+use std::sync::LazyLock;
+
+use memchr::memchr;
+use memchr::memmem::{self, Finder};
 
 use super::marker::{Kind, Span};
 use super::run_end;
@@ -22,12 +25,12 @@ pub(super) enum KeyState {
 
 pub(super) fn scan(text: &str, state: &mut KeyState, spans: &mut Vec<Span>) {
     let bytes = text.as_bytes();
-    let label = memmem::Finder::new("PRIVATE KEY");
+    static LABEL: LazyLock<Finder> = LazyLock::new(|| Finder::new("PRIVATE KEY"));
     let mut at = 0;
     while at < bytes.len() {
         if *state == KeyState::Outside {
-            let Some(found) = label.find(&bytes[at..]).map(|offset| at + offset) else { return };
-            at = found + label.needle().len();
+            let Some(found) = LABEL.find(&bytes[at..]).map(|offset| at + offset) else { return };
+            at = found + LABEL.needle().len();
             let near = &bytes[found.saturating_sub(32)..found];
             let before = near.rsplit(|&byte| byte == b'\n').next().unwrap_or(near);
             let closing =
@@ -64,7 +67,7 @@ fn line_end(bytes: &[u8], from: usize) -> (usize, usize) {
 fn scan_line(line: &str, offset: usize, state: KeyState, spans: &mut Vec<Span>) -> KeyState {
     let is_wrapping = |c: char| c.is_whitespace() || "\"'`,;\\".contains(c);
     let bytes = line.trim_end_matches(" +").trim_end_matches(is_wrapping).as_bytes();
-    if !bytes.iter().any(u8::is_ascii_alphanumeric) || HEADERS.iter().any(|header| line.contains(header)) {
+    if !bytes.iter().any(u8::is_ascii_alphanumeric) {
         return state;
     }
     let indent = line.len() - line.trim_start_matches(is_wrapping).len();
@@ -84,5 +87,10 @@ fn scan_line(line: &str, offset: usize, state: KeyState, spans: &mut Vec<Span>) 
         in_body |= is_full;
         start = end + 1;
     }
-    if in_body { KeyState::InBody } else { KeyState::Outside }
+    // A key that was joined into one line has its headers and its body side by side.
+    match () {
+        () if in_body => KeyState::InBody,
+        () if HEADERS.iter().any(|header| line.contains(header)) => state,
+        () => KeyState::Outside,
+    }
 }

@@ -111,6 +111,18 @@ fn ordinary_code_stays_whole() {
 }
 
 #[test]
+fn private_key_with_headers_is_found_when_joined_into_one_line() {
+    let key = private_key().replacen('\n', "\nProc-Type: 4,ENCRYPTED\nVersion: 2\n\n", 1);
+    let body = key.lines().nth(4).unwrap();
+    for text in [key.clone(), key.replace('\n', " ")] {
+        let redacted = Redactor::default().redact(&text);
+        assert!(!redacted.contains(body) && !redacted.contains("q7Zr2A"), "{redacted}");
+        assert!(redacted.contains("Proc-Type: 4,ENCRYPTED"));
+        assert_eq!(Redactor::default().redact(&redacted), redacted);
+    }
+}
+
+#[test]
 fn private_key_keeps_its_lines_however_it_is_printed() {
     let key = private_key();
     let numbered: String = key.lines().enumerate().map(|(n, line)| format!("id:{n}:{line}\n")).collect();

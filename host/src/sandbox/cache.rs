@@ -1,10 +1,9 @@
 //! Compiled components, cached by content and engine settings in a private folder.
 
-use std::ffi::OsString;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
@@ -24,6 +23,21 @@ pub enum Code<'a> {
     Foreign(&'a dyn Fn() -> Result<Vec<u8>, String>),
 }
 
+/// The folder of compiled code, and the file in it.
+fn place(engine: &Engine, cache: &Path, digest: &str) -> (PathBuf, PathBuf) {
+    let mut settings = DefaultHasher::new();
+    engine.precompile_compatibility_hash().hash(&mut settings);
+    let folder = cache.join("compiled");
+    let path = folder.join(format!("{}-{:016x}", digest.trim_start_matches("sha256:"), settings.finish()));
+    (folder, path)
+}
+
+/// A component that was compiled before.
+pub fn find(engine: &Engine, cache: &Path, digest: &str) -> Option<Component> {
+    let (folder, path) = place(engine, cache, digest);
+    cached(engine, &folder, &path)
+}
+
 pub fn load(
     engine: &Engine,
     cache: &Path,
@@ -31,10 +45,7 @@ pub fn load(
     code: Code,
     progress: &dyn Fn(),
 ) -> wasmtime::Result<Component> {
-    let mut settings = DefaultHasher::new();
-    engine.precompile_compatibility_hash().hash(&mut settings);
-    let folder = cache.join("compiled");
-    let path = folder.join(format!("{}-{:016x}", digest.trim_start_matches("sha256:"), settings.finish()));
+    let (folder, path) = place(engine, cache, digest);
     if let Some(component) = cached(engine, &folder, &path) {
         return Ok(component);
     }
@@ -92,7 +103,7 @@ fn compile_in_child(bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {
 }
 
 /// The child's side: a component on stdin, its compiled form on stdout.
-pub fn compile_child(_: Vec<OsString>) -> ! {
+pub fn compile_child() -> ! {
     let compile = || -> wasmtime::Result<()> {
         let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
         // These fail only where a tighter limit already holds, or the system has none of that kind.

@@ -30,7 +30,7 @@ use state::State;
 pub use state::{Audit, Call};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use wasmtime::component::{Instance, InstancePre, Linker};
+use wasmtime::component::{Component, Instance, InstancePre, Linker};
 use wasmtime::{Engine, Store, UpdateDeadline};
 
 use crate::access::{Claim, Refusal};
@@ -103,10 +103,18 @@ impl Sandbox {
         code: Code,
         progress: &dyn Fn(),
     ) -> Result<Guest, SandboxError> {
+        self.link(name, cache::load(&self.engine, &self.cache, digest, code, progress))
+    }
+
+    /// Loads a component if it is in the cache, and so never waits for a compiler.
+    pub fn load_cached(&self, name: &str, digest: &str) -> Result<Option<Guest>, SandboxError> {
+        cache::find(&self.engine, &self.cache, digest).map(|found| self.link(name, Ok(found))).transpose()
+    }
+
+    fn link(&self, name: &str, component: wasmtime::Result<Component>) -> Result<Guest, SandboxError> {
         let failed =
             |cause: &wasmtime::Error| SandboxError::Load { plugin: name.into(), cause: format!("{cause:#}") };
-        let component =
-            cache::load(&self.engine, &self.cache, digest, code, progress).map_err(|e| failed(&e))?;
+        let component = component.map_err(|e| failed(&e))?;
         let wasi =
             component.component_type().imports(&self.engine).any(|(name, _)| name.starts_with("wasi:"));
         let linker = self.linkers[usize::from(wasi)].get_or_init(|| imports::linker(&self.engine, wasi));

@@ -10,12 +10,11 @@ use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Store, StoreError, Survive, now};
+use super::{DAY_MS, Store, StoreError, Survive, now};
 use crate::home::{self, FileError};
 use crate::redact::Redacted;
 
 const HANDLE_CHARS: usize = 8;
-const DAY_MS: i64 = 86_400_000;
 /// Held while an artifact is added or any is removed.
 const LOCK: &str = "artifacts";
 
@@ -28,6 +27,7 @@ pub struct NewArtifact {
     file: cap_std::fs::File,
     hash: Sha256,
     bytes: i64,
+    synced: bool,
 }
 
 /// What `gc` removed.
@@ -41,16 +41,26 @@ impl NewArtifact {
     pub fn append(&mut self, text: &Redacted) -> io::Result<()> {
         self.hash.update(text.as_bytes());
         self.bytes += text.len() as i64;
+        self.synced = false;
         self.file.write_all(text.as_bytes())
+    }
+
+    /// Waits until the text so far is on the disk.
+    pub fn sync(&mut self) -> io::Result<()> {
+        if !self.synced {
+            self.file.sync_data()?;
+        }
+        self.synced = true;
+        Ok(())
     }
 
     /// Makes the artifact durable and gives its handle.
     pub fn commit(mut self) -> Result<String, StoreError> {
         let digest = format!("{:x}", std::mem::take(&mut self.hash).finalize());
+        let synced = self.sync();
         let _lock = self.store.home.lock(LOCK)?;
         // The rename also replaces whatever was planted under this name.
-        let placed =
-            self.file.sync_data().and_then(|()| self.folder.rename(&self.name, &self.folder, &digest));
+        let placed = synced.and_then(|()| self.folder.rename(&self.name, &self.folder, &digest));
         placed.map_err(home::at("store an output in", &self.store.artifacts_path()))?;
         self.store.write(Survive::Kill, |db| {
             let mut insert = db.prepare_cached(
@@ -62,10 +72,8 @@ impl NewArtifact {
             while insert.execute(params![&digest[..length], digest, self.bytes, now()])? == 0 {
                 length += 1;
             }
-            db.execute(
-                "INSERT OR IGNORE INTO artifact_workspaces VALUES (?1, ?2)",
-                [&digest[..length], &self.workspace],
-            )?;
+            db.prepare_cached("INSERT OR IGNORE INTO artifact_workspaces VALUES (?1, ?2)")?
+                .execute([&digest[..length], &self.workspace])?;
             Ok(digest[..length].to_owned())
         })
     }
@@ -104,6 +112,7 @@ impl Store {
             file,
             hash: Sha256::new(),
             bytes: 0,
+            synced: false,
         })
     }
 

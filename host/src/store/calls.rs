@@ -1,5 +1,6 @@
 //! The record of each call: what it claimed, touched and was refused, and what became of its output.
 
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use rusqlite::{Connection, Row, params};
@@ -110,14 +111,16 @@ pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
 
 /// Inserts a record, or completes the one that was stored before its call ran. Gives its key.
 pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Result<i64> {
-    let sql = format!(
+    static SQL: LazyLock<String> = LazyLock::new(|| {
+        format!(
         "INSERT INTO calls ({COLUMNS}) VALUES ({}?) ON CONFLICT (key) DO UPDATE SET touched = ?10, refusals = ?11, status = ?13,
          ended = ?15, result = ?16, handle = ?17, decision = ?18, reason = ?19, transformer = ?20, original_bytes = ?21,
          critical_total = ?22, critical_kept = ?23, critical_restored = ?24, retrieved = ?25",
         "?, ".repeat(24)
-    );
+    )
+    });
     let shaping = &call.shaping;
-    db.prepare_cached(&sql)?.execute(params![
+    db.prepare_cached(&SQL)?.execute(params![
         call.key,
         call.session,
         call.turn,

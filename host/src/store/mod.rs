@@ -178,6 +178,8 @@ impl Store {
     }
 }
 
+pub const DAY_MS: i64 = 86_400_000;
+
 /// The time as the store keeps it: milliseconds since the Unix epoch.
 pub fn now() -> i64 {
     jiff::Timestamp::now().as_millisecond()

@@ -4,8 +4,9 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
-use crate::access::{Workspace, real_path};
+use crate::access::Workspace;
 use crate::redact::{Redacted, Redactor};
+use crate::resolve::real_path;
 
 /// Nothing in it changes between runs, so that a provider's cache outlives the process.
 const BASE: &str = "You are a coding agent in the user's project folder. Use the tools to do the task. \

@@ -16,7 +16,6 @@ use crate::vault::Vault;
 
 /// A tool cannot replace, move or remove a larger file, because that could not be taken back.
 const LARGEST_KEPT: u64 = 256 << 20;
-const DAY_MS: i64 = 86_400_000;
 
 /// The journal of one stored call.
 pub struct CallJournal {
@@ -77,7 +76,7 @@ fn state(entry: Entry<'_>, digest: impl FnOnce(&File) -> io::Result<String>) -> 
 pub fn collect(host: &Host, days: u32) -> Result<u64, UndoError> {
     let store = host.store()?;
     let _lock = store.lock_old_contents(true)?;
-    let needed = store.forget_episodes_before(store::now() - i64::from(days) * DAY_MS)?;
+    let needed = store.forget_episodes_before(store::now() - i64::from(days) * store::DAY_MS)?;
     let folder = host.vault().undo_folder();
     if !folder.exists() {
         return Ok(0);

@@ -8,6 +8,7 @@ use std::time::Instant;
 use super::markdown::Markdown;
 use super::screen::{self, DIM, GREEN, PLAIN, RED, Screen, Stream, YELLOW, paint};
 use crate::agent::Event;
+use crate::amounts;
 use crate::cli::terminal;
 
 /// How much of the words that are still arriving is shown.
@@ -264,8 +265,7 @@ fn finished(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> 
     let shown = text.len() as u64;
     if original_bytes > shown {
         let saved = (original_bytes - shown) * 100 / original_bytes;
-        figures +=
-            &format!(", {} → {}, {saved}% saved", terminal::size(original_bytes), terminal::size(shown));
+        figures += &format!(", {} → {}, {saved}% saved", amounts::size(original_bytes), amounts::size(shown));
     }
     let mark = if ok { paint(Stream::Err, GREEN, "✓") } else { paint(Stream::Err, RED, "✗") };
     let figures = paint(Stream::Err, DIM, &format!("({figures})"));

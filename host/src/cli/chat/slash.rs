@@ -85,8 +85,7 @@ impl Chat {
         let (host, old) = (&self.driver.host, &self.driver.settings);
         let mut settings = host.settings_for_model(name);
         // An address belongs to its provider: another's key must not be sent there.
-        let provider = |model: &str| model.split('/').next().map(str::to_ascii_lowercase);
-        if provider(name) == provider(&old.model) {
+        if crate::model::same_provider(name, &old.model) {
             settings.base_url = old.base_url.clone();
             settings.context_window = old.context_window;
         }

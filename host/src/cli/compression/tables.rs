@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use crate::amounts::quantity;
 use crate::cli::terminal;
-use crate::ledger::{Call, Event, Profile, Request, RequestDetail, Slice, Stats, quantity, share};
+use crate::ledger::{Call, Event, Profile, Request, RequestDetail, Slice, Stats, share};
 use crate::store::{Decision, rfc3339};
 
 const BAR_CELLS: usize = 20;

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use crate::cli::terminal;
+use crate::amounts;
 use crate::plugin::install::Progress;
 
 pub fn show(progress: Progress) {
@@ -11,9 +11,9 @@ pub fn show(progress: Progress) {
         return;
     }
     let text = match progress {
-        Progress::Downloading { bytes, total: None } => format!("Downloading: {}", terminal::size(bytes)),
+        Progress::Downloading { bytes, total: None } => format!("Downloading: {}", amounts::size(bytes)),
         Progress::Downloading { bytes, total: Some(total) } => {
-            format!("Downloading: {} of {}", terminal::size(bytes), terminal::size(total))
+            format!("Downloading: {} of {}", amounts::size(bytes), amounts::size(total))
         }
         Progress::Downloaded => String::new(),
         Progress::Uploading => "Uploading...\n".into(),

@@ -3,8 +3,8 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::access::real_path;
 use crate::home::{self, FileError};
+use crate::resolve::real_path;
 
 const MAX_BYTES: u64 = 64 << 20;
 

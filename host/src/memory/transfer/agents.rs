@@ -7,10 +7,11 @@ use serde_json::Value;
 
 use super::history::{Entry, History};
 use super::input::{self, text};
-use crate::access::{expand_home, real_path};
+use crate::access::expand_home;
 use crate::agent::Host;
 use crate::home;
 use crate::memory::MemoryError;
+use crate::resolve::real_path;
 use crate::transcript::Role;
 
 /// How the texts start that these agents send in the user's name.

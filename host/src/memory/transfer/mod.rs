@@ -16,6 +16,7 @@ use serde::Serialize;
 use self::history::{History, without_copies};
 use super::MemoryError;
 use crate::agent::Host;
+use crate::amounts::quantity;
 use crate::recall::searchable;
 use crate::store::{ImportedSession, Session};
 
@@ -34,17 +35,20 @@ pub struct Imported {
 
 impl fmt::Display for Imported {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let count =
-            |number: usize, thing: &str| format!("{number} {thing}{}", if number == 1 { "" } else { "s" });
-        write!(out, "imported {} in {}", count(self.messages, "message"), count(self.sessions, "session"))?;
+        write!(
+            out,
+            "imported {} in {}",
+            quantity(self.messages, "message"),
+            quantity(self.sessions, "session")
+        )?;
         if self.unchanged > 0 {
-            write!(out, "; {} had nothing new", count(self.unchanged, "session"))?;
+            write!(out, "; {} had nothing new", quantity(self.unchanged, "session"))?;
         }
         if self.elsewhere > 0 {
             write!(
                 out,
                 "; {} ran in other workspaces, which `recall --all` searches",
-                count(self.elsewhere, "session")
+                quantity(self.elsewhere, "session")
             )?;
         }
         Ok(())

@@ -1,6 +1,7 @@
 //! The one line that ends a shortened output. Each part appears only when it applies.
 
 use super::{Frame, Reader};
+use crate::amounts::{quantity, size};
 use crate::output::spool::Original;
 
 /// How many lines `retrieve` gives by default.
@@ -40,7 +41,7 @@ impl Footer {
         if self.next_cut.is_some() {
             let what =
                 if self.style == Style::Stub { format!("{} output: ", frame.what) } else { String::new() };
-            parts.push(format!("{what}{}, {}", counted(original.lines(), "line"), size(original.bytes())));
+            parts.push(format!("{what}{}, {}", quantity(original.lines(), "line"), size(original.bytes())));
         }
         if original.lost_bytes() > 0 {
             parts.push(format!("{} lost past the storage cap", size(original.lost_bytes())));
@@ -52,7 +53,7 @@ impl Footer {
             parts.push(format!("~ summary of lines 1-{}", original.rows().in_window()));
         }
         if self.hidden_critical > 0 && self.style != Style::Page {
-            parts.push(counted(self.hidden_critical, "more error line"));
+            parts.push(quantity(self.hidden_critical, "more error line"));
         }
         parts.extend(self.next_cut.map(|cut| way_on(cut, frame)));
         if parts.is_empty() { String::new() } else { format!("[{}]", parts.join("; ")) }
@@ -72,18 +73,4 @@ fn way_on(cut: Cut, frame: &Frame) -> String {
         }
         (Reader::Shell, _) => format!("cuts: cofferdam show {handle} --lines {lines}"),
     }
-}
-
-fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
-fn size(bytes: u64) -> String {
-    [("GB", 1_u64 << 30), ("MB", 1 << 20), ("KB", 1 << 10)]
-        .into_iter()
-        .find(|&(_, unit)| bytes >= unit)
-        .map_or_else(
-            || format!("{bytes} B"),
-            |(name, unit)| format!("{:.1} {name}", bytes as f64 / unit as f64),
-        )
 }

@@ -1,7 +1,7 @@
 //! A finished output: its window in memory, a sketch of the rest, and the way to store it.
 
 use std::io;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use super::cap::Totals;
 use super::rows::{Index, Rows};
@@ -80,7 +80,6 @@ pub struct Original {
     critical: Arc<Critical>,
     /// Built on first use, as most outputs are small and pass unexamined.
     index: OnceLock<Index>,
-    /// Never locked: the mutex makes this type `Sync`, so that a reference can cross an `await`.
     storage: Mutex<Storage>,
 }
 
@@ -120,13 +119,22 @@ impl Original {
         Redacted::composed(format!("{start}\n{end}"))
     }
 
+    /// Does the slow part of [`Self::store`], and leaves nothing behind if that is never called.
+    pub fn prepare_to_store(&self) {
+        self.written().sync();
+    }
+
     /// Stores the text and gives its handle. A second call gives the same result.
-    pub fn store(&mut self) -> io::Result<String> {
-        let storage = self.storage.get_mut().unwrap_or_else(PoisonError::into_inner);
-        if matches!(storage, Storage::Unopened(_)) {
+    pub fn store(&self) -> io::Result<String> {
+        self.written().commit()
+    }
+
+    fn written(&self) -> MutexGuard<'_, Storage> {
+        let mut storage = self.storage.lock().unwrap_or_else(PoisonError::into_inner);
+        if matches!(*storage, Storage::Unopened(_)) {
             storage.append(&self.window);
         }
-        storage.commit()
+        storage
     }
 
     pub(in crate::output) fn lost_bytes(&self) -> u64 {

@@ -17,6 +17,10 @@ impl Storage {
         self.advance(|mut spill| spill.append(text).map(|()| Storage::Open(spill)));
     }
 
+    pub fn sync(&mut self) {
+        self.advance(|mut spill| spill.sync().map(|()| Storage::Open(spill)));
+    }
+
     /// Gives the same handle, or the same error, each time.
     pub fn commit(&mut self) -> io::Result<String> {
         self.advance(|spill| spill.commit().map(Storage::Stored));

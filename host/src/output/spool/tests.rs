@@ -36,6 +36,10 @@ impl Spill for Memory {
         Ok(())
     }
 
+    fn sync(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
     fn commit(self: Box<Self>) -> io::Result<String> {
         Ok("ab12cd34".to_owned())
     }
@@ -56,7 +60,7 @@ fn stored(bytes: &[u8], cap: u64, chunk: usize) -> (String, Original) {
     for part in bytes.chunks(chunk) {
         spool.push(part);
     }
-    let mut original = spool.finish();
+    let original = spool.finish();
     assert_eq!(original.store().unwrap(), "ab12cd34");
     (memory.text().unwrap(), original)
 }
@@ -70,7 +74,7 @@ fn small_output_opens_no_spill_until_it_is_stored() {
     let memory = Memory::default();
     let mut spool = memory.spool(u64::MAX, true);
     spool.push(b"\x1b[1ma\rb\nc");
-    let mut original = spool.finish();
+    let original = spool.finish();
     assert_eq!((original.is_whole(), original.lines(), original.bytes(), memory.text()), (true, 2, 9, None));
     assert_eq!(original.store().unwrap(), original.store().unwrap());
     assert_eq!(memory.text().unwrap(), "\x1b[1ma\rb\nc");
@@ -138,7 +142,7 @@ fn failed_spill_is_reported_by_store_and_the_window_survives() {
         spill,
     });
     spool.push(filler(4300).as_bytes());
-    let mut original = spool.finish();
+    let original = spool.finish();
     assert_eq!(original.store().unwrap_err().kind(), io::ErrorKind::StorageFull);
     assert!(original.window().starts_with(&filler(1)));
 }

@@ -7,7 +7,7 @@ use futures::{Stream, StreamExt};
 use reqwest::redirect::{Attempt, Policy};
 use url::Url;
 
-use super::source::{self, MAX_TEXT_BYTES, Package, is_loopback};
+use super::source::{self, MAX_TEXT_BYTES, Package};
 use super::{InstallError, Progress};
 use crate::web;
 
@@ -22,8 +22,7 @@ pub async fn package(
 ) -> Result<Package, InstallError> {
     let failed = |url: &Url, cause: String| InstallError::Fetch { what: url.to_string(), cause };
     let builder =
-        web::client().connect_timeout(PATIENCE).read_timeout(PATIENCE).redirect(Policy::custom(redirect));
-    let builder = if is_loopback(url) { builder.no_proxy() } else { builder };
+        web::client(url).connect_timeout(PATIENCE).read_timeout(PATIENCE).redirect(Policy::custom(redirect));
     let client = builder.build().map_err(|error| failed(url, web::causes(&error)))?;
 
     let response = client.get(url.clone()).send().await.map_err(|error| failed(url, web::causes(&error)))?;
@@ -52,7 +51,7 @@ pub async fn package(
 }
 
 fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {
-    let stays_local = is_loopback(attempt.url()) && attempt.previous().iter().all(is_loopback);
+    let stays_local = web::is_loopback(attempt.url()) && attempt.previous().iter().all(web::is_loopback);
     if attempt.previous().len() > MAX_REDIRECTS {
         attempt.error("too many redirects")
     } else if attempt.url().scheme() == "https" || stays_local {

@@ -11,7 +11,7 @@ use oci_client::{Client, Reference};
 use url::Url;
 
 use super::download::{PATIENCE, collect};
-use super::source::{self, MAX_TEXT_BYTES, Package, is_loopback};
+use super::source::{self, MAX_TEXT_BYTES, Package};
 use super::{InstallError, Progress};
 use crate::web;
 
@@ -35,7 +35,7 @@ impl<'a> Connection<'a> {
         web::prepare_tls();
         let what = format!("oci://{}", reference.whole());
         let local =
-            Url::parse(&format!("http://{}", reference.registry())).is_ok_and(|url| is_loopback(&url));
+            Url::parse(&format!("http://{}", reference.registry())).is_ok_and(|url| web::is_loopback(&url));
         let config = ClientConfig {
             protocol: if local { ClientProtocol::Http } else { ClientProtocol::Https },
             platform_resolver: Some(Box::new(wasm_entry)),
@@ -44,6 +44,9 @@ impl<'a> Connection<'a> {
             // An upload is silent until it ends.
             read_timeout: Some(PATIENCE * 5),
             user_agent: concat!("cofferdam/", env!("CARGO_PKG_VERSION")),
+            // The environment's proxy is turned off only by naming another, which then applies to nothing.
+            http_proxy: local.then(|| format!("http://{}", reference.registry())),
+            no_proxy: local.then(|| "*,0.0.0.0/0,::/0".into()),
             ..ClientConfig::default()
         };
         let client = Client::try_from(config)

@@ -5,11 +5,12 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use oci_client::Reference;
-use url::{Host, Url};
+use url::Url;
 
 use super::{InstallError, Installer, download, registry};
-use crate::access::real_path;
 use crate::home;
+use crate::resolve::real_path;
+use crate::web::is_loopback;
 
 /// The most that a signature, a key or a policy may weigh.
 pub const MAX_TEXT_BYTES: u64 = 256 << 10;
@@ -115,15 +116,6 @@ impl Installer<'_> {
             Source::Web(url) => download::package(url, limit, self.progress).await,
             Source::Registry(reference) => registry::pull(reference, limit, self.progress).await,
         }
-    }
-}
-
-pub fn is_loopback(url: &Url) -> bool {
-    match url.host() {
-        Some(Host::Domain(name)) => name == "localhost",
-        Some(Host::Ipv4(address)) => address.is_loopback(),
-        Some(Host::Ipv6(address)) => address.is_loopback(),
-        None => false,
     }
 }
 

@@ -102,13 +102,14 @@ const LIBRARY_FRAMES: &[&str] = &[
 pub fn is_pass(line: &str) -> bool {
     let line = line.trim();
     let dots = |marks: &str| !marks.is_empty() && marks.bytes().all(|mark| mark == b'.' || mark == b's');
-    let words: Vec<&str> = line.split_whitespace().take(3).collect();
+    let words = || line.split_whitespace().take(3);
     starts_with_any(line, &["✓ ", "✔ ", "√ ", "--- PASS", "PASS ", "PASS: ", "PASSED "])
         || line.ends_with("... ok")
         || line.ends_with(" PASSED")
         || (line.contains("::") && line.contains(" PASSED "))
         || line.strip_prefix("ok ").and_then(number).is_some()
-        || (line.ends_with("%]") && words.windows(2).any(|pair| dots(pair[0]) && pair[1].starts_with('[')))
+        || (line.ends_with("%]")
+            && words().zip(words().skip(1)).any(|(marks, next)| dots(marks) && next.starts_with('[')))
         || (line.contains("Failures: 0, Errors: 0") && line.contains("Time elapsed"))
 }
 

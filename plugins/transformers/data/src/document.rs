@@ -137,7 +137,7 @@ fn table(name: &str, rows: &Rows, detail: Detail, out: &mut Vec<String>) {
     let mut shown: Vec<usize> = (0..count).collect();
     if count > detail.rows {
         out.extend(varying.iter().map(|&column| data.describe(column, detail.room)));
-        shown = data.notable(detail.rows).into_iter().collect();
+        shown = data.notable(&data.faults(detail.rows), detail.rows).into_iter().collect();
         out.push(format!("{} shown: ends, errors, rare values", shown.len()));
     }
     if !varying.is_empty() {

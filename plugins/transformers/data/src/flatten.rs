@@ -60,14 +60,25 @@ impl<'a> Rows<'a> {
 
 /// The dotted path of a field.
 pub fn child(path: &str, key: &str) -> String {
-    let key = clip(key, 200).replace(['\n', '\r'], " ");
-    if path.is_empty() { key } else { format!("{path}.{key}") }
+    let key = if key.len() <= 200 { one_line(key) } else { one_line(&clip(key, 200)) };
+    if path.is_empty() { key } else { [path, ".", &key].concat() }
+}
+
+/// The text with a space for each line break.
+pub fn one_line(text: &str) -> String {
+    if has_break(text) { text.replace(['\n', '\r'], " ") } else { text.into() }
+}
+
+/// Replacing is slow even where there is nothing to replace.
+fn has_break(text: &str) -> bool {
+    text.bytes().any(|byte| matches!(byte, b'\n' | b'\r'))
 }
 
 /// A value as one line of text. A long list gives its names or its length.
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
+        Value::String(text) if !has_break(text) => text.clone(),
         Value::String(text) => text.replace('\n', "\\n").replace('\r', "\\r"),
         Value::Array(items) if !items.is_empty() => {
             let names: Vec<&str> = items.iter().filter_map(|item| item.get("name")?.as_str()).collect();

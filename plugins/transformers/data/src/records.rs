@@ -7,7 +7,7 @@ use serde_json::Value;
 use transformer_lines::{Draft, clip, fits, split};
 
 use crate::FEW_ROWS;
-use crate::flatten::Rows;
+use crate::flatten::{Rows, one_line};
 use crate::table::{MAX_COLUMNS, Table};
 
 /// Rows longer than this are shown in part.
@@ -23,7 +23,11 @@ fn reader(text: &str, delimiter: u8) -> csv::Reader<&[u8]> {
 
 /// The delimiter that gives a header of short names, and first rows of the same width.
 pub fn delimiter(text: &str) -> Option<u8> {
-    [b'\t', b',', b';'].into_iter().find(|&delimiter| {
+    // A reader is slow to build, and the first name of a header is short.
+    let is_near = |delimiter: &u8| {
+        text.trim_start_matches(['\r', '\n']).bytes().take(100).any(|byte| byte == *delimiter)
+    };
+    [b'\t', b',', b';'].into_iter().filter(is_near).find(|&delimiter| {
         let rows: Vec<csv::StringRecord> =
             reader(text, delimiter).into_records().take(12).flatten().collect();
         let Some(header) = rows.first() else { return false };
@@ -43,7 +47,7 @@ pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
     let (mut table, mut places, mut others) = (Table::default(), Vec::new(), Vec::new());
     let mut record = csv::StringRecord::new();
     let (mut offset, mut line) = (0, 0);
-    let breaks = |text: &str| text.matches('\n').count();
+    let breaks = |text: &str| text.bytes().filter(|&byte| byte == b'\n').count();
     while reader.read_record(&mut record).ok()? {
         // The reader's own line numbers are off around blank rows and CRLF.
         let end = reader.position().byte() as usize;
@@ -51,8 +55,7 @@ pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
         let first = line + breaks(raw) - breaks(raw.trim_start_matches(['\r', '\n']));
         let place = first..first + breaks(raw.trim_matches(['\r', '\n'])) + 1;
         (offset, line) = (end, line + breaks(raw));
-        let cells: Vec<String> =
-            record.iter().take(MAX_COLUMNS).map(|cell| cell.replace(['\r', '\n'], " ")).collect();
+        let cells: Vec<String> = record.iter().take(MAX_COLUMNS).map(one_line).collect();
         if table.columns.is_empty() {
             table.columns = cells;
             others.push(place);
@@ -103,7 +106,8 @@ fn plan(
     let lines = split(text);
     let write = |(limit, room): (usize, usize)| {
         let mut draft = Draft::new(&lines);
-        let (rows, faults) = (table.notable(limit), table.faults(limit));
+        let faults = table.faults(limit);
+        let rows = table.notable(&faults, limit);
         for range in others {
             draft.show(range.clone());
         }

@@ -31,11 +31,15 @@ impl Table {
 
     /// The column's numbers with their rows, if nearly all its filled cells are numbers.
     fn numbers(&self, column: usize) -> Option<Vec<(f64, usize)>> {
-        let filled = || (0..self.rows.len()).filter(move |&row| !self.cell(row, column).is_empty());
-        let parse = |row: usize| self.cell(row, column).trim().parse::<f64>().ok().map(|value| (value, row));
-        let numbers: Vec<(f64, usize)> =
-            filled().filter_map(parse).filter(|entry| entry.0.is_finite()).collect();
-        (!numbers.is_empty() && numbers.len() * 10 >= filled().count() * 9).then_some(numbers)
+        let (mut numbers, mut others) = (Vec::new(), 0);
+        for row in (0..self.rows.len()).filter(|&row| !self.cell(row, column).is_empty()) {
+            match self.cell(row, column).trim().parse::<f64>() {
+                Ok(value) if value.is_finite() => numbers.push((value, row)),
+                _ if others * 10 > self.rows.len() => return None,
+                _ => others += 1,
+            }
+        }
+        (!numbers.is_empty() && numbers.len() >= others * 9).then_some(numbers)
     }
 
     /// Whether every row has the same value in the column.
@@ -82,11 +86,11 @@ impl Table {
         let mut faulty = BTreeSet::new();
         for (column, name) in self.columns.iter().enumerate() {
             let name = name.to_lowercase();
+            let (of_errors, of_status) = (name.contains("error"), name.contains("status"));
             let is_fault = |cell: &str| {
                 is_trouble(cell)
-                    || (name.contains("error") && !["", "0", "false", "[]", "{}"].contains(&cell))
-                    || (name.contains("status")
-                        && cell.parse::<u16>().is_ok_and(|code| (400..600).contains(&code)))
+                    || (of_errors && !["", "0", "false", "[]", "{}"].contains(&cell))
+                    || (of_status && cell.parse::<u16>().is_ok_and(|code| (400..600).contains(&code)))
             };
             let rows: Vec<usize> =
                 (0..self.rows.len()).filter(|&row| is_fault(self.cell(row, column))).collect();
@@ -100,8 +104,8 @@ impl Table {
         turns.take(limit).collect()
     }
 
-    /// The ends of the table, its faults, its outliers and the rows with a rare value.
-    pub fn notable(&self, limit: usize) -> BTreeSet<usize> {
+    /// The ends of the table, its `faults`, its outliers and the rows with a rare value.
+    pub fn notable(&self, faults: &[usize], limit: usize) -> BTreeSet<usize> {
         let count = self.rows.len();
         let mut odd = Vec::new();
         for column in 0..self.columns.len() {
@@ -120,7 +124,7 @@ impl Table {
             odd.extend(numbers.into_iter().flat_map(outliers).map(|row| (0, row)));
         }
         odd.sort_unstable();
-        let mut rows: BTreeSet<usize> = self.faults(limit).into_iter().collect();
+        let mut rows: BTreeSet<usize> = faults.iter().copied().collect();
         let most = rows.len() + limit;
         for (_, row) in odd {
             if rows.len() < most {

@@ -23,6 +23,7 @@ const DEFINITIONS: &[&str] = &[
     "impl",
 ];
 
+#[derive(Clone, Copy)]
 struct Hit<'a> {
     path: &'a str,
     /// Empty when the search printed no numbers.
@@ -60,6 +61,7 @@ fn matched(line: &str, bare: bool) -> Option<Hit<'_>> {
 /// Reads a text that is mostly hits. `bare` allows hits without a line number.
 pub fn parse<'a>(lines: &[&'a str], bare: bool) -> Option<Found<'a>> {
     let bare = bare && lines.iter().filter_map(|line| matched(line, false)).count() * 20 < lines.len();
+    let matches: Vec<_> = lines.iter().map(|line| matched(line, bare)).collect();
     let mut found = Found { hits: Vec::new(), others: Vec::new() };
     let (mut heading, mut current) = (None, "");
     for (index, &line) in lines.iter().enumerate().filter(|(_, line)| !matches!(**line, "" | "--")) {
@@ -72,17 +74,11 @@ pub fn parse<'a>(lines: &[&'a str], bare: bool) -> Option<Found<'a>> {
             }
         };
         // A dash may be part of a name, so context takes its path from a hit nearby.
-        let ahead = || {
-            lines[index..]
-                .iter()
-                .take(30)
-                .filter_map(|line| matched(line, bare))
-                .find_map(|hit| context(hit.path))
-        };
+        let ahead = || matches[index..].iter().take(30).flatten().find_map(|hit| context(hit.path));
         let hit = heading
             .and_then(|path| numbered(path, line))
             .or_else(|| context(current))
-            .or_else(|| matched(line, bare))
+            .or(matches[index])
             .or_else(ahead);
         if let Some(hit) = hit {
             current = hit.path;

@@ -1,11 +1,12 @@
 //! Finds what repeats and what stands out.
 
-use std::collections::HashMap;
 use std::hash::Hash;
+
+use rustc_hash::FxHashMap;
 
 /// Gathers the values that share a key. Groups come in the order of their first member.
 pub fn groups<K: Hash + Eq, V>(items: impl IntoIterator<Item = (K, V)>) -> Vec<Vec<V>> {
-    let mut places = HashMap::new();
+    let mut places = FxHashMap::default();
     let mut groups: Vec<Vec<V>> = Vec::new();
     for (key, value) in items {
         let place = *places.entry(key).or_insert(groups.len());

@@ -12,7 +12,9 @@ pub fn indent(line: &str) -> usize {
 
 /// Whether the text opens with one of the prefixes.
 pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
-    prefixes.iter().any(|prefix| text.starts_with(prefix))
+    // Comparing is a call in WebAssembly, which the first byte mostly saves.
+    let first = text.bytes().next();
+    prefixes.iter().any(|prefix| prefix.bytes().next() == first && text.starts_with(prefix))
 }
 
 /// At most `limit` bytes of the text, in whole characters, then `…` if there was more.
@@ -33,32 +35,47 @@ pub fn number(text: &str) -> Option<(&str, &str)> {
 
 /// Whether a word could name a file. Times, versions and addresses cannot.
 pub fn is_path(word: &str) -> bool {
-    let extension = word.rsplit_once('.').is_some_and(|(_, end)| end.starts_with(char::is_alphabetic));
-    (extension || word.contains(['/', '\\']) || word.ends_with("file"))
-        && word.len() < 400
-        && word.contains(char::is_alphabetic)
-        && !word.contains("://")
-        && !word.contains(|c: char| c.is_whitespace() || "\"'`=;,<>|".contains(c))
+    if word.len() >= 400 {
+        return false;
+    }
+    let (mut letter, mut slash, mut extension, mut previous) = (false, false, false, ' ');
+    for (at, c) in word.char_indices() {
+        match c {
+            '"' | '\'' | '`' | '=' | ';' | ',' | '<' | '>' | '|' => return false,
+            ':' if word[at..].starts_with("://") => return false,
+            '/' | '\\' => slash = true,
+            '.' => extension = false,
+            _ if c.is_alphabetic() => (letter, extension) = (true, extension || previous == '.'),
+            _ if c.is_whitespace() => return false,
+            _ => {}
+        }
+        previous = c;
+    }
+    letter && (extension || slash || word.ends_with("file"))
 }
 
 /// The line with `#` for each word that holds a digit, so lines from one template are equal.
 pub fn shape(line: &str) -> String {
-    let mut shape = String::new();
-    for piece in line.trim().split_inclusive(|c: char| !c.is_alphanumeric()) {
-        let word = piece.trim_end_matches(|c: char| !c.is_alphanumeric());
-        if word.bytes().any(|byte| byte.is_ascii_digit()) {
+    let mut shape = String::with_capacity(line.len());
+    // Where the current word starts in `shape`, and whether it has become a mark.
+    let (mut start, mut marked) = (0, false);
+    for c in line.trim().chars() {
+        if !c.is_alphanumeric() {
+            if c != ' ' || !shape.ends_with(' ') {
+                shape.push(c);
+            }
+            (start, marked) = (shape.len(), false);
+        } else if !marked && !c.is_ascii_digit() {
+            shape.push(c);
+        } else if !marked {
+            marked = true;
+            shape.truncate(start);
             // Decimals, addresses and UUIDs become one mark, however many parts they have.
-            if shape.ends_with("#.") || shape.ends_with("#-") {
+            if matches!(shape.as_bytes(), [.., b'#', b'.' | b'-']) {
                 shape.pop();
             } else {
                 shape.push('#');
             }
-        } else {
-            shape.push_str(word);
-        }
-        let separator = &piece[word.len()..];
-        if separator != " " || !shape.ends_with(' ') {
-            shape.push_str(separator);
         }
     }
     shape
@@ -66,37 +83,31 @@ pub fn shape(line: &str) -> String {
 
 /// Whether the text holds a word that reports a fault or a warning.
 pub fn is_trouble(text: &str) -> bool {
-    const WORDS: &[&str] = &[
-        "error",
-        "err",
-        "fail",
-        "failed",
-        "failure",
-        "fatal",
-        "panic",
-        "panicked",
-        "exception",
-        "traceback",
-        "critical",
-        "crit",
-        "emerg",
-        "severe",
-        "warn",
-        "warning",
-        "denied",
-        "refused",
-        "timeout",
-        "killed",
-        "segfault",
-        "unhealthy",
-        "oomkilled",
-        "crashloopbackoff",
-    ];
-    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| {
-        word.ends_with("Error")
-            || word.ends_with("Exception")
-            || WORDS.iter().any(|known| word.eq_ignore_ascii_case(known))
-    })
+    text.split(|c: char| !c.is_alphanumeric() && c != '_').any(|word| is_trouble_word(word.as_bytes()))
+}
+
+fn is_trouble_word(word: &[u8]) -> bool {
+    let known: &[&str] = match word {
+        [.., b'E', b'r', b'r', b'o', b'r'] => return true,
+        [.., b'n'] if word.ends_with(b"Exception") => return true,
+        [first, _, _, ..] => match first.to_ascii_lowercase() {
+            b'c' => &["critical", "crit", "crashloopbackoff"],
+            b'd' => &["denied"],
+            b'e' => &["error", "err", "exception", "emerg"],
+            b'f' => &["fail", "failed", "failure", "fatal"],
+            b'k' => &["killed"],
+            b'o' => &["oomkilled"],
+            b'p' => &["panic", "panicked"],
+            b'r' => &["refused"],
+            b's' => &["severe", "segfault"],
+            b't' => &["traceback", "timeout"],
+            b'u' => &["unhealthy"],
+            b'w' => &["warn", "warning"],
+            _ => return false,
+        },
+        _ => return false,
+    };
+    known.iter().any(|known| word.eq_ignore_ascii_case(known.as_bytes()))
 }
 
 #[cfg(test)]

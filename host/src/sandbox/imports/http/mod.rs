@@ -137,7 +137,7 @@ fn client(url: &url::Url, addresses: &[SocketAddr]) -> reqwest::Result<reqwest::
         return Ok(client.clone());
     }
     // A proxy would resolve the name itself, past the check.
-    let builder = crate::web::client().no_proxy().redirect(reqwest::redirect::Policy::none());
+    let builder = crate::web::client(url).no_proxy().redirect(reqwest::redirect::Policy::none());
     let client = builder.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build()?;
     Ok(latest.insert((key, client)).1.clone())
 }
