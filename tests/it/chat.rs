@@ -224,6 +224,10 @@ fn the_status_line_gives_the_cache_share_and_the_cost() {
     let server = script(vec![Step::say("Hello.").usage(1000, 3000, 0, 100)]);
     let ran = world.run_with_input(arguments(&server, &["chat"]), b"hi\n").ok();
     assert!(ran.stderr.contains("window ") && ran.stderr.contains("cache 75% · $0.2000"), "{}", ran.stderr);
+
+    let silent = script(vec![Step::say("Hello.").usage(0, 0, 0, 0)]);
+    let ran = world.run_with_input(arguments(&silent, &["chat"]), b"hi\n").ok();
+    assert!(ran.stderr.contains("window ") && !ran.stderr.contains('$'), "{}", ran.stderr);
 }
 
 #[test]

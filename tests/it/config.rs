@@ -22,6 +22,7 @@ fn check<'a>(checks: &'a Value, name: &str) -> &'a Value {
 fn get_gives_the_default_until_a_key_is_set() {
     let world = World::new();
     assert_eq!(get(&world, "parallel"), "8");
+    assert_eq!(get(&world, "limits.memory_mb"), "256");
     world.run(["config", "get", "model"]).fails(1, "is not set");
     for (key, value) in
         [("parallel", "3"), ("model", "ollama/small"), ("plugins.weather.settings.units", "si")]

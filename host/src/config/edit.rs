@@ -2,12 +2,15 @@
 
 use toml_edit::{DocumentMut, Item, Key};
 
-use super::{Config, ConfigError, syntax};
+use super::{Config, ConfigError, LimitSettings, syntax};
 use crate::home::{self, Home};
 
 /// The value in force for a dotted key, or for the whole config; `None` when it is not set.
 pub fn get(home: &Home, config: &Config, key: Option<&str>) -> Result<Option<toml::Value>, ConfigError> {
-    let all = toml::Value::Table(syntax(&home.config_file(), toml::Table::try_from(config))?);
+    let mut all = syntax(&home.config_file(), toml::Table::try_from(config))?;
+    let limits = LimitSettings::from(config.limits_for(""));
+    all.insert("limits".into(), syntax(&home.config_file(), toml::Value::try_from(limits))?);
+    let all = toml::Value::Table(all);
     let Some(key) = key else { return Ok(Some(all)) };
     let found = parts(key)?.iter().try_fold(&all, |value, part| value.get(part.get())).cloned();
     if found.is_none()

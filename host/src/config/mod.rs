@@ -154,6 +154,23 @@ impl Config {
     }
 }
 
+impl From<Limits> for LimitSettings {
+    fn from(limits: Limits) -> Self {
+        let count = |limit: u64| limit.try_into().ok();
+        Self {
+            time_s: Some(limits.time.as_secs_f64()),
+            command_time_s: Some(limits.command_time.as_secs_f64()),
+            memory_mb: count(limits.memory_mb),
+            table_elements: count(limits.table_elements),
+            handles: count(limits.handles),
+            output_mb: count(limits.output_mb),
+            write_mb: count(limits.write_mb),
+            state_kb: count(limits.state_kb),
+            model_tokens: count(limits.model_tokens),
+        }
+    }
+}
+
 /// A value as a script wants it: a string without its quotes.
 pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)

@@ -104,7 +104,9 @@ impl Ledger {
         let key = session.map(|session| session.key);
         counting::count_in(store, key)?;
         let request = |stored: RequestFigures| {
-            let cost = prices.get(&stored.model).map(|price| cost(price, stored.billed.into()));
+            // Some servers report no usage, which does not make them free.
+            let usage = Some(Usage::from(stored.billed)).filter(|usage| *usage != Usage::default());
+            let cost = prices.get(&stored.model).zip(usage).map(|(price, usage)| cost(price, usage));
             Request { stored, tokens: 0, saved_tokens: 0, reuses: 0, cost }
         };
         let mut ledger = Self {

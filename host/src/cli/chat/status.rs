@@ -12,17 +12,21 @@ pub fn cost(host: &Host, conversation: &Conversation) -> Option<f64> {
 pub fn line(host: &Host, conversation: &Conversation, correction: f64) -> String {
     let (model, usage) = (conversation.model(), conversation.usage());
     let window = conversation.capacity();
+    let context = format!(
+        "{} · window {}% of {}",
+        model.name(),
+        percent(conversation.window_tokens(), window),
+        tokens(window)
+    );
+    // Some servers report no usage, which does not make them free.
+    if usage.total_input() + usage.output == 0 {
+        return context;
+    }
     let spent = match cost(host, conversation) {
         Some(cost) => format!("${:.4}", cost + correction),
         None => format!("{} tokens", tokens(usage.total_input() + usage.output)),
     };
-    format!(
-        "{} · window {}% of {} · cache {}% · {spent}",
-        model.name(),
-        percent(conversation.window_tokens(), window),
-        tokens(window),
-        percent(usage.cache_read, usage.total_input()),
-    )
+    format!("{context} · cache {}% · {spent}", percent(usage.cache_read, usage.total_input()))
 }
 
 fn percent(part: u64, whole: u64) -> u64 {

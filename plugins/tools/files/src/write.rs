@@ -35,7 +35,8 @@ impl Tool for Write {
             Err(error) => return Err(error.into()),
         };
         workspace::write(&path, &bytes)?;
-        Ok(Output::text(format!("{verb} `{path}` ({} bytes)", bytes.len())))
+        let unit = if bytes.len() == 1 { "byte" } else { "bytes" };
+        Ok(Output::text(format!("{verb} `{path}` ({} {unit})", bytes.len())))
     }
 }
 
