@@ -160,6 +160,21 @@ fn times_and_the_word_error_do_not_confuse_the_type() {
 }
 
 #[test]
+fn long_file_that_quotes_an_error_is_still_outlined() {
+    let world = World::new();
+    let prose = "    The totals are rounded to whole cents.\n".repeat(20);
+    for (command, opening, quoted) in [
+        ("cat guide.md", "## Step", "test rounding ... FAILED"),
+        ("cat books.py", "def step", "        ValueError: if the amount is negative"),
+    ] {
+        let half = lines(15, |n| format!("{opening}{n}():\n{prose}"));
+        let shaped = compress(&world, format!("{half}{quoted}\n{half}"), &["--command", command]);
+        assert_eq!(shaped.verdict(), ("transformed", "shortened"), "{command}");
+        assert!(shaped.text.contains(quoted) && shaped.text.contains("~ Outline"), "{}", shaped.text);
+    }
+}
+
+#[test]
 fn colour_and_progress_go_but_an_overwritten_error_stays() {
     let shaped = compress(&World::new(), "10%\r50%\r\x1b[31merror: x\x1b[0m\r100%\n", &[]);
     assert_eq!(shaped.text, "error: x\n100%\n");

@@ -1,5 +1,7 @@
 //! Outlines source code that is too long to show: its definitions, with their line numbers.
 
+mod faults;
+
 use cofferdam_sdk::{Origin, Plan, Transformer};
 use transformer_lines::{Draft, clip, fits, indent, is_diff, number, prints_source, split};
 
@@ -72,10 +74,14 @@ impl Transformer for Source {
         if definitions.len() < 3 {
             return None;
         }
+        let faults = faults::find(&lines, budget / 8);
         let outline = |(depth, width): (usize, usize)| {
             let mut draft = Draft::new(&lines);
             let opening = lines.iter().take(OPENING).take_while(|line| line.len() < 300).count();
             draft.pin(0..opening);
+            for &index in &faults {
+                draft.pin(index..index + 1);
+            }
             draft.note(opening, "Outline, with the line numbers of this output:");
             for &index in definitions.iter().filter(|&&at| at >= opening && indent(lines[at]) <= depth) {
                 draft.note(
