@@ -4,6 +4,7 @@ use super::assignment;
 use super::value::{Name, is_placeholder, looks_like_token, looks_random};
 
 const MIN_LENGTH: usize = 6;
+const QUOTES: [char; 3] = ['"', '\'', '`'];
 const SECRET_WORDS: [&str; 8] = ["KEY", "PASS", "PAT", "CREDENTIAL", "CREDENTIALS", "SALT", "AUTH", "COOKIE"];
 /// Values that are no secret, and that are common in source code.
 const ORDINARY: [&str; 12] = [
@@ -32,7 +33,8 @@ pub fn env_secrets(variables: impl Iterator<Item = (String, String)>) -> Vec<Str
 
 /// The values of a `.env` file that could be secrets, by their name or by their look.
 ///
-/// Lines that do not parse are skipped, and no variable is expanded.
+/// Lines that do not parse are skipped, and no variable is expanded. A line within quotes is also
+/// read on its own, as a quote that was left open would hide the entries after it.
 pub fn env_file_secrets(text: &str) -> Vec<String> {
     let mut secrets = Vec::new();
     let mut rest = text.trim_start_matches('\u{feff}');
@@ -41,15 +43,9 @@ pub fn env_file_secrets(text: &str) -> Vec<String> {
         let (line, next) = entry.split_once('\n').unwrap_or((entry, ""));
         rest = next;
         let Some((name, bare)) = line.split_once('=') else { continue };
-        let value = if line.trim_start().starts_with('#') {
-            // A key that is commented out may still be valid.
-            bare.trim().trim_matches(['"', '\''])
-        } else if let Some((value, after)) = quoted(entry[name.len() + 1..].trim_start_matches([' ', '\t'])) {
-            rest = after;
-            value
-        } else {
-            bare.split(" #").next().unwrap_or(bare).trim()
-        };
+        // A key that is commented out may still be valid.
+        let written = if line.trim_start().starts_with('#') { bare } else { &entry[name.len() + 1..] };
+        let value = quoted(written.trim_start_matches([' ', '\t'])).unwrap_or_else(|| unquoted(bare));
         let is_secret = is_secret_name(name.trim()) || looks_generated(value);
         pick(value, is_secret, &mut secrets);
         if value.contains('\\') {
@@ -61,13 +57,23 @@ pub fn env_file_secrets(text: &str) -> Vec<String> {
     secrets
 }
 
-/// The inside of the quotes that open `text`, which may span lines, and what follows them.
-fn quoted(text: &str) -> Option<(&str, &str)> {
-    let quote = text.chars().next().filter(|c| matches!(c, '"' | '\'' | '`'))?;
+/// The inside of the quotes that open `text`, which may span lines.
+fn quoted(text: &str) -> Option<&str> {
+    let quote = text.chars().next().filter(|c| QUOTES.contains(c))?;
     let inside = &text[1..];
-    let (end, _) =
-        inside.match_indices(quote).find(|&(at, _)| quote != '"' || !inside[..at].ends_with('\\'))?;
-    Some((&inside[..end], &inside[end + 1..]))
+    let mut escaped = false;
+    let end = inside.find(|c: char| {
+        let closes = c == quote && !escaped;
+        escaped = quote == '"' && c == '\\' && !escaped;
+        closes
+    })?;
+    Some(&inside[..end])
+}
+
+/// `text` without a comment, and without a quote that never closes.
+fn unquoted(text: &str) -> &str {
+    let end = [" #", "\t#"].into_iter().filter_map(|comment| text.find(comment)).min();
+    text[..end.unwrap_or(text.len())].trim().trim_start_matches(QUOTES)
 }
 
 fn is_secret_name(name: &str) -> bool {
@@ -101,4 +107,24 @@ fn could_be_secret(value: &str) -> bool {
         && !is_path
         && !is_template
         && !ORDINARY.iter().any(|word| value.eq_ignore_ascii_case(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn comment_is_no_part_of_a_value() {
+        for line in ["A_KEY=swordfish\t# note", "# A_KEY=swordfish # old", "# A_KEY='swordfish' # old"] {
+            assert_eq!(env_file_secrets(line), ["swordfish"], "{line}");
+        }
+    }
+
+    #[test]
+    fn open_quote_or_final_backslash_hides_no_later_secret() {
+        for first in [r#"NAME="shop"#, r#"FOLDER="C:\\shop\\""#] {
+            let text = format!("{first}\nA_KEY=swordfish\nB_KEY=\"blue moon\"\n");
+            assert_eq!(env_file_secrets(&text), ["swordfish", "blue moon"], "{first}");
+        }
+    }
 }
