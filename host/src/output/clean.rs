@@ -44,10 +44,8 @@ enum Escape {
     Opened,
     /// After `ESC (` and the like.
     Intermediate,
-    /// After `ESC [`.
-    Control {
-        names_first_column: bool,
-    },
+    /// After `ESC [`, with the number so far. Any other parameter counts as a large one.
+    Control(u8),
     /// In a title or a link, this many characters long so far.
     Payload(usize),
 }
@@ -138,14 +136,15 @@ impl Cleaner {
             (Escape::Payload(_), '\x07') => (None, true),
             (Escape::Payload(_), '\x1b' | '\r' | '\n') | (Escape::Payload(MAX_PAYLOAD), _) => (None, false),
             (Escape::Payload(length), _) => (Some(Escape::Payload(length + 1)), true),
-            (Escape::Opened, '[') => (Some(Escape::Control { names_first_column: true }), true),
+            (Escape::Opened, '[') => (Some(Escape::Control(0)), true),
             (Escape::Opened, ']' | 'P' | '_' | '^') => (Some(Escape::Payload(0)), true),
             (Escape::Opened, ' '..='/') => (Some(Escape::Intermediate), true),
-            (Escape::Control { .. }, '0' | '1') => (Some(escape), true),
-            (Escape::Control { .. }, ' '..='?') => {
-                (Some(Escape::Control { names_first_column: false }), true)
+            (Escape::Control(number), '0'..='9') => {
+                (Some(Escape::Control(number.saturating_mul(10).saturating_add(next as u8 - b'0'))), true)
             }
-            (Escape::Control { names_first_column: true }, 'G') => {
+            (Escape::Control(_), ' '..='?') => (Some(Escape::Control(u8::MAX)), true),
+            // A move to the first column.
+            (Escape::Control(0 | 1), 'G') => {
                 self.is_rewound = true;
                 (None, true)
             }
@@ -182,6 +181,11 @@ mod tests {
     #[test]
     fn progress_is_overwritten_and_crlf_stays() {
         assert_eq!(cleaned("10%\r50%\x1b[1G100%\r\nnext\r\n"), "100%\r\nnext\r\n");
+    }
+
+    #[test]
+    fn move_to_a_later_column_overwrites_nothing() {
+        assert_eq!(cleaned("a\x1b[10Gb\x1b[11Gc\x1b[257Gd"), "abcd");
     }
 
     #[test]
