@@ -134,7 +134,7 @@ impl Stored {
                 let Some(hit) = pattern.find_at(content, covered) else { break };
                 let long = content.len() > HIT_BYTES;
                 let from = if long { hit.start().saturating_sub(HIT_BYTES / 4) } else { 0 };
-                covered = from + HIT_BYTES + 1;
+                covered = if long { from + HIT_BYTES } else { usize::MAX };
                 found += 1;
                 if shown < hits && text.len() + HIT_BYTES + 120 <= most {
                     let (skipped, around) =
@@ -163,4 +163,19 @@ impl Stored {
 fn whole_characters(bytes: &[u8]) -> (usize, &str) {
     let skipped = bytes.iter().take_while(|byte| **byte & 0xc0 == 0x80).count();
     (skipped, bytes[skipped..].utf8_chunks().next().map_or("", |chunk| chunk.valid()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hit_that_starts_where_an_excerpt_ends_gets_its_own() {
+        let mut file = tempfile::tempfile().unwrap();
+        writeln!(file, "{:.<HIT_BYTES$}needle", "needle").unwrap();
+        file.rewind().unwrap();
+        let stored = Stored::open(file, None).unwrap();
+        let (_, count) = stored.search("needle", DEFAULT_HITS, usize::MAX, &|| false).unwrap();
+        assert_eq!(count, "[2 of 2 hits]");
+    }
 }
