@@ -109,6 +109,16 @@ fn same_output_is_stored_once_and_privately() {
 }
 
 #[test]
+fn output_that_no_transformer_shortens_is_not_stored() {
+    let world = World::new();
+    let readings = lines(300, |n| format!("sensor {n} reads {}", n * 7));
+    let shaped = compress(&world, &readings, &[]);
+    assert_eq!(shaped.verdict(), ("fallback", "no_saving"));
+    assert_eq!((shaped.text, shaped.handle), (readings, None));
+    assert_eq!(files(&world), Vec::<PathBuf>::new());
+}
+
+#[test]
 fn link_planted_as_an_artifact_is_neither_read_nor_written_through() {
     let world = World::new();
     let (handle, target) = (store(&world, &log(500)), world.outside.join("target"));
