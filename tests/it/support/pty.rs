@@ -7,15 +7,14 @@ use std::os::unix::fs::OpenOptionsExt;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command};
 use std::sync::{Arc, Condvar, Mutex};
-use std::time::Duration;
 
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
+use super::PATIENCE;
+
 /// So many that nothing scrolls away.
 const ROWS: u16 = 300;
-/// Ends a test whose text never comes.
-const PATIENCE: Duration = Duration::from_secs(180);
 /// The line editor turns on bracketed paste each time that it starts to read.
 const EDITOR_STARTS: &str = "\x1b[?2004h";
 

@@ -129,7 +129,7 @@ impl Sketcher {
 }
 
 /// A last line without `\n` counts too.
-pub(super) fn count_lines(text: &str) -> u64 {
+fn count_lines(text: &str) -> u64 {
     (memchr_iter(b'\n', text.as_bytes()).count() + usize::from(!text.is_empty() && !text.ends_with('\n')))
         as u64
 }
