@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cofferdam_sdk::Plan;
-use transformer_lines::{Draft, clip, fits, starts_with_any};
+use transformer_lines::{Draft, clip, faults, fits, starts_with_any};
 
 use crate::history;
 
@@ -39,9 +39,16 @@ pub fn plan(lines: &[&str], fits_whole: bool, budget: usize) -> Option<Plan> {
         return None;
     }
     let lengths = [usize::MAX, 400, 200, 120, 80, 50, 30, 20, 12, 8, 5, 3, 0];
+    // The host refuses a plan that shows no error line, even when that is a line of context.
+    let faults = faults(lines, budget / 16);
+    let finish = |mut draft: Draft| {
+        faults.iter().for_each(|&index| draft.pin(index..index + 1));
+        draft.finish()
+    };
     std::iter::once(with_context(lines, &files))
-        .chain(lengths.into_iter().map(|length| changes_only(lines, &files, length).finish()))
-        .chain(std::iter::once_with(|| changes_only(lines, &files, 0).ends(budget).finish()))
+        .chain(lengths.into_iter().map(|length| changes_only(lines, &files, length)))
+        .chain(std::iter::once_with(|| changes_only(lines, &files, 0).ends(budget)))
+        .map(finish)
         .find(|plan| fits(plan, lines, budget))
 }
 
@@ -70,7 +77,7 @@ fn files(lines: &[&str]) -> Vec<File> {
 }
 
 /// Keeps the diff as it is, but for the hunks of generated files.
-fn with_context(lines: &[&str], files: &[File]) -> Plan {
+fn with_context<'a>(lines: &'a [&'a str], files: &[File]) -> Draft<'a> {
     let mut draft = Draft::new(lines);
     draft.pin(0..lines.len());
     for file in files.iter().filter(|file| file.generated) {
@@ -80,7 +87,7 @@ fn with_context(lines: &[&str], files: &[File]) -> Plan {
         }
         draft.note(file.hunks.end - 1, format!("generated file: {} lines", counts(lines, file)));
     }
-    draft.finish()
+    draft
 }
 
 /// Names each file with its counts and up to `length` lines of its changes.

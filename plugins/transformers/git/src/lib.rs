@@ -79,6 +79,18 @@ mod tests {
     }
 
     #[test]
+    fn an_error_line_in_an_old_message_or_after_a_folded_file_stays() {
+        let commit = |n: usize| {
+            let body = if n == 50 { "error: the disk is full" } else { "Nothing of note, at some length." };
+            format!("commit {n:040x}\nAuthor: A <a@example.org>\n\n    Step {n}\n\n    {body}\n\n")
+        };
+        let shown = shorten(&(0..60).map(commit).collect::<String>(), 16_000).unwrap();
+        assert!(shown.contains("error: the disk is full"));
+        let shown = shorten(&(patch("go.sum", 300) + "fatal: bad object\n"), 16_000).unwrap();
+        assert!(shown.contains("+300 -0") && shown.contains("fatal: bad object"));
+    }
+
+    #[test]
     fn a_long_status_is_grouped_by_folder() {
         let files: String = (0..90).map(|n| format!("\tmodified:   src/ui/f{n}.ts\n")).collect();
         let shown = shorten(&format!("On branch main\nChanges to be committed:\n{files}"), 16_000).unwrap();

@@ -1,9 +1,7 @@
 //! Outlines source code that is too long to show: its definitions, with their line numbers.
 
-mod faults;
-
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{Draft, clip, fits, indent, is_diff, number, prints_source, split};
+use transformer_lines::{Draft, clip, faults, fits, indent, is_diff, number, prints_source, split};
 
 const MODIFIERS: &[&str] = &[
     "pub",
@@ -74,7 +72,7 @@ impl Transformer for Source {
         if definitions.len() < 3 {
             return None;
         }
-        let faults = faults::find(&lines, budget / 8);
+        let faults = faults(&lines, budget / 8);
         let outline = |(depth, width): (usize, usize)| {
             let mut draft = Draft::new(&lines);
             let opening = lines.iter().take(OPENING).take_while(|line| line.len() < 300).count();

@@ -1,9 +1,9 @@
-//! Finds the lines of a file that read as a report of a fault, such as a quoted run or a docstring.
+//! Finds the lines of code or prose that read as a report of a fault, such as a quoted run or a docstring.
 //!
 //! The host takes them for errors, and refuses a plan that shows none. One is enough for it to put
 //! back the others, so this only has to come close to its rules.
 
-use transformer_lines::{indent, number, starts_with_any};
+use crate::{indent, number, starts_with_any};
 
 const REPORTS: &[&str] = &[
     "error: ",
@@ -35,7 +35,7 @@ const QUIET_STARTS: &[&str] =
     &["//", "/*", "* ", "# ", "- ", "| ", "\"", "'", "}", "if ", "def ", "except ", "raise ", "return "];
 
 /// The first such lines that fit in `room` bytes.
-pub fn find(lines: &[&str], mut room: usize) -> Vec<usize> {
+pub fn faults(lines: &[&str], mut room: usize) -> Vec<usize> {
     let mut found = Vec::new();
     for (index, line) in lines.iter().enumerate() {
         if line.len() <= room && !is_quiet(line) && reports(line) {
@@ -52,6 +52,7 @@ fn is_quiet(line: &str) -> bool {
     // Behind the number of `cat -n`, the host takes a statement for a log entry.
     (is_statement && number(text).is_none())
         || starts_with_any(text, QUIET_STARTS)
+        || line.starts_with(['+', '-', '@'])
         || text.contains("(\"")
         || text.contains(" = ")
 }
@@ -76,7 +77,7 @@ mod tests {
             "test result: ok. 12 passed",
             "the value is passed on",
         ];
-        assert_eq!(find(&lines, 1000), [1, 4]);
-        assert_eq!(find(&lines, 30), [4]);
+        assert_eq!(faults(&lines, 1000), [1, 4]);
+        assert_eq!(faults(&lines, 30), [4]);
     }
 }
