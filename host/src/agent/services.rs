@@ -2,6 +2,9 @@
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use async_trait::async_trait;
 
 use super::{Context, Host, secrets};
 use crate::output::retrieve::{DEFAULT_HITS, MOST_HITS, Stored};
@@ -52,6 +55,7 @@ fn past_turns(hits: Vec<Hit>) -> Vec<PastTurn> {
         .collect()
 }
 
+#[async_trait]
 impl Services for CallServices {
     fn prepare_command(&self) -> Result<(Policy, Box<dyn Sink>), String> {
         let (host, settings) = (&self.host, &self.host.config().commands);
@@ -70,12 +74,11 @@ impl Services for CallServices {
         Ok((policy, Box::new(host.spool(false))))
     }
 
-    fn secret(&self, name: &str) -> Result<(String, Option<String>), String> {
-        self.host
-            .vault()
-            .reveal(name)
-            .inspect(|(value, _)| self.host.learn_secrets(vec![value.clone()]))
-            .map_err(sentence)
+    async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String> {
+        let (vault, redactor) = (self.host.vault(), self.host.redactor());
+        let (value, header) = vault.reveal(name, deadline, &redactor).await.map_err(sentence)?;
+        self.host.learn_secrets(vec![value.clone()]);
+        Ok((value, header))
     }
 
     fn state_get(&self, key: &str) -> Result<Option<Vec<u8>>, String> {

@@ -4,6 +4,7 @@ use std::any::Any;
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::time::Instant;
 
 use async_trait::async_trait;
 
@@ -11,11 +12,12 @@ use super::command::Policy;
 pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
 
 /// The host as one tool call meets it. The sandbox has checked the grant and the claim first.
+#[async_trait]
 pub trait Services: Send + Sync {
     /// How to confine a command, and where its output goes.
     fn prepare_command(&self) -> Result<(Policy, Box<dyn Sink>), String>;
-    /// A secret's value, and the header that carries it.
-    fn secret(&self, name: &str) -> Result<(String, Option<String>), String>;
+    /// A secret's value, and the header that carries it. Its command is ended at `deadline`.
+    async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String>;
 
     fn state_get(&self, key: &str) -> Result<Option<Vec<u8>>, String>;
     fn state_set(&self, key: &str, value: Option<&[u8]>) -> Result<(), String>;

@@ -9,7 +9,7 @@ use super::types::Spool;
 use crate::sandbox::{Held, State, command};
 
 /// A command ends this long before the call must, so that its output so far can still be returned.
-const MARGIN: Duration = Duration::from_millis(200);
+pub(super) const MARGIN: Duration = Duration::from_millis(200);
 
 impl Host for State {
     async fn run(&mut self, line: String, timeout_seconds: Option<u32>) -> Result<Result<Finished, String>> {

@@ -1,5 +1,7 @@
 //! Adds the user's secrets to requests, and keeps them out of what the guest reads back.
 
+use std::time::Instant;
+
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, RANGE};
@@ -17,6 +19,8 @@ const MARKER: &str = "[REDACTED:secret]";
 /// The secrets that one call's plugin was granted, read at its first request.
 pub struct Credentials {
     call: Call,
+    /// When a secret's command is ended.
+    deadline: Instant,
     granted: OnceCell<Vec<Credential>>,
 }
 
@@ -27,23 +31,22 @@ struct Credential {
 }
 
 impl Credentials {
-    pub fn new(call: Call) -> Self {
-        Self { call, granted: OnceCell::new() }
+    pub fn new(call: Call, deadline: Instant) -> Self {
+        Self { call, deadline, granted: OnceCell::new() }
     }
 
-    async fn granted(&self) -> &[Credential] {
-        let call = self.call.clone();
-        let read = move || {
-            let grants = call.capability.grants();
-            let credential = |grant: &Grant| match grant {
-                Grant::Secret { name, host } if grants.has(grant) => {
-                    Some(Credential { host: host.clone(), secret: call.services.as_ref()?.secret(name) })
-                }
-                _ => None,
-            };
-            grants.allow.iter().filter_map(credential).collect()
-        };
-        self.granted.get_or_init(|| crate::blocking::<Vec<Credential>>(read)).await
+    async fn read(&self) -> Vec<Credential> {
+        let (grants, mut granted) = (self.call.capability.grants(), Vec::new());
+        for grant in &grants.allow {
+            if let Grant::Secret { name, host } = grant
+                && grants.has(grant)
+                && let Some(services) = &self.call.services
+            {
+                let secret = services.secret(name, self.deadline).await;
+                granted.push(Credential { host: host.clone(), secret });
+            }
+        }
+        granted
     }
 
     /// Adds the credentials for this host. Gives every spelling of every granted secret, since a
@@ -57,7 +60,7 @@ impl Credentials {
         let refuse =
             |cause: &str| self.call.capability.refuse(&format!("contact `{}`", endpoint.pattern()), cause);
         let mut spellings = Vec::new();
-        for Credential { host, secret } in self.granted().await {
+        for Credential { host, secret } in self.granted.get_or_init(|| self.read()).await {
             if let Ok((value, _)) = secret {
                 spellings.extend(self::spellings(value));
             }

@@ -16,6 +16,7 @@ use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
+use super::process::MARGIN;
 use crate::access::{Endpoint, Refusal};
 use crate::sandbox::{Call, State};
 
@@ -40,7 +41,7 @@ impl WasiHttpView for State {
             settings: WasiHttpCtx::new(),
             sender: Sender {
                 call: self.call.clone(),
-                credentials: Arc::new(Credentials::new(self.call.clone())),
+                credentials: Arc::new(Credentials::new(self.call.clone(), self.stop.deadline - MARGIN)),
                 slots: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)),
             },
         });
