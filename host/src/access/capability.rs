@@ -2,9 +2,10 @@
 
 mod network;
 
-use std::collections::HashSet;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
+
+use jiff::Timestamp;
 
 use super::{Claim, Command, Footprint, Grant, Grants, HostPattern, Workspace};
 use crate::resolve::{resolve, resolve_parent};
@@ -48,7 +49,8 @@ pub struct Capability {
     paths: Vec<(PathBuf, Use)>,
     denied: Vec<(PathBuf, bool)>,
     hosts: Vec<(HostPattern, bool)>,
-    protected_inodes: OnceLock<HashSet<(u64, u64)>>,
+    /// When the call first met a file with several names. It needs at most one walk from then on.
+    met_hard_link: OnceLock<Timestamp>,
 }
 
 const PROTECTED: &str = "the path is protected (see `protect` in config.toml)";
@@ -66,7 +68,7 @@ impl Capability {
             paths,
             denied,
             hosts,
-            protected_inodes: OnceLock::new(),
+            met_hard_link: OnceLock::new(),
         }
     }
 
@@ -104,10 +106,8 @@ impl Capability {
         let root = self.workspace.root();
         let real = |grant: &Grant| {
             let (Grant::Read(path) | Grant::Write(path)) = grant else { return None };
-            let path = expand_home(path);
-            let real = resolve(root, &path).ok()?;
-            let leaves = path.is_absolute() || path.components().any(|part| part == Component::ParentDir);
-            (leaves || links_may_leave || real.starts_with(root))
+            let real = resolve(root, &expand_home(path)).ok()?;
+            (leaves_workspace(path) || links_may_leave || real.starts_with(root))
                 .then_some((real, matches!(grant, Grant::Write(_))))
         };
         grants.iter().filter_map(real).collect()
@@ -204,10 +204,9 @@ impl Capability {
         self.paths.iter().any(|(path, used)| used.writes() && path.starts_with(real))
     }
 
-    /// Refuses a file with several names when one of them is protected.
-    pub fn inode(&self, real: &Path, device: u64, inode: u64) -> Result<(), Refusal> {
-        if self.protected_inodes.get_or_init(|| self.workspace.protected_inodes()).contains(&(device, inode))
-        {
+    /// Refuses a file with several names when one of them is protected. `changed` is its `ctime`.
+    pub fn inode(&self, real: &Path, inode: (u64, u64), changed: i64) -> Result<(), Refusal> {
+        if self.workspace.protects_inode(inode, changed, *self.met_hard_link.get_or_init(Timestamp::now)) {
             return Err(self.refuse_path(
                 &self.workspace.show(real),
                 Use::Read,
@@ -308,6 +307,12 @@ pub fn expand_home(path: &str) -> PathBuf {
     }
 }
 
+/// Whether a grant's path, as it is written, may lie outside the workspace.
+pub fn leaves_workspace(path: &str) -> bool {
+    let path = expand_home(path);
+    path.is_absolute() || path.components().any(|part| part == Component::ParentDir)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -340,5 +345,11 @@ mod tests {
         let claimable = |host: &str| accepts("net:*.example.com:443", &[], Claim::NetRead(host.into()));
         assert!(claimable("api.example.com") && claimable("api.example.com:443") && claimable("*"));
         assert!(!claimable("api.example.com:80") && !claimable("example.org"));
+    }
+
+    #[test]
+    fn only_a_whole_part_leads_out_of_the_workspace() {
+        assert!(["/a", "~", "~/a", "..", "a/../../b"].into_iter().all(leaves_workspace));
+        assert!(![".", "~a", "a..b", "a/~"].into_iter().any(leaves_workspace));
     }
 }

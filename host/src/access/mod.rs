@@ -9,7 +9,7 @@ mod grant;
 mod net;
 mod protect;
 
-pub use capability::{Capability, Refusal, Use, expand_home};
+pub use capability::{Capability, Refusal, Use, expand_home, leaves_workspace};
 pub use claim::{Claim, Command};
 pub use footprint::Footprint;
 pub use grant::{Grant, Grants};

@@ -5,11 +5,17 @@ use std::collections::HashSet;
 use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
+use jiff::Timestamp;
 
 use crate::resolve::{resolve, resolve_parent};
+
+/// How far a file system may round a change time down.
+const TIME_GRAIN_S: i64 = 2;
+/// Moving a folder can protect the files in it, and leaves their change times alone.
+const WALK_KEPT_S: i64 = 30;
 
 /// The folder that tools work in, with its protections.
 #[derive(Debug)]
@@ -22,6 +28,14 @@ pub struct Workspace {
     real_credentials: OnceLock<Vec<PathBuf>>,
     protect: Option<Gitignore>,
     protect_write: Option<Gitignore>,
+    latest_walk: Mutex<Option<Walk>>,
+}
+
+/// The device and inode of each protected file.
+#[derive(Debug)]
+struct Walk {
+    started: Timestamp,
+    inodes: HashSet<(u64, u64)>,
 }
 
 impl Workspace {
@@ -49,6 +63,7 @@ impl Workspace {
             protect_write: compile(protect_write)?,
             credentials,
             real_credentials: OnceLock::new(),
+            latest_walk: Mutex::new(None),
             root,
             own,
         })
@@ -98,9 +113,25 @@ impl Workspace {
         self.real_credentials.get_or_init(|| (self.credentials)().iter().flat_map(real).flatten().collect())
     }
 
-    /// The device and inode of each protected file that has a second name. This walks the whole
-    /// workspace, so it is only asked about files that have several names themselves.
-    pub fn protected_inodes(&self) -> HashSet<(u64, u64)> {
+    /// Whether the file with this device and inode had a protected name at the time `asked`.
+    ///
+    /// Finding out walks the whole workspace, so ask only about files with several names. A new name
+    /// or new content moves a file's change time, `changed`, so a walk since then still holds.
+    pub fn protects_inode(&self, inode: (u64, u64), changed: i64, asked: Timestamp) -> bool {
+        let mut latest = self.latest_walk.lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Timestamp::now();
+        let too_old = changed.saturating_add(TIME_GRAIN_S).max(asked.as_second() - WALK_KEPT_S);
+        let holds = |walk: &Walk| {
+            walk.started <= now && (walk.started >= asked || walk.started.as_second() > too_old)
+        };
+        let walk = latest
+            .take()
+            .filter(holds)
+            .unwrap_or_else(|| Walk { started: now, inodes: self.protected_inodes() });
+        latest.insert(walk).inodes.contains(&inode)
+    }
+
+    fn protected_inodes(&self) -> HashSet<(u64, u64)> {
         let keys = std::env::home_dir().map(|home| home.join(".ssh"));
         let folders = self.own.iter().chain([&self.root]).chain(&keys);
         let entries =
@@ -109,7 +140,7 @@ impl Workspace {
             .flatten()
             .filter(|entry| self.protects(entry.path(), false))
             .filter_map(|entry| entry.metadata().ok())
-            .filter(|file| file.is_file() && file.nlink() > 1)
+            .filter(|file| file.is_file())
             .map(|file| (file.dev(), file.ino()))
             .collect()
     }
@@ -179,5 +210,29 @@ mod tests {
         assert!(workspace.protects(Path::new("/w/secrets/a"), false));
         assert!(!workspace.protects(Path::new("/w/.env.test"), false));
         assert!(workspace.protects(Path::new("/h/store.db"), false));
+    }
+
+    #[test]
+    fn one_walk_serves_until_the_file_changes() {
+        let temp = tempfile::tempdir().unwrap();
+        let path = |name: &str| temp.path().join(name);
+        let workspace = Workspace::new(temp.path().into(), Vec::new(), Vec::new, &[], &[]).unwrap();
+        let protects = |name: &str, changed: Option<i64>| {
+            let file = path(name).metadata().unwrap();
+            workspace.protects_inode(
+                (file.dev(), file.ino()),
+                changed.unwrap_or(file.ctime()),
+                Timestamp::now(),
+            )
+        };
+        for name in ["plain", "tls.key"] {
+            std::fs::write(path(name), "").unwrap();
+        }
+        assert!(!protects("plain", None));
+        std::fs::hard_link(path("tls.key"), path("second")).unwrap();
+        std::fs::hard_link(path("plain"), path(".env")).unwrap();
+        assert!(protects("second", Some(0)), "a link to a known file, whatever the clock says");
+        assert!(!protects("plain", Some(0)), "an unchanged file starts no walk");
+        assert!(protects("plain", None));
     }
 }

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::cases::{Case, CasesError, Verdict};
-use crate::access::{Grant, Grants};
+use crate::access::{Grant, Grants, leaves_workspace};
 use crate::agent::{Host, Options, ToolCall};
+use crate::amounts::quantity;
 use crate::home;
 use crate::output::{Frame, Piece, Reader, render, verify};
 use crate::plugin::{Manifest, Plugin, PluginError, Scope};
@@ -32,7 +33,7 @@ impl Trial {
         let (digest, contents) = host.plugins().examine(&trial.name, bytes.clone(), &source).await?;
         host.plugins().keep(&bytes, &contents)?;
         let stays_inside = |grant: &Grant| match grant {
-            Grant::Read(path) | Grant::Write(path) => !path.starts_with(['/', '~']) && !path.contains(".."),
+            Grant::Read(path) | Grant::Write(path) => !leaves_workspace(path),
             grant => !matches!(grant, Grant::Env(_) | Grant::Secret { .. }),
         };
         let grants =
@@ -193,8 +194,8 @@ impl Trial {
         );
         if shown.critical_restored > 0 {
             verdict.faults.push(format!(
-                "it dropped {} critical lines, which the host had to put back",
-                shown.critical_restored
+                "it dropped {}, which the host had to put back",
+                quantity(shown.critical_restored, "critical line")
             ));
         }
         let [before, after] = [original.window(), &shown.text].map(|text| tokens::count(text) as f64);

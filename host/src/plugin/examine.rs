@@ -24,7 +24,7 @@ impl Plugins {
         what: &str,
     ) -> Result<(String, Contents), PluginError> {
         let unusable = |cause: String| PluginError::Unusable { what: what.into(), cause };
-        let mut contents = outline(&bytes).map_err(unusable)?;
+        let (mut contents, _) = outline(&bytes).map_err(unusable)?;
         let sandbox = self.sandbox()?;
         let digest = kept::digest(&bytes);
         let bytes = Arc::new(bytes);
@@ -59,11 +59,16 @@ impl Plugins {
 
 /// The name in a component's manifest. Of bytes that cannot be read, [`Plugins::examine`] says why.
 pub fn own_name(bytes: &[u8]) -> Option<String> {
-    Some(outline(bytes).ok()?.manifest?.name)
+    Some(outline(bytes).ok()?.0.manifest?.name)
 }
 
-/// What the component's own sections say, read without running or compiling it.
-fn outline(bytes: &[u8]) -> Result<Contents, String> {
+/// The names that a valid component exports.
+pub fn exports(bytes: &[u8]) -> Vec<String> {
+    outline(bytes).map(|(_, exports)| exports).unwrap_or_default()
+}
+
+/// What the component's own sections say, and its exports, read without running or compiling it.
+fn outline(bytes: &[u8]) -> Result<(Contents, Vec<String>), String> {
     match bytes.trim_ascii_start() {
         [] => return Err("it is empty".into()),
         [b'<', ..] => return Err("it is an HTML page, not a WebAssembly component; check the address".into()),
@@ -116,7 +121,7 @@ fn outline(bytes: &[u8]) -> Result<Contents, String> {
     (contents.tool, contents.transformer, contents.distiller) =
         (exported("tool"), exported("transformer"), exported("distiller"));
     contents.foreign = !(contents.tool || contents.transformer || contents.distiller);
-    Ok(contents)
+    Ok((contents, exports))
 }
 
 fn check_tools(tools: &[ToolSpec]) -> Result<(), String> {

@@ -58,7 +58,9 @@ fn read(workspace: &Workspace, name: &str) -> io::Result<String> {
     if !found.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    if found.nlink() > 1 && workspace.protected_inodes().contains(&(found.dev(), found.ino())) {
+    if found.nlink() > 1
+        && workspace.protects_inode((found.dev(), found.ino()), found.ctime(), jiff::Timestamp::now())
+    {
         return Err(io::Error::other(PROTECTED));
     }
     let mut bytes = Vec::new();

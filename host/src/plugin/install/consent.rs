@@ -5,7 +5,7 @@
 use super::Proposal;
 use super::proposal::asked_by;
 use super::record::Record;
-use crate::access::Grant;
+use crate::access::{Grant, leaves_workspace};
 use crate::plugin::{Contents, Plugin};
 
 /// Import prefixes, each with what it is for. Only the last two need no grant.
@@ -135,10 +135,6 @@ pub fn explain(grant: &Grant) -> String {
         Grant::Rewrite => "put its own words in the output that the model reads".into(),
     };
     format!("{}: {words}", plain(&grant.to_string()))
-}
-
-fn leaves_workspace(path: &str) -> bool {
-    path.starts_with(['/', '~']) || path.split('/').any(|part| part == "..")
 }
 
 /// What these grants allow together that none of them shows alone.

@@ -4,12 +4,12 @@ use std::path::Path;
 
 use serde::Serialize;
 use serde_json::json;
-use wasmparser::{Parser, Payload};
 
 use super::proposal::{name_of, typed};
 use super::source::Source;
 use super::{InstallError, Installer, Progress, SigningKey, registry};
 use crate::home;
+use crate::plugin::examine::exports;
 
 /// What users need in order to install and verify a published plugin.
 #[derive(Serialize)]
@@ -52,22 +52,4 @@ impl Installer<'_> {
         }
         Ok(Published { source: what, digest, signer: key.public() })
     }
-}
-
-/// The names that a valid component exports.
-fn exports(bytes: &[u8]) -> Vec<String> {
-    let (mut names, mut depth) = (Vec::new(), 0);
-    for payload in Parser::new(0).parse_all(bytes).map_while(Result::ok) {
-        match payload {
-            Payload::Version { .. } => depth += 1,
-            Payload::End(_) => depth -= 1,
-            Payload::ComponentExportSection(section) if depth == 1 => {
-                names.extend(
-                    section.into_iter().map_while(Result::ok).map(|export| export.name.name.to_owned()),
-                );
-            }
-            _ => {}
-        }
-    }
-    names
 }

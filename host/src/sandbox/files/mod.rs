@@ -147,7 +147,7 @@ impl Files {
     fn open_in(&self, folder: &Dir, name: &OsStr, real: &Path) -> Result<(File, std::fs::Metadata), Fault> {
         let (file, found) = open_regular(folder, name)?;
         if found.nlink() > 1 {
-            self.audit.checked(self.capability.inode(real, found.dev(), found.ino()))?;
+            self.audit.checked(self.capability.inode(real, (found.dev(), found.ino()), found.ctime()))?;
         }
         Ok((file, found))
     }
@@ -162,7 +162,7 @@ impl Files {
             use cap_std::fs::MetadataExt;
             self.allow(real, Use::Read)?;
             if found.nlink() > 1 {
-                self.audit.checked(self.capability.inode(real, found.dev(), found.ino()))?;
+                self.audit.checked(self.capability.inode(real, (found.dev(), found.ino()), found.ctime()))?;
             }
         }
         Ok(found)
