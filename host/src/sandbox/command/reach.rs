@@ -40,11 +40,13 @@ impl Reach {
         let writable = roots(&writable, workspace);
         let replaceable = |link: &PathBuf| writable.iter().any(|root| link.starts_with(root));
         let exposed: Vec<PathBuf> = hidden.iter().flat_map(|path| links(path)).filter(replaceable).collect();
+        // A history file is often a link to `/dev/null`, which every command needs.
+        let targets = hidden.iter().map(|path| resolve(path)).filter(|path| path != Path::new("/dev/null"));
         Self {
             workspace: workspace.to_owned(),
             temp: temp.to_owned(),
             writable,
-            hidden: hidden.iter().map(|path| resolve(path)).chain(exposed).collect(),
+            hidden: targets.chain(exposed).collect(),
             read_only: job.read_only,
             network: job.network,
         }
@@ -117,5 +119,15 @@ mod tests {
         let path = workspace.join("link/later");
         assert_eq!(resolve(&path), other.join("later"));
         assert!(links(&path).contains(&workspace.join("link")));
+    }
+
+    #[test]
+    fn a_hidden_link_hides_its_target_unless_that_is_the_null_device() {
+        let (_root, workspace, other) = folders();
+        symlink("/dev/null", workspace.join("history")).unwrap();
+        let mut job = Job { read_only: true, ..Job::default() };
+        job.policy.unreadable = vec!["history".into(), "link".into()];
+        let reach = Reach::new(&job, &workspace, &workspace);
+        assert!(reach.hides(&other) && !reach.hides(Path::new("/dev/null")));
     }
 }
