@@ -20,8 +20,6 @@ const RECALL_TOOLS: [&str; 2] = ["recall", "mcp__cofferdam__recall"];
 pub enum RecallError {
     #[error(transparent)]
     Store(#[from] StoreError),
-    #[error("{0}; `cofferdam doctor` rebuilds the search index")]
-    Index(StoreError),
     #[error("session {0} was closed with memory off, so it cannot be recalled")]
     Forgotten(String),
     #[error("session {session} has no turn {turn}; list its turns first")]
@@ -30,12 +28,12 @@ pub enum RecallError {
 
 /// Indexes the turns that are not indexed yet. The cost does not grow with the session.
 pub fn index_session(store: &Store, session: &Session) -> Result<(), RecallError> {
-    store.index_passages(session.key, searchable).map_err(RecallError::Index)
+    Ok(store.index_passages(session.key, searchable)?)
 }
 
 /// The turns and digests that match, best first.
 pub fn search(store: &Store, query: &Query) -> Result<Vec<Hit>, RecallError> {
-    store.search_passages(query).map_err(RecallError::Index)
+    Ok(store.search_passages(query)?)
 }
 
 /// A session's digest, if it has one, and its turns, each with the start of what the user said.

@@ -139,6 +139,14 @@ fn tool_finds_lists_and_reads_the_past_only_when_asked() {
 }
 
 #[test]
+fn colour_codes_hide_no_word() {
+    let world = World::new();
+    import_turns(&world, &[("red", "", "a \x1b[1;31m\x1b[Kwal\x1b(B\x1b[mrus")]);
+    let found = hits(&world, &["walrus"]);
+    assert!(found[0]["snippet"].as_str().unwrap().contains("walrus"), "{found:?}");
+}
+
+#[test]
 fn broken_index_fails_no_turn_and_doctor_rebuilds_it() {
     for damage in ["DROP TABLE recall", "DROP TABLE recall_data"] {
         let world = World::new();
@@ -146,7 +154,10 @@ fn broken_index_fails_no_turn_and_doctor_rebuilds_it() {
         world.db().execute_batch(damage).unwrap();
         run_task(&world, &["narwhal", "--title", "after"], vec![Step::say("Fine.")]);
         world.run(["recall", "walrus"]).fails(1, "doctor");
-        world.run(["doctor"]);
+        world.run(["sessions", "delete", "before"]).fails(1, "doctor");
+        let line = json!({"session": "new", "role": "user", "content": "seal"}).to_string();
+        world.run_with_input(["sessions", "import"], line).fails(1, "doctor");
+        assert!(world.run(["doctor"]).stdout.contains("passes SQLite's integrity check"), "{damage}");
         assert_eq!(titles(&world, &["walrus"]), ["before"]);
         assert_eq!(titles(&world, &["narwhal"]), ["after"]);
     }

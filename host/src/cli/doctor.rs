@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::{App, status, terminal};
 use crate::agent::{Context, Host, ToolCall};
+use crate::amounts::quantity;
 use crate::model::Model;
 use crate::sandbox::command::support;
 
@@ -53,14 +54,11 @@ async fn examine(host: &Arc<Host>, checks: &mut Checks) {
     checks.add("config", "failed", Ok(host.home().config_file().display().to_string()));
     checks.add("workspace", "warning", workspace(host));
     checks.add("model", "warning", model(host));
+    // First, because the store's check covers the index and would report damage that this mends.
+    let rebuilt =
+        crate::memory::rebuild_index(host).map(|count| format!("rebuilt: {}", quantity(count, "passage")));
     checks.add("store", "failed", store(host));
-    checks.add(
-        "search index",
-        "failed",
-        crate::memory::rebuild_index(host)
-            .map(|turns| format!("rebuilt: {turns} entries"))
-            .map_err(Into::into),
-    );
+    checks.add("search index", "failed", rebuilt.map_err(Into::into));
     checks.add("plugins", "failed", plugins(host).await);
     for (feature, present) in support().features() {
         checks.add(

@@ -63,6 +63,10 @@ fn advice(error: &rusqlite::Error) -> &'static str {
         Some(rusqlite::ErrorCode::DiskFull | rusqlite::ErrorCode::SystemIoFailure) => {
             ". If the disk is full, free some space and try again; what was stored is unharmed"
         }
+        // A damaged search index shows as any of these.
+        Some(rusqlite::ErrorCode::DatabaseCorrupt | rusqlite::ErrorCode::Unknown) | None => {
+            "; `cofferdam doctor` checks the store and rebuilds its search index"
+        }
         _ => "",
     }
 }

@@ -1,5 +1,10 @@
 //! From text to the terms of the search index, and from plain words to an FTS5 expression.
 
+use std::borrow::Cow;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
 /// Stands between the characters of scripts that have no spaces, making each a token.
 pub(super) const GAP: char = '\u{200b}';
 /// The two ends of a match. Indexed text never holds them.
@@ -16,6 +21,11 @@ const FILLERS: [&str; 24] = [
     "that", "the", "this", "to", "was", "we", "what", "with",
 ];
 
+/// The last letter of a colour code would join the next word. Redaction sees through these codes,
+/// so taking them out puts no secret together.
+static COLOUR: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\x1b(\[[0-9;:]*[mK]|\(B)").expect("a valid pattern"));
+
 /// Thai, kana, Chinese characters and Hangul.
 fn is_unspaced(character: char) -> bool {
     matches!(u32::from(character), 0xe00..=0xe7f | 0x3040..=0x30ff | 0x3400..=0x9fff | 0xac00..=0xd7af
@@ -28,6 +38,7 @@ fn is_word_part(character: char) -> bool {
 
 /// The form in which a text is indexed.
 pub(super) fn spaced(text: &str) -> String {
+    let text = if text.contains('\x1b') { COLOUR.replace_all(text, "") } else { Cow::Borrowed(text) };
     let mut spaced = String::with_capacity(text.len());
     let mut after_unspaced = false;
     for character in text.chars() {
