@@ -34,6 +34,9 @@ pub fn all(host: &Host) -> Vec<Result<(String, McpServer), String>> {
 pub fn add(home: &Home, block: &str, replace: bool) -> Result<Vec<String>, McpError> {
     let mut tables = Vec::new();
     for (name, server) in pasted::parse(block)? {
+        if name.trim().is_empty() {
+            return Err(McpError::Block("a server's name is empty".into()));
+        }
         tables.push((name, table(&server?)));
     }
     if tables.is_empty() {

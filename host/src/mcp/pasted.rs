@@ -74,6 +74,9 @@ fn server(entry: Value) -> Result<McpServer, String> {
     if command.is_some() == url.is_some() {
         return Err("it needs either `command` or `url`".into());
     }
+    if entry.timeout_s == Some(0) {
+        return Err("`timeout_s` must be 1 or more".into());
+    }
     let table = |map: Map<String, Value>| -> BTreeMap<String, String> {
         map.into_iter().map(|(name, value)| (name, plain(value))).collect()
     };
