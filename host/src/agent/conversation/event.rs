@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use crate::agent::{CallEvent, arguments};
+use crate::amounts::quantity;
 use crate::home::FileError;
 use crate::model::{ModelError, Progress, Usage};
 use crate::redact::Redacted;
@@ -51,10 +52,11 @@ pub enum Stopped {
 impl fmt::Display for Stopped {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Steps(1) => f.write_str("the turn reached its limit of 1 step; raise --max-steps"),
-            Self::Steps(steps) => write!(f, "the turn reached its limit of {steps} steps; raise --max-steps"),
+            Self::Steps(steps) => {
+                write!(f, "the turn reached its limit of {}; raise --max-steps", quantity(steps, "step"))
+            }
             Self::Tokens(tokens) => {
-                write!(f, "the turn reached its limit of {tokens} tokens; raise --max-tokens")
+                write!(f, "the turn reached its limit of {}; raise --max-tokens", quantity(tokens, "token"))
             }
             Self::Timeout(time) => write!(f, "the turn reached its time limit of {time:?}; raise --timeout"),
             Self::Repetition => {

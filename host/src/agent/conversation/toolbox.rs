@@ -108,10 +108,7 @@ impl Toolbox {
         if found.is_empty() {
             let names: Vec<_> = self.hidden.iter().take(MAX_LISTED).map(|tool| tool.name.as_str()).collect();
             let (listed, total) = (names.len(), self.hidden.len());
-            return format!(
-                "Search for one of these names ({listed} of {total} tools): {}",
-                names.join(", ")
-            );
+            return format!("Search for one of these names ({listed} of {total}): {}", names.join(", "));
         }
         let mut text = format!("Call these with {USE}:");
         for (rank, (_, tool)) in found.iter().take(MAX_FOUND).enumerate() {

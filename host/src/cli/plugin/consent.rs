@@ -2,6 +2,7 @@
 
 use unicode_width::UnicodeWidthChar;
 
+use crate::amounts::quantity;
 use crate::plugin::Plugin;
 use crate::plugin::install::{Consent, plain};
 
@@ -73,7 +74,10 @@ fn fenced(margin: &str, text: &str, max_lines: usize) -> Vec<String> {
     };
     let mut lines: Vec<_> = rows.iter().take(max_lines).enumerate().map(line).collect();
     if hidden > 0 {
-        lines.push(format!("  ({hidden} more lines; `cofferdam plugin inspect --json` gives all)"));
+        lines.push(format!(
+            "  ({}; `cofferdam plugin inspect --json` gives all)",
+            quantity(hidden, "more line")
+        ));
     }
     lines
 }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::{Path, PathBuf};
 
+use crate::amounts::quantity;
 use crate::home::{self, FileError};
 use crate::resolve::real_path;
 
@@ -31,8 +32,9 @@ impl Cap {
             Ok(content) => content?.split_inclusive(|byte| *byte == b'\n').count(),
             Err(cause) => return Some(format!("`{}` cannot be checked against its cap: {cause}", self.name)),
         };
-        (lines > self.max_lines)
-            .then(|| format!("`{}` has {lines} lines against a cap of {}", self.name, self.max_lines))
+        (lines > self.max_lines).then(|| {
+            format!("`{}` has {} against a cap of {}", self.name, quantity(lines, "line"), self.max_lines)
+        })
     }
 
     /// Takes back what the job did to the file, and says how.
@@ -57,5 +59,18 @@ fn read(path: &Path) -> io::Result<Option<Vec<u8>>> {
         Ok(_) => Err(io::Error::other("it is not a regular file of 64 MiB or less")),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         Err(error) => Err(error),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn one_line_breaks_a_cap_of_none() {
+        let root = tempfile::tempdir().unwrap();
+        let cap = Cap::new(root.path(), "notes", 0).unwrap();
+        std::fs::write(root.path().join("notes"), "a\n").unwrap();
+        assert_eq!(cap.breach().unwrap(), "`notes` has 1 line against a cap of 0");
     }
 }

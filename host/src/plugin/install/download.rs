@@ -82,7 +82,10 @@ pub async fn collect<E: std::error::Error + Send + 'static>(
                 Some(total) if arrived >= total => {
                     format!("the download is damaged and does not match its digest ({cause})")
                 }
-                _ => format!("the download was cut after {arrived} bytes; try again ({cause})"),
+                _ => format!(
+                    "the download was cut after {}; try again ({cause})",
+                    crate::amounts::quantity(arrived, "byte")
+                ),
             };
             InstallError::Fetch { what: what.into(), cause }
         })?;

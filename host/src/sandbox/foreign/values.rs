@@ -3,6 +3,8 @@
 use serde_json::{Value, json};
 use wasmtime::component::{Type, Val};
 
+use crate::amounts::quantity;
+
 /// A JSON value that does not fit its WIT type.
 #[derive(Debug, thiserror::Error)]
 #[error("the argument `{}` must be {expected}", path.trim_start_matches('.'))]
@@ -74,7 +76,7 @@ fn from_json(ty: &Type, value: &Value) -> Result<Val, Mismatch> {
             Val::Tuple(items(tuple.types(), array()?)?)
         }
         Type::Tuple(tuple) => {
-            return Err(Mismatch::new(format!("an array of {} items", tuple.types().len())));
+            return Err(Mismatch::new(format!("an array of {}", quantity(tuple.types().len(), "item"))));
         }
         Type::Record(record) => {
             Val::Record(fields(record.fields().map(|field| (field.name, field.ty)), value)?)
