@@ -1,7 +1,7 @@
 //! `mcp` as a server, spoken to in plain JSON-RPC.
 
 mod peers;
-mod servers;
+pub mod servers;
 mod wire;
 
 use serde_json::{Value, json};

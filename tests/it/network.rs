@@ -6,6 +6,7 @@ use base64::Engine;
 use serde_json::json;
 
 use crate::containment::{assert_failed, attempt, probe, probing};
+use crate::mcp::servers::is_running;
 use crate::support::http::{HttpServer, Request, Response};
 use crate::support::model::{ModelServer, Step, Wire};
 use crate::support::*;
@@ -15,13 +16,13 @@ const SECRET: &str = "plum-orchard-4417-lantern";
 const DENIED: &str = "err ErrorCode::HttpRequestDenied";
 
 /// A server that keeps the requests that reached it.
-struct Site {
+pub struct Site {
     server: HttpServer,
     seen: Arc<Mutex<Vec<Request>>>,
 }
 
 impl Site {
-    fn start(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
+    pub fn start(answer: impl Fn(&Request) -> Response + Send + Sync + 'static) -> Self {
         let seen = Arc::new(Mutex::new(Vec::new()));
         let log = Arc::clone(&seen);
         let server = HttpServer::start(move |request| {
@@ -31,7 +32,7 @@ impl Site {
         Self { server, seen }
     }
 
-    fn plain() -> Self {
+    pub fn plain() -> Self {
         Self::start(|_| Response::ok("hello").header("content-type", "text/plain"))
     }
 
@@ -40,11 +41,11 @@ impl Site {
         format!("{kind}127.0.0.1:{}", self.server.port())
     }
 
-    fn url(&self) -> String {
+    pub fn url(&self) -> String {
         self.server.url("/")
     }
 
-    fn methods(&self) -> Vec<String> {
+    pub fn methods(&self) -> Vec<String> {
         self.seen.lock().unwrap().iter().map(|request| request.method.clone()).collect()
     }
 
@@ -132,6 +133,35 @@ fn guest_never_sees_a_secret_that_the_server_echoes() {
         "{seen}"
     );
     assert!(!seen.contains(SECRET) && !seen.contains(&encoded), "{seen}");
+}
+
+#[test]
+fn failed_command_of_a_secret_is_quoted_without_secrets() {
+    let site = Site::plain();
+    let world = with_secret(&[&site]);
+    world.run_with_input(["secret", "set", "other"], "quince-meadow-9021").ok();
+    let line = format!("echo {SECRET}; echo expired: {SECRET} quince-meadow-9021 >&2; exit 3");
+    world.run(["secret", "set", "api", "--from-command", &line]).ok();
+    assert_eq!(attempt(&world, &[&site.named("net-read:")], json!([["http", "GET", site.url()]])), [DENIED]);
+    let log = world.run(["plugin", "log", "probe"]).ok().stdout;
+    assert!(
+        log.contains("3): expired: [REDACTED") && !log.contains(SECRET) && !log.contains("quince"),
+        "{log}"
+    );
+}
+
+#[test]
+fn hung_command_of_a_secret_is_ended_with_its_children_and_quoted() {
+    let site = Site::plain();
+    let world = with_secret(&[&site]);
+    world.config("plugins.probe.limits.time_s = 3");
+    let child = world.workspace.join("child");
+    let line = format!("echo log in first >&2; sleep 600 & echo $! >'{}'; wait", child.display());
+    world.run(["secret", "set", "api", "--from-command", &line]).ok();
+    world.batch(&[probe(&[&site.named("net-read:")], json!([["http", "GET", site.url()]]))]);
+    wait_until("the command's child to end", || !is_running(world.read("child").trim()));
+    let log = world.run(["plugin", "log", "probe"]).ok().stdout;
+    assert!(log.contains("time limit: log in first"), "{log}");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use self::server::Registry;
 use crate::install::sample::{answer, digest, installed, put, ran, sample, version};
+use crate::network::Site;
 use crate::support::*;
 
 fn publish(registry: &Registry, world: &World, bytes: &[u8], tag: &str) -> Value {
@@ -78,6 +79,22 @@ fn plugin_travels_through_a_registry_with_a_password() {
     registry.run(&world, &["plugin", "publish", &file, "--to", &source]).fails(1, "docker login");
     registry.log_in("right");
     publish_install_lock_sync_update_remove(registry);
+}
+
+#[test]
+fn registry_on_loopback_is_reached_without_the_proxy() {
+    if !available("docker-registry") {
+        return;
+    }
+    let (registry, world, proxy) = (Registry::start(None), World::new(), Site::plain());
+    let (file, source) = (put(&world, "a.wasm", version(1)), registry.reference("oci", "stable"));
+    let run = |args: &[&str]| {
+        ran(world.command(args).env("HTTP_PROXY", proxy.url()).env("DOCKER_CONFIG", &world.outside)).ok()
+    };
+    run(&["plugin", "publish", &file, "--to", &source]);
+    run(&["plugin", "install", &source, "--yes"]);
+    assert_eq!(answer(&world), "1");
+    assert!(proxy.methods().is_empty());
 }
 
 #[test]

@@ -6,6 +6,7 @@ use std::process::Command;
 use serde_json::{Value, json};
 
 use super::wire::{Client, text};
+use crate::network::Site;
 use crate::support::http::{HttpServer, Request, Response};
 use crate::support::model::{ModelServer, Step, Wire, results};
 use crate::support::*;
@@ -40,7 +41,7 @@ pub fn configure(world: &World, servers: Value) {
     fs::write(world.home.join("mcp.json"), json!({ "mcpServers": servers }).to_string()).unwrap();
 }
 
-fn is_running(pid: &str) -> bool {
+pub fn is_running(pid: &str) -> bool {
     match fs::read_to_string(format!("/proc/{pid}/stat")) {
         Ok(stat) => !stat.contains(") Z "),
         Err(_) => Command::new("sh").args(["-c", "kill -0 $0", pid]).output().unwrap().status.success(),
@@ -55,6 +56,31 @@ fn an_http_server_gets_its_header_and_cannot_echo_the_token() {
     let answer = Client::open(&world, &[]).call("who_am_i", json!({}));
     assert!(text(&answer).contains("\"who.am/i\" has 19 letters"), "{answer}");
     assert!(!text(&answer).contains("plain-looking-words"), "{answer}");
+}
+
+#[test]
+fn a_server_on_loopback_is_reached_without_the_proxy() {
+    let (world, server, proxy) = (World::new(), Site::start(mirror), Site::plain());
+    configure(&world, json!({ "mirror": { "url": server.url() } }));
+    let ran = Ran::from(world.command(["tools"]).env("HTTP_PROXY", proxy.url()).output().unwrap()).ok();
+    assert!(ran.stdout.contains("who_am_i") && proxy.methods().is_empty(), "{ran:#?}");
+}
+
+#[test]
+fn a_redirect_is_followed_only_within_the_servers_origin() {
+    let (world, other) = (World::new(), Site::start(mirror));
+    let target = other.url();
+    let server = HttpServer::start(move |request| match request.path.as_str() {
+        "/away" => Response::new(307, "").header("location", &target),
+        "/moved" => Response::new(307, "").header("location", "/"),
+        _ => mirror(request),
+    });
+    let at =
+        |path: &str| json!({ "url": server.url(path), "headers": { "X-Api-Key": "plain-looking-words" } });
+    configure(&world, json!({ "away": at("/away"), "moved": at("/moved") }));
+    let ran = world.run(["tools"]).ok();
+    assert!(ran.stdout.contains("who_am_i") && ran.stderr.contains("`away`"), "{ran:#?}");
+    assert!(other.methods().is_empty());
 }
 
 #[test]
@@ -146,6 +172,8 @@ fn a_pasted_block_is_added_to_the_config_and_can_be_removed() {
 
     world.run_with_input(["mcp", "add"], block).fails(1, "--replace");
     world.run_with_input(["mcp", "add"], br#"{"a": {"url": "u"}, "b": {}}"#).fails(1, "`b`");
+    world.run_with_input(["mcp", "add"], br#"{" ": {"url": "u"}}"#).fails(1, "name is empty");
+    world.run_with_input(["mcp", "add"], br#"{"a": {"url": "u", "timeout_s": 0}}"#).fails(1, "1 or more");
     world.run(["mcp", "remove", "my.db"]).ok();
     assert_eq!(config(), original);
 }
