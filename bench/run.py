@@ -47,7 +47,7 @@ def arguments() -> argparse.Namespace:
         type=absolute,
         default=target / "release/cofferdam",
         metavar="PATH",
-        help="default: what `cargo build --release --bins --examples` builds",
+        help="default: what `cargo build --release --bins --example shape_corpus` builds",
     )
     parser.add_argument(
         "--corpus", type=absolute, metavar="DIR", help="a folder of outputs with a cases.jsonl"
@@ -65,7 +65,9 @@ def arguments() -> argparse.Namespace:
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that it all runs")
     args = parser.parse_args()
     if not os.access(args.binary, os.X_OK):
-        parser.error(f"{args.binary} is not a program: run `cargo build --release --bins --examples`")
+        parser.error(
+            f"{args.binary} is not a program: run `cargo build --release --bins --example shape_corpus`"
+        )
     if args.corpus and not (args.corpus / "cases.jsonl").is_file():
         parser.error(f"{args.corpus} has no cases.jsonl")
     return args

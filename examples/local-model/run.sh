@@ -11,7 +11,7 @@ here=$(cd "$(dirname "$0")" && pwd)
 dir=${1:-$here/../../target/local-model}
 port=${2:-8089}
 url=http://127.0.0.1:$port
-cofferdam=(cargo run --quiet --release --manifest-path "$here/../../Cargo.toml" --)
+cofferdam=(cargo run --quiet --manifest-path "$here/../../Cargo.toml" --)
 [[ -z ${COFFERDAM:-} ]] || cofferdam=("$COFFERDAM")
 "${cofferdam[@]}" --version
 

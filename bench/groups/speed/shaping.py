@@ -26,7 +26,7 @@ def in_process(bench: Bench) -> Iterator[Comparison]:
     corpus, site, rounds = cases.load(bench), bench.site(), bench.size(9, 1)
     example = bench.binary.parent / "examples/shape_corpus"
     if not example.exists():
-        raise Missing(f"{example} is not built; run `cargo build --release --examples`")
+        raise Missing(f"{example} is not built; run `cargo build --release --example shape_corpus`")
     shape = Command([example, str(bench.corpus), str(rounds)], site.env)
     headroom = peers.headroom(bench, corpus, rounds)
     shape.run()  # Compiles the transformers, which would count in the peak.

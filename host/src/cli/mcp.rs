@@ -1,6 +1,5 @@
 //! `mcp`: serves the tools on stdio, and edits the list of servers whose tools cofferdam uses.
 
-use std::fs::File;
 use std::io::{self, IsTerminal, Read};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
@@ -67,17 +66,10 @@ async fn serve(tools: &[String], app: &App) -> anyhow::Result<()> {
 }
 
 fn read_block(file: Option<&Path>) -> anyhow::Result<String> {
-    let input: Box<dyn Read> = match file.filter(|path| *path != Path::new("-")) {
-        Some(path) => {
-            Box::new(File::open(path).with_context(|| format!("cannot read `{}`", path.display()))?)
-        }
-        None => {
-            if io::stdin().is_terminal() {
-                terminal::note("Paste the `mcpServers` block, then press Ctrl-D.");
-            }
-            Box::new(io::stdin())
-        }
-    };
+    let input = super::input(file)?;
+    if input.is_terminal() {
+        terminal::note("Paste the `mcpServers` block, then press Ctrl-D.");
+    }
     io::read_to_string(input.take(mcp::MAX_PASTED_BYTES as u64 + 1))
         .context("cannot read the `mcpServers` block")
 }

@@ -110,7 +110,7 @@ enum Command {
 pub fn main() -> ExitCode {
     let cli = Cli::parse();
     // Tool calls run on blocking threads; these two schedule, shape and keep time.
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build();
+    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build();
     let result = runtime.map_err(Into::into).and_then(|runtime| {
         let result = runtime.block_on(execute(cli));
         // A thread may still be blocked on stdin.

@@ -13,6 +13,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{App, Usage, input, interrupt, terminal};
 use crate::agent::{Context, GLANCE, Outcome};
+use crate::amounts::quantity;
 use crate::output::Reader;
 use crate::sandbox::Origin;
 
@@ -92,12 +93,12 @@ pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
         let (shaping, visible) = (&outcome.record.shaping, outcome.record.result.len());
         outcome.explanation.iter().for_each(|line| terminal::note(&host.redactor().redact(line)));
         terminal::note(&format!(
-            "{} ({}){}: {} to {visible} bytes; of {} critical lines the transformer kept {} and the host put back {}",
+            "{} ({}){}: {} to {visible} bytes; of {} the transformer kept {} and the host put back {}",
             shaping.decision.map_or("", |decision| decision.as_str()),
             shaping.reason.as_deref().unwrap_or_default(),
             shaping.transformer.as_ref().map(|name| format!(" by {name}")).unwrap_or_default(),
             shaping.original_bytes,
-            shaping.critical_total,
+            quantity(shaping.critical_total, "critical line"),
             shaping.critical_kept,
             shaping.critical_restored,
         ));
