@@ -16,6 +16,7 @@ mod text;
 mod token;
 mod value;
 
+use std::borrow::Cow;
 use std::fmt;
 
 use memchr::memmem;
@@ -33,8 +34,8 @@ pub use text::Redacted;
 const MIN_KNOWN: usize = 4;
 /// The same, for one line of a value that has several.
 const MIN_KNOWN_LINE: usize = 8;
-/// How often text is scanned again after a replacement, which keeps the cost linear.
-const MAX_RESCANS: usize = 4;
+/// How often text is scanned at most, which keeps the cost linear.
+const SCANS: usize = 5;
 
 /// Why a [`Redactor`] could not be built.
 #[derive(Debug, thiserror::Error)]
@@ -89,7 +90,7 @@ impl Redactor {
 
     /// `text` with each secret replaced by a marker.
     pub fn redact(&self, text: &str) -> Redacted {
-        Redacted::composed(self.redact_lines(text, &mut KeyState::default()))
+        Redacted::composed(self.redact_lines(text, &mut [KeyState::Outside; SCANS]))
     }
 
     /// Like [`Redactor::redact`], but it sees through JSON escapes, and valid JSON stays valid.
@@ -97,27 +98,25 @@ impl Redactor {
         json::redact(self, text).map_or_else(|| self.redact(text), Redacted::composed)
     }
 
-    fn redact_lines(&self, text: &str, key: &mut KeyState) -> String {
-        self.replace(text, &self.find(text, Some(key)))
-    }
-
-    /// A marker makes a word boundary, which can expose a neighbouring secret, hence the rescans.
-    fn replace(&self, text: &str, spans: &[Span]) -> String {
-        let mut text = marker::replace(text, spans);
-        if !spans.is_empty() {
-            for _ in 0..MAX_RESCANS {
-                let exposed = self.find(&text, None);
-                if exposed.is_empty() {
-                    break;
-                }
-                text = marker::replace(&text, &exposed);
+    /// Scans once for each of `keys`, where that scan left off in the text before. A marker makes a
+    /// word boundary, which can expose a neighbouring secret, hence the later scans.
+    fn redact_lines(&self, text: &str, mut keys: &mut [KeyState]) -> String {
+        let mut text = Cow::from(text);
+        while let [key, later @ ..] = keys {
+            let agree = later.iter().all(|other| other == key);
+            let spans = self.find(&text, key);
+            if spans.is_empty() && agree {
+                later.fill(*key);
+                break;
             }
+            text = marker::replace(&text, &spans).into();
+            keys = later;
         }
-        text
+        text.into_owned()
     }
 
-    /// The secrets of `text`, ascending and disjoint. Private keys are sought only with a `key` state.
-    fn find(&self, text: &str, key: Option<&mut KeyState>) -> Vec<Span> {
+    /// The secrets of `text`, ascending and disjoint.
+    fn find(&self, text: &str, key: &mut KeyState) -> Vec<Span> {
         match Uncoloured::of(text) {
             Some(plain) => {
                 let spans = self.find_plain(&plain.text, key).into_iter().map(|span| plain.locate(span));
@@ -134,12 +133,10 @@ impl Redactor {
         })
     }
 
-    fn find_plain(&self, text: &str, key: Option<&mut KeyState>) -> Vec<Span> {
+    fn find_plain(&self, text: &str, key: &mut KeyState) -> Vec<Span> {
         let bytes = text.as_bytes();
         let mut spans = Vec::new();
-        if let Some(key) = key {
-            private_key::scan(text, key, &mut spans);
-        }
+        private_key::scan(text, key, &mut spans);
         token::scan(bytes, &mut spans);
         spans.extend(self.find_known(bytes));
         assignment::scan(bytes, &mut spans);

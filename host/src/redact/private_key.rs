@@ -15,9 +15,8 @@ const FIRST_LINE: usize = 16;
 const HEADERS: [&str; 4] = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
 
 /// Where the text so far ended.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum KeyState {
-    #[default]
     Outside,
     AfterLabel,
     InBody,

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use memchr::{memchr, memrchr};
 
 use super::private_key::{self, KeyState};
-use super::{Redacted, Redactor};
+use super::{Redacted, Redactor, SCANS, marker};
 
 /// The most that is held back. A longer line is redacted in overlapping windows of this size.
 const WINDOW: usize = 256 * 1024;
@@ -18,13 +18,13 @@ const CONTEXT: usize = 1024;
 pub struct RedactStream {
     redactor: Arc<Redactor>,
     pending: String,
-    key: KeyState,
+    keys: [KeyState; SCANS],
 }
 
 impl RedactStream {
     /// A stream at the start of its text.
     pub fn new(redactor: Arc<Redactor>) -> RedactStream {
-        RedactStream { redactor, pending: String::new(), key: KeyState::default() }
+        RedactStream { redactor, pending: String::new(), keys: [KeyState::Outside; SCANS] }
     }
 
     /// Takes the next chunk, and gives the text that is now safe to pass on.
@@ -38,10 +38,10 @@ impl RedactStream {
         loop {
             let window = &rest[..rest.floor_char_boundary(WINDOW)];
             let taken = if let Some(newline) = memrchr(b'\n', window.as_bytes()) {
-                out.push_str(&self.redactor.redact_lines(&window[..=newline], &mut self.key));
+                out.push_str(&self.redactor.redact_lines(&window[..=newline], &mut self.keys));
                 newline + 1
             } else if rest.len() > WINDOW {
-                redact_start(&self.redactor, window, &mut self.key, &mut out)
+                redact_start(&self.redactor, window, &mut self.keys, &mut out)
             } else {
                 break;
             };
@@ -54,18 +54,19 @@ impl RedactStream {
 
     /// Gives what was still held back.
     pub fn finish(mut self) -> Redacted {
-        Redacted::composed(self.redactor.redact_lines(&self.pending, &mut self.key))
+        Redacted::composed(self.redactor.redact_lines(&self.pending, &mut self.keys))
     }
 }
 
 /// Redacts the start of a long line, up to a point that parts no secret from its name.
-fn redact_start(redactor: &Redactor, window: &str, key: &mut KeyState, out: &mut String) -> usize {
+fn redact_start(redactor: &Redactor, window: &str, keys: &mut [KeyState; SCANS], out: &mut String) -> usize {
+    let [key, later @ ..] = keys;
     let least = window.floor_char_boundary(WINDOW - OVERLAP);
     let mut ahead = *key;
-    let mut spans = redactor.find(window, Some(&mut ahead));
+    let mut spans = redactor.find(window, &mut ahead);
     spans.retain(|span| span.start < least + CONTEXT);
     let taken = spans.last().map_or(least, |span| span.end.max(least));
     private_key::scan(&window[..taken], key, &mut Vec::new());
-    out.push_str(&redactor.replace(&window[..taken], &spans));
+    out.push_str(&redactor.redact_lines(&marker::replace(&window[..taken], &spans), later));
     taken
 }

@@ -123,6 +123,18 @@ fn private_key_with_headers_is_found_when_joined_into_one_line() {
 }
 
 #[test]
+fn key_that_another_marker_exposes_goes_at_once_however_it_arrives() {
+    // The password takes the dashes that would have ended the key.
+    let label = ["-----BEGIN PRIVATE", " KEY-----"].concat();
+    let text = format!("{label} {} DB_PASSWORD=hunter2-----B {}\n", random(40), "A".repeat(40));
+    let redactor = Redactor::default();
+    let redacted = redactor.redact(&text);
+    assert!(!redacted.contains("AAAA"), "{redacted}");
+    assert_eq!(redactor.redact(&redacted), redacted);
+    assert_eq!(streamed(&redactor, &text, || 1), redacted.as_str());
+}
+
+#[test]
 fn private_key_keeps_its_lines_however_it_is_printed() {
     let key = private_key();
     let numbered: String = key.lines().enumerate().map(|(n, line)| format!("id:{n}:{line}\n")).collect();
