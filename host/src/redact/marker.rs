@@ -93,6 +93,19 @@ pub(super) fn arrange(bytes: &[u8], mut spans: Vec<Span>) -> Vec<Span> {
     outside
 }
 
+/// The lines that hold the ascending `spans`, each once and without its end.
+pub(super) fn whole_lines(text: &str, spans: &[Span]) -> Vec<Span> {
+    let mut lines: Vec<Span> = Vec::new();
+    for span in spans {
+        if lines.last().is_none_or(|line| line.end < span.end) {
+            let start = text[..span.start].rfind('\n').map_or(0, |at| at + 1);
+            let end = span.end + text[span.end..].lines().next().map_or(0, str::len);
+            lines.push(Span::new(start..end, Kind::Secret));
+        }
+    }
+    lines
+}
+
 /// `text` with a marker for each of the ascending, disjoint `spans`.
 pub(super) fn replace(text: &str, spans: &[Span]) -> String {
     let mut out = String::with_capacity(text.len());

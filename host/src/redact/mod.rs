@@ -34,7 +34,8 @@ pub use text::Redacted;
 const MIN_KNOWN: usize = 4;
 /// The same, for one line of a value that has several.
 const MIN_KNOWN_LINE: usize = 8;
-/// How often text is scanned at most, which keeps the cost linear.
+/// How often text is scanned at most, which keeps the cost linear. A line in which the last scan
+/// still finds a secret may hide more, and goes whole.
 const SCANS: usize = 5;
 
 /// Why a [`Redactor`] could not be built.
@@ -109,6 +110,7 @@ impl Redactor {
                 later.fill(*key);
                 break;
             }
+            let spans = if later.is_empty() { marker::whole_lines(&text, &spans) } else { spans };
             text = marker::replace(&text, &spans).into();
             keys = later;
         }

@@ -135,6 +135,20 @@ fn key_that_another_marker_exposes_goes_at_once_however_it_arrives() {
 }
 
 #[test]
+fn line_goes_whole_when_each_marker_exposes_one_more_secret() {
+    // Each `?` makes the next name read as the branch of a condition, until it is redacted.
+    let text = format!("a\r\nx {}\r\nb", "DB_PASSWORD=hunter2? '".repeat(12));
+    assert_eq!(Redactor::default().redact(&text).as_str(), "a\r\n[REDACTED:secret]\r\nb");
+}
+
+#[test]
+fn only_a_real_percent_escape_starts_a_word() {
+    let redact = |before: &str| Redactor::default().redact(&format!("{before}sk-{}", random(30)));
+    assert_eq!(redact("a%3D").as_str(), "a%3D[REDACTED:api-key]");
+    assert!(!redact("50%\na").contains("REDACTED"));
+}
+
+#[test]
 fn private_key_keeps_its_lines_however_it_is_printed() {
     let key = private_key();
     let numbered: String = key.lines().enumerate().map(|(n, line)| format!("id:{n}:{line}\n")).collect();

@@ -144,7 +144,8 @@ pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
 
 fn starts_word(bytes: &[u8], at: usize) -> bool {
     match &bytes[..at] {
-        [] | [.., b'\\', b'n' | b'r' | b't'] | [.., b'%', _, _] => true,
+        [] | [.., b'\\', b'n' | b'r' | b't'] => true,
+        [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
         [.., before] => !before.is_ascii_alphanumeric(),
     }
 }
