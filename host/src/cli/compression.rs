@@ -16,7 +16,6 @@ use crate::store::{Decision, Session, StoreError};
 
 const DEFAULT_ROWS: usize = 10;
 
-/// Show where tokens went, and what shaping saved
 #[derive(clap::Args)]
 pub struct Args {
     #[command(subcommand)]

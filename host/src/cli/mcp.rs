@@ -10,7 +10,6 @@ use serde_json::json;
 use super::{App, Usage, terminal};
 use crate::mcp::{self, McpError};
 
-/// Serve the tools over MCP on stdin and stdout
 #[derive(clap::Args)]
 pub struct Args {
     /// Serve exactly these tools [default: those of installed plugins and configured servers, `retrieve`

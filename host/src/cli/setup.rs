@@ -8,7 +8,6 @@ use super::{App, terminal};
 use crate::redact::Redactor;
 use crate::setup::{self, Agent, Scope};
 
-/// Add cofferdam's MCP server, and its hook for shell output, to another agent
 #[derive(clap::Args)]
 pub struct Args {
     /// The agent
