@@ -50,6 +50,10 @@ class Server:
             raise Failed(f"{self._name} answered `{call[0]}` with {result}")
         return seconds
 
+    def ping(self) -> float:
+        """One round trip that asks for no work."""
+        return self._request("ping", {})[1]
+
     def peak(self) -> int:
         """The most resident bytes so far."""
         status = Path(f"/proc/{self._process.pid}/status").read_text()

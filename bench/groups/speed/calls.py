@@ -52,6 +52,8 @@ def over_mcp(bench: Bench) -> Iterator[Comparison]:
         our_times, their_times = interleave(count, *sides)
         yield Comparison("A warm `read` over MCP", our_times, name, their_times, within(1 / 2))
         yield compare_memory("Peak memory of that server", ours.peak(), name, theirs.peak(), within(1 / 4))
+        pings, their_times = interleave(count, ours.ping, sides[1])
+        yield Comparison("A `ping` over MCP, which runs no tool", pings, "that server's read", their_times)
 
 
 def whole_process(bench: Bench) -> Iterator[Comparison]:

@@ -8,7 +8,7 @@ from harness.bench import READ, SMALL_TEXT, Bench, Call
 from harness.figures import Aim, Comparison, compare_memory, interleave, within
 from harness.mcp import Server
 from harness.outcome import require
-from harness.process import Command
+from harness.process import Command, program
 
 
 def span(batch: Command) -> Callable[[], float]:
@@ -26,6 +26,12 @@ def two_cores(bench: Bench) -> Iterator[Comparison]:
     together, apart = interleave(bench.size(5, 1), *map(span, batches))
     peaks = [batch.peak() for batch in batches]
     yield Comparison("Two CPU-bound calls", together, "one after the other", apart, within(1 / 1.8), peaks)
+    spin = f"awk 'BEGIN {{ for (i = 0; i < {bench.size(15_000_000, 200_000)}; i++); }}'"
+    lines = (f"{spin} & {spin}; wait", f"{spin}; {spin}")
+    together, apart = interleave(
+        bench.size(5, 1), *(Command([program("sh"), "-c", line], sites[0].env).seconds for line in lines)
+    )
+    yield Comparison("The machine's own limit: two `awk` loops", together, "one after the other", apart)
 
 
 def scheduling(bench: Bench) -> Iterator[Comparison]:

@@ -55,14 +55,20 @@ def whole_process(bench: Bench) -> Iterator[Comparison]:
 
     compress = passes(lambda case, file: case.compress(site, file))
     rtk = passes(lambda _, file: peers.rtk(bench, file))
-    ours, theirs = interleave(
+    word = bench.scratch / "word"
+    word.write_text("done\n")
+    idle = site.cofferdam("compress", str(word))
+    ours, theirs, floor = interleave(
         bench.size(15, 1),
         lambda: sum(command.seconds() for command in next(compress)),
         lambda: sum(command.seconds() for command in next(rtk)),
+        lambda: sum(idle.seconds() for _ in corpus),
     )
     peaks = [max(command.peak() for command in next(side)) for side in (compress, rtk)]
     work = f"`compress` over all {len(corpus)} cases, a process each"
     yield Comparison(work, ours, "`rtk pipe`", theirs, within(1), peaks)
+    work = f"`compress` of one word, which starts no engine and stores no original, {len(corpus)} times"
+    yield Comparison(work, floor, "`rtk pipe` over the cases", theirs)
 
 
 def exec_true(bench: Bench) -> Iterator[Comparison]:
