@@ -1,6 +1,7 @@
 //! The record of each call: what it claimed, touched and was refused, and what became of its output.
 
 use std::sync::LazyLock;
+use std::sync::atomic::Ordering;
 use std::time::Duration;
 
 use rusqlite::{Connection, Row, params};
@@ -8,6 +9,9 @@ use serde::{Deserialize, Serialize};
 
 use super::{PATIENCE, Store, StoreError, Survive, redacted, words};
 use crate::redact::Redacted;
+
+/// A sixth of the calls that fill the log between two checkpoints.
+const UPKEEP_CALLS: u64 = 80;
 
 words! {
     /// How a call ended.
@@ -153,16 +157,31 @@ pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Resul
 impl Store {
     /// Stores a call's record, or its newer state, and sets its key.
     pub fn record_call(&self, call: &mut CallRecord, survive: Survive) -> Result<(), StoreError> {
-        call.key = Some(self.write(survive, |db| upsert_call(db, call))?);
+        call.key = Some(self.write(survive, |db| upsert_call(db, call).inspect(|_| self.keep_up(db)))?);
         Ok(())
     }
 
     /// Stores the record of a call that changed nothing, unless that would mean waiting.
     pub fn try_record_call(&self, call: &mut CallRecord) -> bool {
         let Ok(db) = self.connection.try_lock() else { return false };
-        let key = db.busy_timeout(Duration::ZERO).and_then(|()| upsert_call(&db, call));
+        let key = db
+            .busy_timeout(Duration::ZERO)
+            .and_then(|()| upsert_call(&db, call))
+            .inspect(|_| self.keep_up(&db));
         let _ = db.busy_timeout(PATIENCE);
         key.map(|key| call.key = Some(key)).is_ok()
+    }
+
+    /// Keeps a long run of calls from piling up work. Both steps only save time or memory, so
+    /// neither can fail a call.
+    fn keep_up(&self, db: &Connection) {
+        if self.recorded.fetch_add(1, Ordering::Relaxed) % UPKEEP_CALLS == UPKEEP_CALLS - 1 {
+            // SQLite caches each page that it has filled, though it will not read them again.
+            let _ = db.execute_batch("PRAGMA shrink_memory");
+            // Every call waits while a checkpoint syncs the log, so most of that is done beforehand.
+            let log = self.log_path();
+            let _ = std::thread::Builder::new().spawn(|| std::fs::File::open(log)?.sync_data());
+        }
     }
 
     /// A session's calls, in the order recorded.

@@ -10,6 +10,7 @@ mod state;
 
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::PathBuf;
+use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -85,6 +86,8 @@ pub struct Store {
     home: Home,
     path: PathBuf,
     connection: Mutex<Connection>,
+    /// How many calls this process has recorded.
+    recorded: AtomicU64,
 }
 
 impl Store {
@@ -103,7 +106,12 @@ impl Store {
         }
         let connection =
             Connection::open(&path).map_err(|cause| StoreError::Sqlite { path: path.clone(), cause })?;
-        let store = Self { home: home.clone(), path, connection: Mutex::new(connection) };
+        let store = Self {
+            home: home.clone(),
+            path,
+            connection: Mutex::new(connection),
+            recorded: AtomicU64::new(0),
+        };
         store.read(|db| {
             db.busy_timeout(PATIENCE)?;
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
@@ -115,13 +123,17 @@ impl Store {
         if store.version()? < MIGRATIONS.len() {
             store.migrate()?;
         }
-        if std::fs::metadata(home.root.join("store.db-wal")).is_ok_and(|log| log.len() > LONG_LOG_BYTES) {
+        if std::fs::metadata(store.log_path()).is_ok_and(|log| log.len() > LONG_LOG_BYTES) {
             // Only an optimisation, so it neither waits for other processes nor fails the command.
             store.read(|db| db.busy_timeout(Duration::ZERO))?;
             let _ = store.empty_log();
             store.read(|db| db.busy_timeout(PATIENCE))?;
         }
         Ok(store)
+    }
+
+    fn log_path(&self) -> PathBuf {
+        self.path.with_extension("db-wal")
     }
 
     fn version(&self) -> Result<usize, StoreError> {
