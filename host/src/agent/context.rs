@@ -133,10 +133,13 @@ impl ToolCall {
 impl Host {
     /// A context in this session, or in the workspace's main one.
     pub(crate) fn context(&self, session: Option<&Session>) -> Result<Context, Error> {
-        let session = match session {
-            Some(session) => session.clone(),
-            None => self.store()?.main_session(self.workspace_key())?,
-        };
-        Ok(Context::new(Some(session)))
+        Ok(Context::new(Some(self.session_or_main(session)?)))
+    }
+
+    pub(super) fn session_or_main(&self, session: Option<&Session>) -> Result<Session, Error> {
+        match session {
+            Some(session) => Ok(session.clone()),
+            None => Ok(self.store()?.main_session(self.workspace_key())?),
+        }
     }
 }

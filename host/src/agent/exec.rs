@@ -115,7 +115,7 @@ impl Host {
         self.shape_into(&mut outcome, original, &job).await;
         (outcome.ended, outcome.record.ended) = (Instant::now(), Some(store::now()));
         // Shaping goes on where the store cannot be written, as inside another agent's sandbox.
-        if let Ok(Context { session: Some(session), .. }) = self.context(context.session.as_ref()) {
+        if let Ok(session) = self.session_or_main(context.session.as_ref()) {
             outcome.record.session = session.key;
             self.record(&mut outcome, Survive::Kill).await;
         }

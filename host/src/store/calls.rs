@@ -117,11 +117,12 @@ pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
 pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Result<i64> {
     static SQL: LazyLock<String> = LazyLock::new(|| {
         format!(
-        "INSERT INTO calls ({COLUMNS}) VALUES ({}?) ON CONFLICT (key) DO UPDATE SET touched = ?10, refusals = ?11, status = ?13,
-         ended = ?15, result = ?16, handle = ?17, decision = ?18, reason = ?19, transformer = ?20, original_bytes = ?21,
-         critical_total = ?22, critical_kept = ?23, critical_restored = ?24, retrieved = ?25",
-        "?, ".repeat(24)
-    )
+            "INSERT INTO calls ({COLUMNS}) VALUES ({}?) ON CONFLICT (key) DO UPDATE SET
+             touched = ?10, refusals = ?11, status = ?13, ended = ?15, result = ?16, handle = ?17,
+             decision = ?18, reason = ?19, transformer = ?20, original_bytes = ?21,
+             critical_total = ?22, critical_kept = ?23, critical_restored = ?24, retrieved = ?25",
+            "?, ".repeat(24)
+        )
     });
     let shaping = &call.shaping;
     db.prepare_cached(&SQL)?.execute(params![
