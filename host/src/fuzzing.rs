@@ -13,8 +13,8 @@ pub use self::redact::redact;
 pub use self::stream::stream;
 
 /// Input is cut here, below the sizes at which the host stops holding a line whole.
-const MOST_BYTES: usize = 16 << 10;
+const MAX_BYTES: usize = 16 << 10;
 
 fn bounded(data: &[u8]) -> &[u8] {
-    &data[..data.len().min(MOST_BYTES)]
+    &data[..data.len().min(MAX_BYTES)]
 }

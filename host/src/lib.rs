@@ -1,61 +1,67 @@
 //! An LLM agent host whose tools, output transformers and memory distillers are WebAssembly
 //! components that are not trusted.
 //!
-//! Call [`init`] first in `main`, open a [`Host`], and give it calls. `examples/embed.rs` is a
-//! whole program.
+//! Call [`init`] first in `main`, open a [`Host`], and give it calls:
+//!
+//! ```no_run
+//! use cofferdam::{Host, Options};
+//!
+//! fn main() -> Result<(), Box<dyn std::error::Error>> {
+//!     cofferdam::init();
+//!     let runtime = tokio::runtime::Runtime::new()?;
+//!     let host = Host::open(Options::new("."))?;
+//!     let calls = [("read", serde_json::json!({"path": "README.md"}))];
+//!     for result in runtime.block_on(host.batch(calls))? {
+//!         println!("{}", result.text);
+//!     }
+//!     Ok(())
+//! }
+//! ```
+//!
+//! The host logs through the `tracing` crate, at the level `DEBUG`, and only redacted text.
 
 #![warn(missing_docs)]
 
+// `docs/architecture.md` lists these in order. Each uses only those before it there.
 mod access;
-mod agent;
-mod amounts;
 mod author;
-mod child;
-mod cli;
+mod command;
 mod config;
-mod error;
+mod conversation;
+mod dispatch;
+mod frontend;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
-mod home;
+mod host;
 mod ledger;
-mod mcp;
 mod memory;
 mod model;
 mod output;
 mod plugin;
-mod recall;
-mod redact;
-mod resolve;
 mod sandbox;
 mod schedule;
-mod setup;
+mod secrets;
+mod spool;
 mod store;
-mod tokens;
+mod system;
 mod transcript;
-mod vault;
-mod web;
+mod undo;
+mod window;
 
-pub use agent::{CallResult, Host, Options, Tool};
+pub use dispatch::Tool;
 #[doc(hidden)]
-pub use cli::main;
-pub use error::Error;
+pub use frontend::main;
+pub use host::{CallResult, Error, ErrorKind, Host, Options};
 
 /// Call this first in `main`, before any thread starts.
 ///
-/// The host runs the current program again to compile a stranger's component and to supervise a
+/// The host runs the current program again to compile a third party's component and to supervise a
 /// command. In such a child this function does that job and exits; otherwise it returns at once.
 pub fn init() {
-    match child::job() {
-        Some((job, args)) if job == "reap" => sandbox::command::reap(args),
+    match system::child::job() {
+        Some((job, args)) if job == "reap" => command::reap(args),
         Some(_) => sandbox::compile_child(),
         None => {}
     }
-}
-
-/// Runs work that blocks on a thread meant for that.
-async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
-    tokio::task::spawn_blocking(work)
-        .await
-        .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
 }

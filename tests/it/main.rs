@@ -1,6 +1,7 @@
 //! Tests that drive the real binary, with real components, in temporary folders.
 //! They are one program, because each test program links wasmtime anew.
 
+mod api;
 mod artifacts;
 mod authoring;
 mod bundled;
@@ -14,8 +15,10 @@ mod equivalence;
 mod foreign;
 mod install;
 mod jobs;
+mod layout;
 mod ledger;
 mod limits;
+mod logging;
 mod mcp;
 mod network;
 mod recall;
@@ -27,7 +30,9 @@ mod setup;
 mod shaping;
 mod support;
 mod tools;
+mod tour;
 mod transfer;
 mod turns;
 mod undo;
+mod user_files;
 mod window;

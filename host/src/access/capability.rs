@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 
 use super::{Claim, Command, Footprint, Grant, Grants, HostPattern, Workspace};
-use crate::resolve::{resolve, resolve_parent};
+use crate::system::{resolve, resolve_parent};
 
 const MAX_CLAIMS: usize = 1000;
 

@@ -1,4 +1,4 @@
-//! What a call may touch: claims, grants, protected paths and conflicts.
+//! What a call may touch: claims, grants, protected paths, conflicts and standing rules.
 //!
 //! Capability = the plugin's grant ∩ this call's claims − protected paths.
 
@@ -8,10 +8,14 @@ mod footprint;
 mod grant;
 mod net;
 mod protect;
+pub mod rules;
+mod shell_line;
 
 pub use capability::{Capability, Refusal, Use, expand_home, leaves_workspace};
 pub use claim::{Claim, Command};
 pub use footprint::Footprint;
 pub use grant::{Grant, Grants};
 pub use net::{Endpoint, HostPattern};
-pub use protect::{Workspace, is_env_file};
+pub use protect::{HoldsOwnFiles, Workspace};
+pub use rules::Rule;
+pub use shell_line::ShellLine;

@@ -10,7 +10,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use jiff::Timestamp;
 
-use crate::resolve::{resolve, resolve_parent};
+use crate::secrets::{self, EnvFileSecrets};
+use crate::system::{resolve, resolve_parent};
 
 /// How far a file system may round a change time down.
 const TIME_GRAIN_S: i64 = 2;
@@ -21,6 +22,7 @@ const WALK_KEPT_S: i64 = 30;
 #[derive(Debug)]
 pub struct Workspace {
     root: PathBuf,
+    key: String,
     /// cofferdam's home and cache, which no pattern can lift.
     own: Vec<PathBuf>,
     /// Names the user's credentials. It is asked only when a path leaves the workspace.
@@ -29,6 +31,17 @@ pub struct Workspace {
     protect: Option<Gitignore>,
     protect_write: Option<Gitignore>,
     latest_walk: Mutex<Option<Walk>>,
+}
+
+/// Tools would work in a folder that holds cofferdam's home or cache.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the workspace `{workspace}` contains `{}`, which commands must not reach; work in a project's folder, or name one with -C",
+    own.display()
+)]
+pub struct HoldsOwnFiles {
+    workspace: String,
+    own: PathBuf,
 }
 
 /// The device and inode of each protected file.
@@ -64,6 +77,7 @@ impl Workspace {
             credentials,
             real_credentials: OnceLock::new(),
             latest_walk: Mutex::new(None),
+            key: root.to_string_lossy().into_owned(),
             root,
             own,
         })
@@ -71,6 +85,36 @@ impl Workspace {
 
     pub fn root(&self) -> &Path {
         &self.root
+    }
+
+    /// The workspace as the store names it.
+    pub fn key(&self) -> &str {
+        &self.key
+    }
+
+    /// The name of the lock that a process holds while it changes the workspace.
+    pub fn lock_key(&self) -> String {
+        format!("workspace {}", self.key)
+    }
+
+    /// cofferdam's home and cache.
+    pub fn own_folders(&self) -> &[PathBuf] {
+        &self.own
+    }
+
+    /// Refuses a workspace that holds cofferdam's own files.
+    pub fn check(&self) -> Result<(), HoldsOwnFiles> {
+        match self.own.iter().find(|own| own.starts_with(&self.root)) {
+            Some(own) => Err(HoldsOwnFiles { workspace: self.key.clone(), own: own.clone() }),
+            None => Ok(()),
+        }
+    }
+
+    /// The secret values in the protected env files, as those are now.
+    pub fn env_file_secrets(&self) -> EnvFileSecrets {
+        secrets::in_env_files(&self.root, |path| {
+            path.file_name().is_some_and(|name| is_env_file(&folded(name))) && self.protects(path, false)
+        })
     }
 
     /// A real path as users write it: relative inside the workspace.
@@ -147,7 +191,7 @@ impl Workspace {
 }
 
 /// Whether a lower-case file name is that of an env file with real values.
-pub fn is_env_file(name: &str) -> bool {
+fn is_env_file(name: &str) -> bool {
     let samples = ["example", "sample", "template", "dist", "defaults", "tmpl"];
     name.starts_with(".env") && !name.split(['.', '-', '_']).any(|part| samples.contains(&part))
 }

@@ -1,7 +1,7 @@
 //! Builds a project's folder into one component that carries its manifest.
 
 use std::fs;
-use std::io::{ErrorKind, Write};
+use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
@@ -9,9 +9,9 @@ use serde_json::Value;
 
 use super::error::AuthorError;
 use super::new::Kind;
-use super::{toolchain, wrap};
-use crate::home;
+use super::{MAX_PROJECT_FILE_BYTES, toolchain, wrap};
 use crate::plugin::Manifest;
+use crate::system;
 
 /// Builds the project in `folder`, and returns the path written: `output`, or `NAME.wasm` there.
 ///
@@ -19,10 +19,10 @@ use crate::plugin::Manifest;
 pub fn build(folder: &Path, output: Option<&Path>) -> Result<PathBuf, AuthorError> {
     let manifest = read_text(folder, "plugin.toml")?;
     let name = Manifest::parse(&manifest)?.name;
-    let project = std::path::absolute(folder).map_err(home::at("find", folder))?;
+    let project = std::path::absolute(folder).map_err(system::file_error("find", folder))?;
     let component = wrap::with_manifest(compile(&project)?, &manifest)?;
     let path = output.map_or_else(|| folder.join(format!("{name}.wasm")), Path::to_owned);
-    replace(&path, &component).map_err(home::at("write", &path))?;
+    replace(&path, &component).map_err(system::file_error("write", &path))?;
     Ok(path)
 }
 
@@ -64,7 +64,7 @@ fn declared_kind(
 }
 
 fn toml_value(text: &str) -> Result<Value, String> {
-    toml::from_str(text).map_err(|error| error.to_string())
+    toml::from_str(text).map_err(system::clip_lines)
 }
 
 fn json_value(text: &str) -> Result<Value, String> {
@@ -72,15 +72,13 @@ fn json_value(text: &str) -> Result<Value, String> {
 }
 
 fn read_text(folder: &Path, file: &str) -> Result<String, AuthorError> {
-    let path = folder.join(file);
-    match fs::read_to_string(&path) {
-        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
-        Err(error) if error.kind() == ErrorKind::NotFound => {
-            let problem = format!("it has no {file}; `cofferdam plugin new` writes a whole project");
-            Err(AuthorError::project(folder, problem))
-        }
-        Err(error) => Err(home::at("read", &path)(error).into()),
-    }
+    let text = system::read_optional(&folder.join(file), MAX_PROJECT_FILE_BYTES)?;
+    text.map(|text| text.content).ok_or_else(|| {
+        AuthorError::project(
+            folder,
+            format!("it has no {file}; `cofferdam plugin new` writes a whole project"),
+        )
+    })
 }
 
 /// Writes a file in one step, so that nobody installs half a component.

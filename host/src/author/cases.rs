@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
+use super::MAX_PROJECT_FILE_BYTES;
 use super::trial::Trial;
-use crate::home::{self, FileError};
+use crate::config::toml_file;
 use crate::plugin::{Manifest, PluginError};
+use crate::system::{self, FileError};
 use crate::transcript::Role;
 
 /// Why the cases could not be run at all.
@@ -70,26 +72,24 @@ pub async fn test(
     cache: &Path,
     update: bool,
 ) -> Result<Vec<Verdict>, CasesError> {
-    let read = |path: &Path| std::fs::read_to_string(path).map_err(home::at("read", path));
+    let read = |path: &Path| system::read_text_file(path, MAX_PROJECT_FILE_BYTES);
     let path = folder.join("cases.toml");
     let unreadable = |cause: String| CasesError::Unreadable { path: path.clone(), cause };
     let text = read(&path)?;
-    let cases: Cases = toml::from_str(&text).map_err(|cause| unreadable(cause.to_string()))?;
-    let mut document: toml_edit::DocumentMut =
-        text.parse().map_err(|cause: toml_edit::TomlError| unreadable(cause.to_string()))?;
-    let manifest = Manifest::parse(&read(&folder.join("plugin.toml"))?)?;
+    let cases: Cases = toml_file::parse(&text.content, &["case", "*", "settings"]).map_err(unreadable)?;
+    let manifest = Manifest::parse(&read(&folder.join("plugin.toml"))?.content)?;
     manifest.refuse_bundled_name()?;
     let component = built.unwrap_or_else(|| folder.join(format!("{}.wasm", manifest.name)));
     let trial = Trial::install(&component, manifest, cache).await?;
 
-    let mut verdicts = Vec::new();
+    let (mut verdicts, mut updates) = (Vec::new(), Vec::new());
     for (index, case) in cases.case.iter().enumerate() {
         let mut verdict = trial.run(case, folder).await?;
         let (expected, output) = (case.expected.replace("\r\n", "\n"), verdict.output.replace("\r\n", "\n"));
         match expected.trim_end() == output.trim_end() {
             true => {}
             false if update && verdict.faults.is_empty() => {
-                document["case"][index]["expected"] = toml_edit::value(output.trim_end())
+                updates.push((index, output.trim_end().to_owned()))
             }
             false => {
                 let [expected, output] = [expected, output].map(|text| format!("{}\n", text.trim_end()));
@@ -104,7 +104,13 @@ pub async fn test(
         verdicts.push(verdict);
     }
     if update {
-        home::write_atomically(&path, document.to_string().as_bytes())?;
+        let updated = toml_file::edit(&text.content, |document| {
+            for (index, output) in updates {
+                document["case"][index]["expected"] = toml_edit::value(output);
+            }
+            Ok(())
+        });
+        system::write_atomically(&path, &text.encode_file(&updated.map_err(unreadable)?))?;
     }
     Ok(verdicts)
 }

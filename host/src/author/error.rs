@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::process::ExitStatus;
 
-use crate::home::FileError;
 use crate::plugin::PluginError;
+use crate::system::FileError;
 
 /// Why a project could not be created or built.
 #[derive(Debug, thiserror::Error)]

@@ -12,8 +12,8 @@ use clap::ValueEnum;
 use include_dir::{Dir, DirEntry, include_dir};
 
 use super::error::AuthorError;
-use crate::home;
 use crate::plugin::{Manifest, check_name};
+use crate::system;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/host/templates");
 static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
@@ -94,10 +94,10 @@ pub fn create(folder: &Path, name: &str, language: Language, kind: Kind) -> Resu
     for (path, text) in files {
         let path = folder.join(path);
         let parent = path.parent().unwrap_or(folder);
-        fs::create_dir_all(parent).map_err(home::at("create", parent))?;
+        fs::create_dir_all(parent).map_err(system::file_error("create", parent))?;
         File::create_new(&path)
             .and_then(|mut file| file.write_all(text.as_bytes()))
-            .map_err(home::at("write", &path))?;
+            .map_err(system::file_error("write", &path))?;
     }
     Ok(())
 }

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::error::AuthorError;
 use super::new::Kind;
-use crate::home;
+use crate::system;
 
 /// Something that a build needs, and the command that installs it.
 #[derive(Clone, Copy)]
@@ -77,13 +77,13 @@ pub(super) fn rust(folder: &Path) -> Result<Vec<u8>, AuthorError> {
     let module = last_module(&messages).ok_or_else(|| {
         AuthorError::project(folder, "cargo made no module; set `crate-type = [\"cdylib\"]` under `[lib]`")
     })?;
-    Ok(fs::read(&module).map_err(home::at("read", &module))?)
+    Ok(fs::read(&module).map_err(system::file_error("read", &module))?)
 }
 
 /// `cargo` or `rustc`: the usual one, or that of the `chosen` cargo's toolchain.
 fn rust_command(chosen: Option<&Path>, program: &str, folder: &Path) -> Result<Command, AuthorError> {
     let Some(cargo) = chosen else { return Ok(command(program, folder)) };
-    let unusable = |cause: io::Error| home::at("use COFFERDAM_GUEST_CARGO", cargo)(cause);
+    let unusable = |cause: io::Error| system::file_error("use COFFERDAM_GUEST_CARGO", cargo)(cause);
     let cargo = fs::metadata(cargo).and_then(|_| std::path::absolute(cargo)).map_err(unusable)?;
     let inherited = env::var_os("PATH").unwrap_or_default();
     let path = cargo.parent().map(Path::to_owned).into_iter().chain(env::split_paths(&inherited));
@@ -171,8 +171,8 @@ pub(super) fn go(folder: &Path) -> Result<Vec<u8>, AuthorError> {
 pub(super) fn c(folder: &Path) -> Result<Vec<u8>, AuthorError> {
     let mut sources = Vec::new();
     for parent in [folder.to_owned(), folder.join("sdk")] {
-        for entry in fs::read_dir(&parent).map_err(home::at("list", &parent))? {
-            sources.push(entry.map_err(home::at("list", &parent))?.path());
+        for entry in fs::read_dir(&parent).map_err(system::file_error("list", &parent))? {
+            sources.push(entry.map_err(system::file_error("list", &parent))?.path());
         }
     }
     sources.retain(|path| path.extension().is_some_and(|extension| extension == "c"));
@@ -202,10 +202,10 @@ pub(super) fn c(folder: &Path) -> Result<Vec<u8>, AuthorError> {
 
 /// Has `make` write a file in a temporary folder, and returns its bytes.
 fn produce(make: impl FnOnce(&Path) -> Result<String, AuthorError>) -> Result<Vec<u8>, AuthorError> {
-    let scratch = tempfile::tempdir().map_err(home::at("create a folder in", &env::temp_dir()))?;
+    let scratch = tempfile::tempdir().map_err(system::file_error("create a folder in", &env::temp_dir()))?;
     let path = scratch.path().join("plugin.wasm");
     make(&path)?;
-    Ok(fs::read(&path).map_err(home::at("read", &path))?)
+    Ok(fs::read(&path).map_err(system::file_error("read", &path))?)
 }
 
 /// A command whose messages all go to standard error, as standard output is for results.
@@ -220,7 +220,7 @@ fn run(command: &mut Command, need: Need) -> Result<String, AuthorError> {
     let program = PathBuf::from(command.get_program());
     let output = command.output().map_err(|cause| match cause.kind() {
         ErrorKind::NotFound => need.missing(),
-        _ => home::at("run", &program)(cause).into(),
+        _ => system::file_error("run", &program)(cause).into(),
     })?;
     if !output.status.success() {
         let program = program.file_name().unwrap_or_default().to_string_lossy().into_owned();

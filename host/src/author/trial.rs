@@ -7,13 +7,15 @@ use tokio_util::sync::CancellationToken;
 
 use super::cases::{Case, CasesError, Verdict};
 use crate::access::{Grant, Grants, leaves_workspace};
-use crate::agent::{Host, Options, ToolCall};
-use crate::amounts::quantity;
-use crate::home;
+use crate::dispatch::{Approval, Approvals, Context};
+use crate::host::{Host, Options};
+use crate::memory::Failure;
 use crate::output::{Frame, Piece, Reader, render, verify};
 use crate::plugin::{Manifest, Plugin, PluginError, Scope};
 use crate::sandbox::{Chat, Origin, Proposal};
-use crate::tokens;
+use crate::secrets::{Redacted, RedactedStr};
+use crate::system::{self, quantity};
+use crate::transcript::{Arguments, ToolCall, tokens};
 
 pub struct Trial {
     scratch: tempfile::TempDir,
@@ -25,13 +27,14 @@ impl Trial {
     /// Installs the component with what its manifest asks for, short of anything outside the
     /// case's own workspace: testing a stranger's project must not grant it the machine.
     pub async fn install(component: &Path, manifest: Manifest, cache: &Path) -> Result<Self, CasesError> {
-        let scratch = tempfile::tempdir().map_err(home::at("create a folder in", &std::env::temp_dir()))?;
+        let scratch =
+            tempfile::tempdir().map_err(system::file_error("create a folder in", &std::env::temp_dir()))?;
         let trial = Self { scratch, cache: cache.into(), name: manifest.name };
         let host = trial.host(&Case::default())?;
-        let bytes = std::fs::read(component).map_err(home::at("read", component))?;
+        let bytes = std::fs::read(component).map_err(system::file_error("read", component))?;
         let source = component.display().to_string();
-        let (digest, contents) = host.plugins().examine(&trial.name, bytes.clone(), &source).await?;
-        host.plugins().keep(&bytes, &contents)?;
+        let (digest, contents) = host.plugins.examine(&trial.name, bytes.clone(), &source).await?;
+        host.plugins.keep(&bytes, &contents)?;
         let stays_inside = |grant: &Grant| match grant {
             Grant::Read(path) | Grant::Write(path) => !leaves_workspace(path),
             grant => !matches!(grant, Grant::Env(_) | Grant::Secret { .. }),
@@ -48,7 +51,7 @@ impl Trial {
             previous: None,
             scope: Scope::User,
         };
-        host.plugins().change(|installed| {
+        host.plugins.change(|installed| {
             installed.push(plugin);
             Ok(())
         })?;
@@ -59,7 +62,7 @@ impl Trial {
     fn host(&self, case: &Case) -> Result<Arc<Host>, CasesError> {
         let root = self.scratch.path();
         let workspace = root.join(format!("case-{:08x}", fastrand::u32(..)));
-        home::private_folder(&workspace)?;
+        system::private_folder(&workspace)?;
         for (name, content) in &case.files {
             if !Path::new(name).components().all(|part| matches!(part, std::path::Component::Normal(_))) {
                 return Err(CasesError::Unreadable {
@@ -67,11 +70,11 @@ impl Trial {
                     cause: "a case's file needs a plain relative path".into(),
                 });
             }
-            home::write_atomically(&workspace.join(name), content.as_bytes())?;
+            system::write_atomically(&workspace.join(name), content.as_bytes())?;
         }
         let nest = |value, key: &str| toml::Table::from_iter([(key.to_owned(), toml::Value::Table(value))]);
         let config = ["settings", &self.name, "plugins"].into_iter().fold(case.settings.clone(), nest);
-        home::write_atomically(&root.join("home/config.toml"), config.to_string().as_bytes())?;
+        system::write_atomically(&root.join("home/config.toml"), config.to_string().as_bytes())?;
         Ok(Host::open(Options {
             home: Some(root.join("home")),
             cache: Some(self.cache.clone()),
@@ -102,23 +105,19 @@ impl Trial {
         tool: &str,
         case: &Case,
         verdict: &mut Verdict,
-    ) -> Result<(), crate::Error> {
+    ) -> Result<(), Failure> {
         // A name that a bundled tool has taken is offered with the plugin's name in front.
-        let name = if host.tool(tool)?.is_some_and(|found| found.bundled) {
+        let name = if host.catalog.tool(tool)?.is_some_and(|found| found.bundled) {
             format!("{}_{tool}", self.name)
         } else {
             tool.into()
         };
-        let context = crate::agent::Context {
-            approval: crate::agent::Approval::Ask(Arc::new(crate::agent::Approvals::new(
-                true,
-                Vec::new(),
-                None,
-            ))),
+        let context = Context {
+            approval: Approval::Ask(Arc::new(Approvals::new(true, Vec::new(), None))),
             ..host.context(None)?
         };
-        let outcome =
-            host.submit(&Arc::new(context), ToolCall::new(name, serde_json::json!(case.args))).await;
+        let arguments = Arguments::from_value(serde_json::json!(case.args), &host.secrets.redactor());
+        let outcome = host.dispatcher.submit(&Arc::new(context), ToolCall::new(name, arguments)).await;
         let unclaimed = outcome.record.refusals.lines().filter(|refusal| refusal.contains("did not claim"));
         verdict.faults.extend(unclaimed.map(|refusal| format!("access outside the claims: {refusal}")));
         if outcome.ok() == case.fails {
@@ -136,27 +135,27 @@ impl Trial {
         input: &Path,
         case: &Case,
         verdict: &mut Verdict,
-    ) -> Result<(), crate::Error> {
-        let mut spool = host.spool(false);
-        spool.push(&std::fs::read(input).map_err(home::at("read", input))?);
+    ) -> Result<(), Failure> {
+        let mut spool = host.outputs.spool(false);
+        spool.push(&std::fs::read(input).map_err(system::file_error("read", input))?);
         let original = spool.finish();
-        let (plugins, sandbox, redactor) = (host.plugins(), host.sandbox()?, host.redactor());
+        let (plugins, sandbox, redactor) = (&host.plugins, host.plugins.sandbox()?, host.secrets.redactor());
         let plugin = plugins.get(&self.name)?;
         let guest = plugins.guest(&plugin).await?;
         let origin = Origin {
-            tool: "shell".into(),
+            tool: Redacted::fixed("shell"),
             command: case.command.as_deref().map(|line| redactor.redact(line)),
             exit_code: case.exit_code,
         };
-        let budget = host.config().output.budget_bytes;
+        let budget = host.config.output.budget_bytes;
         let call = || plugins.bare_call(&self.name, &CancellationToken::new());
-        let propose = async || -> Result<_, crate::Error> {
+        let propose = async || -> Result<_, Failure> {
             let rank = sandbox.rank(&guest, call(), Arc::new(original.sample()), origin.clone()).await?;
             if rank == 0 {
                 return Ok((rank, None));
             }
             let pieces: Option<Vec<Proposal>> = sandbox
-                .plan(&guest, call(), Arc::new(original.window().clone()), origin.clone(), budget as u32)
+                .plan(&guest, call(), Arc::new(original.start().clone()), origin.clone(), budget as u32)
                 .await?;
             Ok((rank, pieces.map(|pieces| pieces.into_iter().map(Piece::from).collect::<Vec<_>>())))
         };
@@ -168,7 +167,7 @@ impl Trial {
             verdict.note = Some("declined".into());
             return Ok(());
         };
-        let lines: Vec<_> = original.window().lines().collect();
+        let lines: Vec<_> = original.start().lines().collect();
         for piece in &pieces {
             verdict.output += &match piece {
                 Piece::Keep { first, last } => lines
@@ -185,7 +184,7 @@ impl Trial {
             &plan,
             &original,
             &Frame {
-                what: "shell",
+                what: RedactedStr::fixed("shell"),
                 handle: Some("00000000"),
                 exit_code: case.exit_code,
                 budget,
@@ -198,7 +197,7 @@ impl Trial {
                 quantity(shown.critical_restored, "critical line")
             ));
         }
-        let [before, after] = [original.window(), &shown.text].map(|text| tokens::count(text) as f64);
+        let [before, after] = [original.start(), &shown.text].map(|text| tokens::count(text) as f64);
         verdict.note = Some(format!(
             "rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved",
             100.0 - 100.0 * after / before.max(1.0)
@@ -212,11 +211,12 @@ impl Trial {
         name: &str,
         case: &Case,
         verdict: &mut Verdict,
-    ) -> Result<(), crate::Error> {
-        let redactor = host.redactor();
+    ) -> Result<(), Failure> {
+        let redactor = host.secrets.redactor();
         let transcript =
             case.transcript.iter().map(|said| (said.role, redactor.redact(&said.text))).collect();
         let draft = host
+            .plugins
             .distill(
                 &self.name,
                 Chat { name: redactor.redact(name), transcript, reason: "user".into(), remember: true },

@@ -1,9 +1,9 @@
 //! `config get` and `config set`, which keep the file's comments and layout.
 
-use toml_edit::{DocumentMut, Item, Key};
+use toml_edit::{Item, Key, Value};
 
-use super::{Config, ConfigError, LimitSettings, syntax};
-use crate::home::{self, Home};
+use super::{Config, ConfigError, LimitSettings, SETTINGS, rewrite_file, syntax, toml_file};
+use crate::system::Home;
 
 /// The value in force for a dotted key, or for the whole config; `None` when it is not set.
 pub fn get(home: &Home, config: &Config, key: Option<&str>) -> Result<Option<toml::Value>, ConfigError> {
@@ -24,34 +24,38 @@ pub fn get(home: &Home, config: &Config, key: Option<&str>) -> Result<Option<tom
 
 /// Sets a dotted key. The value is read as TOML where the key takes that, else as a string.
 pub fn set(home: &Home, key: &str, value: &str) -> Result<(), ConfigError> {
-    let _lock = home.lock("config")?;
-    let path = std::fs::canonicalize(home.config_file()).unwrap_or_else(|_| home.config_file());
-    let text = home::read_optional(&path)?.unwrap_or_default();
-    let as_string = || edited(home, &text, key, value.into());
-    let new = match value.parse::<toml_edit::Value>() {
-        Ok(typed) => edited(home, &text, key, typed).or_else(|error| as_string().map_err(|_| error)),
-        Err(_) => as_string(),
-    };
-    Ok(home::write_atomically(&path, new?.as_bytes())?)
+    let is_setting = matches!(&parts(key)?[..], [plugins, _, settings, _, ..] if plugins.get() == SETTINGS[0] && settings.get() == SETTINGS[2]);
+    // A plugin must read a setting as it was typed, so a date or `3.10` is stored as a string.
+    let typed = value.parse::<Value>().ok().filter(|typed| match typed {
+        Value::Integer(_) | Value::Float(_) if is_setting => toml_file::prints_as_written(value),
+        Value::Datetime(_) => !is_setting,
+        _ => true,
+    });
+    rewrite_file(home, |_, text| {
+        let as_string = || edited(home, text, key, value.into());
+        match typed {
+            Some(typed) => edited(home, text, key, typed).or_else(|error| as_string().map_err(|_| error)),
+            None => as_string(),
+        }
+    })
 }
 
-fn edited(home: &Home, text: &str, key: &str, value: toml_edit::Value) -> Result<String, ConfigError> {
-    let path = home.config_file();
-    let mut document: DocumentMut = syntax(&path, text.parse())?;
-    let mut item = document.as_item_mut();
-    for part in parts(key)? {
-        let table =
-            item.as_table_like_mut().ok_or_else(|| ConfigError::key(key, "its parent is not a table"))?;
-        let mut implicit = toml_edit::Table::new();
-        implicit.set_implicit(true);
-        item = table.entry(part.get()).or_insert(Item::Table(implicit));
-    }
-    let decor = item.as_value().map(|old| old.decor().clone());
-    *item = Item::Value(value);
-    if let (Some(decor), Some(new)) = (decor, item.as_value_mut()) {
-        *new.decor_mut() = decor;
-    }
-    let new = document.to_string();
+fn edited(home: &Home, text: &str, key: &str, mut value: Value) -> Result<String, ConfigError> {
+    let (path, parts) = (home.config_file(), parts(key)?);
+    let new = toml_file::edit(text, |document| {
+        let mut item = document.as_item_mut();
+        for part in parts {
+            let table =
+                item.as_table_like_mut().ok_or_else(|| format!("the parent of `{key}` is not a table"))?;
+            item = table.entry(part.get()).or_insert(toml_file::implicit_table());
+        }
+        if let Some(old) = item.as_value() {
+            *value.decor_mut() = old.decor().clone();
+        }
+        *item = Item::Value(value);
+        Ok(())
+    });
+    let new = syntax(&path, new)?;
     if Config::parse(&path, text).is_ok() {
         // The fault is in the new value, so a line number would point at text that is not on disk.
         toml::from_str::<Config>(&new).map_err(|error| ConfigError::key(key, error.message()))?;

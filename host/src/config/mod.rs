@@ -1,7 +1,10 @@
 //! The user's `config.toml`, and a workspace's `cofferdam.toml` as far as it is trusted.
 
 mod edit;
+pub mod json_file;
 mod schema;
+pub mod servers;
+pub mod toml_file;
 mod trust;
 
 use std::collections::BTreeMap;
@@ -9,15 +12,19 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 pub use edit::{get, set};
-pub use schema::{Config, Job, LimitSettings, McpServer, Output as OutputSettings, Price, Rule};
+pub use schema::{Config, Job, LimitSettings, McpServer, Output as OutputSettings};
 use toml::{Table, Value};
 pub use trust::Project;
 
-use crate::access::HostPattern;
-use crate::home::{self, FileError, Home};
+use crate::model;
 use crate::sandbox::Limits;
+use crate::system::{self, FileError, Home, Pattern, Text, clip_lines};
 
-const MAX_PATTERN_BYTES: usize = 1024;
+/// The limit for a config or a lockfile. Parsing takes about forty times a file's size in memory.
+const MAX_FILE_BYTES: u64 = 4 << 20;
+const MAX_PROTECT_BYTES: usize = 64 << 10;
+/// Where a config holds the plugins' settings.
+const SETTINGS: [&str; 3] = ["plugins", "*", "settings"];
 
 /// A config that cannot be used.
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +39,7 @@ pub enum ConfigError {
 
 impl ConfigError {
     pub fn key(key: impl Into<String>, cause: impl ToString) -> Self {
-        Self::Key { key: key.into(), cause: cause.to_string() }
+        Self::Key { key: key.into(), cause: clip_lines(cause) }
     }
 }
 
@@ -41,17 +48,17 @@ impl Config {
     /// protections and `deny` rules count.
     pub fn load(home: &Home, project: &Project) -> Result<Self, ConfigError> {
         let path = home.config_file();
-        let text = home::read_optional(&path)?.unwrap_or_default();
+        let text = read_file(&path)?.content;
         let mut config = Self::parse(&path, &text)?;
         if let Some(own_text) = &project.config {
             if project.trusted {
                 Self::parse(&project.config_path(), own_text)?;
-                let mut table: Table = syntax(&path, toml::from_str(&text))?;
-                merge(&mut table, syntax(&project.config_path(), toml::from_str(own_text))?);
+                let mut table: Table = syntax(&path, toml_file::parse(&text, &SETTINGS))?;
+                merge(&mut table, syntax(&project.config_path(), toml_file::parse(own_text, &SETTINGS))?);
                 config = syntax(&project.config_path(), table.try_into())?;
             } else {
                 // Nothing else is even checked: compiling its patterns could stall every command.
-                let mut table: Table = syntax(&project.config_path(), toml::from_str(own_text))?;
+                let mut table: Table = syntax(&project.config_path(), toml_file::parse(own_text, &SETTINGS))?;
                 table.retain(|key, _| matches!(key, "protect" | "protect_write" | "approval"));
                 let own = Self::parse(&project.config_path(), &table.to_string())?;
                 let tightens = |pattern: &String| !pattern.starts_with('!');
@@ -64,10 +71,10 @@ impl Config {
     }
 
     fn parse(path: &Path, text: &str) -> Result<Self, ConfigError> {
-        let config: Self = syntax(path, toml::from_str(text))?;
+        let config: Self = syntax(path, toml_file::parse(text, &SETTINGS))?;
         config
             .check()
-            .map_err(|error| ConfigError::Syntax { path: path.into(), cause: error.to_string() })?;
+            .map_err(|error| ConfigError::Syntax { path: path.into(), cause: clip_lines(error) })?;
         Ok(config)
     }
 
@@ -95,34 +102,39 @@ impl Config {
             [("redact.patterns", &self.redact.patterns), ("output.critical", &self.output.critical)]
         {
             for pattern in patterns {
-                regex::Regex::new(pattern).map_err(|cause| ConfigError::key(key, cause))?;
+                Pattern::new(pattern).map_err(|cause| ConfigError::key(key, cause))?;
             }
         }
         let patterns = self.protect.iter().chain(&self.protect_write);
         require(
-            patterns.map(String::len).sum::<usize>() <= 64 * MAX_PATTERN_BYTES,
+            patterns.map(String::len).sum::<usize>() <= MAX_PROTECT_BYTES,
             "protect",
             "the patterns have 64 KiB at most",
         )?;
         let job_rules = self.jobs.values().flat_map(|job| &job.allow);
         for rule in self.approval.allow.iter().chain(&self.approval.deny).chain(job_rules) {
-            let named =
-                [&rule.tool, &rule.path, &rule.command, &rule.host].iter().any(|field| field.is_some());
-            require(
-                named || rule.network || rule.unconfined,
-                "approval",
-                "a rule needs `tool`, `path`, `command` or `host`",
-            )?;
-            if let Some(path) = &rule.path {
-                require(path.len() <= MAX_PATTERN_BYTES, "approval", "a path has 1024 bytes at most")?;
-                globset::Glob::new(path).map_err(|cause| ConfigError::key("approval", cause))?;
-            }
-            if let Some(host) = &rule.host {
-                host.parse::<HostPattern>()
-                    .map_err(|cause| ConfigError::key("approval", format!("`{host}`: {cause}")))?;
-            }
+            rule.check().map_err(|cause| ConfigError::key("approval", cause))?;
         }
         Ok(())
+    }
+
+    /// The settings of the config's own model, if it names one.
+    pub fn model_settings(&self) -> Option<model::Settings> {
+        self.model.as_deref().map(|name| self.settings_for_model(name))
+    }
+
+    /// The config's address and sizes describe the config's model, so another provider's gets none of them.
+    pub fn settings_for_model(&self, name: &str) -> model::Settings {
+        let same_provider = self.model.as_deref().is_none_or(|own| model::same_provider(own, name));
+        model::Settings {
+            model: name.into(),
+            base_url: self.base_url.clone().filter(|_| same_provider),
+            max_output_tokens: self.max_output_tokens.filter(|_| same_provider),
+            thinking: self.thinking.filter(|_| same_provider),
+            context_window: self.context_window.filter(|_| same_provider),
+            idle_timeout: Duration::from_secs(self.idle_timeout_s),
+            retries: self.retries,
+        }
     }
 
     /// The limits of one plugin's calls.
@@ -176,8 +188,24 @@ pub fn plain(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
+/// The user's `config.toml`, which need not exist.
+fn read_file(path: &Path) -> Result<Text, FileError> {
+    Ok(system::read_optional(path, MAX_FILE_BYTES)?.unwrap_or_else(Text::empty))
+}
+
+/// Changes `config.toml` under a lock. A link stays a link, and the file keeps its encoding.
+fn rewrite_file<E: From<FileError>>(
+    home: &Home,
+    change: impl FnOnce(&Path, &str) -> Result<String, E>,
+) -> Result<(), E> {
+    let _lock = home.lock("config")?;
+    let path = std::fs::canonicalize(home.config_file()).unwrap_or_else(|_| home.config_file());
+    let text = read_file(&path)?;
+    Ok(system::write_atomically(&path, &text.encode_file(&change(&path, &text.content)?))?)
+}
+
 fn syntax<T>(path: &Path, result: Result<T, impl ToString>) -> Result<T, ConfigError> {
-    result.map_err(|cause| ConfigError::Syntax { path: path.into(), cause: cause.to_string() })
+    result.map_err(|cause| ConfigError::Syntax { path: path.into(), cause: clip_lines(cause) })
 }
 
 /// Lists add up, so that a workspace never drops one of the user's rules by naming its own.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::access::Rule;
+use crate::ledger::Price;
 use crate::model::Thinking;
 
 /// Declares a table of the config: unknown keys are errors, and missing ones take their default.
@@ -121,30 +123,6 @@ table! {
     Approval {
         allow: Vec<Rule>,
         deny: Vec<Rule>,
-    }
-}
-
-table! {
-    /// A standing rule. It matches a call when every field that is set matches.
-    Rule {
-        tool: Option<String>,
-        /// A glob, relative to the workspace.
-        path: Option<String>,
-        /// The first words of a command.
-        command: Option<String>,
-        host: Option<String>,
-        network: bool,
-        unconfined: bool,
-    }
-}
-
-table! {
-    /// Prices for a million tokens. Cached input costs as other input unless it has a price.
-    Price {
-        input: f64,
-        output: f64,
-        cache_read: Option<f64>,
-        cache_write: Option<f64>,
     }
 }
 

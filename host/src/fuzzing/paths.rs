@@ -8,7 +8,7 @@ use std::{fs, io};
 use crate::access::{Capability, Claim, Grant, Grants, Use, Workspace};
 
 /// How many `..` a path may hold. The tree lies as deep in its folder, so no path leaves that.
-const MOST_UP: usize = 4;
+const MAX_UP: usize = 4;
 const FILES: [&str; 9] = [
     "outside/note",
     "work/.env",
@@ -39,7 +39,7 @@ static TOP: LazyLock<PathBuf> = LazyLock::new(|| plant().expect("the temporary f
 pub fn paths(data: &[u8]) {
     let text = String::from_utf8_lossy(super::bounded(data));
     let (mut claims, mut tried) = (Vec::new(), Vec::new());
-    for line in text.lines().filter(|line| line.matches("..").count() <= MOST_UP).take(16) {
+    for line in text.lines().filter(|line| line.matches("..").count() <= MAX_UP).take(16) {
         match line.split_once(' ') {
             Some(("read", path)) => claims.push(Claim::Read(in_tree(path))),
             Some(("write", path)) => claims.push(Claim::Write(in_tree(path))),
@@ -80,7 +80,7 @@ pub fn paths(data: &[u8]) {
 }
 
 fn plant() -> io::Result<PathBuf> {
-    let top = tempfile::tempdir()?.keep().canonicalize()?.join("up/".repeat(MOST_UP)).join("top");
+    let top = tempfile::tempdir()?.keep().canonicalize()?.join("up/".repeat(MAX_UP)).join("top");
     for file in FILES.map(|file| top.join(file)) {
         fs::create_dir_all(file.parent().unwrap_or(&top))?;
         fs::write(file, "text")?;

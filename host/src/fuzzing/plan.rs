@@ -3,8 +3,9 @@
 use std::io;
 use std::sync::Arc;
 
-use crate::output::{Critical, Frame, Original, Piece, Reader, Spool, SpoolSetup, render, verify};
-use crate::redact::Redactor;
+use crate::output::{Frame, Piece, Reader, render, verify};
+use crate::secrets::{RedactedStr, Redactor};
+use crate::spool::{Critical, Original, Spool, SpoolSetup};
 
 /// The first line of `data` is a budget and a proposal, as in `400|1-2|some words|7-7`; the rest is
 /// the output. The markers must cover exactly the cuts, each critical line must be shown or counted,
@@ -21,15 +22,20 @@ pub fn plan(data: &[u8]) {
     let critical = Arc::new(Critical::new(&[]).expect("there is no pattern to be wrong"));
     let original = spooled(output, output.len().max(1), &critical);
     let chunked = spooled(output, budget % 13 + 1, &critical);
-    assert_eq!(chunked.window(), original.window(), "chunking changed the original");
-    let lines: Vec<&str> = original.window().split_terminator('\n').collect();
+    assert_eq!(chunked.start(), original.start(), "chunking changed the original");
+    let lines: Vec<&str> = original.start().split_terminator('\n').collect();
 
     let redactor = Redactor::default();
     let ungranted = verify(pieces.clone(), &original, false, &redactor);
     assert!(ungranted.is_err() || !says, "a transformer spoke without the grant");
     let Ok(plan) = verify(pieces.clone(), &original, true, &redactor) else { return };
-    let frame =
-        Frame { what: "shell", handle: Some("ab12cd34"), exit_code: Some(1), budget, reader: Reader::Tool };
+    let frame = Frame {
+        what: RedactedStr::fixed("shell"),
+        handle: Some("ab12cd34"),
+        exit_code: Some(1),
+        budget,
+        reader: Reader::Tool,
+    };
     let rendered = render(&plan, &original, &frame);
     let text = rendered.text.as_str();
     let (body, footer) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::de::IgnoredAny;
 
-use crate::redact::{RedactStream, Redactor};
+use crate::secrets::{RedactStream, Redactor};
 
 const SECRET: &str = "blue-moon-4711";
 

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::de::IgnoredAny;
 
 use crate::model::{Format, Reply, Stop, assemble};
-use crate::redact::Redactor;
+use crate::secrets::Redactor;
 
 /// Reads `data` as a response body in each wire format. A reply must be one that the turn loop can
 /// act on, and must not depend on a byte order mark or on the kind of line end.
@@ -26,24 +26,24 @@ pub fn stream(data: &[u8]) {
 }
 
 fn check(reply: &Reply) {
-    let calls = reply.calls();
+    let (message, calls) = reply.clone().into_message(&Redactor::default());
     match reply.stop {
         Stop::Calls => assert!(!calls.is_empty(), "the reply waits for no call"),
         Stop::Done | Stop::Paused | Stop::Refused => assert!(calls.is_empty(), "a call would get no result"),
         Stop::TokenLimit | Stop::Overflow => {
             assert!(
-                calls.iter().all(|call| call.cut_off || is_json(&call.arguments)),
+                calls.iter().all(|call| call.is_cut_off() || is_json(&call.arguments.redacted)),
                 "half a call would run"
             );
         }
     }
-    let message = reply.message(&Redactor::default());
+
     assert_eq!(message.calls().count(), calls.len());
     let mut ids = HashSet::new();
     for (call, (id, _, arguments)) in calls.iter().zip(message.calls()) {
         assert!(!id.is_empty() && ids.insert(id), "the id `{id}` does not name one call");
         assert_eq!(call.id, id, "the transcript has the calls in another order");
-        assert!(is_json(arguments) || !is_json(&call.arguments), "redaction broke {arguments}");
+        assert!(is_json(arguments) || call.arguments.value.is_err(), "redaction broke {arguments}");
     }
 }
 

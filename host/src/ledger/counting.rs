@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::os::unix::fs::FileExt;
 
 use crate::store::{Store, StoreError, UncountedCall};
-use crate::tokens;
+use crate::transcript::tokens;
 
 const CALLS_IN_A_COMMIT: usize = 1000;
 /// An original of more than `SAMPLES` times `SAMPLE_BYTES` is sampled at even distances.
@@ -42,7 +42,7 @@ pub(super) fn count_in(store: &Store, session: Option<i64>) -> Result<(), StoreE
                     (rate * original_bytes as f64).round() as i64
                 })
             };
-            counts.push([key, original, visible, visible_bytes]);
+            counts.push([key, original, visible]);
         }
         store.set_call_tokens(&counts)?;
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::{Call, Ledger};
-use crate::store;
+use crate::system::time;
 
 /// Rises when a field is removed or changes its meaning.
 const SCHEMA_VERSION: u32 = 1;
@@ -33,7 +33,7 @@ impl Ledger {
     fn sections(&self) -> [Section<'_>; 7] {
         let metadata = json!({
             "schema_version": SCHEMA_VERSION,
-            "exported_at": store::rfc3339(store::now()),
+            "exported_at": time::rfc3339(time::now()),
             "session": self.session,
             "tokenizer": "o200k_base",
         });

@@ -5,7 +5,10 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Call, Ledger, Request};
-use crate::store::{Billed, Decision, PartSource, rfc3339};
+use crate::store::Decision;
+use crate::system::time::rfc3339;
+use crate::transcript::Usage;
+use crate::window::PartSource;
 
 /// One request with its parts.
 #[derive(Debug, Serialize)]
@@ -49,8 +52,8 @@ pub(super) struct Interaction<'a> {
     tool_calls: i64,
     tokens: i64,
     saved_tokens: i64,
-    #[serde(flatten)]
-    billed: Billed,
+    #[serde(flatten, serialize_with = "Usage::as_report_columns")]
+    usage: Usage,
 }
 
 /// A shaped output in a request after the first that held it.
@@ -169,7 +172,7 @@ impl Ledger {
             turn.requests += 1;
             turn.tokens += tokens;
             turn.saved_tokens += saved_tokens;
-            turn.billed += stored.billed;
+            turn.usage += stored.usage;
         }
         for Call { stored, .. } in self.calls.iter().filter(|call| call.stored.turn > 0) {
             turns.entry((stored.session.as_str(), stored.turn)).or_default().tool_calls += 1;

@@ -9,18 +9,28 @@ mod stats;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use self::counting::count_pending;
 pub use self::listings::{Event, RequestDetail};
 pub use self::profile::{Profile, Slice};
 pub use self::stats::Stats;
-use crate::config::Price;
-use crate::model::Usage;
 use crate::store::{
-    Billed, CallFigures, CompactionFigures, PartFigures, RequestFigures, Session, Store, StoreError,
+    CallFigures, CompactionFigures, Decision, PartFigures, RequestFigures, Session, Store, StoreError,
     call_reference,
 };
+use crate::transcript::Usage;
+use crate::window::REPEATED_READ;
+
+/// Prices for a million tokens. Cached input costs as much as other input unless it has a price.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Price {
+    pub input: f64,
+    pub output: f64,
+    pub cache_read: Option<f64>,
+    pub cache_write: Option<f64>,
+}
 
 /// The figures of one session, or of all.
 pub struct Ledger {
@@ -70,8 +80,19 @@ struct Part {
 
 impl Call {
     fn new(stored: CallFigures) -> Self {
-        let unshaped = if stored.retrieved.is_some() { 0 } else { stored.original_tokens };
-        Self { saved_tokens: unshaped - stored.visible_tokens, sends: 0, first_request: None, stored }
+        Self { saved_tokens: stored.saved_tokens(), sends: 0, first_request: None, stored }
+    }
+
+    /// The model saw only a pointer of this size, so the rest of the result counts as saved.
+    fn count_as_pointer(&mut self, bytes: i64, tokens: i64) {
+        let stored = &mut self.stored;
+        stored.decision = Some(Decision::Transformed);
+        stored.reason = Some(REPEATED_READ.into());
+        stored.original_bytes = stored.visible_bytes;
+        stored.original_tokens = stored.visible_tokens;
+        stored.visible_bytes = bytes;
+        stored.visible_tokens = tokens;
+        self.saved_tokens = self.stored.saved_tokens();
     }
 
     fn is_retrieval(&self) -> bool {
@@ -105,7 +126,7 @@ impl Ledger {
         counting::count_in(store, key)?;
         let request = |stored: RequestFigures| {
             // Some servers report no usage, which does not make them free.
-            let usage = Some(Usage::from(stored.billed)).filter(|usage| *usage != Usage::default());
+            let usage = Some(stored.usage).filter(|usage| *usage != Usage::default());
             let cost = prices.get(&stored.model).zip(usage).map(|(price, usage)| cost(price, usage));
             Request { stored, tokens: 0, saved_tokens: 0, reuses: 0, cost }
         };
@@ -117,6 +138,7 @@ impl Ledger {
             compactions: store.compaction_figures(key)?,
         };
         ledger.place_parts(store.part_figures(key)?);
+        ledger.count_pointers();
         ledger.add_up_requests();
         Ok(ledger)
     }
@@ -150,30 +172,53 @@ impl Ledger {
         }
     }
 
+    /// Gives each call that was sent as a pointer the figures of that pointer.
+    fn count_pointers(&mut self) {
+        for part in &self.parts {
+            if let Some((index, bytes)) = part.call.zip(part.stored.pointer_bytes)
+                && self.calls[index].stored.reason.as_deref() != Some(REPEATED_READ)
+            {
+                self.calls[index].count_as_pointer(bytes, part.stored.tokens);
+            }
+        }
+    }
+
     /// Notes where each part enters and leaves, so the cost does not grow with how often it was sent.
     fn add_up_requests(&mut self) {
-        let mut changes: Vec<(i64, i64, i64)> = vec![(0, 0, 0); self.requests.len() + 1];
+        let mut changes = vec![Totals::default(); self.requests.len() + 1];
         for part in &self.parts {
             let Range { start, end } = part.requests;
-            changes[start].0 += part.stored.tokens;
-            changes[end].0 -= part.stored.tokens;
+            changes[start].tokens += part.stored.tokens;
+            changes[end].tokens -= part.stored.tokens;
             let Some(index) = part.call else { continue };
             let call = &mut self.calls[index];
             call.sends += part.requests.len() as i64;
-            changes[start].1 += call.saved_tokens;
-            changes[end].1 -= call.saved_tokens;
+            changes[start].saved_tokens += call.saved_tokens;
+            changes[end].saved_tokens -= call.saved_tokens;
             let first = *call.first_request.get_or_insert(start);
             if call.is_shaped() {
-                changes[start.max(first + 1)].2 += 1;
-                changes[end].2 -= 1;
+                changes[start.max(first + 1)].reuses += 1;
+                changes[end].reuses -= 1;
             }
         }
-        let mut sum = (0, 0, 0);
+        let mut sum = Totals::default();
         for (request, change) in self.requests.iter_mut().zip(changes) {
-            sum = (sum.0 + change.0, sum.1 + change.1, sum.2 + change.2);
-            (request.tokens, request.saved_tokens, request.reuses) = sum;
+            sum.tokens += change.tokens;
+            sum.saved_tokens += change.saved_tokens;
+            sum.reuses += change.reuses;
+            request.tokens = sum.tokens;
+            request.saved_tokens = sum.saved_tokens;
+            request.reuses = sum.reuses;
         }
     }
+}
+
+/// The figures of a [`Request`] that are sums over its parts.
+#[derive(Clone, Copy, Default)]
+struct Totals {
+    tokens: i64,
+    saved_tokens: i64,
+    reuses: i64,
 }
 
 /// What some usage costs, in the currency of the prices.
@@ -190,28 +235,4 @@ pub fn cost(price: &Price, usage: Usage) -> f64 {
 /// `None` when there is nothing to take a share of.
 pub fn share(part: i64, whole: i64) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
-}
-
-impl From<Usage> for Billed {
-    fn from(usage: Usage) -> Self {
-        // A server's figures are outside input, and must not overflow a sum.
-        let bounded = |tokens: u64| i64::from(u32::try_from(tokens).unwrap_or(u32::MAX));
-        Self {
-            input_tokens: bounded(usage.input),
-            cache_read_tokens: bounded(usage.cache_read),
-            cache_write_tokens: bounded(usage.cache_write),
-            output_tokens: bounded(usage.output),
-        }
-    }
-}
-
-impl From<Billed> for Usage {
-    fn from(billed: Billed) -> Self {
-        Self {
-            input: billed.input_tokens.unsigned_abs(),
-            cache_read: billed.cache_read_tokens.unsigned_abs(),
-            cache_write: billed.cache_write_tokens.unsigned_abs(),
-            output: billed.output_tokens.unsigned_abs(),
-        }
-    }
 }

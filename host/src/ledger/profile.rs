@@ -6,17 +6,9 @@ use std::collections::{BTreeMap, HashSet};
 use serde::Serialize;
 
 use super::{Ledger, Request, share};
-use crate::amounts::quantity;
-use crate::store::{Decision, PartSource, Purpose};
-
-const SOURCES: [PartSource; 6] = [
-    PartSource::System,
-    PartSource::Schemas,
-    PartSource::User,
-    PartSource::Assistant,
-    PartSource::Thinking,
-    PartSource::ToolOutput,
-];
+use crate::store::{Decision, Purpose};
+use crate::system::quantity;
+use crate::window::PartSource;
 
 /// Token figures are our own counts, added up over all requests.
 #[derive(Debug, Serialize)]
@@ -98,7 +90,10 @@ impl Ledger {
             model_calls: self.requests.len(),
             tool_calls: self.calls.len(),
             tokens,
-            sources: SOURCES.into_iter().map(|source| slice((source.as_str(), from(source)))).collect(),
+            sources: PartSource::ALL
+                .into_iter()
+                .map(|source| slice((source.as_str(), from(source))))
+                .collect(),
             original_tool_output_tokens: from(PartSource::ToolOutput) + saved,
             zones: [("live", live), ("frozen", frozen), ("protected", protected)].map(slice).into(),
             provider_locked_tokens: from(PartSource::Thinking),
@@ -148,13 +143,13 @@ fn cache_bust(before: &Request, request: &Request) -> Option<CacheBust> {
     let (before, request) = (&before.stored, &request.stored);
     let follows =
         before.session == request.session && [before.purpose, request.purpose] == [Purpose::Turn; 2];
-    if !follows || request.billed.cache_read_tokens * 2 >= request.billed.total_input() {
+    if !follows || request.usage.cache_read * 2 >= request.usage.total_input() {
         return None;
     }
     let changed = match &request.changed {
         _ if before.model != request.model => format!("the model: {}", request.model),
         Some(part) => part.clone(),
-        None if request.billed.cache_read_tokens * 2 >= before.billed.total_input() => {
+        None if request.usage.cache_read * 2 >= before.usage.total_input() => {
             "nothing; most of the request is new".to_owned()
         }
         None => "nothing; the provider's cache expired or is off".to_owned(),
@@ -162,8 +157,8 @@ fn cache_bust(before: &Request, request: &Request) -> Option<CacheBust> {
     Some(CacheBust {
         session: request.session.clone(),
         request: request.request,
-        total_input_tokens: request.billed.total_input(),
-        cache_read_tokens: request.billed.cache_read_tokens,
+        total_input_tokens: request.usage.total_input(),
+        cache_read_tokens: request.usage.cache_read,
         changed,
     })
 }

@@ -5,7 +5,8 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use super::{Call, Ledger, share};
-use crate::store::{Billed, Decision};
+use crate::store::Decision;
+use crate::transcript::Usage;
 
 /// `docs/ledger.md` defines each figure.
 #[derive(Debug, Default, Serialize)]
@@ -33,8 +34,8 @@ pub struct Stats {
     pub request_tokens_after: i64,
     pub whole_request_saving: Option<f64>,
     pub new_input_saving: Option<f64>,
-    #[serde(flatten)]
-    pub billed: Billed,
+    #[serde(flatten, serialize_with = "Usage::as_report_columns")]
+    pub usage: Usage,
     pub cache_share: Option<f64>,
     pub cost: Option<f64>,
     pub unpriced_requests: i64,
@@ -96,7 +97,7 @@ impl Ledger {
             stats.request_tokens_after += request.tokens;
             stats.saved_tokens_with_reuses += request.saved_tokens;
             stats.reuses += request.reuses;
-            stats.billed += request.stored.billed;
+            stats.usage += request.stored.usage;
             match request.cost {
                 Some(cost) => *stats.cost.get_or_insert(0.0) += cost,
                 None => stats.unpriced_requests += 1,
@@ -107,10 +108,10 @@ impl Ledger {
         stats.request_tokens_before = stats.request_tokens_after + stats.saved_tokens_with_reuses;
         stats.effective_saving = share(stats.saved_bytes, stats.original_bytes);
         stats.whole_request_saving = share(stats.saved_tokens_with_reuses, stats.request_tokens_before);
-        let new_input = stats.billed.input_tokens + stats.billed.cache_write_tokens;
+        let new_input = stats.usage.input + stats.usage.cache_write;
         stats.new_input_saving =
             share(saved_on_first_send, new_input + saved_on_first_send).filter(|_| new_input > 0);
-        stats.cache_share = share(stats.billed.cache_read_tokens, stats.billed.total_input());
+        stats.cache_share = share(stats.usage.cache_read, stats.usage.total_input());
         stats.critical_retention = share(stats.critical_kept, stats.critical_lines);
         stats
     }

@@ -7,14 +7,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Failure, MemoryError, digest, folder, time};
-use crate::agent::{Host, RecordedModel};
-use crate::home;
+use super::{Failure, MemoryError, digest, folder};
+use crate::conversation::RecordedModel;
+use crate::host::Host;
 use crate::model::{self, Model};
-use crate::recall::{head, index_session};
-use crate::redact::Redacted;
 use crate::sandbox::{Chat, Completer, Draft};
+use crate::secrets::Redacted;
+use crate::store::recall::index_session;
 use crate::store::{self, ClosingRecord, DigestRecord, Kind, Session};
+use crate::system::{self, blocking, time};
 
 const SUMMARY_LINES: usize = 5;
 const SUMMARY_LINE_BYTES: usize = 500;
@@ -69,7 +70,7 @@ pub struct Idle {
 
 /// The workspace's latest chat. It may be closed, so that a repeated close never takes another.
 pub fn latest_chat(host: &Host) -> Result<Session, MemoryError> {
-    let sessions = host.store()?.sessions(Some(host.workspace_key()))?;
+    let sessions = host.store()?.sessions(Some(host.workspace.key()))?;
     sessions.into_iter().find(|session| session.kind == Kind::Chat).ok_or(MemoryError::NoChat)
 }
 
@@ -83,9 +84,9 @@ pub async fn close_idle(
         return Err(MemoryError::MainSession);
     }
     choose_distiller(host, options)?;
-    let until = store::now().saturating_sub((idle.days * time::DAY_MS) as i64);
+    let until = time::now().saturating_sub((idle.days * time::DAY_MS as f64) as i64);
     let sessions = host.store()?.idle_sessions(
-        host.workspace_key(),
+        host.workspace.key(),
         idle.kind,
         idle.since.unwrap_or(i64::MIN),
         until,
@@ -111,8 +112,8 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
     let distiller = choose_distiller(host, &options)?;
     let store = host.store()?;
     // A second close waits for the first, where the session's own lock would refuse it.
-    let (home, key) = (host.home().clone(), format!("close {}", session.id));
-    let _closing = crate::blocking(move || home.lock(&key)).await?;
+    let (home, key) = (host.home.clone(), format!("close {}", session.id));
+    let _closing = blocking(move || home.lock(&key)).await?;
     let _session = store.lock_session(session)?;
 
     let messages = store.messages(session.key)?;
@@ -125,7 +126,7 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
     let already = record.finished && (options.remember || !record.remember);
     record.remember &= options.remember;
     record.error = None;
-    store.begin_closing(session.key, &host.redactor().redact(&options.reason), &record)?;
+    store.begin_closing(session.key, &host.secrets.redact(&options.reason), &record)?;
 
     let transcript: Vec<_> = messages
         .iter()
@@ -146,7 +147,7 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
         if let Err(cause) =
             distill_and_publish(host, session, &distiller, chat, options.model, &mut record).await
         {
-            let cause = host.redactor().redact(&cause.to_string()).into_string();
+            let cause = host.secrets.redact(&cause.to_string()).into_string();
             record.error = Some(cause.clone());
             store.save_closing(session.key, &record, None)?;
             return Err(MemoryError::Digest { session: session.id.clone(), cause });
@@ -164,10 +165,13 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
 }
 
 fn choose_distiller(host: &Host, options: &Closing) -> Result<String, MemoryError> {
-    let default =
-        if options.model.is_some() || host.model_settings().is_some() { "summarise" } else { "extract" };
-    let name = options.distiller.as_deref().or(host.config().memory.distiller.as_deref()).unwrap_or(default);
-    let plugin = host.plugins().get(name).map_err(crate::Error::from)?;
+    let default = if options.model.is_some() || host.config.model_settings().is_some() {
+        "summarise"
+    } else {
+        "extract"
+    };
+    let name = options.distiller.as_deref().or(host.config.memory.distiller.as_deref()).unwrap_or(default);
+    let plugin = host.plugins.get(name)?;
     if plugin.contents.distiller { Ok(name.into()) } else { Err(MemoryError::NotDistiller(name.into())) }
 }
 
@@ -184,9 +188,10 @@ async fn distill_and_publish(
     let draft = match record.digest.clone() {
         Some(draft) => draft,
         None => {
-            let model =
-                settings.or_else(|| host.model_settings()).map(|settings| completer(host, session, settings));
-            let draft = host.distill(distiller, chat, model).await?;
+            let model = settings
+                .or_else(|| host.config.model_settings())
+                .map(|settings| completer(host, session, settings));
+            let draft = host.plugins.distill(distiller, chat, model).await?;
             let draft = accept(host, session, &chat_link, &draft, record.remember)
                 .map_err(|fault| format!("distiller `{distiller}` gave an invalid draft: {fault}"))?;
             record.digest = Some(draft.clone());
@@ -199,7 +204,7 @@ async fn distill_and_publish(
         let name = write_digest(host, session, &chat_link, &draft, record)?;
         links = format!("{links} (session {}); its digest is [[{name}]]", session.id);
     }
-    let summary = Redacted::composed(format!("{links}.\n{}", draft.summary).trim_end().into());
+    let summary = host.secrets.redact(format!("{links}.\n{}", draft.summary).trim_end());
     store.save_closing(session.key, &ClosingRecord { finished: true, ..record.clone() }, Some(&summary))?;
     Ok(())
 }
@@ -212,7 +217,7 @@ fn accept(
     draft: &Draft,
     remember: bool,
 ) -> Result<DigestRecord, digest::DigestError> {
-    let (redactor, now) = (host.redactor(), store::now());
+    let (redactor, now) = (host.secrets.redactor(), time::now());
     let mut body = String::new();
     if remember {
         let text =
@@ -220,16 +225,15 @@ fn accept(
         body = digest::check(&text)?.body;
     }
     let summary = redactor.redact(&draft.summary);
-    let lines =
-        summary.split(['\n', '\r']).map(str::trim).filter(|line| !line.is_empty()).take(SUMMARY_LINES);
-    let lines: Vec<_> =
-        lines.map(|line| head(&Redacted::composed(line.into()), SUMMARY_LINE_BYTES)).collect();
+    let lines = summary.borrowed().split_after(&['\n', '\r']).map(|line| line.part(str::trim));
+    let lines = lines.filter(|line| !line.is_empty()).take(SUMMARY_LINES);
+    let lines = lines.map(|line| Redacted::from(line).head(SUMMARY_LINE_BYTES));
     let title = digest::link_name(&redactor.redact(&draft.title)).unwrap_or_else(|| chat_link.into());
     Ok(DigestRecord {
         time: now,
-        title: Redacted::composed(title),
-        summary: Redacted::join(&lines, "\n"),
-        body: Redacted::composed(body),
+        title: redactor.redact(&title),
+        summary: Redacted::join(lines, "\n"),
+        body: redactor.redact(&body),
     })
 }
 
@@ -241,7 +245,7 @@ fn write_digest(
     draft: &DigestRecord,
     record: &mut ClosingRecord,
 ) -> Result<String, MemoryError> {
-    let _folder = host.home().lock("digests")?;
+    let _folder = host.home.lock("digests")?;
     let (folder, date) = (folder::locate(host), time::local_date(draft.time));
     // The name was free when it was stored, so a file there that names this session is this digest.
     let ours = |path: &PathBuf| matches!(digest::read(path), Ok(Some(found)) if found.session.as_ref() == Some(&session.id));
@@ -252,7 +256,7 @@ fn write_digest(
             let path = folder::free_path(&folder, &format!("{date} - {title}"))?;
             record.path = Some(path.to_string_lossy().into_owned());
             host.store()?.save_closing(session.key, record, None)?;
-            home::write_atomically(
+            system::write_atomically(
                 &path,
                 digest::render(chat_link, &session.id, date, &draft.body).as_bytes(),
             )?;

@@ -5,6 +5,8 @@ use std::path::Path;
 use jiff::civil::Date;
 use serde_norway::{Mapping, Value};
 
+use crate::system::{Text, yaml};
+
 const MAX_BYTES: usize = 1 << 20;
 const MAX_FRONT_MATTER_BYTES: usize = 16 << 10;
 const MAX_NAME_BYTES: usize = 120;
@@ -15,7 +17,7 @@ pub enum DigestError {
     #[error("a digest starts with front matter between two `---` lines, of 16 KiB at most")]
     NoFrontMatter,
     #[error("the front matter is not valid YAML: {0}")]
-    Yaml(serde_norway::Error),
+    Yaml(yaml::YamlError),
     #[error("`type` must be `digest`")]
     Type,
     #[error("`{0}` is empty")]
@@ -68,8 +70,8 @@ pub fn read(path: &Path) -> Result<Option<Digest>, DigestError> {
     match std::fs::metadata(path) {
         Ok(file) if file.len() > MAX_BYTES as u64 => Err(DigestError::TooLong),
         Ok(file) if file.is_file() => {
-            let bytes = std::fs::read(path).map_err(DigestError::Unreadable)?;
-            check(&String::from_utf8_lossy(&bytes)).map(Some)
+            let text = Text::open(path, MAX_BYTES as u64).and_then(Text::undamaged);
+            check(&text.map_err(DigestError::Unreadable)?.content).map(Some)
         }
         _ => Ok(None),
     }
@@ -90,7 +92,7 @@ pub fn check(text: &str) -> Result<Digest, DigestError> {
     if front.len() > MAX_FRONT_MATTER_BYTES {
         return Err(DigestError::NoFrontMatter);
     }
-    let fields: Option<Mapping> = serde_norway::from_str(&front).map_err(DigestError::Yaml)?;
+    let fields: Option<Mapping> = yaml::parse(&front).map_err(DigestError::Yaml)?;
     let field = |name: &str| {
         let named = |key: &Value| key.as_str().is_some_and(|key| key.eq_ignore_ascii_case(name));
         fields.iter().flatten().find(|(key, _)| named(key)).and_then(|(_, value)| scalar(value))

@@ -4,21 +4,21 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::MemoryError;
-use crate::agent::Host;
-use crate::home;
-use crate::resolve::real_path;
+use crate::conversation::MAX_INSTRUCTIONS_BYTES;
+use crate::host::Host;
+use crate::system::{self, Text, real_path};
 
 /// Appends a bullet to `AGENTS.md`, or to `CLAUDE.md` if only that exists, and gives the path.
 pub fn remember(host: &Host, text: &str) -> Result<PathBuf, MemoryError> {
-    let text = host.redactor().redact(text.trim());
+    let text = host.secrets.redact(text.trim());
     if text.is_empty() {
         return Err(MemoryError::NothingToRemember);
     }
-    let workspace = host.workspace();
+    let workspace = &host.workspace;
     let [agents, claude] = ["AGENTS.md", "CLAUDE.md"].map(|name| workspace.root().join(name));
     let path = if !agents.exists() && claude.exists() { claude } else { agents };
     // A cloned repository may hold a link to anywhere.
-    let real = real_path(&path).map_err(home::at("find", &path))?;
+    let real = real_path(&path).map_err(system::file_error("find", &path))?;
     let markdown = real.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("md"));
     if !markdown || !real.starts_with(workspace.root()) || workspace.protects(&real, true) {
         let problem = "is protected, or is a link to something other than a Markdown file of this workspace";
@@ -26,13 +26,15 @@ pub fn remember(host: &Host, text: &str) -> Result<PathBuf, MemoryError> {
     }
     let append = || {
         let mut file = std::fs::File::options().create(true).append(true).open(&real)?;
-        let old = std::fs::read(&real)?;
-        let newline = if old.windows(2).any(|pair| pair == b"\r\n") { "\r\n" } else { "\n" };
-        let gap = if old.is_empty() || old.ends_with(b"\n") { "" } else { newline };
-        let bullet = text.lines().collect::<Vec<_>>().join(&format!("{newline}  "));
-        file.write_all(format!("{gap}- {bullet}{newline}").as_bytes())?;
+        let old = Text::open(&real, MAX_INSTRUCTIONS_BYTES)?;
+        // ASCII is the same in the older encodings. Any other text would leave the file in two.
+        let is_safe_to_add = text.is_ascii() && !old.content.contains('\0');
+        let old = if is_safe_to_add { old } else { old.undamaged()? };
+        let gap = if old.content.is_empty() || old.content.ends_with('\n') { "" } else { "\n" };
+        let bullet = text.lines().collect::<Vec<_>>().join("\n  ");
+        file.write_all(&old.encode(&format!("{gap}- {bullet}\n")))?;
         file.sync_all()
     };
-    append().map_err(home::at("write", &path))?;
+    append().map_err(system::file_error("write", &path))?;
     Ok(path)
 }

@@ -1,13 +1,12 @@
-//! What the agent keeps across sessions: digests of closed chats, scheduled jobs, and
-//! the export and import of sessions.
+//! What the agent keeps across sessions: digests of closed chats, and the export and import of sessions.
 
 mod close;
 mod digest;
 mod folder;
 mod instructions;
-pub mod jobs;
+
 mod rebuild;
-pub mod time;
+
 pub mod transfer;
 
 use std::path::PathBuf;
@@ -16,22 +15,23 @@ pub use close::{Closed, Closing, Idle, close, close_idle, latest_chat};
 pub use instructions::remember;
 pub use rebuild::rebuild_index;
 
-use crate::home::FileError;
+use crate::plugin::PluginError;
 use crate::store::StoreError;
+use crate::system::FileError;
 
 /// Whatever stops a digest or a job is recorded as a sentence, and nothing acts on its type.
-type Failure = Box<dyn std::error::Error + Send + Sync>;
+pub type Failure = Box<dyn std::error::Error + Send + Sync>;
 
 #[derive(Debug, thiserror::Error)]
 pub enum MemoryError {
     #[error(transparent)]
-    Host(#[from] crate::Error),
+    Plugin(#[from] PluginError),
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
     File(#[from] FileError),
     #[error(transparent)]
-    Recall(#[from] crate::recall::RecallError),
+    Recall(#[from] crate::store::recall::RecallError),
     #[error("this workspace has no chat; `cofferdam sessions list` shows its other sessions")]
     NoChat,
     #[error("the main session stays open; name a chat to close")]
@@ -48,8 +48,7 @@ pub enum MemoryError {
     Unusable { path: PathBuf, problem: &'static str },
     #[error("there is nothing to remember; give the text too")]
     NothingToRemember,
-    #[error("job `{name}`: {cause}")]
-    Job { name: String, cause: String },
+
     #[error("`{file}`, line {line}: {cause}; nothing was imported")]
     Line { file: String, line: usize, cause: String },
     #[error("cannot write the export: {0}")]

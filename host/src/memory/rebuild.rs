@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::{MemoryError, digest};
-use crate::agent::Host;
-use crate::recall::searchable;
+use crate::host::Host;
+use crate::store::recall::searchable;
 
 /// Builds the index anew from the messages and the digest files, and gives the number of entries.
 /// A digest that an edit made invalid is reported after the rest is done.
 pub fn rebuild_index(host: &Host) -> Result<u64, MemoryError> {
-    let (store, redactor) = (host.store()?, host.redactor());
+    let (store, redactor) = (host.store()?, host.secrets.redactor());
     let mut faults = Vec::new();
     for (session, id, mut closing) in store.written_digests()? {
         let (Some(path), Some(stored)) = (&closing.path, &mut closing.digest) else { continue };

@@ -8,7 +8,7 @@ use super::history::{Said, Turn, turns, wire_name};
 use super::reply::Part;
 use super::stream::{Assembly, append, arguments, list, string, tokens};
 use super::{
-    Format, Model, ModelError, Progress, RawCall, Reply, Request, Stop, Thinking, ToolSchema, Usage,
+    CallText, Format, Model, ModelError, Progress, Reply, Request, Stop, Thinking, ToolSchema, Usage,
 };
 
 /// How many blocks a cache breakpoint looks back for an earlier entry.
@@ -208,7 +208,7 @@ impl Open {
                 replay: (!signature.is_empty()).then(|| json!({"signature": signature})),
             },
             "redacted_thinking" => Part::Thinking { text, replay: Some(json!({"data": start["data"]})) },
-            "tool_use" => Part::Call(RawCall {
+            "tool_use" => Part::Call(CallText {
                 id: string(&start["id"]).to_owned(),
                 name: string(&start["name"]).to_owned(),
                 arguments: if text.is_empty() { arguments(&start["input"]) } else { text },

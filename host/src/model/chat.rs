@@ -6,7 +6,7 @@ use super::history::{Said, Turn, turns, wire_name};
 use super::reply::Part;
 use super::stream::{Assembly, append, arguments, check_blocks, list, string, tokens};
 use super::{
-    Format, Model, ModelError, Progress, RawCall, Reply, Request, Stop, Thinking, ToolSchema, Usage,
+    CallText, Format, Model, ModelError, Progress, Reply, Request, Stop, Thinking, ToolSchema, Usage,
 };
 
 /// The names under which servers stream plain reasoning. It goes back under the same one.
@@ -109,7 +109,7 @@ pub(super) struct Events {
     reasoning: String,
     reasoning_field: &'static str,
     details: Vec<Detail>,
-    calls: Vec<(Option<u64>, RawCall)>,
+    calls: Vec<(Option<u64>, CallText)>,
     refused: bool,
     stop: Option<Stop>,
     usage: Usage,
@@ -196,7 +196,7 @@ impl Events {
             }
         }
         self.calls
-            .push((index, RawCall { id: id.to_owned(), name: name.to_owned(), arguments, cut_off: false }));
+            .push((index, CallText { id: id.to_owned(), name: name.to_owned(), arguments, cut_off: false }));
     }
 
     /// Text and summaries come in pieces; encrypted entries come whole.

@@ -22,13 +22,14 @@ use serde_json::Value;
 
 use self::endpoint::Endpoint;
 pub use self::error::ModelError;
-pub use self::reply::{RawCall, Reply, Stop, Usage};
+use self::reply::CallText;
+pub use self::reply::{Reply, Stop};
 pub use self::settings::{Settings, Thinking, same_provider};
 #[cfg(any(test, feature = "fuzzing"))]
 pub use self::stream::assemble;
 use self::transport::Transport;
-use crate::redact::Redacted;
-use crate::transcript::Message;
+use crate::secrets::Redacted;
+use crate::transcript::{Message, Usage};
 
 /// The smallest thinking budget that Anthropic accepts.
 const MIN_THINKING_BUDGET: u32 = 1024;

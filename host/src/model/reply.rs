@@ -8,8 +8,8 @@ use serde_json::Value;
 
 use super::history::wire_name;
 use super::{Format, ToolSchema};
-use crate::redact::Redactor;
-use crate::transcript::{Block, Message, Replay, Role};
+use crate::secrets::Redactor;
+use crate::transcript::{Arguments, ArgumentsError, Block, Message, Replay, Role, ToolCall, Usage};
 
 /// Why the model stopped.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
@@ -29,32 +29,9 @@ pub enum Stop {
     Overflow,
 }
 
-/// The provider's token counts. The three kinds of input do not overlap.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
-pub struct Usage {
-    /// Input that was neither read from nor written to the cache.
-    pub input: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-    pub output: u64,
-}
-
-impl Usage {
-    /// The size of the request.
-    pub fn total_input(&self) -> u64 {
-        self.input + self.cache_read + self.cache_write
-    }
-
-    /// For providers whose input count includes the cached tokens.
-    pub(super) fn from_total(total_input: u64, cache_read: u64, cache_write: u64, output: u64) -> Self {
-        Self { input: total_input.saturating_sub(cache_read + cache_write), cache_read, cache_write, output }
-    }
-}
-
-/// A tool call as the model wrote it.
+/// The text of a tool call as far as it has arrived. [`Reply::into_message`] makes it a [`ToolCall`].
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
-pub struct RawCall {
-    /// Unique within its reply.
+pub(super) struct CallText {
     pub id: String,
     pub name: String,
     /// Not redacted, and not always JSON.
@@ -68,7 +45,7 @@ pub struct RawCall {
 pub(super) enum Part {
     Text { text: String, replay: Option<Value> },
     Thinking { text: String, replay: Option<Value> },
-    Call(RawCall),
+    Call(CallText),
 }
 
 /// One whole answer of the model.
@@ -123,15 +100,6 @@ impl Reply {
         self
     }
 
-    /// The calls, in the model's order.
-    pub fn calls(&self) -> Vec<RawCall> {
-        let calls = self.parts.iter().filter_map(|part| match part {
-            Part::Call(call) => Some(call.clone()),
-            _ => None,
-        });
-        calls.collect()
-    }
-
     /// The model's words, not redacted.
     pub fn text(&self) -> String {
         let texts = self.parts.iter().filter_map(|part| match part {
@@ -141,30 +109,35 @@ impl Reply {
         texts.collect::<Vec<_>>().join("\n")
     }
 
-    /// The reply for the transcript, with the calls of [`Self::calls`] in the same order.
-    pub fn message(&self, redactor: &Redactor) -> Message {
-        let keep = |data: &Option<Value>| {
-            data.clone().map(|data| Replay { format: self.format.name().to_owned(), data })
-        };
-        let blocks = self.parts.iter().map(|part| match part {
-            Part::Text { text, replay } => Block::Text { text: redactor.redact(text), replay: keep(replay) },
+    /// The reply for the transcript, and its calls in the same order.
+    pub fn into_message(self, redactor: &Redactor) -> (Message, Vec<ToolCall>) {
+        let keep =
+            |data: Option<Value>| data.map(|data| Replay { format: self.format.name().to_owned(), data });
+        let mut calls = Vec::new();
+        let blocks = self.parts.into_iter().map(|part| match part {
+            Part::Text { text, replay } => Block::Text { text: redactor.redact(&text), replay: keep(replay) },
             Part::Thinking { text, replay } => {
-                let redacted = redactor.redact(text);
+                let redacted = redactor.redact(&text);
                 // A signature fails for changed text, and encrypted thinking would hold the secret.
                 let replay = keep(replay).filter(|_| redacted.as_str() == text.as_str());
                 Block::Thinking { text: redacted, replay }
             }
-            Part::Call(call) => Block::Call {
-                id: call.id.clone(),
-                name: redactor.redact(&call.name).into_string(),
-                arguments: if is_json(&call.arguments) {
-                    redactor.redact_json(&call.arguments)
+            Part::Call(CallText { id, name, arguments, cut_off }) => {
+                let arguments = if cut_off {
+                    Arguments::unusable(&arguments, ArgumentsError::CutOff, redactor)
                 } else {
-                    redactor.redact(&call.arguments)
-                },
-            },
+                    Arguments::parse(&arguments, redactor)
+                };
+                let block = Block::Call {
+                    id: id.clone(),
+                    name: redactor.redact(&name),
+                    arguments: arguments.redacted.clone(),
+                };
+                calls.push(ToolCall { id, name, arguments });
+                block
+            }
         });
-        Message { role: Role::Assistant, blocks: blocks.collect() }
+        (Message { role: Role::Assistant, blocks: blocks.collect() }, calls)
     }
 }
 

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::history::{Said, Turn, turns, wire_name};
 use super::reply::Part;
 use super::stream::{Assembly, append, arguments, list, string, tokens};
-use super::{Format, Model, ModelError, Progress, RawCall, Reply, Request, Stop, ToolSchema, Usage};
+use super::{CallText, Format, Model, ModelError, Progress, Reply, Request, Stop, ToolSchema, Usage};
 
 /// The provider refuses a lower output limit.
 const MIN_OUTPUT_TOKENS: u32 = 16;
@@ -207,7 +207,7 @@ impl Output {
                 let shown = if summary.is_empty() { texts(&item["content"]) } else { summary };
                 Part::Thinking { text: or_streamed(shown.join(SUMMARY_GAP)), replay }
             }
-            "function_call" => Part::Call(RawCall {
+            "function_call" => Part::Call(CallText {
                 id: string(&item["call_id"]).to_owned(),
                 name: string(&item["name"]).to_owned(),
                 arguments: or_streamed(arguments(&item["arguments"])),

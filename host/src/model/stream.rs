@@ -142,8 +142,8 @@ pub(super) fn list(value: &Value) -> &[Value] {
 }
 
 /// A token count, capped so that sums over a session cannot overflow.
-pub(super) fn tokens(value: &Value) -> Option<u64> {
-    value.as_u64().map(|count| count.min(u32::MAX.into()))
+pub(super) fn tokens(value: &Value) -> Option<i64> {
+    value.as_u64().map(|count| u32::try_from(count).unwrap_or(u32::MAX).into())
 }
 
 /// A call's arguments as text. Some servers send an object where a string belongs.

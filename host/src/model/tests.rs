@@ -9,8 +9,8 @@ use super::stream::Decoder;
 use super::{
     Format, Model, ModelError, Reply, Request, Settings, Stop, Thinking, ToolSchema, Usage, assemble,
 };
-use crate::redact::{Redacted, Redactor};
-use crate::transcript::{Block, Message, Role};
+use crate::secrets::{Redacted, Redactor};
+use crate::transcript::{Block, Message, Role, ToolCall};
 
 const FORMATS: [Format; 3] = [Format::Anthropic, Format::Responses, Format::Chat];
 
@@ -93,12 +93,16 @@ fn body(format: Format, messages: &[Message]) -> Value {
     Model::with_variables(settings, &|_| None).unwrap().body(&request)
 }
 
+fn calls_of(reply: &Reply) -> Vec<ToolCall> {
+    reply.clone().into_message(&Redactor::default()).1
+}
+
 fn user(text: &'static str) -> Message {
     Message::words(Role::User, Redacted::fixed(text))
 }
 
 fn call(id: &str, arguments: &'static str) -> Block {
-    Block::Call { id: id.to_owned(), name: "read".to_owned(), arguments: Redacted::fixed(arguments) }
+    Block::Call { id: id.to_owned(), name: Redacted::fixed("read"), arguments: Redacted::fixed(arguments) }
 }
 
 fn results(ids: &[&str]) -> Message {
@@ -111,8 +115,10 @@ fn results(ids: &[&str]) -> Message {
 fn every_format_gives_the_same_reply() {
     for format in FORMATS {
         let reply = reply(format, "hm", false);
-        let calls: Vec<_> =
-            reply.calls().iter().map(|c| format!("{} {} {}", c.id, c.name, c.arguments)).collect();
+        let calls: Vec<_> = calls_of(&reply)
+            .iter()
+            .map(|c| format!("{} {} {}", c.id, c.name, c.arguments.redacted))
+            .collect();
         assert_eq!(calls, ["a read {\"n\":1}", "b list {}"], "{format:?}");
         assert_eq!((reply.stop, reply.text().as_str()), (Stop::Calls, "é🙂"));
         assert_eq!(reply.usage, Usage { input: 5, cache_read: 7, cache_write: 0, output: 3 });
@@ -156,7 +162,7 @@ fn token_limit_cuts_off_only_the_last_call() {
     for format in FORMATS {
         let reply = reply(format, "hm", true);
         assert_eq!(reply.stop, Stop::TokenLimit);
-        assert_eq!(reply.calls().iter().map(|call| call.cut_off).collect::<Vec<_>>(), [false, true]);
+        assert_eq!(calls_of(&reply).iter().map(ToolCall::is_cut_off).collect::<Vec<_>>(), [false, true]);
     }
 }
 
@@ -165,8 +171,11 @@ fn chat_calls_without_index_or_id_stay_apart() {
     let piece =
         |n: u32| delta(json!({"tool_calls": [{"function": {"name": "read", "arguments": {"n": n}}}]}));
     let text = sse(&[piece(1), piece(2)]) + "data: [DONE]\n\n";
-    let calls = assemble(Format::Chat, text.as_bytes()).unwrap().calls();
-    assert_eq!([calls[0].arguments.as_str(), calls[1].arguments.as_str()], ["{\"n\":1}", "{\"n\":2}"]);
+    let calls = calls_of(&assemble(Format::Chat, text.as_bytes()).unwrap());
+    assert_eq!(
+        [calls[0].arguments.redacted.as_str(), calls[1].arguments.redacted.as_str()],
+        ["{\"n\":1}", "{\"n\":2}"]
+    );
     assert_ne!(calls[0].id, calls[1].id);
 }
 
@@ -186,7 +195,7 @@ fn endless_line_is_refused() {
 #[test]
 fn thinking_goes_back_whole_and_only_to_its_own_format() {
     for from in FORMATS {
-        let said = reply(from, "a\n\nthought", false).message(&Redactor::default());
+        let said = reply(from, "a\n\nthought", false).into_message(&Redactor::default()).0;
         let messages = [user("go"), said, results(&["a", "b"])];
         for to in FORMATS {
             let sent = body(to, &messages).to_string();
@@ -199,8 +208,9 @@ fn thinking_goes_back_whole_and_only_to_its_own_format() {
 #[test]
 fn thinking_that_redaction_changes_is_not_sent_back() {
     for format in FORMATS {
-        let said =
-            reply(format, "use postgres://app:s3cr3tPassw0rd@db/main", false).message(&Redactor::default());
+        let said = reply(format, "use postgres://app:s3cr3tPassw0rd@db/main", false)
+            .into_message(&Redactor::default())
+            .0;
         assert!(matches!(said.blocks[0], Block::Thinking { replay: None, .. }));
     }
 }
@@ -211,7 +221,10 @@ fn each_request_starts_with_the_bytes_of_the_one_before() {
         let mut messages = vec![user("go")];
         for _ in 0..3 {
             let before = body(format, &messages).to_string();
-            messages.extend([reply(format, "hm", false).message(&Redactor::default()), results(&["a", "b"])]);
+            messages.extend([
+                reply(format, "hm", false).into_message(&Redactor::default()).0,
+                results(&["a", "b"]),
+            ]);
             assert!(body(format, &messages).to_string().starts_with(before.strip_suffix("]}").unwrap()));
         }
     }
@@ -249,7 +262,7 @@ fn tool_renamed_for_the_wire_gets_its_name_back() {
     assert!(name.starts_with("fs_read_"));
     let text = sse(&[delta(json!({"tool_calls": [{"function": {"name": name}}]}))]) + "data: [DONE]";
     let reply = assemble(Format::Chat, text.as_bytes()).unwrap().with_names_of(&tools);
-    assert_eq!(reply.calls()[0].name, "fs.read");
+    assert_eq!(calls_of(&reply)[0].name, "fs.read");
 }
 
 #[test]

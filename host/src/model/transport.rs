@@ -56,7 +56,7 @@ impl Transport {
             return Ok(client);
         }
         // A redirect would take the conversation to an address that the user did not name.
-        let builder = crate::web::client(&endpoint.url).redirect(redirect::Policy::none());
+        let builder = crate::system::web::client(&endpoint.url).redirect(redirect::Policy::none());
         let client = builder.build().map_err(|error| connection(endpoint, error))?;
         Ok(self.client.get_or_init(|| client))
     }

@@ -1,7 +1,7 @@
 //! Shortens an output without a transformer, always to within the budget.
 
 use super::render::{CLIP, Frame, Layout, Rendered, Style};
-use super::spool::Original;
+use crate::spool::Original;
 
 /// How many lines after an error are shown with it, as they tend to hold its place and its values.
 const CONTEXT: usize = 3;

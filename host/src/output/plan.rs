@@ -3,9 +3,9 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use super::critical::message;
-use super::spool::{Original, Rows};
-use crate::redact::{Redacted, Redactor};
+use crate::secrets::{Redacted, Redactor};
+use crate::spool::critical::message;
+use crate::spool::{Original, Rows};
 
 /// The most that a plan may say, in bytes.
 const MAX_SAID: usize = 256 * 1024;
@@ -55,7 +55,7 @@ impl Plan {
     }
 }
 
-/// Checks `pieces` against the window of `original`, which is all that the transformer saw.
+/// Checks `pieces` against the start of `original`, which is all that the transformer saw.
 pub fn verify(
     pieces: Vec<Piece>,
     original: &Original,
@@ -63,7 +63,7 @@ pub fn verify(
     redactor: &Redactor,
 ) -> Result<Plan, PlanFault> {
     let rows = original.rows();
-    let lines = rows.in_window();
+    let lines = rows.in_start();
     let mut plan = Plan { kept: Vec::new(), said: Vec::new(), quoted: Vec::new() };
     let mut previous = 0;
     let mut said_bytes = 0;
@@ -116,7 +116,7 @@ fn quoted_rows(plan: &Plan, rows: Rows) -> Vec<usize> {
     rows.critical()
         .iter()
         .filter(|&&(row, _)| !plan.keeps(row))
-        .map(|&(row, _)| (row, message(rows.text(row))))
+        .map(|&(row, _)| (row, message(rows.text(row).as_str())))
         .filter(|&(_, message)| !message.is_empty() && sought.insert(message))
         .take(MAX_SOUGHT)
         .filter(|&(_, message)| said.contains(message))

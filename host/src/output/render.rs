@@ -6,8 +6,8 @@ mod layout;
 mod tests;
 
 use super::plan::Plan;
-use super::spool::Original;
-use crate::redact::Redacted;
+use crate::secrets::{Redacted, RedactedStr};
+use crate::spool::Original;
 pub(super) use footer::Style;
 pub(super) use layout::{CLIP, Layout};
 
@@ -27,7 +27,7 @@ pub enum Reader {
 #[derive(Debug, Clone, Copy)]
 pub struct Frame<'a> {
     /// The tool's name.
-    pub what: &'a str,
+    pub what: RedactedStr<'a>,
     /// `None` when storing failed, so that what is cut is gone.
     pub handle: Option<&'a str>,
     /// Printed when there is one.

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, Write};
 
 const DEFAULT_LINES: u32 = 200;
-const MOST_LINES: u32 = 500;
+const MAX_LINES: u32 = 500;
 pub const DEFAULT_HITS: usize = 20;
-pub const MOST_HITS: usize = 50;
+pub const MAX_HITS: usize = 50;
 /// A longer line is searched in parts, and each hit in it is shown with this much around it.
 const HIT_BYTES: usize = 400;
 const SEARCH_PART: u64 = 16 << 20;
@@ -79,7 +79,7 @@ impl Stored {
     /// One page of at most `most` bytes, from `offset` in the first line, and how to read on.
     pub fn page(mut self, offset: u32, most: usize) -> Result<String, RetrieveError> {
         let most = most.saturating_sub(120).max(16);
-        let size = if self.open_ended { DEFAULT_LINES } else { MOST_LINES };
+        let size = if self.open_ended { DEFAULT_LINES } else { MAX_LINES };
         let last = self.last.min(self.first.saturating_add(size - 1));
         let start = self.reader.stream_position()?;
         let bytes = self.reader.skip_until(b'\n')?;
@@ -150,7 +150,12 @@ impl Stored {
                     next.get_or_insert(line);
                 }
             }
-            (line, offset) = if part.ends_with(b"\n") { (line + 1, 0) } else { (line, offset + part.len()) };
+            if part.ends_with(b"\n") {
+                line += 1;
+                offset = 0;
+            } else {
+                offset += part.len();
+            }
             part.clear();
         }
         let rest =

@@ -6,15 +6,20 @@ use tokio_util::sync::CancellationToken;
 
 use super::fit::{fit, page};
 use super::render::Rendered;
-use super::{Frame, Original, Reader, render};
+use super::{Frame, Reader, render};
 use crate::config::OutputSettings;
 use crate::plugin::Plugins;
-use crate::redact::{Redacted, Redactor};
 use crate::sandbox::{Continuation, Origin};
+use crate::secrets::{Redacted, Redactor, joined};
+use crate::spool::Original;
 use crate::store::{Decision, Shaping};
+use crate::system::blocking;
 
 /// Stands in while the host finds out whether a plan is worth storing the original for.
 const TRIAL_HANDLE: &str = "00000000";
+
+/// The reason recorded for an output that the tool asked to pass on exactly, such as a file that was read.
+pub const VERBATIM: &str = "verbatim";
 
 pub struct Shaper<'a> {
     pub settings: &'a OutputSettings,
@@ -23,7 +28,7 @@ pub struct Shaper<'a> {
 }
 
 /// What is known of an output beside its text.
-pub struct Job {
+pub struct ShapingRequest {
     pub origin: Origin,
     pub verbatim: bool,
     /// An error's own message, which is never transformed. A failed command's output is not one.
@@ -66,7 +71,7 @@ impl Reason {
             Self::Off => (Decision::Skipped, "off"),
             Self::BelowThreshold => (Decision::Skipped, "below_threshold"),
             Self::TypeDisabled => (Decision::Skipped, "type_disabled"),
-            Self::Verbatim => (Decision::Skipped, "verbatim"),
+            Self::Verbatim => (Decision::Skipped, VERBATIM),
             Self::ProtectedError => (Decision::Skipped, "protected_error"),
             Self::CriticalContentLost => (Decision::Fallback, "critical_content_lost"),
             Self::NoSaving => (Decision::Fallback, "no_saving"),
@@ -79,45 +84,39 @@ impl Reason {
 }
 
 impl Shaper<'_> {
-    pub async fn shape(&self, original: Original, job: &Job) -> Shaped {
+    pub async fn shape(&self, original: Original, request: &ShapingRequest) -> Shaped {
         let settings = self.settings;
-        let limit = match job.verbatim {
+        let limit = match request.verbatim {
             _ if !settings.enabled => usize::MAX,
             true => settings.page_bytes,
             false => settings.budget_bytes,
         };
-        let budget = limit.min(job.max_bytes);
+        let budget = limit.min(request.max_bytes);
         let size = original.bytes() as usize;
         // Someone at a shell has the exit status already, so success goes without saying.
-        let exit_code = job.origin.exit_code.filter(|code| *code != 0 || job.reader == Reader::Tool);
+        let exit_code = request.origin.exit_code.filter(|code| *code != 0 || request.reader == Reader::Tool);
         let frame = Frame {
-            what: &job.origin.tool,
+            what: request.origin.tool.borrowed(),
             handle: Some(TRIAL_HANDLE),
             exit_code,
             budget,
-            reader: job.reader,
+            reader: request.reader,
         };
 
         let fits = original.is_whole() && size <= budget;
         let original = Arc::new(original);
         let mut explanation = Vec::new();
-        let (transformer, plan) = match () {
-            () if !settings.enabled => (None, Err(Reason::Off)),
-            () if job.verbatim => (None, Err(Reason::Verbatim)),
-            () if size < settings.threshold_bytes.min(budget) && job.transformer.is_none() => {
-                (None, Err(Reason::BelowThreshold))
-            }
-            () if job.is_message => (None, Err(Reason::ProtectedError)),
-            () if original.window().is_empty() => (None, Err(Reason::NoSaving)),
-            () => {
-                // The disk works while the transformer does.
+        let (transformer, plan) = match self.reason_to_skip(&original, request, budget) {
+            Some(reason) => (None, Err(reason)),
+            None => {
+                // The original is written to disk while the transformer runs.
                 let early = original.clone();
-                let disk = crate::blocking(
-                    move || if fits { early.prepare_to_store() } else { drop(early.store()) },
-                );
-                tokio::join!(biased; disk, self.transform(&original, job, budget, &mut explanation)).1
+                let disk =
+                    blocking(move || if fits { early.prepare_to_store() } else { drop(early.store()) });
+                tokio::join!(biased; disk, self.transform(&original, request, budget, &mut explanation)).1
             }
         };
+
         let mut plan = plan.and_then(|plan| match render(&plan, &original, &frame) {
             trial if trial.body_bytes >= size => Err(Reason::NoSaving),
             trial if trial.text.len() >= size => Err(Reason::EnvelopeAteSaving),
@@ -126,7 +125,7 @@ impl Shaper<'_> {
         });
 
         let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
-            Some(original) => crate::blocking(move || original.store().map(Some)).await,
+            Some(original) => blocking(move || original.store().map(Some)).await,
             None => Ok(None),
         };
         let handle = stored.unwrap_or_else(|cause| {
@@ -138,8 +137,8 @@ impl Shaper<'_> {
         let mut shaping = Shaping { transformer, original_bytes: size as i64, ..Shaping::default() };
         let text = match &plan {
             Ok(plan) => counted(render(plan, &original, &frame), &mut shaping),
-            Err(_) if fits => whole(&original, job),
-            Err(Reason::Verbatim | Reason::Off) => first_page(&original, job, &frame),
+            Err(_) if fits => whole(&original, request),
+            Err(Reason::Verbatim | Reason::Off) => first_page(&original, request, &frame),
             Err(_) => {
                 // No transformer kept these lines; the host did.
                 let fitted = fit(&original, &frame);
@@ -154,7 +153,7 @@ impl Shaper<'_> {
             }
         };
         let shortened = plan.is_ok() || !(fits || matches!(plan, Err(Reason::Verbatim | Reason::Off)));
-        let text = job
+        let text = request
             .continuation
             .iter()
             .filter(|_| shortened)
@@ -166,6 +165,24 @@ impl Shaper<'_> {
             explanation,
         }
     }
+
+    /// Why no transformer is asked about this output.
+    fn reason_to_skip(&self, original: &Original, request: &ShapingRequest, budget: usize) -> Option<Reason> {
+        let is_small = (original.bytes() as usize) < self.settings.threshold_bytes.min(budget);
+        if !self.settings.enabled {
+            Some(Reason::Off)
+        } else if request.verbatim {
+            Some(Reason::Verbatim)
+        } else if is_small && request.transformer.is_none() {
+            Some(Reason::BelowThreshold)
+        } else if request.is_message {
+            Some(Reason::ProtectedError)
+        } else if original.start().is_empty() {
+            Some(Reason::NoSaving)
+        } else {
+            None
+        }
+    }
 }
 
 fn counted(rendered: Rendered, shaping: &mut Shaping) -> Redacted {
@@ -175,16 +192,19 @@ fn counted(rendered: Rendered, shaping: &mut Shaping) -> Redacted {
     rendered.text
 }
 
-fn whole(original: &Original, job: &Job) -> Redacted {
-    let exit =
-        job.origin.exit_code.filter(|_| job.reader == Reader::Tool).map(|code| format!("[exit {code}]"));
-    let notes = exit.into_iter().chain(job.continuation.as_ref().map(continuation));
-    notes.fold(original.window().clone(), |text, note| with_line(text, &note))
+fn whole(original: &Original, request: &ShapingRequest) -> Redacted {
+    let exit = request
+        .origin
+        .exit_code
+        .filter(|_| request.reader == Reader::Tool)
+        .map(|code| joined!["[exit ", code, "]"]);
+    let notes = exit.into_iter().chain(request.continuation.as_ref().map(continuation));
+    notes.fold(original.start().clone(), |text, note| with_line(text, &note))
 }
 
 /// A tool's own page that is too big here is cut again, and its continuation moved to match.
-fn first_page(original: &Original, job: &Job, frame: &Frame) -> Redacted {
-    let Some(mut paged) = job.continuation else { return page(original, frame).0.text };
+fn first_page(original: &Original, request: &ShapingRequest, frame: &Frame) -> Redacted {
+    let Some(mut paged) = request.continuation else { return page(original, frame).0.text };
     let (rendered, lines) = page(original, &Frame { budget: frame.budget.saturating_sub(80), ..*frame });
     if lines == 0 {
         paged.returned.last = paged.returned.first;
@@ -193,23 +213,24 @@ fn first_page(original: &Original, job: &Job, frame: &Frame) -> Redacted {
     }
     let first = paged.returned.last.saturating_add(1);
     let mut next = paged.returned;
-    (next.first, next.last) =
-        (first, first.saturating_add(lines.saturating_sub(1)).min(paged.total_lines.unwrap_or(u32::MAX)));
+    next.first = first;
+    next.last = first.saturating_add(lines.saturating_sub(1)).min(paged.total_lines.unwrap_or(u32::MAX));
     paged.next = (next.first <= next.last).then_some(next);
-    let whole_lines = original.window().split_inclusive('\n').take(lines as usize).map(str::len).sum();
+    let whole_lines = original.start().split_inclusive('\n').take(lines as usize).map(str::len).sum();
     with_line(
-        if lines == 0 { rendered.text } else { original.window().slice(0..whole_lines) },
+        if lines == 0 { rendered.text } else { original.start().slice(0..whole_lines) },
         &continuation(&paged),
     )
 }
 
-fn continuation(paged: &Continuation) -> String {
-    let total = paged.total_lines.map(|total| format!(" of {total}")).unwrap_or_default();
-    let next = paged.next.map(|next| format!("; next: {}-{}", next.first, next.last)).unwrap_or_default();
-    format!("[lines {}-{}{total}{next}]", paged.returned.first, paged.returned.last)
+fn continuation(paged: &Continuation) -> Redacted {
+    let total = paged.total_lines.map(|total| joined![" of ", total]).unwrap_or_default();
+    let next = paged.next.map(|next| joined!["; next: ", next.first, "-", next.last]).unwrap_or_default();
+    joined!["[lines ", paged.returned.first, "-", paged.returned.last, total, next, "]"]
 }
 
-fn with_line(text: Redacted, note: &str) -> Redacted {
+fn with_line(mut text: Redacted, note: &Redacted) -> Redacted {
     let gap = if text.is_empty() || text.ends_with('\n') { "" } else { "\n" };
-    Redacted::composed(text.into_string() + gap + note + "\n")
+    text.push(&joined![gap, note, "\n"]);
+    text
 }

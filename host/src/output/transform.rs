@@ -6,13 +6,14 @@ use std::time::Duration;
 
 use super::plan::{Plan, PlanFault};
 use super::shape::Reason;
-use super::{Job, Original, Shaper, verify};
-use crate::access::Grant;
+use super::{Shaper, ShapingRequest, verify};
+use crate::access::{Grant, ShellLine};
 use crate::plugin::{Plugin, PluginError, Scope};
 use crate::sandbox::Call;
+use crate::spool::Original;
 
 /// Every output waits for its transformer, so one gets less time than a tool.
-const MOST_TIME: Duration = Duration::from_secs(5);
+const MAX_TIME: Duration = Duration::from_secs(5);
 
 /// The transformer that was asked last, and its plan or why there is none.
 pub type Verdict = (Option<String>, Result<Plan, Reason>);
@@ -21,12 +22,12 @@ impl Shaper<'_> {
     pub(super) async fn transform(
         &self,
         original: &Original,
-        job: &Job,
+        request: &ShapingRequest,
         budget: usize,
         log: &mut Vec<String>,
     ) -> Verdict {
         let mut asked = None;
-        let planned = self.ask_transformers(original, job, budget, &mut asked, log).await;
+        let planned = self.ask_transformers(original, request, budget, &mut asked, log).await;
         let verdict = planned.unwrap_or_else(|error| {
             log.push(error.to_string());
             Err(Reason::TransformerFailed)
@@ -37,14 +38,14 @@ impl Shaper<'_> {
     async fn ask_transformers(
         &self,
         original: &Original,
-        job: &Job,
+        request: &ShapingRequest,
         budget: usize,
         asked: &mut Option<String>,
         log: &mut Vec<String>,
     ) -> Result<Result<Plan, Reason>, PluginError> {
         let is_disabled =
-            |plugin: &Plugin| job.transformer.is_none() && self.settings.disabled.contains(&plugin.name);
-        let mut unranked: Vec<_> = match job.transformer.as_deref().or_else(|| self.route(job)) {
+            |plugin: &Plugin| request.transformer.is_none() && self.settings.disabled.contains(&plugin.name);
+        let mut unranked: Vec<_> = match request.transformer.as_deref().or_else(|| self.route(request)) {
             Some(name) => vec![self.plugins.get(name)?],
             // A bundled one that is disabled still ranks, as that tells the output's type.
             None => self
@@ -59,7 +60,7 @@ impl Shaper<'_> {
         let chosen = unranked.len() == 1;
         unranked.sort_by_key(|plugin| plugin.scope == Scope::Bundled);
         let (mut unranked, mut ranked) = (unranked.into_iter(), Vec::new());
-        let (sample, text) = (Arc::new(original.sample()), Arc::new(original.window().clone()));
+        let (sample, text) = (Arc::new(original.sample()), Arc::new(original.start().clone()));
         loop {
             for plugin in unranked.by_ref() {
                 *asked = Some(plugin.name.clone());
@@ -69,7 +70,7 @@ impl Shaper<'_> {
                     let guest = self.plugins.guest(&plugin).await?;
                     self.plugins
                         .sandbox()?
-                        .rank(&guest, self.call(&plugin, job), sample.clone(), job.origin.clone())
+                        .rank(&guest, self.call(&plugin, request), sample.clone(), request.origin.clone())
                         .await?
                 };
                 log.push(if chosen {
@@ -77,7 +78,9 @@ impl Shaper<'_> {
                 } else {
                     format!("{} ranks it {rank}", plugin.name)
                 });
-                ranked.extend((rank > 0).then_some((rank, plugin)));
+                if rank > 0 {
+                    ranked.push((rank, plugin));
+                }
                 if rank == u8::MAX {
                     break;
                 }
@@ -96,7 +99,7 @@ impl Shaper<'_> {
             let Some(pieces) = self
                 .plugins
                 .sandbox()?
-                .plan(&guest, self.call(&plugin, job), text.clone(), job.origin.clone(), most)
+                .plan(&guest, self.call(&plugin, request), text.clone(), request.origin.clone(), most)
                 .await?
             else {
                 log.push(format!("{} declines", plugin.name));
@@ -120,20 +123,20 @@ impl Shaper<'_> {
     }
 
     /// The transformer of the longest configured route that the command starts with.
-    fn route(&self, job: &Job) -> Option<&str> {
-        let command = job.origin.command.as_deref().filter(|_| !self.settings.routes.is_empty())?;
-        let words: Vec<_> = command.split_whitespace().skip_while(|word| word.contains('=')).collect();
-        let matching = self
-            .settings
-            .routes
-            .iter()
-            .filter(|(prefix, _)| words.starts_with(&prefix.split_whitespace().collect::<Vec<_>>()));
+    fn route(&self, request: &ShapingRequest) -> Option<&str> {
+        let command = request.origin.command.as_deref().filter(|_| !self.settings.routes.is_empty())?;
+        let line = ShellLine::split(command);
+        let starts_line = |prefix: &str| {
+            let words: Vec<_> = prefix.split_whitespace().map(str::to_owned).collect();
+            line.first_command().starts_with(&words)
+        };
+        let matching = self.settings.routes.iter().filter(|(prefix, _)| starts_line(prefix));
         matching.max_by_key(|(prefix, _)| prefix.len()).map(|(_, name)| name.as_str())
     }
 
-    fn call(&self, plugin: &Plugin, job: &Job) -> Call {
-        let mut call = self.plugins.bare_call(&plugin.name, &job.cancel);
-        call.limits.time = call.limits.time.min(MOST_TIME);
+    fn call(&self, plugin: &Plugin, request: &ShapingRequest) -> Call {
+        let mut call = self.plugins.bare_call(&plugin.name, &request.cancel);
+        call.limits.time = call.limits.time.min(MAX_TIME);
         call
     }
 }

@@ -8,6 +8,7 @@ use wasmparser::{Parser, Payload};
 
 use super::{Contents, MANIFEST_SECTION, Manifest, PluginError, Plugins, kept};
 use crate::sandbox::{Code, ToolSpec, foreign};
+use crate::system::blocking;
 
 const PACKAGE: &str = "cofferdam:plugin/";
 const CONTRACT: &str = "0.1.0";
@@ -31,9 +32,9 @@ impl Plugins {
 
         let (loader, code, key, label, progress) =
             (sandbox.clone(), bytes.clone(), digest.clone(), name.to_owned(), self.progress.clone());
-        let line = format!("compiling {what} ({})", crate::amounts::size(bytes.len() as u64));
-        let guest = crate::blocking(move || {
-            loader.load(&label, &key, Code::Foreign(&|| Ok(code.to_vec())), &|| progress(&line))
+        let line = format!("compiling {what} ({})", crate::system::size(bytes.len() as u64));
+        let guest = blocking(move || {
+            loader.load(&label, &key, Code::ThirdParty(&|| Ok(code.to_vec())), &|| progress(&line))
         })
         .await;
         let guest = Arc::new(guest.map_err(|error| unusable(error.to_string()))?);
@@ -42,8 +43,9 @@ impl Plugins {
             let described = sandbox.describe(&guest, self.bare_call(name, &CancellationToken::new())).await;
             contents.tools = described.map_err(|error| unusable(format!("`describe` failed: {error}")))?;
         } else if contents.foreign {
-            (contents.tools, contents.notes) =
-                foreign::describe(&bytes).map_err(|error| unusable(error.to_string()))?;
+            let (tools, notes) = foreign::describe(&bytes).map_err(|error| unusable(error.to_string()))?;
+            contents.tools = tools;
+            contents.notes = notes;
             if contents.tools.is_empty() {
                 return Err(unusable(
                     [vec!["it exports no function that can be a tool".into()], contents.notes]
@@ -118,8 +120,9 @@ fn outline(bytes: &[u8]) -> Result<(Contents, Vec<String>), String> {
         ));
     }
     let exported = |interface: &str| exports.contains(&format!("{PACKAGE}{interface}@{CONTRACT}"));
-    (contents.tool, contents.transformer, contents.distiller) =
-        (exported("tool"), exported("transformer"), exported("distiller"));
+    contents.tool = exported("tool");
+    contents.transformer = exported("transformer");
+    contents.distiller = exported("distiller");
     contents.foreign = !(contents.tool || contents.transformer || contents.distiller);
     Ok((contents, exports))
 }
@@ -134,18 +137,18 @@ fn check_tools(tools: &[ToolSpec]) -> Result<(), String> {
             format!("tool `{}`: {cause}", name.chars().take(80).collect::<String>().escape_debug())
         };
         let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
-        match () {
-            () if !plain || !(1..=64).contains(&name.len()) => {
-                Err(fault("a name has 1 to 64 letters, digits, `_` or `-`"))
-            }
-            () if !names.insert(name) => Err(fault("the name is used twice")),
-            () if description.len() + schema.to_string().len() > MAX_SPEC_BYTES => {
-                Err(fault("its description and schema are over 64 KiB"))
-            }
-            () if schema["type"] != "object" => Err(fault("its schema must have `\"type\": \"object\"`")),
-            () => jsonschema::validator_for(schema)
+        if !plain || !(1..=64).contains(&name.len()) {
+            Err(fault("a name has 1 to 64 letters, digits, `_` or `-`"))
+        } else if !names.insert(name) {
+            Err(fault("the name is used twice"))
+        } else if description.len() + schema.to_string().len() > MAX_SPEC_BYTES {
+            Err(fault("its description and schema are over 64 KiB"))
+        } else if schema["type"] != "object" {
+            Err(fault("its schema must have `\"type\": \"object\"`"))
+        } else {
+            jsonschema::validator_for(schema)
                 .map(drop)
-                .map_err(|error| fault(&format!("its schema is not valid: {error}"))),
+                .map_err(|error| fault(&format!("its schema is not valid: {error}")))
         }?;
     }
     Ok(())

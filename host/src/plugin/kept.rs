@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::set::file_stamp;
 use super::{Contents, Plugin, PluginError, Plugins};
-use crate::home;
+use crate::system;
 
 /// Other workspaces' lockfiles may pin a copy that this one knows nothing of, so copies go only
 /// when they have also been unused for this long.
@@ -16,7 +16,7 @@ const KEEP_UNUSED: Duration = Duration::from_secs(90 * 86_400);
 const KEEP_COMPILED: Duration = Duration::from_secs(86_400);
 
 pub fn digest(bytes: &[u8]) -> String {
-    format!("sha256:{}", home::sha256(bytes))
+    format!("sha256:{}", system::sha256(bytes))
 }
 
 impl Plugins {
@@ -29,8 +29,8 @@ impl Plugins {
     /// Stores a component. Nothing uses it until a plugin or a pin names its digest.
     pub fn keep(&self, bytes: &[u8], contents: &Contents) -> Result<(), PluginError> {
         let digest = digest(bytes);
-        home::write_atomically(&self.copy_path(&digest, "wasm"), bytes)?;
-        Ok(home::write_atomically(
+        system::write_atomically(&self.copy_path(&digest, "wasm"), bytes)?;
+        Ok(system::write_atomically(
             &self.copy_path(&digest, "json"),
             serde_json::json!(contents).to_string().as_bytes(),
         )?)
@@ -44,7 +44,7 @@ impl Plugins {
     }
 
     pub(super) fn kept_contents(&self, digest: &str) -> Result<Option<Contents>, PluginError> {
-        Ok(home::read_optional(&self.copy_path(digest, "json"))?
+        Ok(system::read_own_file(&self.copy_path(digest, "json"))?
             .and_then(|text| serde_json::from_str(&text).ok()))
     }
 
@@ -58,7 +58,7 @@ impl Plugins {
                     "plugin `{name}` has no stored copy; run `cofferdam plugin sync`"
                 )));
             }
-            read => read.map_err(home::at("read the installed component", &path))?,
+            read => read.map_err(system::file_error("read the installed component", &path))?,
         };
         match digest(&bytes) {
             found if found == plugin.digest => Ok(bytes),
@@ -73,7 +73,7 @@ impl Plugins {
     pub(super) fn verify(&self, plugin: &Plugin) -> Result<(), PluginError> {
         let stamp = format!("{:?}", file_stamp(&self.copy_path(&plugin.digest, "wasm")));
         let record = self.copy_path(&plugin.digest, "verified");
-        if home::read_optional(&record)?.as_ref() != Some(&stamp) {
+        if system::read_own_file(&record)?.as_ref() != Some(&stamp) {
             self.verified_bytes(plugin)?;
             let _ = std::fs::write(&record, stamp);
         }
@@ -105,7 +105,7 @@ fn sweep_folder(folder: &Path, used: &HashSet<&str>, keep: Duration) -> Result<u
     let mut freed = 0;
     for (hash, path, bytes) in files {
         if !used.contains(hash.as_str()) && !recent.contains(&hash) {
-            std::fs::remove_file(&path).map_err(home::at("remove", &path))?;
+            std::fs::remove_file(&path).map_err(system::file_error("remove", &path))?;
             freed += bytes;
         }
     }

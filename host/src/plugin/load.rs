@@ -6,7 +6,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Plugin, PluginError, Plugins, Scope, bundled};
 use crate::access::{Capability, Grants};
-use crate::sandbox::{Call, Code, Guest, Sandbox};
+use crate::sandbox::{Call, Chat, Code, Completer, Draft, Guest, Sandbox};
+use crate::system::blocking;
 
 impl Plugins {
     /// The sandbox, started at first use.
@@ -33,7 +34,7 @@ impl Plugins {
                 return Ok(Arc::new(guest));
             }
             let (plugins, plugin) = (self.clone(), plugin.clone());
-            crate::blocking(move || plugins.load(&plugin).map(Arc::new)).await
+            blocking(move || plugins.load(&plugin).map(Arc::new)).await
         };
         cell.get_or_try_init(load).await.cloned()
     }
@@ -42,10 +43,23 @@ impl Plugins {
         let read = || self.verified_bytes(plugin).map_err(|error| error.to_string());
         let code = match bundled::component(&plugin.name).filter(|_| plugin.scope == Scope::Bundled) {
             Some(bytes) => Code::Bundled(bytes),
-            None => self.verify(plugin).map(|()| Code::Foreign(&read))?,
+            None => self.verify(plugin).map(|()| Code::ThirdParty(&read))?,
         };
         let progress = || (self.progress)(&format!("compiling plugin `{}` (once)", plugin.name));
         Ok(self.sandbox()?.load(&plugin.name, &plugin.digest, code, &progress)?)
+    }
+
+    /// Runs a distiller. `model` serves its `model` import.
+    pub async fn distill(
+        self: &Arc<Self>,
+        name: &str,
+        chat: Chat,
+        model: Option<Arc<dyn Completer>>,
+    ) -> Result<Draft, PluginError> {
+        let plugin = self.get(name)?;
+        let capability = Arc::new(self.capability(name, &plugin.grants));
+        let call = Call { capability, model, ..self.bare_call(name, &CancellationToken::new()) };
+        Ok(self.sandbox()?.distill(&self.guest(&plugin).await?, call, chat).await?)
     }
 
     /// A plugin's capability before it has claimed anything.

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PluginError, check_name};
 use crate::access::{Grant, Grants};
+use crate::system::clip_lines;
 
 const VERSION: u32 = 1;
 const HEADER: &str = "# Written by `cofferdam plugin`. It counts only after `cofferdam trust`.\n";
@@ -34,12 +35,12 @@ struct Versioned {
 struct Document {
     version: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    plugin: Vec<Entry>,
+    plugin: Vec<WrittenPin>,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Entry {
+struct WrittenPin {
     name: String,
     source: String,
     digest: String,
@@ -66,7 +67,7 @@ pub fn parse(text: &str) -> Result<Vec<Pin>, PluginError> {
     let document: Document = toml::from_str(text).map_err(fault)?;
     let mut names = HashSet::new();
     let mut pins = Vec::new();
-    for Entry { name, source, digest, signer, allow, deny } in document.plugin {
+    for WrittenPin { name, source, digest, signer, allow, deny } in document.plugin {
         check_name(&name).map_err(fault)?;
         if !names.insert(name.clone()) {
             return Err(fault(format!("it pins `{name}` twice; remove one of the entries")));
@@ -84,7 +85,7 @@ pub fn parse(text: &str) -> Result<Vec<Pin>, PluginError> {
 /// The text of a lockfile, sorted by name so that branches merge well.
 pub fn write(mut pins: Vec<Pin>) -> Result<String, PluginError> {
     pins.sort_by(|a, b| a.name.cmp(&b.name));
-    let entry = |Pin { name, source, digest, signer, grants: Grants { allow, deny } }: Pin| Entry {
+    let entry = |Pin { name, source, digest, signer, grants: Grants { allow, deny } }: Pin| WrittenPin {
         name,
         source,
         digest,
@@ -97,7 +98,7 @@ pub fn write(mut pins: Vec<Pin>) -> Result<String, PluginError> {
 }
 
 fn fault(cause: impl ToString) -> PluginError {
-    PluginError::Other(format!("`cofferdam.lock` cannot be used: {}", cause.to_string().trim_end()))
+    PluginError::Other(format!("`cofferdam.lock` cannot be used: {}", clip_lines(cause).trim_end()))
 }
 
 #[cfg(test)]

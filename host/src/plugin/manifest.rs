@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{PluginError, bundled};
 use crate::access::Grant;
+use crate::system::clip_lines;
 
 pub const MANIFEST_SECTION: &str = "cofferdam:manifest";
 const MAX_BYTES: usize = 16 << 10;
@@ -25,7 +26,7 @@ impl Manifest {
             return Err(PluginError::Manifest("it is over 16 KiB".into()));
         }
         let manifest: Self =
-            toml::from_str(text).map_err(|error| PluginError::Manifest(error.to_string()))?;
+            toml::from_str(text).map_err(|error| PluginError::Manifest(clip_lines(error)))?;
         check_name(&manifest.name)?;
         Ok(manifest)
     }

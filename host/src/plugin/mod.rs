@@ -18,8 +18,8 @@ pub use set::Stamp;
 
 use crate::access::{Claim, Grant, Grants, Workspace, expand_home};
 use crate::config::{Config, Project};
-use crate::home::{FileError, Home};
 use crate::sandbox::{Guest, Sandbox, SandboxError, ToolSpec};
+use crate::system::{FileError, Home};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PluginError {

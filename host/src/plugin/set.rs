@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Contents, Plugin, PluginError, Plugins, Scope, bundled, lockfile};
 use crate::access::Grants;
-use crate::home;
+use crate::system;
 
 /// The user's plugins, in the order installed.
 const INSTALLED: &str = "installed.json";
@@ -143,7 +143,7 @@ impl Plugins {
 
     fn read<T: DeserializeOwned + Default>(&self, name: &str) -> Result<T, PluginError> {
         let path = self.path(name);
-        let Some(text) = home::read_optional(&path)? else { return Ok(T::default()) };
+        let Some(text) = system::read_own_file(&path)? else { return Ok(T::default()) };
         let unreadable =
             |cause: String| PluginError::Other(format!("`{}` cannot be read: {cause}", path.display()));
         match serde_json::from_str::<Versioned<T>>(&text).map_err(|cause| unreadable(cause.to_string()))? {
@@ -162,7 +162,7 @@ impl Plugins {
         let _lock = self.home.lock("plugins")?;
         let mut plugins = self.read(name)?;
         let value = edit(&mut plugins)?;
-        home::write_atomically(
+        system::write_atomically(
             &self.path(name),
             serde_json::json!(Versioned { version: VERSION, plugins }).to_string().as_bytes(),
         )?;

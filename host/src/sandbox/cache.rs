@@ -10,7 +10,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::component::Component;
 use wasmtime::{Engine, bail};
 
-use crate::home;
+use crate::system;
 
 const COMPILE_CPU_SECONDS: u64 = 600;
 const COMPILE_MEMORY_GB: u64 = 6;
@@ -20,11 +20,11 @@ pub enum Code<'a> {
     /// Shipped in this program.
     Bundled(&'static [u8]),
     /// A stranger's. Compiling cannot be interrupted, so a child process with limits does it.
-    Foreign(&'a dyn Fn() -> Result<Vec<u8>, String>),
+    ThirdParty(&'a dyn Fn() -> Result<Vec<u8>, String>),
 }
 
 /// The folder of compiled code, and the file in it.
-fn place(engine: &Engine, cache: &Path, digest: &str) -> (PathBuf, PathBuf) {
+fn cache_paths(engine: &Engine, cache: &Path, digest: &str) -> (PathBuf, PathBuf) {
     let mut settings = DefaultHasher::new();
     engine.precompile_compatibility_hash().hash(&mut settings);
     let folder = cache.join("compiled");
@@ -34,7 +34,7 @@ fn place(engine: &Engine, cache: &Path, digest: &str) -> (PathBuf, PathBuf) {
 
 /// A component that was compiled before.
 pub fn find(engine: &Engine, cache: &Path, digest: &str) -> Option<Component> {
-    let (folder, path) = place(engine, cache, digest);
+    let (folder, path) = cache_paths(engine, cache, digest);
     cached(engine, &folder, &path)
 }
 
@@ -45,13 +45,13 @@ pub fn load(
     code: Code,
     progress: &dyn Fn(),
 ) -> wasmtime::Result<Component> {
-    let (folder, path) = place(engine, cache, digest);
+    let (folder, path) = cache_paths(engine, cache, digest);
     if let Some(component) = cached(engine, &folder, &path) {
         return Ok(component);
     }
     // Processes that start together wait for one of them to compile. A cache that cannot be
     // written only makes loading slow.
-    let lock = home::private_folder(&folder)
+    let lock = system::private_folder(&folder)
         .ok()
         .and_then(|()| std::fs::File::create(path.with_extension("lock")).ok());
     if lock.as_ref().is_some_and(|lock| lock.lock().is_ok())
@@ -60,11 +60,12 @@ pub fn load(
         return Ok(component);
     }
     progress();
+    tracing::debug!(digest, "compiling a component");
     let compiled = match code {
         Code::Bundled(bytes) => engine.precompile_component(bytes)?,
-        Code::Foreign(read) => compile_in_child(&read().map_err(wasmtime::Error::msg)?)?,
+        Code::ThirdParty(read) => compile_in_child(&read().map_err(wasmtime::Error::msg)?)?,
     };
-    let _ = home::write_atomically(&path, &compiled);
+    let _ = system::write_atomically(&path, &compiled);
     let _ = std::fs::remove_file(path.with_extension("lock"));
     // SAFETY: these bytes were just made by `precompile_component`, here or in our own child.
     cached(engine, &folder, &path).map_or_else(|| unsafe { Component::deserialize(engine, &compiled) }, Ok)
@@ -84,7 +85,7 @@ fn cached(engine: &Engine, folder: &Path, path: &Path) -> Option<Component> {
 }
 
 fn compile_in_child(bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {
-    let mut child = crate::child::command("compile")?
+    let mut child = crate::system::child::command("compile")?
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped())

@@ -8,6 +8,13 @@ const TABLES: u32 = 16;
 /// A Python guest links a core instance for each native module.
 const CORE_INSTANCES: u32 = 250;
 const OPEN_FILES: u64 = 8192;
+/// Under a lower `ulimit -v`, there is no room to reserve 4 GiB for each memory of each instance.
+const ROOMY_ADDRESS_SPACE: u64 = 1 << 40;
+
+/// The process's limit on address space in bytes, if it is too low for the usual reservations.
+pub fn tight_address_space() -> Option<u64> {
+    getrlimit(Resource::As).current.filter(|limit| *limit < ROOMY_ADDRESS_SPACE)
+}
 
 pub fn config() -> Config {
     let mut config = Config::new();
@@ -19,6 +26,10 @@ pub fn config() -> Config {
         .generate_address_map(false)
         .wasm_memory64(false)
         .relaxed_simd_deterministic(true);
+    if tight_address_space().is_some() {
+        // The compiled code then checks each access to memory, which is slower.
+        config.memory_reservation(0).memory_guard_size(64 << 10).memory_reservation_for_growth(16 << 20);
+    }
     config
 }
 
@@ -29,6 +40,9 @@ pub fn pooled(slots: u32, table_elements: u64) -> wasmtime::Result<Engine> {
     if files.current.is_some_and(|current| current < OPEN_FILES) {
         let current = Some(files.maximum.map_or(OPEN_FILES, |maximum| maximum.min(OPEN_FILES)));
         let _ = setrlimit(Resource::Nofile, Rlimit { current, ..files });
+    }
+    if tight_address_space().is_some() {
+        return Engine::new(&config());
     }
     // Every slot can hold the largest component, so no guest can starve another.
     let mut pool = PoolingAllocationConfig::new();

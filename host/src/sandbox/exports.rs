@@ -11,9 +11,10 @@ pub use super::imports::bindings::exports::cofferdam::plugin::distiller::Draft;
 pub use super::imports::bindings::exports::cofferdam::plugin::tool::Continuation;
 pub use super::imports::bindings::exports::cofferdam::plugin::transformer::Piece as Proposal;
 use super::imports::bindings::exports::cofferdam::plugin::{distiller, tool, transformer};
-use super::{Breach, Call, Guest, Held, Sandbox, SandboxError, State, foreign};
+use super::{Breach, Call, Guest, Sandbox, SandboxError, State, foreign};
 use crate::access::{Claim, Command};
-use crate::redact::Redacted;
+use crate::secrets::Redacted;
+use crate::spool::Original;
 use crate::transcript::Role;
 
 /// What a model is told about a tool.
@@ -36,7 +37,7 @@ pub struct Output {
 
 pub enum Body {
     Text(String),
-    Spooled(Box<dyn Held>),
+    Spooled(Box<Original>),
 }
 
 impl Output {
@@ -51,7 +52,7 @@ impl Output {
 /// Where an output came from.
 #[derive(Debug, Clone)]
 pub struct Origin {
-    pub tool: String,
+    pub tool: Redacted,
     pub command: Option<Redacted>,
     pub exit_code: Option<i32>,
 }
@@ -138,7 +139,7 @@ impl Sandbox {
                         let body = match body {
                             tool::Body::Text(text) => Body::Text(text),
                             tool::Body::Spooled(spool) => {
-                                Body::Spooled(store.data_mut().table.delete(spool)?.0)
+                                Body::Spooled(Box::new(store.data_mut().table.delete(spool)?.0))
                             }
                         };
                         Output { body, is_error, exit_code, continuation, verbatim }

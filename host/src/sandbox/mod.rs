@@ -6,7 +6,7 @@
 
 mod cache;
 mod clock;
-pub mod command;
+
 mod engine;
 mod exports;
 mod files;
@@ -25,7 +25,7 @@ pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, Too
 use futures::FutureExt;
 use futures::future::BoxFuture;
 pub use limits::{Breach, Limits};
-pub use services::{Completer, Entry, Held, Journal, PastTurn, Services, Sink};
+pub use services::{Completer, Journal, PastTurn, PathContent, Services};
 use state::State;
 pub use state::{Audit, Call};
 use tokio::runtime::Handle;
@@ -34,7 +34,7 @@ use wasmtime::component::{Component, Instance, InstancePre, Linker};
 use wasmtime::{Engine, Store, UpdateDeadline};
 
 use crate::access::{Claim, Refusal};
-use crate::home::FileError;
+use crate::system::{FileError, Size, blocking};
 
 /// How many guests may run beside the scheduled calls: `claims`, transformers and distillers.
 const SIDE_SLOTS: u32 = 8;
@@ -135,15 +135,15 @@ impl Sandbox {
             let only_reads_files =
                 !claims.is_empty() && claims.iter().all(|claim| matches!(claim, Claim::Read(_)));
             let (guest, ticking, runtime) = (guest.clone(), self.ticker.begin(), Handle::current());
-            let mut life = Box::pin(async move { live(&guest, call, ticking, work).await });
+            let mut running = Box::pin(async move { run_instance(&guest, call, ticking, work).await });
             // Most reads are over sooner than another thread could wake, so one gets its first tick here.
-            match only_reads_files.then(|| life.as_mut().now_or_never()).flatten() {
+            match only_reads_files.then(|| running.as_mut().now_or_never()).flatten() {
                 Some(result) => result,
-                None => crate::blocking(move || runtime.block_on(life)).await,
+                None => blocking(move || runtime.block_on(running)).await,
             }
         } else {
             let _slot = self.side_slots.acquire().await;
-            live(guest, call, self.ticker.begin(), work).await
+            run_instance(guest, call, self.ticker.begin(), work).await
         };
         let plugin = || guest.name.clone();
         match result {
@@ -178,8 +178,8 @@ impl<T, F> Work<T> for F where
 #[error("stopped")]
 struct Stopped;
 
-/// The life of one instance. Its time starts here.
-async fn live<T>(guest: &Guest, call: Call, _ticking: Ticking, work: impl Work<T>) -> Answer<T> {
+/// Makes an instance, runs `work` on it and publishes the files that it wrote. The time limit starts here.
+async fn run_instance<T>(guest: &Guest, call: Call, _ticking: Ticking, work: impl Work<T>) -> Answer<T> {
     let limits = call.limits;
     let mut store = Store::new(guest.pre.engine(), State::new(call));
     store.limiter(|state| &mut state.meter);
@@ -207,6 +207,9 @@ async fn live<T>(guest: &Guest, call: Call, _ticking: Ticking, work: impl Work<T
 /// The cause of a trap, what the guest last printed, and the top of its stack.
 fn crash_report(error: &wasmtime::Error, audit: &Audit) -> String {
     let mut report = error.root_cause().to_string();
+    if let Some(limit) = engine::tight_address_space().filter(|_| report.contains("Cannot allocate memory")) {
+        report += &format!("; this process may map only {} (raise `ulimit -v`)", Size(limit));
+    }
     let printed = audit.printed();
     if !printed.trim().is_empty() {
         report += &format!("\nIt printed:\n{}", printed.trim_end());

@@ -1,6 +1,5 @@
 //! What the sandbox asks of the modules above it. Errors are sentences for the guest.
 
-use std::any::Any;
 use std::fs::File;
 use std::io;
 use std::path::Path;
@@ -8,14 +7,16 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 
-use super::command::Policy;
+use crate::command::Policy;
+use crate::spool::Spool;
+
 pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
 
 /// The host as one tool call meets it. The sandbox has checked the grant and the claim first.
 #[async_trait]
 pub trait Services: Send + Sync {
     /// How to confine a command, and where its output goes.
-    fn prepare_command(&self) -> Result<(Policy, Box<dyn Sink>), String>;
+    fn prepare_command(&self) -> Result<(Policy, Spool), String>;
     /// A secret's value, and the header that carries it. Its command is ended at `deadline`.
     async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String>;
 
@@ -42,18 +43,6 @@ pub trait Services: Send + Sync {
     fn request_close(&self) -> Result<(), String>;
 }
 
-/// Takes a command's output as it comes.
-pub trait Sink: Send {
-    fn push(&mut self, bytes: &[u8]);
-    fn finish(self: Box<Self>) -> Box<dyn Held>;
-}
-
-/// The text behind a `spool`.
-pub trait Held: Any + Send {
-    fn size(&self) -> u64;
-    fn start(&self) -> &str;
-}
-
 /// The model behind the `model` import.
 #[async_trait]
 pub trait Completer: Send + Sync {
@@ -68,12 +57,12 @@ pub trait Completer: Send + Sync {
 
 /// Hears of each change to a real path just before it is made. An error stops the change.
 pub trait Journal: Send + Sync {
-    fn record(&self, path: &Path, before: Entry<'_>, after: Entry<'_>) -> io::Result<()>;
+    fn record(&self, path: &Path, before: PathContent<'_>, after: PathContent<'_>) -> io::Result<()>;
 }
 
 /// What stands at a path.
 #[derive(Clone, Copy)]
-pub enum Entry<'a> {
+pub enum PathContent<'a> {
     Absent,
     File { content: &'a File, mode: u32 },
     Folder { mode: u32 },

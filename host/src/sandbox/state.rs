@@ -15,7 +15,7 @@ use super::{Breach, Completer, Journal, Limits, Services};
 use crate::access::{Capability, Grant, Refusal};
 
 /// How many things touched, and how many refusals, are recorded for one call.
-const MOST_NOTED: usize = 100;
+const MAX_NOTED: usize = 100;
 const PRINTED_TAIL: usize = 16 << 10;
 
 /// What one run of a guest is given.
@@ -106,8 +106,8 @@ impl Audit {
 
 fn note(list: &mut Vec<String>, line: String) {
     match list.len() {
-        ..MOST_NOTED if !list.contains(&line) => list.push(line),
-        MOST_NOTED => list.push("and more".into()),
+        ..MAX_NOTED if !list.contains(&line) => list.push(line),
+        MAX_NOTED => list.push("and more".into()),
         _ => {}
     }
 }

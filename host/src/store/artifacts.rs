@@ -10,9 +10,10 @@ use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{DAY_MS, Store, StoreError, Survive, now};
-use crate::home::{self, FileError};
-use crate::redact::Redacted;
+use super::{Store, StoreError, Survive};
+use crate::secrets::Redacted;
+use crate::system::time::{DAY_MS, now};
+use crate::system::{self, FileError};
 
 const HANDLE_CHARS: usize = 8;
 /// Held while an artifact is added or any is removed.
@@ -61,7 +62,7 @@ impl NewArtifact {
         let _lock = self.store.home.lock(LOCK)?;
         // The rename also replaces whatever was planted under this name.
         let placed = synced.and_then(|()| self.folder.rename(&self.name, &self.folder, &digest));
-        placed.map_err(home::at("store an output in", &self.store.artifacts_path()))?;
+        placed.map_err(system::file_error("store an output in", &self.store.artifacts_path()))?;
         self.store.write(Survive::Kill, |db| {
             let mut insert = db.prepare_cached(
                 "INSERT INTO artifacts VALUES (?1, ?2, ?3, ?4, NULL)
@@ -93,9 +94,10 @@ impl Store {
     /// Opens the folder, which must not be a link.
     fn artifacts(&self) -> Result<Dir, FileError> {
         let path = self.artifacts_path();
-        home::private_folder(&path)?;
+        system::private_folder(&path)?;
         let root = Dir::open_ambient_dir(&self.home.root, cap_std::ambient_authority());
-        root.and_then(|root| root.open_dir_nofollow("artifacts")).map_err(home::at("open the folder", &path))
+        root.and_then(|root| root.open_dir_nofollow("artifacts"))
+            .map_err(system::file_error("open the folder", &path))
     }
 
     /// Starts an artifact that tools in `workspace` will be able to read back.
@@ -103,7 +105,7 @@ impl Store {
         let folder = self.artifacts()?;
         let name = format!("new-{:016x}", fastrand::u64(..));
         let file = folder.open_with(&name, OpenOptions::new().write(true).create_new(true).mode(0o600));
-        let file = file.map_err(home::at("store an output in", &self.artifacts_path()))?;
+        let file = file.map_err(system::file_error("store an output in", &self.artifacts_path()))?;
         Ok(NewArtifact {
             store: self.clone(),
             workspace: workspace.into(),
@@ -128,7 +130,9 @@ impl Store {
         let file = self
             .artifacts()?
             .open_with(&digest, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true));
-        Ok(file.map_err(home::at("open the stored output", &self.artifacts_path().join(digest)))?.into_std())
+        Ok(file
+            .map_err(system::file_error("open the stored output", &self.artifacts_path().join(digest)))?
+            .into_std())
     }
 
     /// Removes the originals older than `days`, then the oldest until the rest fit `max_bytes`.
@@ -186,7 +190,7 @@ impl Store {
             }
             Ok(())
         };
-        sweep().map_err(home::at("clean", &self.artifacts_path()))?;
+        sweep().map_err(system::file_error("clean", &self.artifacts_path()))?;
         Ok(collected)
     }
 }

@@ -7,8 +7,8 @@ use std::time::Duration;
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{PATIENCE, Store, StoreError, Survive, redacted, words};
-use crate::redact::Redacted;
+use super::{BUSY_TIMEOUT, Store, StoreError, Survive, words};
+use crate::secrets::Redacted;
 
 /// A sixth of the calls that fill the log between two checkpoints.
 const UPKEEP_CALLS: u64 = 80;
@@ -87,18 +87,18 @@ pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
         session: row.get(1)?,
         turn: row.get(2)?,
         episode: row.get(3)?,
-        id: redacted(row, 4)?,
-        tool: redacted(row, 5)?,
+        id: row.get(4)?,
+        tool: row.get(5)?,
         plugin: row.get(6)?,
-        arguments: redacted(row, 7)?,
-        claims: redacted(row, 8)?,
-        touched: redacted(row, 9)?,
-        refusals: redacted(row, 10)?,
+        arguments: row.get(7)?,
+        claims: row.get(8)?,
+        touched: row.get(9)?,
+        refusals: row.get(10)?,
         irreversible: row.get(11)?,
         status: row.get(12)?,
         started: row.get(13)?,
         ended: row.get(14)?,
-        result: redacted(row, 15)?,
+        result: row.get(15)?,
         shaping: Shaping {
             handle: row.get(16)?,
             decision: row.get(17)?,
@@ -169,7 +169,7 @@ impl Store {
             .busy_timeout(Duration::ZERO)
             .and_then(|()| upsert_call(&db, call))
             .inspect(|_| self.keep_up(&db));
-        let _ = db.busy_timeout(PATIENCE);
+        let _ = db.busy_timeout(BUSY_TIMEOUT);
         key.map(|key| call.key = Some(key)).is_ok()
     }
 

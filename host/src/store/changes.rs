@@ -10,7 +10,7 @@ use rusqlite::{OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::{CallRecord, Store, StoreError, Survive, calls, json, to_json};
-use crate::home;
+use crate::system;
 
 /// What is at a path.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -111,7 +111,7 @@ impl Store {
     pub fn lock_old_contents(&self, alone: bool) -> Result<File, StoreError> {
         let file = self.home.lock_file("undo")?;
         let locked = if alone { file.lock() } else { file.lock_shared() };
-        locked.map_err(home::at("lock", &self.home.root))?;
+        locked.map_err(system::file_error("lock", &self.home.root))?;
         Ok(file)
     }
 }

@@ -3,8 +3,10 @@
 mod artifacts;
 mod calls;
 mod changes;
+mod lazy;
 mod ledger;
 mod memory;
+pub mod recall;
 mod sessions;
 mod state;
 
@@ -17,23 +19,27 @@ use std::time::Duration;
 pub use artifacts::NewArtifact;
 pub use calls::{CallRecord, Decision, Shaping, Status};
 pub use changes::*;
+pub use lazy::LazyStore;
 pub use ledger::*;
 pub use memory::*;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, Transaction, TransactionBehavior};
 pub use sessions::{Kind, Session, StoredMessage};
 
-use crate::home::{self, FileError, Home};
+use crate::system::{self, FileError, Home};
 
 /// Entry N takes a store from version N to N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 1] = [concat!(
-    include_str!("schema/1-core.sql"),
-    include_str!("schema/1-ledger.sql"),
-    include_str!("schema/1-memory.sql"),
-)];
+const MIGRATIONS: [&str; 2] = [
+    concat!(
+        include_str!("schema/1-core.sql"),
+        include_str!("schema/1-ledger.sql"),
+        include_str!("schema/1-memory.sql")
+    ),
+    include_str!("schema/2-pointers.sql"),
+];
 
 /// How long a write waits for those of other processes.
-const PATIENCE: Duration = Duration::from_secs(120);
+const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
 /// A process that opens the store first reads the whole log, so a long one slows every command.
 const LONG_LOG_BYTES: u64 = 256 << 10;
 
@@ -95,14 +101,14 @@ impl Store {
     pub fn open(home: &Home) -> Result<Self, StoreError> {
         let path = home.root.join("store.db");
         if !path.exists() {
-            home::private_folder(&home.root)?;
+            system::private_folder(&home.root)?;
             // SQLite gives its log the mode of this file.
             std::fs::File::options()
                 .create(true)
                 .append(true)
                 .mode(0o600)
                 .open(&path)
-                .map_err(home::at("create", &path))?;
+                .map_err(system::file_error("create", &path))?;
         }
         let connection =
             Connection::open(&path).map_err(|cause| StoreError::Sqlite { path: path.clone(), cause })?;
@@ -113,7 +119,7 @@ impl Store {
             recorded: AtomicU64::new(0),
         };
         store.read(|db| {
-            db.busy_timeout(PATIENCE)?;
+            db.busy_timeout(BUSY_TIMEOUT)?;
             db.set_db_config(DbConfig::SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, true)?;
             db.set_prepared_statement_cache_capacity(48);
             db.execute_batch(
@@ -127,7 +133,7 @@ impl Store {
             // Only an optimisation, so it neither waits for other processes nor fails the command.
             store.read(|db| db.busy_timeout(Duration::ZERO))?;
             let _ = store.empty_log();
-            store.read(|db| db.busy_timeout(PATIENCE))?;
+            store.read(|db| db.busy_timeout(BUSY_TIMEOUT))?;
         }
         Ok(store)
     }
@@ -148,6 +154,7 @@ impl Store {
         // Changing the journal mode does not wait for other processes by itself.
         let _lock = self.home.lock("migrate")?;
         for (done, migration) in (0u32..).zip(MIGRATIONS).skip(self.version()?) {
+            tracing::debug!(to = done + 1, "migrating the store");
             self.read(|db| db.pragma_update(None, "journal_mode", "WAL"))?;
             self.write(Survive::PowerCut, |db| {
                 db.execute_batch(migration)?;
@@ -155,6 +162,11 @@ impl Store {
             })?;
         }
         Ok(())
+    }
+
+    /// Waits until no other process holds the lock `key`, and holds it until the file is dropped.
+    pub fn lock(&self, key: &str) -> Result<std::fs::File, StoreError> {
+        Ok(self.home.lock(key)?)
     }
 
     /// Moves the log into the main file and empties it, so that deleted text leaves the disk.
@@ -194,18 +206,6 @@ impl Store {
     }
 }
 
-pub const DAY_MS: i64 = 86_400_000;
-
-/// The time as the store keeps it: milliseconds since the Unix epoch.
-pub fn now() -> i64 {
-    jiff::Timestamp::now().as_millisecond()
-}
-
-/// A stored time in RFC 3339, to the second.
-pub fn rfc3339(time: i64) -> String {
-    jiff::Timestamp::from_second(time.div_euclid(1000)).unwrap_or_default().to_string()
-}
-
 /// Reads a column that holds JSON.
 fn json<T: serde::de::DeserializeOwned>(row: &rusqlite::Row, column: usize) -> rusqlite::Result<T> {
     let bad = |cause: serde_json::Error| {
@@ -217,11 +217,6 @@ fn json<T: serde::de::DeserializeOwned>(row: &rusqlite::Row, column: usize) -> r
 /// Writes a value for a column that holds JSON.
 fn to_json(value: &impl serde::Serialize) -> rusqlite::Result<String> {
     serde_json::to_string(value).map_err(|cause| rusqlite::Error::ToSqlConversionFailure(cause.into()))
-}
-
-/// Reads a column of text, which was redacted before it was stored.
-fn redacted(row: &rusqlite::Row, column: usize) -> rusqlite::Result<crate::redact::Redacted> {
-    row.get(column).map(crate::redact::Redacted::composed)
 }
 
 /// Declares an enum that is one fixed word in the store, in JSON and on the screen.

@@ -4,8 +4,9 @@ use std::fs::File;
 
 use rusqlite::{Connection, OptionalExtension, Row, params};
 
-use super::{Store, StoreError, Survive, json, now, redacted, to_json, words};
-use crate::redact::Redacted;
+use super::{Store, StoreError, Survive, json, to_json, words};
+use crate::secrets::Redacted;
+use crate::system::time::now;
 use crate::transcript::Message;
 
 words! {
@@ -52,7 +53,7 @@ pub(super) fn session(row: &Row) -> rusqlite::Result<Session> {
         id: row.get(1)?,
         workspace: row.get(2)?,
         kind: row.get(3)?,
-        title: redacted(row, 4)?,
+        title: row.get(4)?,
         created: row.get(5)?,
         updated: row.get(6)?,
         closed: row.get(7)?,
@@ -153,7 +154,9 @@ impl Store {
             let mut found: Vec<Session> =
                 self.read(|db| db.prepare(&sql)?.query_map([name, workspace], session)?.collect())?;
             if found.len() > 1 {
-                let line = |s: &Session| format!("  {}  {}  {}", s.id, super::rfc3339(s.updated), s.title);
+                let line = |s: &Session| {
+                    format!("  {}  {}  {}", s.id, crate::system::time::rfc3339(s.updated), s.title)
+                };
                 return Err(StoreError::Ambiguous {
                     name: name.into(),
                     candidates: found.iter().map(line).collect(),

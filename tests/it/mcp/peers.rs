@@ -1,6 +1,6 @@
 //! The official SDKs and a reference server, which `scripts/install-peers` installs.
 
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
@@ -16,10 +16,7 @@ const PYTHON: &str = "python/bin/python";
 fn peers() -> Option<PathBuf> {
     let folder = std::env::var_os("COFFERDAM_TEST_PEERS").filter(|folder| !folder.is_empty());
     if folder.is_none() {
-        let advice = "run `scripts/install-peers DIR` and set COFFERDAM_TEST_PEERS=DIR";
-        assert!(std::env::var_os("CI").is_none(), "{advice}");
-        // The test harness hides what `eprintln!` writes.
-        let _ = writeln!(std::io::stderr(), "skipped: {advice}");
+        skip("run `scripts/install-peers DIR` and set COFFERDAM_TEST_PEERS=DIR");
     }
     folder.map(|folder| std::path::absolute(folder).unwrap())
 }

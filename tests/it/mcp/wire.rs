@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::support::*;
 
-const PATIENCE: Duration = Duration::from_secs(120);
+const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Client {
     child: Child,
@@ -100,7 +100,7 @@ impl Client {
             return self.early.remove(at);
         }
         loop {
-            let line = self.lines.recv_timeout(PATIENCE).expect("the server sends a message");
+            let line = self.lines.recv_timeout(HANG_TIMEOUT).expect("the server sends a message");
             let message: Value = serde_json::from_str(&line).expect("stdout holds only JSON");
             assert_eq!(message["jsonrpc"], "2.0", "{line}");
             if wanted(&message) {

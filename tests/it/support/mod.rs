@@ -12,7 +12,7 @@ use std::time::{Duration, Instant};
 pub use world::{Ran, World};
 
 /// Only a hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(180);
+const HANG_TIMEOUT: Duration = Duration::from_secs(180);
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -33,9 +33,9 @@ pub fn available(program: &str) -> bool {
     found
 }
 
-/// Says that the current test cannot run here. In CI that is a failure.
+/// Says that the current test cannot run here. `.ci/run` installs every program, so there that is a failure.
 pub fn skip(reason: &str) {
-    assert!(std::env::var_os("CI").is_none(), "{reason}");
+    assert!(std::env::var_os("COFFERDAM_TEST_NO_SKIP").is_none(), "{reason}");
     // Not `eprintln`, whose text the test harness hides.
     let line = format!("SKIPPED {}: {reason}\n", std::thread::current().name().unwrap_or("a test"));
     std::io::stderr().write_all(line.as_bytes()).unwrap();
@@ -45,7 +45,7 @@ pub fn skip(reason: &str) {
 pub fn wait_until(what: &str, mut happened: impl FnMut() -> bool) {
     let start = Instant::now();
     while !happened() {
-        assert!(start.elapsed() < PATIENCE, "waited in vain: {what}");
+        assert!(start.elapsed() < HANG_TIMEOUT, "waited in vain: {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
 }

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use self::step::Kind;
 pub use self::step::Step;
-use super::PATIENCE;
+use super::HANG_TIMEOUT;
 use super::http::{HttpServer, Request, Response};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -142,7 +142,8 @@ impl ModelServer {
 
     pub fn wait_for_requests(&self, count: usize) {
         let requests = self.log.requests.lock().unwrap();
-        let waited = self.log.grown.wait_timeout_while(requests, PATIENCE, |requests| requests.len() < count);
+        let waited =
+            self.log.grown.wait_timeout_while(requests, HANG_TIMEOUT, |requests| requests.len() < count);
         let received = waited.unwrap().0.len();
         assert!(received >= count, "the model server got {received} of {count} requests");
     }

@@ -11,7 +11,7 @@ use std::sync::{Arc, Condvar, Mutex};
 use rustix::pty::{OpenptFlags, grantpt, openpt, ptsname, unlockpt};
 use rustix::termios::{Winsize, tcsetwinsize};
 
-use super::PATIENCE;
+use super::HANG_TIMEOUT;
 
 /// So many that nothing scrolls away.
 const ROWS: u16 = 300;
@@ -159,8 +159,8 @@ impl Pty {
 
     fn wait(&self, what: &str, holds: impl Fn(&Seen) -> bool) {
         let (seen, changed) = &*self.seen;
-        let waited =
-            changed.wait_timeout_while(seen.lock().unwrap(), PATIENCE, |seen| !holds(seen) && !seen.closed);
+        let waited = changed
+            .wait_timeout_while(seen.lock().unwrap(), HANG_TIMEOUT, |seen| !holds(seen) && !seen.closed);
         let seen = waited.unwrap().0;
         assert!(holds(&seen), "waited in vain for {what}; the screen shows:\n{}", seen.text());
     }

@@ -36,14 +36,16 @@ impl Capability {
         let claimed = |needs_write: bool| {
             self.hosts.iter().any(|(host, writes)| host.covers(target) && (*writes || !needs_write))
         };
-        let cause = match () {
-            () if hosts(&self.grants.deny).any(|denied| denied.covers(target)) => DENIED,
-            () if !claimed(false) => "this call did not claim the host",
-            () if !claimed(write) => "this call claimed only `net-read`, which is GET and HEAD",
-            () if !hosts(&self.grants.allow).any(|granted| granted.covers(target)) => {
-                "the host is not granted"
-            }
-            () => return Ok(()),
+        let cause = if hosts(&self.grants.deny).any(|denied| denied.covers(target)) {
+            DENIED
+        } else if !claimed(false) {
+            "this call did not claim the host"
+        } else if !claimed(write) {
+            "this call claimed only `net-read`, which is GET and HEAD"
+        } else if !hosts(&self.grants.allow).any(|granted| granted.covers(target)) {
+            "the host is not granted"
+        } else {
+            return Ok(());
         };
         Err(self.refuse(&format!("contact `{target}`"), cause))
     }

@@ -5,13 +5,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::history::{Entry, History};
+use super::history::{History, HistoryItem};
 use super::input::{self, text};
 use crate::access::expand_home;
-use crate::agent::Host;
-use crate::home;
+use crate::host::Host;
 use crate::memory::MemoryError;
-use crate::resolve::real_path;
+use crate::system::{self, real_path};
 use crate::transcript::Role;
 
 /// How the texts start that these agents send in the user's name.
@@ -43,7 +42,7 @@ struct Log {
     title: Option<String>,
     folder: Option<String>,
     time: Option<i64>,
-    entries: Vec<(Option<i64>, Entry)>,
+    entries: Vec<(Option<i64>, HistoryItem)>,
 }
 
 impl Agent {
@@ -58,12 +57,15 @@ impl Agent {
         let own = [root.map_or_else(|| expand_home(usual), PathBuf::from).join(inner)];
         let mut files = Vec::new();
         for place in if places.is_empty() { own.as_slice() } else { places } {
-            if place.metadata().map_err(home::at("find sessions in", place))?.is_file() {
+            if place.metadata().map_err(system::file_error("find sessions in", place))?.is_file() {
                 files.push(place.clone());
                 continue;
             }
             for entry in ignore::WalkBuilder::new(place).standard_filters(false).build() {
-                let path = entry.map_err(std::io::Error::other).map_err(home::at("list", place))?.into_path();
+                let path = entry
+                    .map_err(std::io::Error::other)
+                    .map_err(system::file_error("list", place))?
+                    .into_path();
                 // `history.jsonl` is a list of all prompts.
                 if path.extension().is_some_and(|end| end == "jsonl")
                     && !path.ends_with("history.jsonl")
@@ -84,11 +86,11 @@ impl Agent {
         file: &Path,
         warnings: &mut Vec<String>,
     ) -> Result<History, MemoryError> {
-        let bytes = input::read(file)?;
+        let text = input::read(file)?;
         // The agent may be writing its last line just now; the next import takes that.
-        let unfinished = memchr::memchr_iter(b'\n', &bytes).count() + 1;
+        let unfinished = memchr::memchr_iter(b'\n', text.content.as_bytes()).count() + 1;
         let mut log = Log::default();
-        for (number, record) in input::records(&bytes) {
+        for (number, record) in input::records(&text) {
             match record {
                 Ok(record) => {
                     log.time = input::optional_time(&record["timestamp"]).ok().flatten();
@@ -116,18 +118,18 @@ impl Agent {
 
 /// The workspace that cofferdam would take in the folder where the session ran.
 fn workspace(host: &Host, folder: Option<&str>) -> String {
-    let here = host.workspace().root();
+    let here = host.workspace.root();
     let folder = folder.map(Path::new).filter(|folder| folder.is_absolute());
     let Some(folder) = folder.and_then(|folder| real_path(folder).ok()) else {
-        return host.workspace_key().into();
+        return host.workspace.key().into();
     };
     let root =
         folder.ancestors().find(|above| *above == here || above.join(".git").exists()).unwrap_or(&folder);
-    if root == here { host.workspace_key().into() } else { root.to_string_lossy().into_owned() }
+    if root == here { host.workspace.key().into() } else { root.to_string_lossy().into_owned() }
 }
 
 impl Log {
-    fn add(&mut self, entry: Entry) {
+    fn add(&mut self, entry: HistoryItem) {
         self.entries.push((self.time, entry));
     }
 
@@ -139,7 +141,7 @@ impl Log {
         let words: Vec<_> =
             parts.iter().map(text).filter(|part| !part.trim().is_empty() && !injected(part)).collect();
         if !words.is_empty() {
-            self.add(Entry::Words(role, words.join("\n")));
+            self.add(HistoryItem::Words(role, words.join("\n")));
         }
     }
 
@@ -171,7 +173,7 @@ impl Log {
         };
         for block in blocks("tool_result") {
             let is_error = block["is_error"] == true;
-            self.add(Entry::Result {
+            self.add(HistoryItem::Result {
                 id: text(&block["tool_use_id"]),
                 text: text(&block["content"]),
                 is_error,
@@ -179,7 +181,7 @@ impl Log {
         }
         self.add_words(role, content);
         for block in blocks("tool_use") {
-            self.add(Entry::Call {
+            self.add(HistoryItem::Call {
                 id: text(&block["id"]),
                 name: text(&block["name"]),
                 arguments: block["input"].to_string(),
@@ -195,9 +197,11 @@ impl Log {
         match (item["type"].as_str().unwrap_or_default(), item["role"].as_str()) {
             ("message", Some("user")) => self.add_words(Role::User, &item["content"]),
             ("message", Some("assistant")) => self.add_words(Role::Assistant, &item["content"]),
-            ("function_call", _) => self.add(Entry::Call { id, name, arguments: text(&item["arguments"]) }),
+            ("function_call", _) => {
+                self.add(HistoryItem::Call { id, name, arguments: text(&item["arguments"]) })
+            }
             ("custom_tool_call", _) => {
-                self.add(Entry::Call {
+                self.add(HistoryItem::Call {
                     id,
                     name,
                     arguments: serde_json::json!({"input": item["input"]}).to_string(),
@@ -205,7 +209,7 @@ impl Log {
             }
             ("function_call_output" | "custom_tool_call_output", _) => {
                 let output = &item["output"];
-                self.add(Entry::Result {
+                self.add(HistoryItem::Result {
                     id,
                     text: text(output.get("content").unwrap_or(output)),
                     is_error: false,

@@ -7,9 +7,9 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::json;
 
-use crate::home;
 use crate::memory::MemoryError;
 use crate::store::{Session, SessionHeader, Store, StoreError};
+use crate::system;
 
 /// A line that is not a message.
 #[derive(Serialize)]
@@ -66,8 +66,8 @@ fn export_one(
             Err(StoreError::Collected(_) | StoreError::NoSuchHandle(_)) => continue,
             opened => opened?,
         };
-        let content =
-            io::read_to_string(file).map_err(home::at("read the stored output", Path::new(handle)))?;
+        let content = io::read_to_string(file)
+            .map_err(system::file_error("read the stored output", Path::new(handle)))?;
         line(out, &json!({"type": "output", "session": session, "handle": handle, "content": content}))?;
     }
     Ok(())

@@ -4,9 +4,9 @@ use std::cmp::Reverse;
 
 use sha2::{Digest, Sha256};
 
-use crate::recall::{head, one_line};
-use crate::redact::{Redacted, Redactor};
-use crate::store::{ImportMark, ImportedSession, Kind, SessionHeader, Store, StoreError, now};
+use crate::secrets::{Redacted, Redactor};
+use crate::store::{ImportMark, ImportedSession, Kind, SessionHeader, Store, StoreError};
+use crate::system::time::now;
 use crate::transcript::{Block, Message, Role};
 
 const TITLE_BYTES: usize = 80;
@@ -15,7 +15,7 @@ const RESULT_BYTES: usize = 2000;
 
 /// One thing said or done, not yet redacted.
 #[derive(Debug, PartialEq)]
-pub enum Entry {
+pub enum HistoryItem {
     Words(Role, String),
     /// From neither the user nor the model: a system prompt, or a tool's output without its call.
     Note(String),
@@ -40,10 +40,10 @@ pub struct History {
     pub title: Option<String>,
     /// What was imported and then deleted is not imported again.
     pub stays_deleted: bool,
-    pub entries: Vec<(Option<i64>, Entry)>,
+    pub entries: Vec<(Option<i64>, HistoryItem)>,
 }
 
-impl Entry {
+impl HistoryItem {
     fn role_and_text(&self) -> (Role, &str) {
         match self {
             Self::Words(role, text) => (*role, text.as_str()),
@@ -57,12 +57,14 @@ impl Entry {
         match self {
             Self::Words(_, text) => Block::Text { text: redactor.redact(text), replay: None },
             Self::Note(text) => Block::Note { text: redactor.redact(text) },
-            Self::Call { id, name, arguments } => {
-                Block::Call { id: plain(id), name: plain(name), arguments: redactor.redact_json(arguments) }
-            }
+            Self::Call { id, name, arguments } => Block::Call {
+                id: plain(id),
+                name: redactor.redact(name),
+                arguments: redactor.redact_json(arguments),
+            },
             Self::Result { id, text, is_error } => Block::Result {
                 id: plain(id),
-                text: head(&redactor.redact(text), RESULT_BYTES),
+                text: redactor.redact(text).head(RESULT_BYTES),
                 is_error: *is_error,
             },
         }
@@ -73,7 +75,7 @@ impl History {
     /// What to store, or `None` when nothing is new. Entries that start with those of an earlier
     /// import continue its session; any others make a new one, so that none is ever dropped.
     pub fn news(self, store: &Store, redactor: &Redactor) -> Result<Option<ImportedSession>, StoreError> {
-        let source = crate::home::sha256(self.source.as_bytes());
+        let source = crate::system::sha256(self.source.as_bytes());
         let earlier = store.import_marks(&source)?.into_iter().find(|mark| {
             let start = self.entries.get(..mark.messages as usize);
             (mark.session.is_some() || self.stays_deleted)
@@ -90,7 +92,7 @@ impl History {
         // A new session's first question belongs to turn 1, with whatever came before it.
         let mut asked = session.is_some();
         for (given, entry) in &self.entries[seen..] {
-            if matches!(entry, Entry::Words(Role::User, _)) {
+            if matches!(entry, HistoryItem::Words(Role::User, _)) {
                 turn += u32::from(std::mem::replace(&mut asked, true));
             }
             time = given.unwrap_or(time);
@@ -104,7 +106,7 @@ impl History {
         let first_words =
             || messages.iter().map(|(_, _, message)| message.text()).find(|text| !text.is_empty());
         let title = self.title.as_deref().map(|title| redactor.redact(title));
-        let title = title.or_else(|| first_words().map(|words| one_line(&words, TITLE_BYTES)));
+        let title = title.or_else(|| first_words().map(|words| words.one_line(TITLE_BYTES)));
         let header = SessionHeader {
             id: format!("{:012x}", fastrand::u64(..1 << 48)),
             kind: Kind::Chat,
@@ -142,7 +144,7 @@ pub fn without_copies(mut histories: Vec<History>) -> Vec<History> {
     kept
 }
 
-fn fingerprint(entries: &[(Option<i64>, Entry)]) -> String {
+fn fingerprint(entries: &[(Option<i64>, HistoryItem)]) -> String {
     let mut hash = Sha256::new();
     for (_, entry) in entries {
         let (role, text) = entry.role_and_text();

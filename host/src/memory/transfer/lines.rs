@@ -8,13 +8,13 @@ use std::sync::Arc;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use super::history::{Entry, History};
+use super::history::{History, HistoryItem};
 use super::{Imported, input};
-use crate::agent::Host;
-use crate::home;
+use crate::host::Host;
 use crate::memory::MemoryError;
-use crate::redact::{Redacted, Redactor};
+use crate::secrets::{Redacted, Redactor};
 use crate::store::{CallRecord, ImportedSession, LedgerRow, SessionHeader};
+use crate::system;
 use crate::transcript::{Block, Message, Role};
 
 const ID_CHARS: usize = 12;
@@ -40,7 +40,7 @@ impl<'a> Reader<'a> {
     pub fn new(host: &'a Host) -> Result<Self, MemoryError> {
         Ok(Self {
             host,
-            redactor: host.redactor(),
+            redactor: host.secrets.redactor(),
             ledger_columns: host.store()?.ledger_columns()?,
             exports: Vec::new(),
             export_places: HashMap::new(),
@@ -87,13 +87,13 @@ impl<'a> Reader<'a> {
         let text = input::text(content);
         let blank = text.trim().is_empty();
         let entry = match input::text(field(record, "role")).trim().to_lowercase().as_str() {
-            "user" | "human" => Entry::Words(Role::User, text),
-            "assistant" | "ai" | "model" => Entry::Words(Role::Assistant, text),
-            "system" | "developer" | "tool" | "function" => Entry::Note(text),
+            "user" | "human" => HistoryItem::Words(Role::User, text),
+            "assistant" | "ai" | "model" => HistoryItem::Words(Role::Assistant, text),
+            "system" | "developer" | "tool" | "function" => HistoryItem::Note(text),
             _ => return Err("`role` must be `user`, `assistant`, `system` or `tool`".into()),
         };
         let place = *self.history_places.entry(name).or_insert_with_key(|name| {
-            let workspace = self.host.workspace_key().to_owned();
+            let workspace = self.host.workspace.key().to_owned();
             let source = format!("lines {workspace}\n{name}");
             self.histories.push(History {
                 source,
@@ -127,7 +127,7 @@ impl<'a> Reader<'a> {
         texts.into_iter().for_each(|text| *text = self.redactor.redact(text));
         notes.into_iter().flatten().for_each(|note| redact_plain(&self.redactor, note));
         self.export_places.insert(header.id.clone(), self.exports.len());
-        let workspace = self.host.workspace_key().into();
+        let workspace = self.host.workspace.key().into();
         let session = ImportedSession {
             workspace,
             header,
@@ -195,7 +195,7 @@ impl<'a> Reader<'a> {
                 let stored = store.session_size(id)?.map(|stored| stored as usize);
                 match stored.or(sizes.get(id.as_str()).copied()) {
                     None => break,
-                    Some(stored) if stored < size => *id = home::sha256(id.as_bytes())[..ID_CHARS].into(),
+                    Some(stored) if stored < size => *id = system::sha256(id.as_bytes())[..ID_CHARS].into(),
                     Some(_) => {
                         report.unchanged += 1;
                         continue 'exports;
@@ -205,7 +205,9 @@ impl<'a> Reader<'a> {
             let mut handles = HashMap::new();
             for (handle, text) in outputs {
                 let mut artifact = store.new_artifact(&session.workspace)?;
-                artifact.append(&text).map_err(home::at("store an output in", &self.host.home().root))?;
+                artifact
+                    .append(&text)
+                    .map_err(system::file_error("store an output in", &self.host.home.root))?;
                 handles.insert(handle, artifact.commit()?);
             }
             for handle in session.calls.iter_mut().filter_map(|call| call.shaping.handle.as_mut()) {
@@ -247,12 +249,13 @@ fn redact_block(redactor: &Redactor, block: &mut Block) {
             let clean = redactor.redact(text);
             // A signature holds only for the text that it was made for.
             if clean != *text {
-                (*text, *replay) = (clean, None);
+                *text = clean;
+                *replay = None;
             }
         }
         Block::Note { text } | Block::Result { text, .. } => *text = redactor.redact(text),
         Block::Call { name, arguments, .. } => {
-            redact_plain(redactor, name);
+            *name = redactor.redact(name);
             *arguments = redactor.redact_json(arguments);
         }
     }

@@ -15,10 +15,10 @@ use serde::Serialize;
 
 use self::history::{History, without_copies};
 use super::MemoryError;
-use crate::agent::Host;
-use crate::amounts::quantity;
-use crate::recall::searchable;
+use crate::host::Host;
+use crate::store::recall::searchable;
 use crate::store::{ImportedSession, Session};
+use crate::system::quantity;
 
 /// What an import added.
 #[derive(Debug, Default, Serialize)]
@@ -77,7 +77,7 @@ pub fn import(host: &Host, files: &[PathBuf]) -> Result<Imported, MemoryError> {
     for file in files {
         reader.read(file)?;
     }
-    let _importing = host.home().lock("import")?;
+    let _importing = host.home.lock("import")?;
     let mut report = Imported::default();
     let (mut sessions, histories) = reader.finish(&mut report)?;
     for history in histories {
@@ -88,7 +88,7 @@ pub fn import(host: &Host, files: &[PathBuf]) -> Result<Imported, MemoryError> {
 
 /// Imports what is new in another agent's session files, found at `places` or where it keeps them.
 pub fn import_from(host: &Host, agent: Agent, places: &[PathBuf]) -> Result<Imported, MemoryError> {
-    let _importing = host.home().lock("import")?;
+    let _importing = host.home.lock("import")?;
     let (mut sessions, mut report) = (Vec::new(), Imported::default());
     let files = agent.files(places)?;
     for namesakes in files.chunk_by(|a, b| a.file_name() == b.file_name()) {
@@ -109,7 +109,7 @@ fn news(
     if history.entries.is_empty() {
         return Ok(None);
     }
-    let session = history.news(host.store()?, &host.redactor())?;
+    let session = history.news(host.store()?, &host.secrets.redactor())?;
     report.unchanged += usize::from(session.is_none());
     Ok(session)
 }
@@ -128,7 +128,7 @@ fn commit(
     }
     report.sessions = sessions.len();
     report.messages = sessions.iter().map(|session| session.messages.len()).sum();
-    report.elsewhere = sessions.iter().filter(|session| session.workspace != host.workspace_key()).count();
+    report.elsewhere = sessions.iter().filter(|session| session.workspace != host.workspace.key()).count();
     store.import_sessions(sessions, searchable)?;
     drop(locks);
     Ok(report)

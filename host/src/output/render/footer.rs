@@ -1,8 +1,9 @@
 //! The one line that ends a shortened output. Each part appears only when it applies.
 
 use super::{Frame, Reader};
-use crate::amounts::{quantity, size};
-use crate::output::spool::Original;
+use crate::secrets::{Hex, Redacted, joined};
+use crate::spool::Original;
+use crate::system::Size;
 
 /// How many lines `retrieve` gives by default.
 const NEXT_LINES: u64 = 200;
@@ -35,42 +36,50 @@ pub(super) struct Footer {
 
 impl Footer {
     /// Empty when there is nothing to say.
-    pub fn write(&self, original: &Original, frame: &Frame) -> String {
+    pub fn write(&self, original: &Original, frame: &Frame) -> Redacted {
         let mut parts = Vec::new();
-        parts.extend(frame.exit_code.map(|code| format!("exit {code}")));
+        parts.extend(frame.exit_code.map(|code| joined!["exit ", code]));
         if self.next_cut.is_some() {
-            let what =
-                if self.style == Style::Stub { format!("{} output: ", frame.what) } else { String::new() };
-            parts.push(format!("{what}{}, {}", quantity(original.lines(), "line"), size(original.bytes())));
+            let what = if self.style == Style::Stub {
+                joined![frame.what, " output: "]
+            } else {
+                Redacted::default()
+            };
+            parts.push(joined![what, count(original.lines(), "line"), ", ", Size(original.bytes())]);
         }
         if original.lost_bytes() > 0 {
-            parts.push(format!("{} lost past the storage cap", size(original.lost_bytes())));
+            parts.push(joined![Size(original.lost_bytes()), " lost past the storage cap"]);
         }
         if self.has_said && original.is_whole() {
-            parts.push("~ summary".to_owned());
+            parts.push(Redacted::fixed("~ summary"));
         } else if self.has_said {
-            // The transformer's counts stop where its window did.
-            parts.push(format!("~ summary of lines 1-{}", original.rows().in_window()));
+            // The transformer saw only the start, so its counts cover only that.
+            parts.push(joined!["~ summary of lines 1-", original.rows().in_start()]);
         }
         if self.hidden_critical > 0 && self.style != Style::Page {
-            parts.push(quantity(self.hidden_critical, "more error line"));
+            parts.push(count(self.hidden_critical, "more error line"));
         }
-        parts.extend(self.next_cut.map(|cut| way_on(cut, frame)));
-        if parts.is_empty() { String::new() } else { format!("[{}]", parts.join("; ")) }
+        parts.extend(self.next_cut.map(|cut| how_to_read(cut, frame)));
+        if parts.is_empty() { Redacted::default() } else { joined!["[", Redacted::join(parts, "; "), "]"] }
     }
 }
 
-fn way_on(cut: Cut, frame: &Frame) -> String {
-    let Some(handle) = frame.handle else { return "storing failed, so the cuts are gone".to_owned() };
-    let (lines, offset) = match cut {
-        Cut::Lines { first, last } => (format!("{first}-{}", last.min(first + NEXT_LINES - 1)), None),
-        Cut::Within { line, offset } => (format!("{line}-{line}"), Some(offset)),
+fn count(number: u64, noun: &'static str) -> Redacted {
+    joined![number, " ", noun, if number == 1 { "" } else { "s" }]
+}
+
+fn how_to_read(cut: Cut, frame: &Frame) -> Redacted {
+    let Some(handle) = frame.handle.map(Hex) else {
+        return Redacted::fixed("storing failed, so the cuts are gone");
     };
-    match (frame.reader, offset) {
-        (Reader::Tool, None) => format!("cuts: retrieve handle={handle} lines={lines}"),
-        (Reader::Tool, Some(offset)) => {
-            format!("cuts: retrieve handle={handle} lines={lines} offset={offset}")
+    let (lines, offset) = match cut {
+        Cut::Lines { first, last } => {
+            (joined![first, "-", last.min(first + NEXT_LINES - 1)], Redacted::default())
         }
-        (Reader::Shell, _) => format!("cuts: cofferdam show {handle} --lines {lines}"),
+        Cut::Within { line, offset } => (joined![line, "-", line], joined![" offset=", offset]),
+    };
+    match frame.reader {
+        Reader::Tool => joined!["cuts: retrieve handle=", handle, " lines=", lines, offset],
+        Reader::Shell => joined!["cuts: cofferdam show ", handle, " --lines ", lines],
     }
 }

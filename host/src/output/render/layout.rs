@@ -4,15 +4,15 @@ use std::collections::{BTreeMap, HashSet};
 
 use super::footer::{Cut, Footer, Style};
 use super::{Frame, Rendered};
-use crate::output::spool::{Original, Rows};
-use crate::redact::Redacted;
+use crate::secrets::{Redacted, RedactedStr, joined};
+use crate::spool::{Original, Rows};
 
 /// How much is shown of a long line that the host picks.
 pub(in crate::output) const CLIP: usize = 500;
 /// Less of a line than this is not worth its marker.
 const MIN_CLIP: usize = 16;
 /// Bounds the work of finding lines that only repeat the words of another.
-const MOST_COMPARED: usize = 64;
+const MAX_COMPARED: usize = 64;
 const SAID_PREFIX: &str = "~ ";
 
 pub(in crate::output) struct Layout<'a> {
@@ -64,7 +64,8 @@ impl<'a> Layout<'a> {
 
     /// Adds a transformer's words, which stand for the `quoted` critical rows.
     pub fn say(&mut self, said: &'a [(u64, Redacted)], quoted: &'a [usize]) {
-        (self.said, self.quoted) = (said, quoted);
+        self.said = said;
+        self.quoted = quoted;
         self.used += said
             .iter()
             .flat_map(|(_, text)| said_lines(text))
@@ -76,7 +77,7 @@ impl<'a> Layout<'a> {
     pub fn show_all(&mut self) -> bool {
         let footer = self.footer(0, None).len();
         let fits = self.original.is_whole()
-            && self.original.window().len() + footer + usize::from(footer > 0) <= self.frame.budget;
+            && self.original.start().len() + footer + usize::from(footer > 0) <= self.frame.budget;
         if fits {
             self.shown.fill(true);
         }
@@ -86,7 +87,7 @@ impl<'a> Layout<'a> {
     /// Shows up to `most` bytes of a row, unless the text would grow past `limit`.
     pub fn show(&mut self, row: usize, most: usize, limit: usize) -> bool {
         let text = self.rows.text(row);
-        let content = text.strip_suffix('\n').unwrap_or(text);
+        let content = text.strip_suffix('\n').unwrap_or(&text);
         let clip =
             (content.len() > most || !self.rows.is_whole(row)).then(|| content.floor_char_boundary(most));
         let earlier = self.clipped.get(&row).copied();
@@ -152,12 +153,13 @@ impl<'a> Layout<'a> {
             firsts.rotate_right(1);
         }
         // A runner names a failed test twice: as it runs, and with its cause in the summary.
-        let telling = critical.iter().rev().filter(|&&(row, _)| self.style == Style::Plan && self.shown[row]);
+        let shown = critical.iter().rev().filter(|&&(row, _)| self.style == Style::Plan && self.shown[row]);
         let rows = self.rows;
-        let telling: Vec<HashSet<_>> =
-            telling.take(MOST_COMPARED).map(|&(row, _)| words(rows.text(row)).collect()).collect();
-        let adds_nothing =
-            |row| telling.iter().any(|shown| words(rows.text(row)).all(|word| shown.contains(word)));
+        let shown_words: Vec<HashSet<_>> =
+            shown.take(MAX_COMPARED).map(|&(row, _)| words(rows.text(row).as_str()).collect()).collect();
+        let adds_nothing = |row| {
+            shown_words.iter().any(|shown| words(rows.text(row).as_str()).all(|word| shown.contains(word)))
+        };
         let mut added = Vec::new();
         for (row, signature) in firsts {
             if in_sight.insert(signature)
@@ -192,19 +194,19 @@ impl<'a> Layout<'a> {
             let number = row.map_or(self.rows.last_line() + 1, |row| self.rows.number(row));
             while let Some((_, text)) = said.next_if(|(after, _)| *after < number) {
                 for line in said_lines(text) {
-                    draft.add_line(&format!("{SAID_PREFIX}{line}\n"));
+                    draft.add_line(joined![SAID_PREFIX, line, "\n"].borrowed());
                 }
             }
             if number > previous + 1 {
-                draft.text.push_str(&gap_marker(previous + 1, number - 1));
+                draft.text.push(&gap_marker(previous + 1, number - 1));
                 let cut = Cut::Lines { first: previous + 1, last: number - 1 };
                 draft.cuts.push((cut, (number - previous - 1).saturating_mul(line_bytes)));
             }
             previous = number;
             let Some(row) = row else { break };
             if let Some(&offset) = self.clipped.get(&row) {
-                draft.add_line(&self.rows.text(row)[..offset]);
-                draft.text.push_str(&clip_marker(number, offset));
+                draft.add_line(self.rows.text(row).slice(0..offset));
+                draft.text.push(&clip_marker(number, offset));
                 let rest = self.rows.text(row).len() - offset;
                 draft.cuts.push((Cut::Within { line: number, offset }, rest as u64));
             } else {
@@ -215,18 +217,23 @@ impl<'a> Layout<'a> {
         let footer = self.footer(critical_total - critical_kept, draft.next_cut(self.style));
         if !footer.is_empty() {
             draft.end_line();
-            draft.text.push_str(&footer);
+            draft.text.push(&footer);
         }
         if self.style != Style::Plan && draft.text.len() > self.frame.budget {
             // Not even one marker fits beside the footer.
-            draft.text = footer[..footer.floor_char_boundary(self.frame.budget)].to_owned();
+            draft.text = footer.slice(0..self.frame.budget);
             draft.body_bytes = 0;
         }
-        let text = Redacted::composed(draft.text);
-        Rendered { text, body_bytes: draft.body_bytes, critical_total, critical_kept, critical_restored: 0 }
+        Rendered {
+            text: draft.text,
+            body_bytes: draft.body_bytes,
+            critical_total,
+            critical_kept,
+            critical_restored: 0,
+        }
     }
 
-    fn footer(&self, hidden_critical: u64, next_cut: Option<Cut>) -> String {
+    fn footer(&self, hidden_critical: u64, next_cut: Option<Cut>) -> Redacted {
         let has_said = self.said.iter().any(|(_, text)| said_lines(text).next().is_some());
         Footer { style: self.style, has_said, hidden_critical, next_cut }.write(self.original, self.frame)
     }
@@ -277,7 +284,7 @@ impl<'a> Layout<'a> {
 
 #[derive(Default)]
 struct Draft {
-    text: String,
+    text: Redacted,
     body_bytes: usize,
     /// Each with a guess at its size in bytes.
     cuts: Vec<(Cut, u64)>,
@@ -291,16 +298,16 @@ impl Draft {
         next.map(|&(cut, _)| cut)
     }
 
-    fn add_line(&mut self, line: &str) {
+    fn add_line(&mut self, line: RedactedStr<'_>) {
         self.end_line();
-        self.text.push_str(line);
+        self.text.push(&line);
         self.body_bytes += line.len();
     }
 
     /// The original's last line may have no end.
     fn end_line(&mut self) {
         if !self.text.is_empty() && !self.text.ends_with('\n') {
-            self.text.push('\n');
+            self.text.push(&"\n");
         }
     }
 }
@@ -312,14 +319,14 @@ fn words(line: &str) -> impl Iterator<Item = &str> {
         .filter(|word| word.contains(char::is_alphabetic))
 }
 
-fn said_lines(text: &str) -> impl Iterator<Item = &str> {
-    text.lines().map(str::trim_end).filter(|line| !line.is_empty())
+fn said_lines(text: &Redacted) -> impl Iterator<Item = RedactedStr<'_>> {
+    text.borrowed().split_after(&['\n']).map(|line| line.part(str::trim_end)).filter(|line| !line.is_empty())
 }
 
-fn gap_marker(first: u64, last: u64) -> String {
-    if first == last { format!("[cut {first}]\n") } else { format!("[cut {first}-{last}]\n") }
+fn gap_marker(first: u64, last: u64) -> Redacted {
+    if first == last { joined!["[cut ", first, "]\n"] } else { joined!["[cut ", first, "-", last, "]\n"] }
 }
 
-fn clip_marker(line: u64, offset: usize) -> String {
-    format!("[cut {line} from byte {offset}]\n")
+fn clip_marker(line: u64, offset: usize) -> Redacted {
+    joined!["[cut ", line, " from byte ", offset, "]\n"]
 }

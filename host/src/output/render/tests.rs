@@ -3,10 +3,16 @@
 use super::*;
 use crate::output::fit::{fit, page};
 use crate::output::plan::{Piece, verify};
-use crate::redact::Redactor;
+use crate::secrets::{RedactedStr, Redactor};
 
 fn frame(budget: usize) -> Frame<'static> {
-    Frame { what: "shell", handle: Some("ab12cd34"), exit_code: Some(1), budget, reader: Reader::Tool }
+    Frame {
+        what: RedactedStr::fixed("shell"),
+        handle: Some("ab12cd34"),
+        exit_code: Some(1),
+        budget,
+        reader: Reader::Tool,
+    }
 }
 
 fn keep(first: u32, last: u32) -> Piece {

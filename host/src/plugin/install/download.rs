@@ -9,10 +9,10 @@ use url::Url;
 
 use super::source::{self, MAX_TEXT_BYTES, Package};
 use super::{InstallError, Progress};
-use crate::web;
+use crate::system::web;
 
 /// How long a server may stay silent.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const NETWORK_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 10;
 
 pub async fn package(
@@ -21,8 +21,10 @@ pub async fn package(
     progress: &(dyn Fn(Progress) + Sync),
 ) -> Result<Package, InstallError> {
     let failed = |url: &Url, cause: String| InstallError::Fetch { what: url.to_string(), cause };
-    let builder =
-        web::client(url).connect_timeout(PATIENCE).read_timeout(PATIENCE).redirect(Policy::custom(redirect));
+    let builder = web::client(url)
+        .connect_timeout(NETWORK_TIMEOUT)
+        .read_timeout(NETWORK_TIMEOUT)
+        .redirect(Policy::custom(redirect));
     let client = builder.build().map_err(|error| failed(url, web::causes(&error)))?;
 
     let response = client.get(url.clone()).send().await.map_err(|error| failed(url, web::causes(&error)))?;
@@ -84,7 +86,7 @@ pub async fn collect<E: std::error::Error + Send + 'static>(
                 }
                 _ => format!(
                     "the download was cut after {}; try again ({cause})",
-                    crate::amounts::quantity(arrived, "byte")
+                    crate::system::quantity(arrived, "byte")
                 ),
             };
             InstallError::Fetch { what: what.into(), cause }

@@ -1,7 +1,7 @@
 //! Why an install, an update, a sync or a publish failed.
 
-use crate::home::FileError;
 use crate::plugin::PluginError;
+use crate::system::FileError;
 
 /// In every case, `what` is the source as the user would write it.
 #[derive(Debug, thiserror::Error)]

@@ -24,7 +24,7 @@ pub use signature::SigningKey;
 
 use super::Plugins;
 use crate::config::{Config, Project};
-use crate::home::Home;
+use crate::system::Home;
 
 /// How far a transfer has come. [`Plugins`] reports compiling itself.
 #[derive(Debug, Clone, Copy)]

@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 
 use super::InstallError;
 use crate::access::{Grant, Grants};
+use crate::system::yaml;
 
 #[derive(Deserialize)]
 struct Policy {
@@ -29,12 +30,12 @@ struct Permissions {
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Rules {
-    allow: Option<Vec<Entry>>,
-    deny: Option<Vec<Entry>>,
+    allow: Option<Vec<PolicyRule>>,
+    deny: Option<Vec<PolicyRule>>,
 }
 
 #[derive(Deserialize)]
-struct Entry {
+struct PolicyRule {
     uri: Option<String>,
     access: Option<Vec<String>>,
     host: Option<String>,
@@ -45,7 +46,7 @@ struct Entry {
 /// The grants that a policy asks for and denies, and a note for each part that was left out.
 pub fn parse(what: &str, text: &str) -> Result<(Grants, Vec<String>), InstallError> {
     let bad = |cause: String| InstallError::Policy { what: what.into(), cause };
-    let policy: Policy = serde_norway::from_str(text).map_err(|cause| bad(cause.to_string()))?;
+    let policy: Policy = yaml::parse(text).map_err(|cause| bad(cause.to_string()))?;
     let Permissions { storage, network, environment, other } = policy.permissions.unwrap_or_default();
     let mut notes: Vec<_> =
         other.keys().map(|key| format!("the policy's `{key}` section is not used")).collect();
@@ -68,7 +69,7 @@ pub fn parse(what: &str, text: &str) -> Result<(Grants, Vec<String>), InstallErr
     Ok((grants, notes))
 }
 
-impl Entry {
+impl PolicyRule {
     fn grant(&self, deny: bool) -> Result<Grant, String> {
         let text = if let Some(uri) = &self.uri {
             let has =

@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::record::{Place, Record};
+use super::record::{Destination, Record};
 use super::source::{Package, Source, read_text};
 use super::{InstallError, Installer, policy, signature};
 use crate::access::{Grant, Grants};
-use crate::home;
 use crate::plugin::examine::own_name;
 use crate::plugin::{Contents, Plugin, PluginError, Scope, check_name, kept};
+use crate::system;
 
 /// What the user asked to install.
 #[derive(Default, Clone, Copy)]
@@ -29,7 +29,7 @@ pub struct Proposal {
     /// What it asks for and does not hold.
     pub asked: Vec<Grant>,
     pub(super) old: Option<Record>,
-    pub(super) place: Place,
+    pub(super) place: Destination,
     pub(super) bytes: Vec<u8>,
     pub(super) notes: Vec<String>,
 }
@@ -57,7 +57,7 @@ impl Installer<'_> {
     pub async fn propose_install(&self, request: Request<'_>) -> Result<Proposal, InstallError> {
         let source = typed(request.source)?;
         let package = self.fetch(&source).await?;
-        let place = if request.project { Place::Project } else { Place::User };
+        let place = if request.project { Destination::Project } else { Destination::User };
         // The name comes from the bytes, so the signer is the one pinned for this source. Checking
         // it first means that bytes which fail it are never compiled.
         let pinned = self.pinned_signer(&source)?;
@@ -126,7 +126,7 @@ impl Installer<'_> {
         let package = self.fetch(&source).await?;
         let name = name_of(&source, &package.bytes);
         let (digest, contents) = self.examine(&name, &source, &package.bytes).await?;
-        Ok(self.candidate(name, &source, Place::User, digest, None, contents))
+        Ok(self.candidate(name, &source, Destination::User, digest, None, contents))
     }
 
     pub(super) async fn examine(
@@ -169,14 +169,14 @@ impl Installer<'_> {
         &self,
         name: String,
         source: &Source,
-        place: Place,
+        place: Destination,
         digest: String,
         signer: Option<String>,
         contents: Contents,
     ) -> Plugin {
         let (source, scope) = match place {
-            Place::User => (source.to_string(), Scope::User),
-            Place::Project => (source.within(self.root), Scope::Project),
+            Destination::User => (source.to_string(), Scope::User),
+            Destination::Project => (source.within(self.root), Scope::Project),
         };
         Plugin { name, digest, source, signer, grants: Grants::default(), contents, previous: None, scope }
     }
@@ -184,7 +184,7 @@ impl Installer<'_> {
 
 /// A source from the command line, where a path starts from the current folder.
 pub(super) fn typed(text: &str) -> Result<Source, InstallError> {
-    Source::parse(text, &std::env::current_dir().map_err(home::at("find", Path::new(".")))?)
+    Source::parse(text, &std::env::current_dir().map_err(system::file_error("find", Path::new(".")))?)
 }
 
 /// What a component is called unless the user names it.
@@ -216,7 +216,7 @@ fn propose(
     package: Package,
     policy_file: Option<&Path>,
     old: Option<Record>,
-    place: Place,
+    place: Destination,
 ) -> Result<Proposal, InstallError> {
     // Old `deny` entries stay too: dropping one would widen a grant.
     plugin.grants = old.as_ref().map(|old| old.pin.grants.clone()).unwrap_or_default();

@@ -8,8 +8,8 @@ use serde_json::json;
 use super::proposal::{name_of, typed};
 use super::source::Source;
 use super::{InstallError, Installer, Progress, SigningKey, registry};
-use crate::home;
 use crate::plugin::examine::exports;
+use crate::system;
 
 /// What users need in order to install and verify a published plugin.
 #[derive(Serialize)]
@@ -42,8 +42,8 @@ impl Installer<'_> {
             }
             Source::File(path) => {
                 let beside = path.with_added_extension("minisig");
-                std::fs::write(path, bytes).map_err(home::at("write", path))?;
-                std::fs::write(&beside, signature).map_err(home::at("write", &beside))?;
+                std::fs::write(path, bytes).map_err(system::file_error("write", path))?;
+                std::fs::write(&beside, signature).map_err(system::file_error("write", &beside))?;
             }
             Source::Web(_) => {
                 let cause = "publish to a file, and upload it with its `.minisig`".into();

@@ -6,13 +6,13 @@ use super::proposal::add;
 use super::{InstallError, Installer, Proposal};
 use crate::access::{Grant, Grants};
 use crate::config::Project;
-use crate::home;
 use crate::plugin::lockfile::{self, Pin};
 use crate::plugin::{Contents, Plugin, PluginError, Scope};
+use crate::system;
 
 /// Where a plugin is recorded.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Place {
+pub enum Destination {
     User,
     Project,
 }
@@ -43,8 +43,8 @@ impl Installer<'_> {
         // The user may have read the prompt for minutes; a revoke made meanwhile must not be undone.
         let seen = old.map(|old| old.pin);
         let done = match place {
-            Place::User => self.plugins.change(|set| Ok(replace(set, plugin.clone(), seen)))?,
-            Place::Project => self.change_pins(|pins| {
+            Destination::User => self.plugins.change(|set| Ok(replace(set, plugin.clone(), seen)))?,
+            Destination::Project => self.change_pins(|pins| {
                 let unchanged = pins.iter().find(|pin| pin.name == plugin.name) == seen.as_ref();
                 if unchanged {
                     pins.retain(|pin| pin.name != plugin.name);
@@ -58,7 +58,7 @@ impl Installer<'_> {
 
     /// Swaps a plugin with its earlier version, which gets the grants that both held.
     pub fn roll_back(&self, name: &str) -> Result<Plugin, InstallError> {
-        if self.in_force(name)?.0 == Place::Project {
+        if self.in_force(name)?.0 == Destination::Project {
             return Err(InstallError::PinnedRollback(name.into()));
         }
         let current = self.plugins.get(name)?;
@@ -76,12 +76,12 @@ impl Installer<'_> {
     /// Removes the plugin in force under this name. Gives `false` when that was a pin, and the
     /// user's own plugin of the same name takes its place.
     pub fn remove(&self, name: &str) -> Result<bool, InstallError> {
-        if self.in_force(name)?.0 == Place::Project {
+        if self.in_force(name)?.0 == Destination::Project {
             self.change_pins(|pins| {
                 pins.retain(|pin| pin.name != name);
                 Ok(())
             })?;
-            return Ok(self.record(Place::User, name)?.is_none());
+            return Ok(self.record(Destination::User, name)?.is_none());
         }
         self.plugins.change(|set| {
             set.retain(|plugin| plugin.name != name);
@@ -152,11 +152,11 @@ impl Installer<'_> {
         let mut pins = lockfile::parse(project.lock.as_deref().unwrap_or_default())?;
         let result = edit(&mut pins)?;
         let (path, text) = (project.lock_path(), lockfile::write(pins)?);
-        home::write_atomically(&path, text.as_bytes())?;
+        system::write_atomically(&path, text.as_bytes())?;
         if project.lock.replace(text).is_none() {
             // It is a source file for others to read, unlike the files of the home.
             std::fs::set_permissions(&path, std::fs::Permissions::from_mode(0o644))
-                .map_err(home::at("share", &path))?;
+                .map_err(system::file_error("share", &path))?;
         }
         if project.trusted {
             project.trust(self.home)?;
@@ -174,17 +174,17 @@ impl Installer<'_> {
     }
 
     /// The plugin that answers to a name, unless it is bundled.
-    pub(super) fn in_force(&self, name: &str) -> Result<(Place, Record), InstallError> {
+    pub(super) fn in_force(&self, name: &str) -> Result<(Destination, Record), InstallError> {
         let pinned = self.trusted_pins()?.iter().any(|pin| pin.name == name);
         if self.is_bundled(name)? {
             return Err(InstallError::Bundled(name.into()));
         }
-        let place = if pinned { Place::Project } else { Place::User };
+        let place = if pinned { Destination::Project } else { Destination::User };
         Ok((place, self.record(place, name)?.ok_or_else(|| PluginError::NotFound(name.into()))?))
     }
 
-    pub(super) fn record(&self, place: Place, name: &str) -> Result<Option<Record>, InstallError> {
-        if place == Place::Project {
+    pub(super) fn record(&self, place: Destination, name: &str) -> Result<Option<Record>, InstallError> {
+        if place == Destination::Project {
             let pins =
                 lockfile::parse(Project::read(self.home, self.root)?.lock.as_deref().unwrap_or_default())?;
             return Ok(pins.into_iter().find(|pin| pin.name == name).map(|pin| {

@@ -10,10 +10,10 @@ use oci_client::secrets::RegistryAuth;
 use oci_client::{Client, Reference};
 use url::Url;
 
-use super::download::{PATIENCE, collect};
+use super::download::{NETWORK_TIMEOUT, collect};
 use super::source::{self, MAX_TEXT_BYTES, Package};
 use super::{InstallError, Progress};
-use crate::web;
+use crate::system::web;
 
 const CONFIG: &str = "application/vnd.wasm.config.v0+json";
 const COMPONENT: &str = "application/wasm";
@@ -40,9 +40,9 @@ impl<'a> Connection<'a> {
             protocol: if local { ClientProtocol::Http } else { ClientProtocol::Https },
             platform_resolver: Some(Box::new(wasm_entry)),
             use_monolithic_push: true,
-            connect_timeout: Some(PATIENCE),
+            connect_timeout: Some(NETWORK_TIMEOUT),
             // An upload is silent until it ends.
-            read_timeout: Some(PATIENCE * 5),
+            read_timeout: Some(NETWORK_TIMEOUT * 5),
             user_agent: concat!("cofferdam/", env!("CARGO_PKG_VERSION")),
             // The environment's proxy is turned off only by naming another, which then applies to nothing.
             http_proxy: local.then(|| format!("http://{}", reference.registry())),

@@ -9,7 +9,7 @@ use minisign::{KeyPair, PublicKey, SecretKey, SignatureBox};
 
 use super::InstallError;
 use super::source::read_text;
-use crate::home::{self, Home};
+use crate::system::{self, Home};
 
 const SIGNATURE_BYTES: usize = 64;
 
@@ -27,7 +27,7 @@ impl SigningKey {
         if !path.exists() {
             let made = KeyPair::generate_unencrypted_keypair()
                 .and_then(|pair| pair.sk.to_box(Some("cofferdam signing key")));
-            home::write_atomically(&path, &made.map_err(|cause| bad_key(&path, cause))?.to_bytes())?;
+            system::write_atomically(&path, &made.map_err(|cause| bad_key(&path, cause))?.to_bytes())?;
         }
         Self::read(&path, || Err(io::Error::other("it has a password; give it with `--key`")))
     }

@@ -8,9 +8,8 @@ use oci_client::Reference;
 use url::Url;
 
 use super::{InstallError, Installer, download, registry};
-use crate::home;
-use crate::resolve::real_path;
-use crate::web::is_loopback;
+use crate::system::web::is_loopback;
+use crate::system::{self, real_path};
 
 /// The most that a signature, a key or a policy may weigh.
 pub const MAX_TEXT_BYTES: u64 = 256 << 10;
@@ -121,7 +120,7 @@ impl Installer<'_> {
 
 fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, InstallError> {
     let what = path.display().to_string();
-    let metadata = std::fs::metadata(path).map_err(home::at("read", path))?;
+    let metadata = std::fs::metadata(path).map_err(system::file_error("read", path))?;
     if !metadata.is_file() {
         let cause = "it is not a regular file; for a project, use `cofferdam plugin build --install`".into();
         return Err(InstallError::Source { what, cause });
@@ -132,17 +131,18 @@ fn read_file(path: &Path, limit: u64) -> Result<Vec<u8>, InstallError> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)
         .and_then(|file| file.take(limit).read_to_end(&mut bytes))
-        .map_err(home::at("read", path))?;
+        .map_err(system::file_error("read", path))?;
     Ok(bytes)
 }
 
 /// Reads a signature, a key or a policy.
 pub fn read_text(path: &Path) -> Result<String, InstallError> {
-    read_file(path, MAX_TEXT_BYTES).map(|bytes| text(&bytes))
+    Ok(system::read_text_file(path, MAX_TEXT_BYTES)?.content)
 }
 
+/// The same, when it was downloaded. What cannot be decoded is left for its parser to refuse.
 pub fn text(bytes: &[u8]) -> String {
-    String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').to_owned()
+    system::read_text(bytes, bytes.len() as u64).map(|text| text.content).unwrap_or_default()
 }
 
 #[cfg(test)]

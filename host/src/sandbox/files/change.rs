@@ -11,8 +11,8 @@ use cap_std::fs::Dir;
 
 use super::{Draft, Fault, Files, open_regular, sorted_entries, split};
 use crate::access::Use;
-use crate::redact::count_markers;
-use crate::sandbox::Entry;
+use crate::sandbox::PathContent;
+use crate::secrets::count_markers;
 
 const MODE_BITS: u32 = 0o7777;
 /// How much of a file is searched for redaction markers: more than a model can write.
@@ -41,12 +41,12 @@ impl Standing {
         })
     }
 
-    fn entry(&self) -> Entry<'_> {
+    fn entry(&self) -> PathContent<'_> {
         match self {
-            Self::Absent => Entry::Absent,
-            Self::File(content, mode) => Entry::File { content, mode: *mode },
-            Self::Folder(mode) => Entry::Folder { mode: *mode },
-            Self::Link(target) => Entry::Link { target },
+            Self::Absent => PathContent::Absent,
+            Self::File(content, mode) => PathContent::File { content, mode: *mode },
+            Self::Folder(mode) => PathContent::Folder { mode: *mode },
+            Self::Link(target) => PathContent::Link { target },
         }
     }
 
@@ -57,7 +57,7 @@ impl Standing {
 }
 
 impl Files {
-    fn record(&self, real: &Path, before: Entry, after: Entry) -> io::Result<()> {
+    fn record(&self, real: &Path, before: PathContent, after: PathContent) -> io::Result<()> {
         if self.stop.is_due() {
             return Err(ErrorKind::Interrupted.into());
         }
@@ -133,7 +133,7 @@ impl Files {
             self.audit.checked(Err(self.capability.refuse(&action, cause)))?;
         }
         let mode = draft.file().metadata()?.mode() & MODE_BITS;
-        self.record(real, before.entry(), Entry::File { content: draft.file(), mode })?;
+        self.record(real, before.entry(), PathContent::File { content: draft.file(), mode })?;
         self.touch("write", real);
         Ok(draft.put_in_place()?)
     }
@@ -180,7 +180,7 @@ impl Files {
             let cause = "its folder would have a protected name";
             return Err(io::Error::new(ErrorKind::PermissionDenied, cause).into());
         }
-        self.record(real, Entry::Absent, Entry::Folder { mode: 0o755 })?;
+        self.record(real, PathContent::Absent, PathContent::Folder { mode: 0o755 })?;
         self.touch("create", real);
         Ok(folder.create_dir(split(real).1)?)
     }
@@ -201,7 +201,7 @@ impl Files {
         };
         obstacle.map_or(Ok(()), |kind| Err(io::Error::from(kind)))?;
         self.stat(real)?;
-        self.record(real, before.entry(), Entry::Absent)?;
+        self.record(real, before.entry(), PathContent::Absent)?;
         self.touch("remove", real);
         Ok(if is_folder { parent.remove_dir(name) } else { parent.remove_file(name) }?)
     }
@@ -241,12 +241,12 @@ impl Files {
         for (old, new) in &moves {
             self.record(
                 new,
-                if new == target { replaced.entry() } else { Entry::Absent },
+                if new == target { replaced.entry() } else { PathContent::Absent },
                 standing(old)?.entry(),
             )?;
         }
         for (old, _) in moves.iter().rev() {
-            self.record(old, standing(old)?.entry(), Entry::Absent)?;
+            self.record(old, standing(old)?.entry(), PathContent::Absent)?;
         }
         self.touch("remove", source);
         self.touch("write", target);

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use wasmtime::component::{Type, Val};
 
-use crate::amounts::quantity;
+use crate::system::quantity;
 
 /// A JSON value that does not fit its WIT type.
 #[derive(Debug, thiserror::Error)]

@@ -6,7 +6,9 @@ use wasmtime::Result;
 
 use super::bindings::cofferdam::plugin::process::{Finished, Host};
 use super::types::Spool;
-use crate::sandbox::{Held, State, command};
+use crate::command;
+use crate::sandbox::State;
+use crate::spool::Original;
 
 /// A command ends this long before the call must, so that its output so far can still be returned.
 pub(super) const MARGIN: Duration = Duration::from_millis(200);
@@ -25,8 +27,8 @@ impl State {
         &mut self,
         line: &str,
         timeout_seconds: Option<u32>,
-    ) -> Result<(Box<dyn Held>, Option<i32>), String> {
-        let (policy, mut sink) =
+    ) -> Result<(Original, Option<i32>), String> {
+        let (policy, mut spool) =
             self.services(|capability| capability.command(line).map(drop))?.prepare_command()?;
         let claimed = self.call.capability.command(line).map_err(|refusal| refusal.to_string())?;
         self.call.audit.touch("run", line);
@@ -41,7 +43,7 @@ impl State {
         let mut line_open = false;
         let ended = command::run(&policy, claimed, stopped, &mut |bytes| {
             line_open = bytes.last().map_or(line_open, |last| *last != b'\n');
-            sink.push(bytes);
+            spool.push(bytes);
         })
         .await
         .map_err(|error| error.to_string())?;
@@ -55,8 +57,8 @@ impl State {
         });
         for note in timed_out.iter().chain(&ended.notes) {
             let start = if std::mem::take(&mut line_open) { "\n" } else { "" };
-            sink.push(format!("{start}[cofferdam: {note}]\n").as_bytes());
+            spool.push(format!("{start}[cofferdam: {note}]\n").as_bytes());
         }
-        Ok((sink.finish(), ended.exit_code))
+        Ok((spool.finish(), ended.exit_code))
     }
 }

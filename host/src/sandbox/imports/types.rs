@@ -4,10 +4,12 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::bindings::cofferdam::plugin::types::{Host, HostChat, HostOrigin, HostSpool, Message, Role};
-use crate::sandbox::{Chat, Held, Origin, State};
+use crate::sandbox::{Chat, Origin, State};
+use crate::spool::Original;
 use crate::transcript;
 
-pub struct Spool(pub Box<dyn Held>);
+/// A command's output, which the host holds so that it never passes through the guest.
+pub struct Spool(pub Original);
 
 impl Host for State {}
 
@@ -20,7 +22,7 @@ impl State {
 
 impl HostSpool for State {
     fn size(&mut self, spool: Resource<Spool>) -> Result<u64> {
-        Ok(self.table.get(&spool)?.0.size())
+        Ok(self.table.get(&spool)?.0.bytes())
     }
 
     fn head(&mut self, spool: Resource<Spool>, limit: u32) -> Result<String> {
@@ -35,7 +37,7 @@ impl HostSpool for State {
 
 impl HostOrigin for State {
     fn tool(&mut self, origin: Resource<Origin>) -> Result<String> {
-        Ok(self.table.get(&origin)?.tool.clone())
+        Ok(self.table.get(&origin)?.tool.to_string())
     }
 
     fn command(&mut self, origin: Resource<Origin>) -> Result<Option<String>> {

@@ -39,10 +39,12 @@ impl State {
 }
 
 fn kind(kind: FileType) -> Kind {
-    match () {
-        () if kind.is_file() => Kind::File,
-        () if kind.is_dir() => Kind::Folder,
-        () => Kind::Other,
+    if kind.is_file() {
+        Kind::File
+    } else if kind.is_dir() {
+        Kind::Folder
+    } else {
+        Kind::Other
     }
 }
 

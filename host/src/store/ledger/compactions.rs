@@ -4,7 +4,8 @@ use rusqlite::{OptionalExtension, Row, params};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
-use crate::store::{Store, StoreError, Survive, json, now, to_json};
+use crate::store::{Store, StoreError, Survive, json, to_json};
+use crate::system::time::now;
 
 impl Store {
     /// Records a compaction. `window` then stands for all the messages stored so far.

@@ -3,8 +3,11 @@
 use rusqlite::Row;
 use serde::{Serialize, Serializer};
 
-use super::{Billed, PartSource, Purpose, keys};
-use crate::store::{Decision, Status, Store, StoreError, rfc3339};
+use super::{Purpose, keys, usage};
+use crate::store::{Decision, Status, Store, StoreError};
+use crate::system::time::rfc3339;
+use crate::transcript::Usage;
+use crate::window::PartSource;
 
 /// One row of `requests`.
 #[derive(Debug, Serialize)]
@@ -18,8 +21,8 @@ pub struct RequestFigures {
     pub purpose: Purpose,
     pub model: String,
     pub changed: Option<String>,
-    #[serde(flatten)]
-    pub billed: Billed,
+    #[serde(flatten, serialize_with = "Usage::as_report_columns")]
+    pub usage: Usage,
 }
 
 /// One row of `request_parts`.
@@ -34,6 +37,8 @@ pub struct PartFigures {
     pub label: String,
     pub call: Option<String>,
     pub tokens: i64,
+    /// Set when the part is a pointer that was sent in place of the result of `call`.
+    pub pointer_bytes: Option<i64>,
 }
 
 /// One row of `calls`, without its long texts.
@@ -77,6 +82,14 @@ pub struct CompactionFigures {
     pub tokens_after: i64,
 }
 
+impl CallFigures {
+    /// What shaping saved in each request that holds the result. Reading back costs all its tokens.
+    pub fn saved_tokens(&self) -> i64 {
+        let unshaped = if self.retrieved.is_some() { 0 } else { self.original_tokens };
+        unshaped - self.visible_tokens
+    }
+}
+
 fn as_time<S: Serializer>(time: &i64, serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_str(&rfc3339(*time))
 }
@@ -96,13 +109,13 @@ impl Store {
                 purpose: row.get(5)?,
                 model: row.get(6)?,
                 changed: row.get(7)?,
-                billed: Billed::from_columns(row, 8)?,
+                usage: usage(row, 8)?,
             })
         })
     }
 
     pub fn part_figures(&self, session: Option<i64>) -> Result<Vec<PartFigures>, StoreError> {
-        let columns = "purpose, position, first_step, last_step, source, label, call, coalesce(tokens, 0)";
+        let columns = "purpose, position, first_step, last_step, source, label, call, coalesce(tokens, 0), pointer_bytes";
         self.figures("request_parts", columns, "key", session, |row| {
             Ok(PartFigures {
                 session: row.get(0)?,
@@ -114,6 +127,7 @@ impl Store {
                 label: row.get(6)?,
                 call: row.get(7)?,
                 tokens: row.get(8)?,
+                pointer_bytes: row.get(9)?,
             })
         })
     }

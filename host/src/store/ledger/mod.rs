@@ -8,10 +8,12 @@ mod uncounted;
 pub use figures::{CallFigures, CompactionFigures, PartFigures, RequestFigures};
 pub use requests::{NewPart, NewRequest};
 use rusqlite::Row;
-use serde::Serialize;
+use rusqlite::types::{FromSql, FromSqlError, FromSqlResult, ValueRef};
 pub use uncounted::UncountedCall;
 
 use super::words;
+use crate::transcript::Usage;
+use crate::window::PartSource;
 
 words! {
     /// Why a model was asked.
@@ -23,49 +25,21 @@ words! {
     }
 }
 
-words! {
-    /// Where a part of a request came from.
-    PartSource {
-        System = "system",
-        Schemas = "schemas",
-        User = "user",
-        Assistant = "assistant",
-        Thinking = "thinking",
-        ToolOutput = "tool_output",
+impl FromSql for PartSource {
+    fn column_result(value: ValueRef<'_>) -> FromSqlResult<Self> {
+        let word = value.as_str()?;
+        Self::ALL.into_iter().find(|source| source.as_str() == word).ok_or(FromSqlError::InvalidType)
     }
 }
 
-/// The provider's counts for one request or many. The three kinds of input do not overlap.
-#[derive(Debug, Clone, Copy, Default, Serialize)]
-pub struct Billed {
-    pub input_tokens: i64,
-    pub cache_read_tokens: i64,
-    pub cache_write_tokens: i64,
-    pub output_tokens: i64,
-}
-
-impl Billed {
-    pub fn total_input(&self) -> i64 {
-        self.input_tokens + self.cache_read_tokens + self.cache_write_tokens
-    }
-
-    fn from_columns(row: &Row, first: usize) -> rusqlite::Result<Self> {
-        Ok(Self {
-            input_tokens: row.get(first)?,
-            cache_read_tokens: row.get(first + 1)?,
-            cache_write_tokens: row.get(first + 2)?,
-            output_tokens: row.get(first + 3)?,
-        })
-    }
-}
-
-impl std::ops::AddAssign for Billed {
-    fn add_assign(&mut self, other: Self) {
-        self.input_tokens += other.input_tokens;
-        self.cache_read_tokens += other.cache_read_tokens;
-        self.cache_write_tokens += other.cache_write_tokens;
-        self.output_tokens += other.output_tokens;
-    }
+/// Reads the columns `input, cache_read, cache_write, output`, from the index `first` on.
+fn usage(row: &Row, first: usize) -> rusqlite::Result<Usage> {
+    Ok(Usage {
+        input: row.get(first)?,
+        cache_read: row.get(first + 1)?,
+        cache_write: row.get(first + 2)?,
+        output: row.get(first + 3)?,
+    })
 }
 
 /// Names an ended call within its session, also after an export and an import.

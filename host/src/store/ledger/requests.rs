@@ -2,11 +2,13 @@
 
 use rusqlite::{Connection, params};
 
-use super::{Billed, PartSource, Purpose};
-use crate::redact::Redacted;
+use super::{Purpose, usage};
+use crate::secrets::Redacted;
 use crate::store::sessions::{insert_message, insert_session};
-use crate::store::{Kind, Session, Store, StoreError, Survive, now};
-use crate::transcript::Message;
+use crate::store::{Kind, Session, Store, StoreError, Survive};
+use crate::system::time::now;
+use crate::transcript::{Message, Usage};
+use crate::window::PartSource;
 
 /// An answered request.
 pub struct NewRequest<'a> {
@@ -15,7 +17,7 @@ pub struct NewRequest<'a> {
     pub purpose: Purpose,
     pub model: &'a str,
     pub started: i64,
-    pub billed: Billed,
+    pub usage: Usage,
     /// How many parts it shares with the start of the last request of this purpose.
     pub kept: usize,
     /// Names the first part of that request that it does not repeat.
@@ -27,16 +29,18 @@ pub struct NewRequest<'a> {
 /// One row of `request_parts`; the schema explains the columns.
 pub struct NewPart<'a> {
     pub source: PartSource,
-    pub label: &'a str,
+    pub label: &'a Redacted,
     pub digest: i64,
     pub call: Option<&'a str>,
     pub text: &'a Redacted,
+    /// `text` is a pointer that was sent in place of the result of `call`.
+    pub is_pointer: bool,
     /// Without a count, the text is kept until a report counts it.
     pub tokens: Option<i64>,
 }
 
 fn insert_request(db: &Connection, request: &NewRequest) -> rusqlite::Result<()> {
-    let (session, purpose, billed) = (request.session, request.purpose.as_str(), request.billed);
+    let (session, purpose, usage) = (request.session, request.purpose.as_str(), request.usage);
     let sql = "INSERT INTO requests VALUES (?1, ?2,
         coalesce((SELECT max(step) FROM requests WHERE session = ?1 AND purpose = ?2), 0) + 1,
         coalesce((SELECT max(number) FROM requests WHERE session = ?1), 0) + 1,
@@ -49,17 +53,17 @@ fn insert_request(db: &Connection, request: &NewRequest) -> rusqlite::Result<()>
         now(),
         request.model,
         request.changed,
-        billed.input_tokens,
-        billed.cache_read_tokens,
-        billed.cache_write_tokens,
-        billed.output_tokens,
+        usage.input,
+        usage.cache_read,
+        usage.cache_write,
+        usage.output,
     ];
     let step: i64 = db.prepare_cached(sql)?.query_row(values, |row| row.get(0))?;
     let kept = request.kept as i64;
     let sql = "UPDATE request_parts SET last_step = ?4
         WHERE session = ?1 AND purpose = ?2 AND position >= ?3 AND last_step IS NULL";
     db.prepare_cached(sql)?.execute(params![session, purpose, kept, step - 1])?;
-    let sql = "INSERT INTO request_parts VALUES (NULL, ?1, ?2, ?3, ?4, NULL, ?5, ?6, ?7, ?8, ?9, ?10)";
+    let sql = "INSERT INTO request_parts VALUES (NULL, ?1, ?2, ?3, ?4, NULL, ?5, ?6, ?7, ?8, ?9, ?10, ?11)";
     let mut insert = db.prepare_cached(sql)?;
     for (position, part) in (kept..).zip(&request.added) {
         let (source, uncounted) = (part.source.as_str(), part.tokens.is_none().then_some(part.text.as_str()));
@@ -69,11 +73,12 @@ fn insert_request(db: &Connection, request: &NewRequest) -> rusqlite::Result<()>
             position,
             step,
             source,
-            part.label,
+            part.label.as_str(),
             part.digest,
             part.call,
             part.tokens,
             uncounted,
+            part.is_pointer.then_some(part.text.len() as i64),
         ])?;
     }
     Ok(())
@@ -91,18 +96,18 @@ impl Store {
     }
 
     /// The digest, source and label of each part of the latest step of a session's turns.
-    pub fn last_sent(&self, session: i64) -> Result<Vec<(i64, PartSource, String)>, StoreError> {
+    pub fn last_sent(&self, session: i64) -> Result<Vec<(i64, PartSource, Redacted)>, StoreError> {
         let sql = "SELECT digest, source, label FROM request_parts
             WHERE session = ?1 AND purpose = 'turn' AND last_step IS NULL ORDER BY position";
         self.read(|db| db.prepare(sql)?.query_map([session], |row| row.try_into())?.collect())
     }
 
     /// The provider's counts over all of a session's requests.
-    pub fn billed(&self, session: i64) -> Result<Billed, StoreError> {
+    pub fn usage(&self, session: i64) -> Result<Usage, StoreError> {
         let sql =
             "SELECT coalesce(sum(input), 0), coalesce(sum(cache_read), 0), coalesce(sum(cache_write), 0),
             coalesce(sum(output), 0) FROM requests WHERE session = ?1";
-        self.read(|db| db.query_row(sql, [session], |row| Billed::from_columns(row, 0)))
+        self.read(|db| db.query_row(sql, [session], |row| usage(row, 0)))
     }
 
     /// A session for model calls on `parent`'s behalf. It starts closed, so nothing ever distils it.

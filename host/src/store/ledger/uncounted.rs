@@ -3,8 +3,7 @@
 use rusqlite::{OptionalExtension, Row, params};
 
 use super::keys;
-use crate::store::calls::upsert_call;
-use crate::store::{CallRecord, Store, StoreError, Survive};
+use crate::store::{Store, StoreError, Survive};
 
 /// What is needed to count a call's output.
 pub struct UncountedCall {
@@ -29,22 +28,12 @@ impl Store {
         self.read(|db| db.prepare_cached(sql)?.query_row([key], call).optional())
     }
 
-    /// Takes each call's key, its original and visible tokens, and the visible bytes that were counted.
-    /// A result that has changed meanwhile stays uncounted.
-    pub fn set_call_tokens(&self, counts: &[[i64; 4]]) -> Result<(), StoreError> {
-        let sql = "UPDATE calls SET original_tokens = ?2, visible_tokens = ?3
-            WHERE key = ?1 AND octet_length(result) = ?4";
+    /// Takes each call's key, and its original and visible tokens.
+    pub fn set_call_tokens(&self, counts: &[[i64; 3]]) -> Result<(), StoreError> {
+        let sql = "UPDATE calls SET original_tokens = ?2, visible_tokens = ?3 WHERE key = ?1";
         self.write(Survive::Kill, |db| {
             let mut update = db.prepare_cached(sql)?;
             counts.iter().try_for_each(|count| update.execute(*count).map(drop))
-        })
-    }
-
-    /// Stores a new result for an ended call, and forgets the counts of the old one.
-    pub fn replace_result(&self, call: &CallRecord) -> Result<(), StoreError> {
-        self.write(Survive::Kill, |db| {
-            let sql = "UPDATE calls SET original_tokens = NULL, visible_tokens = NULL WHERE key = ?1";
-            db.execute(sql, [upsert_call(db, call)?]).map(drop)
         })
     }
 

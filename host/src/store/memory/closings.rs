@@ -4,9 +4,10 @@ use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::index;
-use crate::redact::Redacted;
+use crate::secrets::Redacted;
 use crate::store::sessions::{self, COLUMNS};
-use crate::store::{Kind, Session, Store, StoreError, Survive, json, now, redacted, to_json};
+use crate::store::{Kind, Session, Store, StoreError, Survive, json, to_json};
+use crate::system::time::now;
 use crate::transcript::Message;
 
 /// A checked draft.
@@ -150,7 +151,7 @@ impl Store {
         self.write(Survive::PowerCut, |db| {
             let (keys, texts): (Vec<i64>, Vec<Redacted>) = db
                 .prepare_cached(queued)?
-                .query_map([session], |row| Ok((row.get::<_, i64>(0)?, redacted(row, 1)?)))?
+                .query_map([session], |row| Ok((row.get::<_, i64>(0)?, row.get(1)?)))?
                 .collect::<Result<_, _>>()?;
             for key in keys {
                 db.execute("UPDATE summaries SET delivered = ?2 WHERE key = ?1", [key, now()])?;

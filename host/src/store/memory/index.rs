@@ -3,7 +3,7 @@
 use rusqlite::{Connection, OptionalExtension, params};
 
 use super::{closings, terms};
-use crate::redact::Redacted;
+use crate::secrets::Redacted;
 use crate::store::sessions::stored_message;
 use crate::store::{Store, StoreError, StoredMessage, Survive};
 

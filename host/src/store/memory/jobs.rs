@@ -3,7 +3,8 @@
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
 
-use crate::store::{Store, StoreError, Survive, json, now, to_json};
+use crate::store::{Store, StoreError, Survive, json, to_json};
+use crate::system::time::now;
 
 /// One run of a job.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]

@@ -7,7 +7,8 @@ use serde::Serialize;
 
 use super::index::{DAY_SHIFT, day};
 use super::{snippet, terms};
-use crate::store::{Store, StoreError, now, rfc3339};
+use crate::store::{Store, StoreError};
+use crate::system::time::{now, rfc3339};
 
 const DEFAULT_HITS: u32 = 5;
 const MAX_HITS: u32 = 20;

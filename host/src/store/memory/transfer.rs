@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::{ClosingRecord, index};
-use crate::redact::Redacted;
+use crate::secrets::Redacted;
 use crate::store::sessions::{self, COLUMNS};
 use crate::store::{Kind, Session, Store, StoreError, Survive};
 

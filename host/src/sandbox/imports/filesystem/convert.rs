@@ -41,11 +41,14 @@ pub fn error_code(error: &io::Error) -> ErrorCode {
 }
 
 pub fn kind(kind: FileType) -> DescriptorType {
-    match () {
-        () if kind.is_file() => DescriptorType::RegularFile,
-        () if kind.is_dir() => DescriptorType::Directory,
-        () if kind.is_symlink() => DescriptorType::SymbolicLink,
-        () => DescriptorType::Unknown,
+    if kind.is_file() {
+        DescriptorType::RegularFile
+    } else if kind.is_dir() {
+        DescriptorType::Directory
+    } else if kind.is_symlink() {
+        DescriptorType::SymbolicLink
+    } else {
+        DescriptorType::Unknown
     }
 }
 

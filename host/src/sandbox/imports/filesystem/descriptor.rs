@@ -81,17 +81,18 @@ impl State {
             found => Some(found?),
         };
         let is_folder = found.as_ref().is_some_and(Metadata::is_dir);
-        match () {
-            () if found.is_some() && how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) => {
-                Err(ErrorCode::Exist.into())
-            }
-            () if is_folder && write => Err(ErrorCode::IsDirectory.into()),
-            () if is_folder => Ok(Descriptor::Folder(real.into())),
-            () if how.contains(OpenFlags::DIRECTORY) => Err(ErrorCode::NotDirectory.into()),
-            () if write => {
-                Ok(Descriptor::Writing(self.files.open_draft(real, how.contains(OpenFlags::TRUNCATE))?))
-            }
-            () => Ok(Descriptor::Reading(self.files.open(real)?)),
+        if found.is_some() && how.contains(OpenFlags::CREATE | OpenFlags::EXCLUSIVE) {
+            Err(ErrorCode::Exist.into())
+        } else if is_folder && write {
+            Err(ErrorCode::IsDirectory.into())
+        } else if is_folder {
+            Ok(Descriptor::Folder(real.into()))
+        } else if how.contains(OpenFlags::DIRECTORY) {
+            Err(ErrorCode::NotDirectory.into())
+        } else if write {
+            Ok(Descriptor::Writing(self.files.open_draft(real, how.contains(OpenFlags::TRUNCATE))?))
+        } else {
+            Ok(Descriptor::Reading(self.files.open(real)?))
         }
     }
 

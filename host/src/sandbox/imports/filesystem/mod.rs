@@ -50,7 +50,7 @@ impl preopens::Host for State {
             let named = if named.is_dir() { &named } else { named.parent().unwrap_or(&named) };
             // C libraries take `/` for another spelling of `.`.
             if named.is_absolute() && named.parent().is_some() {
-                folders.push((crate::resolve::real_path(named)?, named.to_string_lossy().into_owned()));
+                folders.push((crate::system::real_path(named)?, named.to_string_lossy().into_owned()));
             }
         }
         let open = |(real, name)| Ok((retype(&self.table.push(Descriptor::Folder(real))?), name));

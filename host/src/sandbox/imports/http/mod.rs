@@ -19,6 +19,7 @@ use wasmtime_wasi_http::{
 use super::process::MARGIN;
 use crate::access::{Endpoint, Refusal};
 use crate::sandbox::{Call, State};
+use crate::system::blocking;
 
 /// Each may hold a body of the output limit's size in the host's memory.
 const REQUESTS_AT_ONCE: usize = 6;
@@ -81,7 +82,7 @@ impl Sender {
 
         // The connection goes to the very addresses that were checked.
         let lookup = url.clone();
-        let addresses = crate::blocking(move || lookup.socket_addrs(|| None)).await;
+        let addresses = blocking(move || lookup.socket_addrs(|| None)).await;
         let addresses =
             addresses.map_err(|error| Error::DnsError { rcode: Some(error.to_string()), info_code: None })?;
         for address in &addresses {
@@ -138,7 +139,7 @@ fn client(url: &url::Url, addresses: &[SocketAddr]) -> reqwest::Result<reqwest::
         return Ok(client.clone());
     }
     // A proxy would resolve the name itself, past the check.
-    let builder = crate::web::client(url).no_proxy().redirect(reqwest::redirect::Policy::none());
+    let builder = crate::system::web::client(url).no_proxy().redirect(reqwest::redirect::Policy::none());
     let client = builder.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build()?;
     Ok(latest.insert((key, client)).1.clone())
 }
@@ -148,5 +149,5 @@ fn transport(error: reqwest::Error) -> Error {
 }
 
 fn internal(error: impl std::error::Error + 'static) -> Error {
-    Error::InternalError(Some(crate::web::causes(&error)))
+    Error::InternalError(Some(crate::system::web::causes(&error)))
 }

@@ -1,0 +1,267 @@
+//! Standing allow and deny rules, as pure decisions.
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::{Claim, Command, HostPattern, ShellLine};
+
+const MAX_PATH_BYTES: usize = 1024;
+
+/// A standing rule. It matches a call when every field that is set matches.
+#[derive(Debug, Clone, Default, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Rule {
+    pub tool: Option<String>,
+    /// A glob, relative to the workspace.
+    pub path: Option<String>,
+    /// The first words of a command.
+    pub command: Option<String>,
+    pub host: Option<String>,
+    pub network: bool,
+    pub unconfined: bool,
+}
+
+impl Rule {
+    /// Says what is wrong with a rule that could never match as the user meant it.
+    pub fn check(&self) -> Result<(), String> {
+        let names_something =
+            [&self.tool, &self.path, &self.command, &self.host].iter().any(|field| field.is_some());
+        if !(names_something || self.network || self.unconfined) {
+            return Err("a rule needs `tool`, `path`, `command` or `host`".into());
+        }
+        if let Some(path) = &self.path {
+            if path.len() > MAX_PATH_BYTES {
+                return Err(format!("a path has {MAX_PATH_BYTES} bytes at most"));
+            }
+            globset::Glob::new(path).map_err(|cause| cause.to_string())?;
+        }
+        if let Some(host) = &self.host {
+            as_meant(host).parse::<HostPattern>().map_err(|cause| format!("`{host}`: {cause}"))?;
+        }
+        let is_dash = |c: char| matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}');
+        match self.command_words().into_iter().find(|word| word.starts_with(is_dash)) {
+            Some(word) => Err(format!("`{word}` starts with a typographic dash; write `-` or `--`")),
+            None => Ok(()),
+        }
+    }
+
+    fn command_words(&self) -> Vec<String> {
+        ShellLine::split(&as_meant(self.command.as_deref().unwrap_or_default())).commands.concat()
+    }
+}
+
+/// A rule's text without what copying it from a page or a word processor adds: no-break spaces,
+/// invisible characters and curly quotes.
+fn as_meant(text: &str) -> String {
+    let plain = text.chars().filter_map(|c| match c {
+        '\u{ad}'
+        | '\u{200b}'..='\u{200f}'
+        | '\u{202a}'..='\u{202e}'
+        | '\u{2060}'..='\u{2069}'
+        | '\u{feff}' => None,
+        '\u{2018}' | '\u{2019}' => Some('\''),
+        '\u{201c}' | '\u{201d}' => Some('"'),
+        c if c.is_whitespace() && !c.is_ascii() => Some(' '),
+        c => Some(c),
+    });
+    plain.collect::<String>().trim().to_owned()
+}
+
+fn for_tool<'a>(rules: &'a [Rule], tool: &'a str) -> impl Iterator<Item = &'a Rule> + Clone {
+    rules.iter().filter(move |rule| rule.tool.as_ref().is_none_or(|named| as_meant(named) == tool))
+}
+
+fn names_only_a_tool(rule: &Rule) -> bool {
+    rule.tool.is_some() && rule.path.is_none() && rule.command.is_none() && rule.host.is_none()
+}
+
+/// Whether a rule's path is the claim's. A folder stands for everything below it.
+fn names_path(rule: &Rule, claim: &Claim) -> bool {
+    let Some((written, claimed)) = rule.path.as_deref().zip(claim.path()) else { return false };
+    let matches = |glob: &str| {
+        let glob = glob.trim_start_matches("./").trim_end_matches('/');
+        // The last ancestor of a path in the workspace is the empty one.
+        let glob = globset::Glob::new(if glob == "." { "" } else { glob }).map(|glob| glob.compile_matcher());
+        glob.is_ok_and(|glob| Path::new(claimed).ancestors().any(|path| glob.is_match(path)))
+    };
+    // A file's name may really hold a no-break space, so both spellings count.
+    let meant = as_meant(written);
+    matches(written) || meant != written && !meant.is_empty() && matches(&meant)
+}
+
+/// The rule's hosts and the claim's, when both name some.
+fn hosts(rule: &Rule, claim: &Claim) -> Option<(HostPattern, HostPattern)> {
+    Some((as_meant(rule.host.as_deref()?).parse().ok()?, claim.host()?.parse().ok()?))
+}
+
+fn names_host(rule: &Rule, claim: &Claim) -> bool {
+    hosts(rule, claim).is_some_and(|(named, claimed)| named.covers(&claimed))
+}
+
+/// Whether the rules allow one of a call's `claims`; `None` stands for an MCP server's call.
+pub fn allow(rules: &[Rule], tool: &str, claims: &[Claim], claim: Option<&Claim>) -> bool {
+    let mut rules = for_tool(rules, tool);
+    let Some(command) = claim.and_then(Claim::command) else {
+        let allows_place = |rule: &Rule| {
+            claim.is_some_and(|claim| names_path(rule, claim) || names_host(rule, claim))
+                && rule.command.is_none()
+                && (rule.path.is_none() || claims.iter().any(|claim| names_path(rule, claim)))
+                && (rule.host.is_none() || claims.iter().any(|claim| names_host(rule, claim)))
+        };
+        return rules.any(|rule| names_only_a_tool(rule) || allows_place(rule));
+    };
+    let loose_enough =
+        |rule: &&Rule| rule.unconfined || !command.unconfined && (rule.network || !command.network);
+    let rules = rules.filter(|rule| rule.path.is_none() && rule.host.is_none()).filter(loose_enough);
+    if rules.clone().any(|rule| rule.command.is_none() || rule.command.as_ref() == Some(&command.line)) {
+        return true;
+    }
+    // A rule that names several commands allows only that very line.
+    let prefixes: Vec<_> = rules
+        .map(|rule| ShellLine::split(&as_meant(rule.command.as_deref().unwrap_or_default())))
+        .filter(|prefix| prefix.is_simple && prefix.commands.len() == 1)
+        .collect();
+    let allowed = |words: &Vec<String>| prefixes.iter().any(|prefix| words.starts_with(&prefix.commands[0]));
+    let line = ShellLine::split(&command.line);
+    line.is_simple && !line.commands.is_empty() && line.commands.iter().all(allowed)
+}
+
+/// Whether a claim includes one of a rule's hosts, or is wide enough to change a rule's path.
+fn reaches_place(rule: &Rule, claim: &Claim) -> bool {
+    let (Claim::WriteTree(tree), Some(glob)) = (claim, &rule.path) else {
+        return hosts(rule, claim).is_some_and(|(named, claimed)| named.overlaps(&claimed));
+    };
+    [glob.clone(), as_meant(glob)].iter().any(|glob| {
+        let fixed: PathBuf = glob
+            .split('/')
+            .take_while(|part| !part.contains(['*', '?', '[', '{']))
+            .filter(|part| *part != ".")
+            .collect();
+        tree == "." || fixed.starts_with(tree) || Path::new(tree).starts_with(&fixed)
+    })
+}
+
+/// Whether a rule denies a call with these claims.
+pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
+    let denies_command = |rule: &Rule, command: &Command| {
+        // Unlike an allow rule, this matches wherever the words appear: `sudo rm`, `$(rm x)`.
+        let appears = |denied: &str| {
+            let denied = ShellLine::split(&as_meant(denied)).words_at_any_depth();
+            let words = ShellLine::split(&command.line).words_at_any_depth();
+            !denied.is_empty() && words.windows(denied.len()).any(|window| window == denied)
+        };
+        rule.path.is_none()
+            && rule.host.is_none()
+            && (!rule.network || command.network || command.unconfined)
+            && (!rule.unconfined || command.unconfined)
+            && rule.command.as_deref().is_none_or(appears)
+    };
+    for_tool(rules, tool).any(|rule| {
+        names_only_a_tool(rule) && !rule.network && !rule.unconfined
+            || claims.iter().any(|claim| {
+                claim.command().map_or_else(
+                    || names_path(rule, claim) || reaches_place(rule, claim),
+                    |command| denies_command(rule, command),
+                )
+            })
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn run(line: &str, network: bool) -> Claim {
+        Claim::Run(Command { line: line.into(), read_only: false, network, unconfined: false })
+    }
+
+    fn allows(rules: &[Rule], tool: &str, claim: Claim) -> bool {
+        allow(rules, tool, std::slice::from_ref(&claim), Some(&claim))
+    }
+
+    fn commands(prefixes: &[&str]) -> Vec<Rule> {
+        prefixes.iter().map(|prefix| Rule { command: Some(prefix.to_string()), ..Rule::default() }).collect()
+    }
+
+    #[test]
+    fn a_prefix_allows_that_command_and_nothing_beside_it() {
+        let rules = commands(&["cargo test", "tail"]);
+        for line in ["cargo test", "cargo  test -p 'a;b' 2>&1 | tail -5", "cargo test && cargo test x"] {
+            assert!(allows(&rules, "shell", run(line, false)), "{line}");
+        }
+        for line in [
+            "cargo test; rm x",
+            "cargo test & rm x",
+            "cargo test\nrm x",
+            "cargo tester",
+            "cargo test $(rm x)",
+            "cargo test \"`rm x`\"",
+            "cargo test > f",
+            "cargo test >/dev/null.x",
+            "X=1 cargo test",
+            "cargo test #'\nrm x #'",
+            "cargo test \\'; rm x \\'",
+            "",
+        ] {
+            assert!(!allows(&rules, "shell", run(line, false)), "{line}");
+        }
+        assert!(!allows(&rules, "shell", run("cargo test", true)));
+    }
+
+    #[test]
+    fn a_denied_command_is_found_anywhere_in_the_line() {
+        let rules = commands(&["git push"]);
+        for line in ["git push", "true && git  push -f", "echo $(git push)", "env git 'push'"] {
+            assert!(deny(&rules, "shell", &[run(line, false)]), "{line}");
+        }
+        assert!(!deny(&rules, "shell", &[run("git pushd", false), Claim::Write("a".into())]));
+    }
+
+    #[test]
+    fn a_rule_that_was_copied_from_a_page_still_denies() {
+        for typed in ["git\u{a0}push", "git\u{3000} push\u{200b}", "\u{feff}git \u{201c}push\u{201d}"] {
+            for line in ["git push", "git \\\n  push", "sh -c 'git push'"] {
+                assert!(deny(&commands(&[typed]), "shell", &[run(line, false)]), "{typed:?} {line:?}");
+            }
+        }
+        let (tool, path) = (Some("write\u{a0}".into()), Some("my\u{a0}notes".into()));
+        let rules = [Rule { tool, path, ..Rule::default() }];
+        for path in ["my notes/a", "my\u{a0}notes/a"] {
+            assert!(deny(&rules, "write", &[Claim::Write(path.into())]), "{path:?}");
+        }
+        assert!(commands(&["rm \u{2013}rf"])[0].check().unwrap_err().contains("typographic dash"));
+        assert!(!allows(&commands(&["git push"]), "shell", run("git\u{a0}push", false)));
+    }
+
+    #[test]
+    fn a_path_rule_covers_what_is_below_it_and_no_command() {
+        let rules = [Rule { path: Some("src/".into()), ..Rule::default() }];
+        assert!(allows(&rules, "write", Claim::Write("src/a/b.rs".into())));
+        assert!(!allows(&rules, "write", Claim::Write("src2/b.rs".into())));
+        assert!(!allows(&rules, "shell", run("ls src", false)));
+        assert!(deny(&rules, "tidy", &[Claim::WriteTree(".".into())]));
+        assert!(!deny(&rules, "tidy", &[Claim::WriteTree("docs".into())]));
+    }
+
+    #[test]
+    fn a_dot_stands_for_the_whole_workspace_and_no_more() {
+        let rules = [Rule { path: Some(".".into()), ..Rule::default() }];
+        assert!(deny(&rules, "write", &[Claim::Write("src/a.rs".into())]));
+        assert!(allows(&rules, "write", Claim::Write("a".into())));
+        assert!(!allows(&rules, "write", Claim::Write("/etc/a".into())));
+    }
+
+    #[test]
+    fn a_rule_allows_nothing_until_all_its_fields_match() {
+        let path = Rule { path: Some("src".into()), ..Rule::default() };
+        let claims = [Claim::Write("src/a".into()), Claim::NetWrite("example.com".into())];
+        let with_command = [Rule { command: Some("cargo fmt".into()), ..path.clone() }];
+        assert!(!allows(&with_command, "write", claims[0].clone()));
+        let with_host = [Rule { host: Some("example.com".into()), ..path }];
+        for claim in &claims {
+            assert!(allow(&with_host, "sync", &claims, Some(claim)));
+            assert!(!allows(&with_host, "sync", claim.clone()));
+        }
+    }
+}

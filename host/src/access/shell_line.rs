@@ -1,0 +1,145 @@
+//! Splits a shell line into commands and words. Rules, routes and hooks all read a line through this.
+
+/// Redirections that neither read nor change a file.
+const HARMLESS_REDIRECTIONS: [&str; 3] = [" 2>&1", " 2>/dev/null", " >/dev/null"];
+/// The characters that end a word when they are not quoted.
+const OPERATORS: &str = ";&|()`<>{}";
+
+/// A line as far as it can be known without running it. Nothing is expanded.
+#[derive(Debug, PartialEq, Eq)]
+pub struct ShellLine {
+    /// The words of each command, without their quotes. `a -x | b` gives `[["a", "-x"], ["b"]]`.
+    pub commands: Vec<Vec<String>>,
+    /// The line does nothing but run `commands`. It has no substitution, subshell, comment,
+    /// redirection of a file, continued line or open quote.
+    pub is_simple: bool,
+}
+
+#[derive(Default)]
+struct Words {
+    commands: Vec<Vec<String>>,
+    command: Vec<String>,
+    /// `None` between words. An empty pair of quotes is a word too.
+    word: Option<String>,
+}
+
+impl Words {
+    fn push(&mut self, c: char) {
+        self.word.get_or_insert_default().push(c);
+    }
+
+    fn end_word(&mut self) {
+        self.command.extend(self.word.take());
+    }
+
+    fn end_command(&mut self) {
+        self.end_word();
+        if !self.command.is_empty() {
+            self.commands.push(std::mem::take(&mut self.command));
+        }
+    }
+}
+
+impl ShellLine {
+    pub fn split(line: &str) -> Self {
+        let (mut words, mut is_simple, mut quote) = (Words::default(), true, None);
+        let mut rest = line;
+        while let Some(c) = rest.chars().next() {
+            if quote.is_none()
+                && let Some(after) = after_harmless_redirection(rest)
+            {
+                rest = after;
+                continue;
+            }
+            rest = &rest[c.len_utf8()..];
+            match (quote, c) {
+                (Some(open), _) if open == c => quote = None,
+                (Some('\''), _) => words.push(c),
+                (_, '\\') => {
+                    let escaped = rest.chars().next();
+                    rest = &rest[escaped.map_or(0, char::len_utf8)..];
+                    match escaped {
+                        None | Some('\n') => is_simple = false,
+                        // Within double quotes, a backslash before any other character stays.
+                        Some(escaped) if quote.is_some() && !"$`\"\\".contains(escaped) => {
+                            words.push(c);
+                            words.push(escaped);
+                        }
+                        Some(escaped) => words.push(escaped),
+                    }
+                }
+                (None, '\'' | '"') => {
+                    quote = Some(c);
+                    words.word.get_or_insert_default();
+                }
+                (None, ' ' | '\t') => words.end_word(),
+                (None, ';' | '&' | '|' | '\n') => words.end_command(),
+                (None, '(' | ')' | '`') => {
+                    is_simple = false;
+                    words.end_command();
+                }
+                (None, '<' | '>') => {
+                    is_simple = false;
+                    words.end_word();
+                }
+                _ => {
+                    let substitutes = c == '`' || c == '$' && rest.starts_with(['(', '{', '[', '\'']);
+                    if substitutes || c == '#' && quote.is_none() {
+                        is_simple = false;
+                    }
+                    words.push(c);
+                }
+            }
+        }
+        words.end_command();
+        Self { commands: words.commands, is_simple: is_simple && quote.is_none() }
+    }
+
+    /// The words of the first command, after any `NAME=value` before it.
+    pub fn first_command(&self) -> &[String] {
+        let words = self.commands.first().map_or(&[][..], Vec::as_slice);
+        &words[words.iter().take_while(|word| word.contains('=')).count()..]
+    }
+
+    /// Every word of every command. Quoted text is split too, as in `sh -c 'git push'`, where
+    /// another shell will run it.
+    pub fn words_at_any_depth(&self) -> Vec<String> {
+        let words = self.commands.iter().flatten();
+        let parts = words.flat_map(|word| word.split(|c: char| c.is_whitespace() || OPERATORS.contains(c)));
+        parts.map(|part| part.replace(['"', '\'', '\\'], "")).filter(|part| !part.is_empty()).collect()
+    }
+}
+
+fn after_harmless_redirection(rest: &str) -> Option<&str> {
+    let after = HARMLESS_REDIRECTIONS.iter().find_map(|redirection| rest.strip_prefix(redirection))?;
+    (after.is_empty() || after.starts_with([' ', ';', '|', '&', '\n'])).then_some(after)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lists_and_pipelines_give_one_command_each() {
+        let line = ShellLine::split("A=1 cargo  test -p 'a;b' \"\" 2>&1 | tail -5 && echo a\\ b");
+        let expected = [&["A=1", "cargo", "test", "-p", "a;b", ""][..], &["tail", "-5"], &["echo", "a b"]];
+        assert!(line.is_simple && line.commands == expected, "{line:?}");
+        assert_eq!(line.first_command()[0], "cargo");
+    }
+
+    #[test]
+    fn words_of_a_simple_command_are_those_that_the_shell_passes() {
+        let alphabet = ["a", "é", "\u{a0}", " ", "\t", "'", "\"", "\\", "=", "-"];
+        let mut random = fastrand::Rng::with_seed(14);
+        let line = |_| (0..10).map(|_| alphabet[random.usize(..alphabet.len())]).collect::<String>();
+        let lines: Vec<_> = (0..500).map(line).map(|line| format!("show {line}")).collect();
+        let simple: Vec<_> = lines.into_iter().filter(|line| ShellLine::split(line).is_simple).collect();
+        let script = format!("show() {{ printf '<%s>' show \"$@\"; echo; }}\n{}", simple.join("\n"));
+        let shown = std::process::Command::new("sh").args(["-c", &script]).output().unwrap().stdout;
+        let shown = String::from_utf8(shown).unwrap();
+        assert!(simple.len() > 100 && shown.lines().count() == simple.len());
+        for (line, shown) in simple.iter().zip(shown.lines()) {
+            assert_eq!(format!("<{}>", ShellLine::split(line).commands[0].join("><")), shown, "{line}");
+        }
+    }
+}

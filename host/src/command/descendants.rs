@@ -1,0 +1,152 @@
+//! Waits for the shell, and ends whatever it leaves behind.
+
+use std::io::{self, Read};
+use std::os::fd::IntoRawFd;
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
+use std::time::Duration;
+
+use rustix::event::{PollFd, PollFlags, poll};
+use rustix::io::Errno;
+use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
+
+/// How many searches, a millisecond apart, may find nothing to kill before the reaper gives up.
+const MAX_FRUITLESS_ROUNDS: u32 = 50;
+
+static WAKE: AtomicI32 = AtomicI32::new(-1);
+static TERMINATED: AtomicBool = AtomicBool::new(false);
+
+extern "C" fn on_signal(signal: libc::c_int) {
+    if signal != libc::SIGCHLD {
+        TERMINATED.store(true, Ordering::SeqCst);
+    }
+    // SAFETY: `write` is async-signal-safe, and the descriptor is never closed.
+    unsafe { libc::write(WAKE.load(Ordering::SeqCst), b"!".as_ptr().cast(), 1) };
+}
+
+/// The processes below this one.
+pub struct Descendants {
+    /// Readable after a signal.
+    woken: UnixStream,
+}
+
+impl Descendants {
+    /// Makes orphans children of this process, where the system can, and listens for signals.
+    pub fn adopt() -> io::Result<Self> {
+        #[cfg(target_os = "linux")]
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+        let (woken, wake) = UnixStream::pair()?;
+        wake.set_nonblocking(true)?;
+        WAKE.store(wake.into_raw_fd(), Ordering::SeqCst);
+        let handler: extern "C" fn(libc::c_int) = on_signal;
+        for signal in [libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
+            // SAFETY: the handler only uses atomics and `write`.
+            unsafe { libc::signal(signal, handler as *const () as libc::sighandler_t) };
+        }
+        Ok(Self { woken })
+    }
+
+    /// The shell's exit code, or `None` when the lifeline closes or a signal asks to stop first.
+    pub fn wait_for(&self, shell: Pid) -> io::Result<Option<i32>> {
+        let lifeline = io::stdin();
+        while !TERMINATED.load(Ordering::SeqCst) {
+            let mut events = [PollFd::new(&lifeline, PollFlags::IN), PollFd::new(&self.woken, PollFlags::IN)];
+            match poll(&mut events, None) {
+                Err(Errno::INTR) => continue,
+                polled => polled?,
+            };
+            if !events[0].revents().is_empty() {
+                break;
+            }
+            if (&self.woken).read(&mut [0; 256])? == 0 {
+                break;
+            }
+            while let Some((pid, status)) = wait(WaitOptions::NOHANG)? {
+                if pid == shell {
+                    let signalled = status.terminating_signal().map(|signal| 128 + signal);
+                    return Ok(status.exit_status().or(signalled));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Kills every descendant and waits for it. False when one is beyond this user's reach.
+    ///
+    /// Only children and their groups are signalled, as their ids cannot be reused before they
+    /// are waited for. Each death makes more children, until there are none.
+    pub fn end(&self, shell: Pid) -> bool {
+        let _ = kill_process_group(shell, Signal::KILL);
+        let mut fruitless = 0;
+        while fruitless < MAX_FRUITLESS_ROUNDS {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some(_)) | Err(Errno::INTR) => continue,
+                Ok(None) => {}
+                Err(_) => return true,
+            }
+            let mut killed = false;
+            for (child, group) in children(shell) {
+                // The whole group at once, which a forking process cannot outrun.
+                if group != rustix::process::getpgrp() {
+                    let _ = kill_process_group(group, Signal::KILL);
+                }
+                killed |= kill_process(child, Signal::KILL).is_ok();
+            }
+            if killed {
+                let _ = wait(WaitOptions::empty());
+            } else {
+                fruitless += 1;
+                std::thread::sleep(Duration::from_millis(1));
+            }
+        }
+        false
+    }
+}
+
+/// This process's children, each with its group. Not every kernel has a `children` file.
+#[cfg(target_os = "linux")]
+fn children(_shell: Pid) -> Vec<(Pid, Pid)> {
+    let reaper = rustix::process::getpid();
+    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
+    entries
+        .filter_map(|entry| {
+            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+            let stat = std::fs::read(entry.path().join("stat")).ok()?;
+            let (parent, group) = parent_and_group(&String::from_utf8_lossy(&stat))?;
+            (parent == reaper).then_some((pid, group))
+        })
+        .collect()
+}
+
+/// Without a subreaper, the shell is the only child.
+#[cfg(not(target_os = "linux"))]
+fn children(shell: Pid) -> Vec<(Pid, Pid)> {
+    vec![(shell, shell)]
+}
+
+#[cfg(target_os = "linux")]
+fn parent_and_group(stat: &str) -> Option<(Pid, Pid)> {
+    // A process chooses its own name, brackets and spaces included.
+    let (_, fields) = stat.rsplit_once(')')?;
+    let mut ids = fields.split_whitespace().skip(1).map(|field| {
+        let id: i32 = field.parse().ok()?;
+        Pid::from_raw(id.max(0))
+    });
+    Some((ids.next()??, ids.next()??))
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_process_name_cannot_forge_its_parent() {
+        let (parent, group) = parent_and_group("9 (x) S 1 1 (y) R 70 80 80 0").unwrap();
+        assert_eq!((parent.as_raw_pid(), group.as_raw_pid()), (70, 80));
+    }
+
+    #[test]
+    fn a_dying_process_without_a_group_is_passed_over() {
+        assert_eq!(parent_and_group("9 (x) X 0 -1 -1 0"), None);
+    }
+}

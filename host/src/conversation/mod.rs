@@ -1,0 +1,161 @@
+//! A session in progress: opening it, the system prompt, and the loop of each turn.
+
+mod account;
+mod compact;
+mod event;
+mod prompt;
+mod recorded;
+mod repetition;
+mod results;
+mod resume;
+mod session;
+mod summary;
+mod toolbox;
+mod turn;
+
+use std::fs::File;
+use std::sync::Arc;
+
+use self::account::Account;
+pub use self::event::{Event, Stopped, TurnEnd, TurnError, TurnLimits};
+pub use self::prompt::MAX_INSTRUCTIONS_BYTES;
+pub use self::recorded::RecordedModel;
+pub use self::session::{SessionChoice, find_latest_chat, find_named};
+use self::toolbox::Toolbox;
+
+use crate::dispatch::Approvals;
+use crate::host::Host;
+use crate::model::Model;
+use crate::secrets::Redacted;
+use crate::store::{Session, Store, recall};
+use crate::transcript::{Usage, tokens};
+use crate::window::Window;
+
+type Observer = Arc<dyn Fn(Event) + Send + Sync>;
+
+/// One session, locked against other processes, with a model to continue it.
+pub struct Conversation {
+    host: Arc<Host>,
+    store: Arc<Store>,
+    session: Session,
+    _lock: File,
+    model: Arc<Model>,
+    /// Serves the `model` import of tools.
+    plugin_model: Arc<RecordedModel>,
+    /// The model's context window, or the smaller one that its server has named.
+    capacity: u64,
+    approvals: Arc<Approvals>,
+    system: Redacted,
+    toolbox: Toolbox,
+    window: Window,
+    account: Account,
+    /// The number of the latest turn.
+    turn: u32,
+    /// For the model, with the next prompt.
+    notes: Vec<Redacted>,
+    /// For the user, when the next turn gives an observer.
+    notices: Vec<String>,
+}
+
+impl Conversation {
+    /// Starts or resumes a session and locks it. Each call of an interrupted turn gets its result.
+    pub fn open(
+        host: Arc<Host>,
+        session: SessionChoice,
+        model: Model,
+        approvals: Arc<Approvals>,
+    ) -> Result<Self, TurnError> {
+        let store = host.store()?.clone();
+        let session = session.resolve(&store, &host.workspace)?;
+        let lock = store.lock_session(&session)?;
+        let model = Arc::new(model);
+        let (system, notices) = prompt::system(&host.workspace, &host.secrets.redactor());
+        let mut conversation = Self {
+            plugin_model: Arc::new(RecordedModel::new(host.clone(), model.clone(), session.clone())),
+            capacity: model.context_window().into(),
+            account: Account::open(store.clone(), session.key)?,
+            host,
+            store,
+            session,
+            _lock: lock,
+            model,
+            approvals,
+            system,
+            toolbox: Toolbox::default(),
+            window: Window::default(),
+            turn: 0,
+            notes: Vec::new(),
+            notices,
+        };
+        conversation.resume()?;
+        conversation.offer_tools()?;
+        conversation.index();
+        Ok(conversation)
+    }
+
+    /// Adds text that the model sees before the next prompt.
+    pub fn add_note(&mut self, text: Redacted) {
+        self.notes.push(text);
+    }
+
+    pub fn set_model(&mut self, model: Model) {
+        self.capacity = model.context_window().into();
+        self.model = Arc::new(model);
+        self.plugin_model =
+            Arc::new(RecordedModel::new(self.host.clone(), self.model.clone(), self.session.clone()));
+        self.window.forget_scale();
+    }
+
+    pub fn model(&self) -> &Model {
+        &self.model
+    }
+
+    pub fn session(&self) -> &Session {
+        &self.session
+    }
+
+    /// The provider's counts over the whole session.
+    pub fn usage(&self) -> Usage {
+        self.account.usage()
+    }
+
+    /// The tokens that the window holds: the model's setting, or less if its server has said so.
+    pub fn capacity(&self) -> u64 {
+        self.capacity
+    }
+
+    /// Whether the session holds a prompt, and so has something to resume.
+    pub fn has_begun(&self) -> bool {
+        !self.window.messages().is_empty()
+    }
+
+    /// About how many tokens the next request holds. It never waits for the tokenizer.
+    pub fn window_tokens(&self) -> u64 {
+        if tokens::ready() { self.window.size() } else { self.window.size_at_most() / 4 }
+    }
+
+    /// The most tokens of a reply. Servers count it against the window, so it shrinks with that.
+    fn output_limit(&self) -> u32 {
+        let limit = self.model.max_output_tokens();
+        let shrunk = self.capacity < u64::from(self.model.context_window());
+        if shrunk { limit.min((self.capacity / 4).max(1) as u32) } else { limit }
+    }
+
+    /// Offers the tools that exist now. The list then stays fixed until the turn ends.
+    fn offer_tools(&mut self) -> Result<(), TurnError> {
+        self.toolbox = Toolbox::new(self.host.catalog.tools()?, self.host.config.tool_schema_tokens as u64);
+        let redactor = self.host.secrets.redactor();
+        let tools = self.toolbox.schemas().iter();
+        let tools =
+            tools.map(|tool| (redactor.redact(&tool.name), redactor.redact(&toolbox::schema_text(tool))));
+        self.window.set_preamble(tools, &self.system);
+        Ok(())
+    }
+
+    /// The index can be rebuilt from the store, so its failure stops nothing.
+    fn index(&mut self) {
+        if let Err(error) = recall::index_session(&self.store, &self.session) {
+            self.notices.push(format!("`recall` may miss this session's latest turns: {error}"));
+        }
+    }
+}

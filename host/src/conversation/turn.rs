@@ -1,0 +1,239 @@
+//! The loop of one turn: ask the model, run its calls, and ask again until it answers.
+
+use std::convert::Infallible;
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use tokio_util::sync::CancellationToken;
+
+use super::account::Answered;
+use super::repetition::Verdict;
+use super::results::TurnState;
+use super::{Conversation, Event, Observer, Stopped, TurnEnd, TurnError, TurnLimits};
+use crate::dispatch::{Approval, CallEvent, Context};
+use crate::model::{ModelError, Progress, Request, Stop};
+use crate::secrets::Redacted;
+use crate::store::Kind;
+use crate::system::time;
+use crate::transcript::{Block, Message, Role, ToolCall, Usage, tokens};
+
+/// A reply of the model that is stored already.
+struct StoredReply {
+    text: Redacted,
+    calls: Vec<ToolCall>,
+    stop: Stop,
+    usage: Usage,
+}
+
+impl Conversation {
+    /// Works on a prompt until the model answers or something stops it.
+    pub async fn turn(
+        &mut self,
+        prompt: &str,
+        limits: TurnLimits,
+        cancel: CancellationToken,
+        observer: Arc<dyn Fn(Event) + Send + Sync>,
+    ) -> Result<TurnEnd, TurnError> {
+        self.begin(prompt)?;
+        self.report_notices(&observer);
+        let stop = cancel.child_token();
+        let context = Arc::new(self.context(stop.clone(), observer.clone())?);
+        // The timer only cancels, so that the steps end in order and every call gets its result.
+        let timer = async {
+            if let Some(timeout) = limits.timeout {
+                tokio::time::sleep(timeout).await;
+                stop.cancel();
+            }
+            std::future::pending::<Infallible>().await
+        };
+        let mut answer = Redacted::default();
+        let ended = tokio::select! {
+            ended = self.steps(limits, &context, &observer, &mut answer) => ended,
+            never = timer => match never {},
+        };
+        self.index();
+        self.report_notices(&observer);
+        let stopped = match (ended?, limits.timeout) {
+            (Some(Stopped::Cancelled), Some(timeout)) if !cancel.is_cancelled() => {
+                Some(Stopped::Timeout(timeout))
+            }
+            (stopped, _) => stopped,
+        };
+        Ok(TurnEnd { answer, stopped, close_requested: context.close_requested.load(Ordering::SeqCst) })
+    }
+
+    /// Stores the user's message, with the notes that were waiting for it.
+    fn begin(&mut self, prompt: &str) -> Result<(), TurnError> {
+        self.finish_last_turn()?;
+        self.offer_tools()?;
+        let prompt = self.host.secrets.redact(prompt);
+        self.check_prompt(&prompt)?;
+        if self.session.closed.is_some() {
+            self.store.reopen_session(self.session.key)?;
+            self.session.closed = None;
+            self.session.close_reason = None;
+        }
+        let (key, turn) = (self.session.key, self.turn + 1);
+        let build = |summaries: Vec<Redacted>| {
+            let notes =
+                summaries.into_iter().chain(self.notes.iter().cloned()).map(|text| Block::Note { text });
+            let words = Block::Text { text: prompt.clone(), replay: None };
+            Message { role: Role::User, blocks: notes.chain([words]).collect() }
+        };
+        let message = if self.session.kind == Kind::Main {
+            self.store.deliver_summaries(key, turn, build)?.1
+        } else {
+            let message = build(Vec::new());
+            self.store.append_message(key, turn, &message)?;
+            message
+        };
+        self.turn = turn;
+        self.notes.clear();
+        self.window.push(message, Vec::new());
+        Ok(())
+    }
+
+    /// Calls stay open in this process when the store failed, or when a turn's future was dropped.
+    pub(super) fn finish_last_turn(&mut self) -> Result<(), TurnError> {
+        if self.window.messages().last().is_some_and(|message| message.calls().next().is_some()) {
+            self.resume()?;
+            self.offer_tools()?;
+        }
+        Ok(())
+    }
+
+    fn report_notices(&mut self, observer: &Observer) {
+        for text in self.notices.drain(..) {
+            observer(Event::Notice { text });
+        }
+    }
+
+    fn context(&self, cancel: CancellationToken, observer: Observer) -> Result<Context, TurnError> {
+        let mut context = self.host.context(Some(&self.session))?;
+        context.turn = self.turn;
+        context.approval = Approval::Ask(self.approvals.clone());
+        context.cancel = cancel;
+        context.observer = Arc::new(move |event: CallEvent<'_>| observer(event.into()));
+        // At three bytes a token, one output takes at most a fifth of the window.
+        context.max_bytes = context.max_bytes.min((self.capacity * 3 / 5) as usize);
+        context.model = Some(self.plugin_model.clone());
+        Ok(context)
+    }
+
+    async fn steps(
+        &mut self,
+        limits: TurnLimits,
+        context: &Arc<Context>,
+        observer: &Observer,
+        answer: &mut Redacted,
+    ) -> Result<Option<Stopped>, TurnError> {
+        let max_steps = limits.max_steps.unwrap_or(self.host.config.max_steps);
+        let spent_before = self.spent();
+        let mut state = TurnState::default();
+        // Our own count stands in where a server reports no usage.
+        let mut unreported = 0;
+        for step in 0..max_steps {
+            let spent = self.spent() - spent_before + unreported;
+            if let Some(limit) = limits.max_tokens.filter(|limit| spent >= *limit) {
+                return Ok(Some(Stopped::Tokens(limit)));
+            }
+            let StoredReply { text, calls, stop, usage } = tokio::select! {
+                biased;
+                () = context.cancel.cancelled() => return Ok(Some(Stopped::Cancelled)),
+                replied = self.reply(observer) => replied?,
+            };
+            if limits.max_tokens.is_some() && usage.total_input() == 0 {
+                unreported += self.window_tokens();
+            }
+
+            if calls.is_empty() {
+                let silent = text.trim().is_empty();
+                *answer = text;
+                match stop {
+                    Stop::Done if silent && step == 0 => return Ok(Some(Stopped::Silent)),
+                    Stop::Paused => continue,
+                    Stop::TokenLimit | Stop::Overflow => return Ok(Some(Stopped::CutOff)),
+                    Stop::Refused => return Ok(Some(Stopped::Declined)),
+                    Stop::Done | Stop::Calls => return Ok(state.unapproved.map(Stopped::Unapproved)),
+                }
+            }
+            let verdict = self.answer_calls(calls, context, &mut state, observer).await?;
+            if context.cancel.is_cancelled() {
+                return Ok(Some(Stopped::Cancelled));
+            }
+            if verdict == Verdict::Stop {
+                return Ok(Some(state.unapproved.map_or(Stopped::Repetition, Stopped::Unapproved)));
+            }
+        }
+        Ok(Some(Stopped::Steps(max_steps)))
+    }
+
+    fn spent(&self) -> u64 {
+        self.usage().total()
+    }
+
+    /// Gets the next reply and stores it. Dropping the future stores either all of it or nothing.
+    async fn reply(&mut self, observer: &Observer) -> Result<StoredReply, TurnError> {
+        self.make_room(observer).await?;
+        let (mut retried, mut dropped_thinking) = (false, false);
+        loop {
+            let request = Request {
+                system: &self.system,
+                tools: self.toolbox.schemas(),
+                messages: self.window.messages(),
+                cache_key: &self.session.id,
+                max_output_tokens: Some(self.output_limit()),
+            };
+            tracing::debug!(
+ model = %self.host.secrets.redact(self.model.name()), turn = self.turn, messages = request.messages.len(), tools = request.tools.len(), "asking the model");
+            let started = time::now();
+            tokens::warm();
+            let progress = |progress: Progress| observer(progress.into());
+            let sent = self.model.complete(&request, &progress).await;
+            match sent {
+                Ok(reply) if reply.stop == Stop::Overflow && !retried => {
+                    self.record(started, reply.usage, None)?
+                }
+                Ok(reply) => {
+                    let (stop, usage) = (reply.stop, reply.usage);
+                    let (message, calls) = reply.into_message(&self.host.secrets.redactor());
+                    tracing::debug!(?stop, ?usage, calls = calls.len(), "the model replied");
+                    self.record(started, usage, Some(&message))?;
+                    let text = message.text();
+                    self.window.push(message, Vec::new());
+                    observer(Event::Reply { text: text.to_string(), usage });
+                    return Ok(StoredReply { text, calls, stop, usage });
+                }
+                Err(ModelError::Overflow { window, .. }) if !retried => {
+                    if let Some(size) = window.map(u64::from).filter(|size| *size < self.capacity) {
+                        self.capacity = size;
+                        let text =
+                            format!("the server's window holds {size} tokens; set `context_window` to that");
+                        observer(Event::Notice { text });
+                    }
+                }
+                // Thinking is bound to its model and to all before it, which a resume can change.
+                Err(error) if error.blames_thinking() && !dropped_thinking => {
+                    dropped_thinking = true;
+                    if !self.forget_thinking()? {
+                        return Err(error.into());
+                    }
+                    let cause = "the provider refused the earlier thinking, which is now left out".into();
+                    observer(Event::Retry { attempt: 1, wait_ms: 0, cause });
+                    continue;
+                }
+                Err(error) => return Err(error.into()),
+            }
+            retried = true;
+            observer(Event::Retry { attempt: 1, wait_ms: 0, cause: "the context window is full".into() });
+            self.recover_from_overflow(observer).await?;
+        }
+    }
+
+    fn record(&mut self, started: i64, usage: Usage, message: Option<&Message>) -> Result<(), TurnError> {
+        let answered = Answered { turn: self.turn, model: self.model.name(), started, usage };
+        self.account.record_step(&answered, &self.window, message)?;
+        self.window.measure(usage.total_input().unsigned_abs());
+        Ok(())
+    }
+}

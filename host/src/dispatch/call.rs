@@ -1,0 +1,319 @@
+//! One call from request to result: claims, order, approval, the sandbox, shaping, the record.
+
+use std::fs::File;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use serde_json::Value;
+
+use super::catalog::{Backing, ListedTool};
+use super::services::CallServices;
+use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments};
+use crate::access::{Capability, Claim, Footprint};
+use crate::command::support;
+use crate::output::ShapingRequest;
+use crate::plugin::Plugin;
+use crate::sandbox::{Body, Call, Origin, Output, SandboxError};
+use crate::schedule::Ticket;
+use crate::secrets::Redacted;
+use crate::spool::Original;
+use crate::store::{Status, Survive};
+use crate::system::{blocking, time};
+use crate::transcript::ToolCall;
+use crate::undo::CallJournal;
+
+/// More text than this is cleaned and redacted off the async runtime.
+const INLINE_BYTES: usize = 32 << 10;
+
+/// A call that gave no output of its own, and what the model is told.
+struct Failure(Status, String);
+
+impl Failure {
+    fn of(error: impl ToString) -> Self {
+        Self(Status::Failed, error.to_string())
+    }
+}
+
+impl From<SandboxError> for Failure {
+    fn from(error: SandboxError) -> Self {
+        match error {
+            SandboxError::Cancelled => {
+                Self(Status::Cancelled, "cancelled while it ran; it may have done part of its work".into())
+            }
+            SandboxError::Refused(refusal) => Self(Status::Refused, refusal.to_string()),
+            other => Self::of(other),
+        }
+    }
+}
+
+/// One call that has not ended yet.
+struct RunningCall {
+    dispatcher: Arc<Dispatcher>,
+    context: Arc<Context>,
+    outcome: Outcome,
+    /// The command that the call claimed, for the transformers.
+    command: Option<Redacted>,
+    refusals: Vec<String>,
+}
+
+/// Gives the call exactly one result, and stores it. `ticket` is the call's place in the order.
+pub(super) async fn run(
+    dispatcher: Arc<Dispatcher>,
+    context: Arc<Context>,
+    ticket: Ticket,
+    call: ToolCall,
+) -> Outcome {
+    let outcome = context.begin(&call, &dispatcher.backends.secrets.redactor());
+    tracing::debug!(call = %outcome.record.id, tool = %outcome.record.tool, "submitted {}", outcome.summary);
+    let mut running = RunningCall { dispatcher, context, outcome, command: None, refusals: Vec::new() };
+    let result = running.attempt(&ticket, call).await;
+    running.outcome.ended = Instant::now();
+    running.outcome.record.ended = Some(time::now());
+    drop(ticket);
+    running.finish(result).await
+}
+
+impl RunningCall {
+    /// Shapes the output or the failure, and stores the record.
+    async fn finish(mut self, result: Result<Output, Failure>) -> Outcome {
+        let (status, output) = match result {
+            Ok(output) => (if output.is_error { Status::Failed } else { Status::Ok }, output),
+            Err(Failure(status, message)) => {
+                if status == Status::Refused {
+                    self.refusals.push(message.clone());
+                }
+                (status, Output::of(Err(message)))
+            }
+        };
+        self.outcome.record.status = status;
+        self.outcome.record.refusals = self.lines(self.refusals.iter());
+        let record = &self.outcome.record;
+        tracing::debug!(
+            call = %record.id,
+            took = ?self.outcome.ended.saturating_duration_since(self.outcome.started),
+            touched = %record.touched,
+            refused = %record.refusals,
+            "ended: {}",
+            status.as_str()
+        );
+        let request = ShapingRequest {
+            origin: Origin {
+                tool: record.tool.clone(),
+                command: self.command.take(),
+                exit_code: output.exit_code,
+            },
+            verbatim: output.verbatim,
+            is_message: output.is_error && output.exit_code.is_none() && matches!(output.body, Body::Text(_)),
+            continuation: output.continuation,
+            reader: self.context.reader,
+            max_bytes: self.context.max_bytes,
+            transformer: None,
+            cancel: self.context.cancel.clone(),
+        };
+        let original = self.original(output).await;
+        let outputs = &self.dispatcher.outputs;
+        outputs.shape_into(&mut self.outcome, original, &request).await;
+        let survive = if self.outcome.record.key.is_some() { Survive::PowerCut } else { Survive::Kill };
+        outputs.record(&mut self.outcome, survive).await;
+        (self.context.observer)(CallEvent::Finished(&self.outcome));
+        self.outcome
+    }
+
+    async fn attempt(&mut self, ticket: &Ticket, call: ToolCall) -> Result<Output, Failure> {
+        let catalog = &self.dispatcher.catalog;
+        let Some(listed) = catalog.find(&call.name).map_err(Failure::of)? else {
+            let tools = catalog.tools().map_err(Failure::of)?;
+            let names: Vec<_> = tools.into_iter().take(40).map(|tool| tool.name).collect();
+            return Err(Failure::of(format!(
+                "there is no tool `{}`; the tools are {}",
+                call.name,
+                names.join(", ")
+            )));
+        };
+        self.outcome.record.plugin = listed.tool.plugin.clone();
+        let arguments = arguments::check(&listed, call.arguments.value).map_err(Failure::of)?;
+        match &listed.backing {
+            Backing::Plugin(plugin, name) => self.call_plugin(ticket, &listed, plugin, name, arguments).await,
+            Backing::External(external) => self.call_external(ticket, &listed, &**external, arguments).await,
+        }
+    }
+
+    async fn call_plugin(
+        &mut self,
+        ticket: &Ticket,
+        listed: &ListedTool,
+        plugin: &Arc<Plugin>,
+        name: &str,
+        arguments: Value,
+    ) -> Result<Output, Failure> {
+        let (dispatcher, context) = (self.dispatcher.clone(), self.context.clone());
+        let Dispatcher { plugins, backends, scheduler, outputs, .. } = &*dispatcher;
+        let guest = self.unless_cancelled(plugins.guest(plugin)).await?.map_err(Failure::of)?;
+        let sandbox = plugins.sandbox().map_err(Failure::of)?;
+        let bare = plugins.bare_call(&plugin.name, &context.cancel);
+        let text: Arc<str> = arguments.to_string().into();
+        let claims = match plugin.contents.foreign {
+            true => plugin.whole_grant(),
+            false => {
+                self.unless_cancelled(sandbox.claims(&guest, bare.clone(), name.into(), text.clone()))
+                    .await??
+            }
+        };
+        self.outcome.record.claims = self.lines(claims.iter());
+
+        let resolve = || {
+            let capability = plugins.capability(&plugin.name, &plugin.grants);
+            if let Some(claim) = claims.iter().find(|claim| listed.tool.read_only && claim.changes()) {
+                return Err(
+                    capability.refuse(&format!("claim {claim}"), "the tool says that it is read-only")
+                );
+            }
+            let capability = capability.with_claims(&claims)?;
+            let read_only_holds =
+                claims.iter().all(|claim| claim.command().is_none()) || support().enforces_read_only();
+            Ok((capability.footprint(read_only_holds), Arc::new(capability)))
+        };
+        let capability = self.unless_cancelled(ticket.wait(resolve)).await?.map_err(SandboxError::from)?;
+        let claims = capability.claims();
+        self.outcome.record.claims = self.lines(claims.iter());
+        self.outcome.record.irreversible =
+            claims.iter().any(|claim| claim.changes() && claim.path().is_none());
+        self.command =
+            claims.iter().find_map(Claim::command).map(|command| backends.secrets.redact(&command.line));
+        self.approve(listed, &arguments, Some(&capability)).await?;
+
+        let _slot = self.unless_cancelled(scheduler.slot()).await?;
+        let _lock = self.start(claims.iter().any(Claim::changes)).await?;
+        let store = backends.store.get().map_err(Failure::of)?;
+        let journal = self
+            .outcome
+            .record
+            .key
+            .map(|key| Arc::new(CallJournal::new(store.clone(), backends.vault.clone(), key)) as _);
+        let services = Arc::new(CallServices {
+            backends: backends.clone(),
+            outputs: outputs.clone(),
+            context: context.clone(),
+            plugin: plugin.name.clone(),
+            retrieved: OnceLock::new(),
+        });
+        let audit = bare.audit.clone();
+        let call = Call {
+            capability,
+            services: Some(services.clone()),
+            journal,
+            model: context.model.clone(),
+            ..bare
+        };
+        let output = match plugin.contents.foreign {
+            true => sandbox.call_foreign(&guest, call, name.into(), arguments).await,
+            false => sandbox.call(&guest, call, name.into(), text).await,
+        };
+        self.outcome.record.touched = self.lines(audit.touched().iter());
+        self.outcome.record.retrieved = services.retrieved.get().cloned();
+        self.refusals = audit.refusals();
+        Ok(output?)
+    }
+
+    async fn call_external(
+        &mut self,
+        ticket: &Ticket,
+        listed: &ListedTool,
+        external: &dyn External,
+        arguments: Value,
+    ) -> Result<Output, Failure> {
+        let footprint = if external.parallel() { Footprint::default() } else { Footprint::exclusive() };
+        self.unless_cancelled(ticket.wait(|| Ok::<_, Failure>((footprint, ())))).await??;
+        self.outcome.record.irreversible = true;
+        self.approve(listed, &arguments, None).await?;
+        let scheduler = self.dispatcher.scheduler.clone();
+        let _slot = self.unless_cancelled(scheduler.slot()).await?;
+        let _lock = self.start(true).await?;
+        Ok(Output::of(external.call(arguments, self.context.cancel.clone()).await))
+    }
+
+    async fn approve(
+        &mut self,
+        listed: &ListedTool,
+        arguments: &Value,
+        capability: Option<&Capability>,
+    ) -> Result<(), Failure> {
+        let decided = self
+            .unless_cancelled(self.context.approval.decide(
+                &self.dispatcher.backends.config,
+                &listed.tool,
+                arguments,
+                capability,
+            ))
+            .await?;
+        decided.map_err(|withheld| {
+            self.outcome.unapproved = withheld.nobody_to_ask;
+            Failure(Status::Refused, withheld.message)
+        })
+    }
+
+    /// A call that can change anything is recorded before it runs, or it does not run.
+    async fn start(&mut self, changes: bool) -> Result<Option<Arc<File>>, Failure> {
+        let mut lock = None;
+        if changes {
+            lock = Some(
+                self.unless_cancelled(self.dispatcher.workspace_lock.acquire())
+                    .await?
+                    .map_err(Failure::of)?,
+            );
+        }
+        self.outcome.started = Instant::now();
+        self.outcome.record.started = time::now();
+        if changes {
+            self.dispatcher.outputs.record(&mut self.outcome, Survive::PowerCut).await;
+            if let Some(error) = &self.outcome.store_error {
+                return Err(Failure::of(format!("not run, as it could not be recorded first: {error}")));
+            }
+        }
+        let record = &self.outcome.record;
+        tracing::debug!(call = %record.id, claims = %record.claims, "started");
+        (self.context.observer)(CallEvent::Started {
+            id: &record.id,
+            tool: &record.tool,
+            summary: &self.outcome.summary,
+        });
+        Ok(lock)
+    }
+
+    async fn unless_cancelled<T>(&self, waiting: impl Future<Output = T>) -> Result<T, Failure> {
+        let finished = self
+            .context
+            .cancel
+            .run_until_cancelled(waiting)
+            .await
+            .filter(|_| !self.context.cancel.is_cancelled());
+        finished.ok_or_else(|| Failure(Status::Cancelled, "cancelled before it ran".into()))
+    }
+
+    /// The output's text, cleaned and redacted.
+    async fn original(&mut self, output: Output) -> Original {
+        let mut text = match output.body {
+            Body::Text(text) => text,
+            Body::Spooled(original) => return *original,
+        };
+        // WASI tells a guest only that access was denied, so the reason comes from here.
+        for refusal in self.refusals.iter().filter(|_| output.is_error).take(3) {
+            if !text.contains(refusal.as_str()) {
+                text += &format!("\n[{refusal}]");
+            }
+        }
+        let (mut spool, small) = (self.dispatcher.outputs.spool(output.verbatim), text.len() <= INLINE_BYTES);
+        let work = move || {
+            spool.push(text.as_bytes());
+            spool.finish()
+        };
+        if small { work() } else { blocking(work).await }
+    }
+
+    /// A list for the record, one item a line.
+    fn lines(&self, items: impl Iterator<Item = impl ToString>) -> Redacted {
+        let redactor = self.dispatcher.backends.secrets.redactor();
+        let lines = items.map(|item| redactor.redact(&item.to_string()).replace_chars(|c| c == '\n', "\\n"));
+        Redacted::join(lines, "\n")
+    }
+}

@@ -1,0 +1,86 @@
+//! What happens to every output, whoever made it: it is spooled, shaped and recorded.
+
+use std::io;
+use std::sync::Arc;
+
+use super::Outcome;
+use crate::access::Workspace;
+use crate::config::OutputSettings;
+use crate::output::{Shaper, ShapingRequest};
+use crate::plugin::Plugins;
+use crate::secrets::KnownSecrets;
+use crate::spool::{Critical, Original, Spill, Spool, SpoolSetup};
+use crate::store::{LazyStore, StoreError, Survive};
+use crate::system::blocking;
+
+pub struct Outputs {
+    pub settings: OutputSettings,
+    pub critical: Arc<Critical>,
+    pub secrets: Arc<KnownSecrets>,
+    /// For the transformers.
+    pub plugins: Arc<Plugins>,
+    pub store: Arc<LazyStore>,
+    pub workspace: Arc<Workspace>,
+}
+
+impl Outputs {
+    /// Where an output streams to be cleaned, redacted and, if need be, stored.
+    pub fn spool(&self, verbatim: bool) -> Spool {
+        let (store, workspace) = (self.store.clone(), self.workspace.clone());
+        let spill = move || {
+            let artifact = store.get().and_then(|store| store.new_artifact(workspace.key()));
+            artifact.map(|artifact| Box::new(artifact) as Box<dyn Spill>).map_err(io::Error::other)
+        };
+        Spool::new(SpoolSetup {
+            redactor: self.secrets.redactor(),
+            critical: self.critical.clone(),
+            verbatim,
+            cap_bytes: self.settings.store_mb.saturating_mul(1 << 20),
+            spill: Box::new(spill),
+        })
+    }
+
+    /// Shapes an output into the outcome's result.
+    pub(super) async fn shape_into(
+        &self,
+        outcome: &mut Outcome,
+        original: Original,
+        request: &ShapingRequest,
+    ) {
+        let redactor = self.secrets.redactor();
+        let shaper = Shaper { settings: &self.settings, plugins: &self.plugins, redactor: &redactor };
+        let shaped = shaper.shape(original, request).await;
+        for step in &shaped.explanation {
+            tracing::debug!(call = %outcome.record.id, "{}", redactor.redact(step));
+        }
+        tracing::debug!(
+            call = %outcome.record.id,
+            reason = %shaped.shaping.reason.as_deref().unwrap_or_default(),
+            original_bytes = shaped.shaping.original_bytes,
+            shown_bytes = shaped.text.len(),
+            "shaped the output"
+        );
+        outcome.record.result = shaped.text;
+        outcome.record.shaping = shaped.shaping;
+        outcome.explanation = shaped.explanation;
+    }
+
+    /// Stores the outcome's record as it stands. A failure is left in [`Outcome::store_error`].
+    pub(super) async fn record(&self, outcome: &mut Outcome, survive: Survive) {
+        // Handing this to another thread would cost more than the write itself.
+        if survive == Survive::Kill
+            && self.store.get().is_ok_and(|store| store.try_record_call(&mut outcome.record))
+        {
+            return;
+        }
+        let (store, mut record) = (self.store.clone(), outcome.record.clone());
+        let stored = blocking(move || -> Result<_, StoreError> {
+            store.get()?.record_call(&mut record, survive)?;
+            Ok(record.key)
+        });
+        match stored.await {
+            Ok(key) => outcome.record.key = key,
+            Err(error) => outcome.store_error = Some(error.to_string()),
+        }
+    }
+}

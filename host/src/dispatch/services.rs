@@ -1,0 +1,189 @@
+//! Serves a tool's imports that need more than the sandbox has: commands, secrets, state and memory.
+
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, OnceLock};
+use std::time::Instant;
+
+use async_trait::async_trait;
+
+use super::{Context, Outputs};
+use crate::access::{Workspace, expand_home};
+use crate::command::Policy;
+use crate::config::Config;
+use crate::output::retrieve::{DEFAULT_HITS, MAX_HITS, Stored};
+use crate::sandbox::{PastTurn, Services};
+use crate::secrets::{KnownSecrets, Vault};
+use crate::spool::Spool;
+use crate::store::recall::{self, Hit, Query};
+use crate::store::{Kind, LazyStore, Session, Store, StoreError};
+
+/// What the imports of all calls are served from.
+pub struct ImportBackends {
+    pub config: Arc<Config>,
+    pub workspace: Arc<Workspace>,
+    pub store: Arc<LazyStore>,
+    pub vault: Vault,
+    pub secrets: Arc<KnownSecrets>,
+}
+
+/// The imports of one call.
+pub(super) struct CallServices {
+    pub backends: Arc<ImportBackends>,
+    pub outputs: Arc<Outputs>,
+    pub context: Arc<Context>,
+    pub plugin: String,
+    /// The stored output that the call read back, for the ledger.
+    pub retrieved: OnceLock<String>,
+}
+
+fn message(error: impl ToString) -> String {
+    error.to_string()
+}
+
+impl CallServices {
+    fn store(&self) -> Result<&Store, String> {
+        self.backends.store.get().map(|store| &**store).map_err(message)
+    }
+
+    fn session(&self, name: &str) -> Result<Session, String> {
+        let workspace = self.backends.workspace.key();
+        match self.store()?.find_session(workspace, Some(name)) {
+            Ok(session) if session.workspace == workspace => Ok(session),
+            // The store's own words could name the sessions of other workspaces.
+            Ok(_) | Err(StoreError::NoSuchSession(_) | StoreError::Ambiguous { .. }) => {
+                Err(format!("`{name}` is not one session of this workspace; search to find its id"))
+            }
+            Err(error) => Err(message(error)),
+        }
+    }
+}
+
+fn past_turns(hits: Vec<Hit>) -> Vec<PastTurn> {
+    hits.into_iter()
+        .map(|Hit { session, turn, time, title, snippet, .. }| PastTurn {
+            session,
+            turn,
+            time,
+            title,
+            snippet,
+        })
+        .collect()
+}
+
+#[async_trait]
+impl Services for CallServices {
+    fn prepare_command(&self) -> Result<(Policy, Spool), String> {
+        let ImportBackends { config, workspace, secrets, .. } = &*self.backends;
+        workspace.check().map_err(message)?;
+        // An earlier command may have written an env file.
+        let found = workspace.env_file_secrets();
+        if let Some(error) = found.too_large {
+            return Err(format!(
+                "no command runs, as it could print secrets: {error}; shorten that file or move it away"
+            ));
+        }
+        secrets.learn(found.values);
+        let absolute = |paths: &[String]| -> Vec<_> {
+            paths.iter().map(|path| workspace.root().join(expand_home(path))).collect()
+        };
+        let policy = Policy {
+            workspace: workspace.root().into(),
+            writable: absolute(&config.commands.writable),
+            unreadable: [&absolute(&config.commands.unreadable), workspace.own_folders()].concat(),
+            env: config.commands.env.clone(),
+        };
+        Ok((policy, self.outputs.spool(false)))
+    }
+
+    async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String> {
+        let (vault, redactor) = (&self.backends.vault, self.backends.secrets.redactor());
+        let (value, header) = vault.reveal(name, deadline, &redactor).await.map_err(message)?;
+        self.backends.secrets.learn(vec![value.clone()]);
+        Ok((value, header))
+    }
+
+    fn state_get(&self, key: &str) -> Result<Option<Vec<u8>>, String> {
+        self.store()?.state_get(&self.plugin, key).map_err(message)
+    }
+
+    fn state_set(&self, key: &str, value: Option<&[u8]>) -> Result<(), String> {
+        let Some(value) = value else {
+            return self.store()?.state_delete(&self.plugin, Some(key)).map_err(message);
+        };
+        // Redacting a plugin's own data would corrupt it, and the store must hold no secret.
+        let text = format!("{key}\n{}", String::from_utf8_lossy(value));
+        if *self.backends.secrets.redactor().redact(&text) != text {
+            return Err("the value holds a secret, and the store keeps none".into());
+        }
+        let quota = self.backends.config.limits_for(&self.plugin).state_kb;
+        let fits = self.store()?.state_set(&self.plugin, key, value, quota << 10).map_err(message)?;
+        fits.then_some(()).ok_or_else(|| {
+            format!(
+                "the plugin's state would pass its quota of {quota} KB (`limits.state_kb` in config.toml)"
+            )
+        })
+    }
+
+    fn state_keys(&self) -> Result<Vec<String>, String> {
+        self.store()?.state_keys(&self.plugin).map_err(message)
+    }
+
+    fn search(
+        &self,
+        words: String,
+        session: Option<&str>,
+        limit: Option<u32>,
+    ) -> Result<Vec<PastTurn>, String> {
+        let session = session.map(|name| self.session(name)).transpose()?.map(|session| session.key);
+        // Outside a model's turn there is no current session to leave out.
+        let current = self.context.session.as_ref().filter(|_| session.is_none() && self.context.turn > 0);
+        let workspace = Some(self.backends.workspace.key().into());
+        let query = Query {
+            words,
+            workspace,
+            session,
+            exclude: current.map(|session| session.key),
+            limit,
+            ..Query::default()
+        };
+        recall::search(self.store()?, &query).map(past_turns).map_err(message)
+    }
+
+    fn turns(&self, session: &str) -> Result<Vec<PastTurn>, String> {
+        recall::turns(self.store()?, &self.session(session)?).map(past_turns).map_err(message)
+    }
+
+    fn read_turn(&self, session: &str, turn: u32) -> Result<String, String> {
+        recall::read_turn(self.store()?, &self.session(session)?, turn).map_err(message)
+    }
+
+    fn read_output(
+        &self,
+        handle: &str,
+        lines: Option<(u32, u32)>,
+        pattern: Option<String>,
+        offset: u32,
+        must_stop: &dyn Fn() -> bool,
+    ) -> Result<String, String> {
+        let file =
+            self.store()?.open_artifact(handle, Some(self.backends.workspace.key())).map_err(message)?;
+        let stored = Stored::open(file, lines).map_err(message)?;
+        let most = self.backends.config.output.page_bytes.min(self.context.max_bytes);
+        let page = match pattern {
+            Some(pattern) => stored
+                .search(&pattern, if lines.is_some() { MAX_HITS } else { DEFAULT_HITS }, most, must_stop)
+                .map(|(hits, count)| hits + &count),
+            None => stored.page(offset, most),
+        };
+        self.retrieved.get_or_init(|| handle.trim().to_lowercase());
+        page.map_err(message)
+    }
+
+    fn request_close(&self) -> Result<(), String> {
+        if !self.context.session.as_ref().is_some_and(|session| session.kind == Kind::Chat) {
+            return Err("only a chat can be closed, and this call is not in one".into());
+        }
+        self.context.close_requested.store(true, Ordering::Relaxed);
+        Ok(())
+    }
+}

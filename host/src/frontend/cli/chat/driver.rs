@@ -1,0 +1,175 @@
+//! What `run` and `chat` both do: open a conversation, take a turn on the screen, close it.
+
+use std::io::{ErrorKind, IsTerminal, Read, stderr, stdin};
+use std::pin::pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::Context as _;
+use serde_json::json;
+use tokio_util::sync::CancellationToken;
+
+use super::approve::TerminalApprover;
+use super::flags::Flags;
+use super::progress::{Mode, Progress};
+use crate::conversation::{Conversation, Event, SessionChoice, TurnEnd};
+use crate::dispatch::mcp::Connections;
+use crate::dispatch::{Approvals, Approver};
+use crate::frontend::cli::App;
+use crate::frontend::terminal;
+use crate::host::Host;
+use crate::memory::Closing;
+use crate::model::{Model, Settings};
+use crate::secrets::Redacted;
+use crate::store::{Kind, Session};
+use crate::system::read_text;
+
+const TITLE_CHARS: usize = 60;
+/// How often the times of running calls are redrawn.
+const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
+
+pub struct Driver {
+    pub(super) host: Arc<Host>,
+    pub(super) settings: Settings,
+    /// The session that `--session` or `--continue` chose.
+    pub resumed: Option<Session>,
+    pub(super) json: bool,
+    flags: Flags,
+    approvals: Arc<Approvals>,
+    progress: Arc<Progress>,
+}
+
+impl Driver {
+    /// The most bytes of a prompt that comes through a pipe.
+    pub const MAX_PROMPT_BYTES: u64 = 8 << 20;
+
+    /// Checks the workspace, the model and the session before anything is stored or started.
+    pub fn new(app: &App, flags: Flags, mode: Mode) -> anyhow::Result<Self> {
+        let host = app.host()?;
+        host.workspace.check()?;
+        let settings = flags.settings(&host)?;
+        Model::new(settings.clone())?;
+        let resumed = flags.resumed(&host)?;
+        let progress = Arc::new(Progress::new(if app.json { Mode::Json } else { mode }));
+        let person = (stdin().is_terminal() && stderr().is_terminal()).then(|| {
+            let approver = TerminalApprover::new(Arc::clone(&host.workspace), Arc::clone(&progress));
+            Arc::new(approver) as Arc<dyn Approver>
+        });
+        let approvals = Arc::new(Approvals::new(flags.yes, Vec::new(), person));
+        Ok(Self { host, settings, resumed, json: app.json, flags, approvals, progress })
+    }
+
+    /// Reads a prompt from a pipe. Bytes that are not text are named, and the rest is used.
+    pub fn read_prompt(input: impl Read) -> anyhow::Result<String> {
+        let text = read_text(input, Self::MAX_PROMPT_BYTES).map_err(|cause| match cause.kind() {
+            ErrorKind::FileTooLarge => anyhow::anyhow!(
+                "the prompt is over {} MiB; put the text in a file and name that instead",
+                Self::MAX_PROMPT_BYTES >> 20
+            ),
+            _ => anyhow::anyhow!("cannot read the prompt: {cause}"),
+        })?;
+        if let Some(damage) = text.damage() {
+            terminal::note(&format!("warning: the prompt is sent with gaps: {damage}"));
+        }
+        Ok(text.plain().trim_end().to_owned())
+    }
+
+    /// Connects the configured MCP servers, and names those that failed.
+    pub async fn connect(&self) -> Connections {
+        let connections = self.host.mcp_client().connect().await;
+        connections.problems().iter().for_each(|problem| terminal::note(problem));
+        connections
+    }
+
+    /// Opens `session`, or else a new one that is titled from `prompt`.
+    pub fn open(&self, session: Option<Session>, prompt: &str) -> anyhow::Result<Conversation> {
+        let model = Model::new(self.settings.clone())?;
+        let session = match session {
+            Some(session) => SessionChoice::Resume(session),
+            None => SessionChoice::New { kind: Kind::Chat, title: self.title(prompt) },
+        };
+        let conversation =
+            Conversation::open(Arc::clone(&self.host), session, model, Arc::clone(&self.approvals))?;
+        if self.json {
+            terminal::json(&json!({"type": "session", "id": conversation.session().id}));
+        }
+        Ok(conversation)
+    }
+
+    fn title(&self, prompt: &str) -> Redacted {
+        let redactor = self.host.secrets.redactor();
+        // Redacted before it is cut, so that no half of a key remains.
+        redactor.redact(&match &self.flags.title {
+            Some(title) => terminal::one_line(&redactor.redact(title), title.len().max(TITLE_CHARS) * 2),
+            None => terminal::one_line(redactor.redact(prompt).trim(), TITLE_CHARS),
+        })
+    }
+
+    /// The flags that resume a session from the current folder, with the same model and approvals.
+    pub fn resume_flags(&self, session: &Session) -> String {
+        let (used, usual) = (&self.settings, self.host.config.settings_for_model(&self.settings.model));
+        let root = self.host.workspace.root();
+        let elsewhere = !std::env::current_dir().is_ok_and(|folder| folder == root);
+        let other_model = self.host.config.model.as_deref() != Some(used.model.as_str());
+        let window = used.context_window.filter(|_| used.context_window != usual.context_window);
+        let mut line = format!("--session {}", session.id);
+        for (flag, value) in [
+            ("-C", elsewhere.then(|| root.display().to_string())),
+            ("--model", other_model.then(|| used.model.clone())),
+            ("--base-url", used.base_url.clone().filter(|_| used.base_url != usual.base_url)),
+            ("--context-window", window.map(|size| size.to_string())),
+        ] {
+            if let Some(value) = value {
+                let value = self.host.secrets.redact(&value);
+                line += &format!(" {flag} {}", shlex::try_quote(value.as_str()).unwrap_or_default());
+            }
+        }
+        if self.flags.yes {
+            line += " --yes";
+        }
+        line
+    }
+
+    /// Takes one turn and shows its progress.
+    pub async fn turn(
+        &self,
+        conversation: &mut Conversation,
+        prompt: &str,
+        cancel: CancellationToken,
+    ) -> anyhow::Result<TurnEnd> {
+        let progress = Arc::clone(&self.progress);
+        let observer = Arc::new(move |event: Event| progress.show(event));
+        self.progress.begin();
+        let mut turn = pin!(conversation.turn(prompt, self.flags.limits(), cancel, observer));
+        let end = loop {
+            match tokio::time::timeout(REDRAW_INTERVAL, &mut turn).await {
+                Ok(end) => break end,
+                Err(_) => self.progress.tick(),
+            }
+        };
+        self.progress.end();
+        if self.json {
+            let (answer, stopped) = match &end {
+                Ok(end) => (end.answer.as_str(), end.stopped.as_ref().map(ToString::to_string)),
+                Err(error) => ("", Some(error.to_string())),
+            };
+            terminal::json(&json!({"type": "done", "answer": answer, "stopped": stopped}));
+        }
+        Ok(end?)
+    }
+
+    /// Closes a session whose conversation has been dropped. `reason` is `user` or `agent`.
+    pub async fn close(
+        &self,
+        session: &Session,
+        reason: &str,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<()> {
+        let model = Some(self.settings.clone());
+        let closing = Closing { reason: reason.into(), distiller: None, remember: true, model };
+        let closed = cancel.run_until_cancelled(crate::memory::close(&self.host, session, closing)).await;
+        let again = || format!("closing was interrupted; run `cofferdam sessions close {}`", session.id);
+        terminal::note(&closed.with_context(again)??.to_string());
+        Ok(())
+    }
+}

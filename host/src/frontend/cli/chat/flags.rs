@@ -1,0 +1,92 @@
+//! The flags that `run` and `chat` share, and the model, limits and session that they choose.
+
+use std::time::Duration;
+
+use anyhow::Context as _;
+
+use crate::conversation::{TurnLimits, find_latest_chat, find_named};
+use crate::frontend::terminal;
+use crate::host::Host;
+use crate::model::Settings;
+use crate::store::Session;
+
+const NO_MODEL: &str = "no model is set. Pass `--model PROVIDER/NAME`, or keep one with \
+    `cofferdam config set model PROVIDER/NAME`:\n  \
+    anthropic/NAME   with ANTHROPIC_API_KEY set\n  \
+    openai/NAME      with OPENAI_API_KEY set\n  \
+    ollama/NAME      a local model; no key\n  \
+    compatible/NAME  any Chat Completions server, with `--base-url http://HOST/v1`";
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// The model; default: `model` in the config
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// The address of the model's server
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+    /// Resume a session, by its id, the start of its id or its title
+    #[arg(long)]
+    session: Option<String>,
+    /// Resume this workspace's latest chat
+    #[arg(long = "continue", conflicts_with = "session")]
+    latest: bool,
+    /// The title of the new session; default: the start of the first prompt
+    #[arg(long, value_name = "TEXT", conflicts_with_all = ["session", "latest"])]
+    pub(super) title: Option<String>,
+    /// Approve writes and confined commands without asking
+    #[arg(long, short)]
+    pub(super) yes: bool,
+    /// Stop a turn after this many model requests
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    max_steps: Option<u32>,
+    /// Stop a turn after it has used this many tokens
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
+    max_tokens: Option<u64>,
+    /// Stop a turn after this long
+    #[arg(long, value_name = "SECONDS", value_parser = seconds)]
+    timeout: Option<Duration>,
+    /// The tokens that the model's window holds
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
+    context_window: Option<u32>,
+}
+
+fn seconds(text: &str) -> Result<Duration, &'static str> {
+    let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 1e6);
+    seconds.map(Duration::from_secs_f64).ok_or("give a number above 0, and 1000000 at most")
+}
+
+impl Flags {
+    pub(super) fn settings(&self, host: &Host) -> anyhow::Result<Settings> {
+        let mut settings = match &self.model {
+            Some(name) => host.config.settings_for_model(name),
+            None => host.config.model_settings().context(NO_MODEL)?,
+        };
+        settings.base_url = self.base_url.clone().or(settings.base_url);
+        settings.context_window = self.context_window.or(settings.context_window);
+        Ok(settings)
+    }
+
+    pub(super) fn limits(&self) -> TurnLimits {
+        TurnLimits { max_steps: self.max_steps, max_tokens: self.max_tokens, timeout: self.timeout }
+    }
+
+    /// The session to resume, if the flags name one.
+    pub(super) fn resumed(&self, host: &Host) -> anyhow::Result<Option<Session>> {
+        if let Some(name) = &self.session {
+            let session = find_named(host.store()?, &host.workspace, name)?;
+            if session.workspace != host.workspace.key() {
+                let (id, own) = (&session.id, &session.workspace);
+                terminal::note(&format!(
+                    "note: session {id} belongs to `{own}`, which is gone; `undo` cannot take back what it changes here"
+                ));
+            }
+            return Ok(Some(session));
+        }
+        if !self.latest {
+            return Ok(None);
+        }
+        let latest = find_latest_chat(host.store()?, &host.workspace)?;
+        latest.context("this workspace has no chat yet; leave out `--continue` to start one").map(Some)
+    }
+}

@@ -1,0 +1,117 @@
+//! Where a chat's lines come from: the line editor on a terminal, else one prompt a line.
+
+use std::borrow::Cow;
+use std::io::{BufRead, IsTerminal, Read, stderr, stdin, stdout};
+use std::sync::Arc;
+
+use anyhow::Context as _;
+use reedline::{
+    ColumnarMenu, Emacs, KeyCode, KeyModifiers, MenuBuilder, Prompt, PromptEditMode, PromptHistorySearch,
+    Reedline, ReedlineEvent, ReedlineMenu, Signal, SimpleMatchHighlighter, default_emacs_keybindings,
+};
+
+use super::complete::Completions;
+use super::driver::Driver;
+use super::history::RedactedHistory;
+use super::screen::{Stream, is_screen};
+use crate::frontend::terminal;
+use crate::host::Host;
+
+const MENU: &str = "completions";
+
+pub struct Input {
+    editor: Option<Box<Reedline>>,
+}
+
+impl Input {
+    pub fn new(host: &Arc<Host>) -> Self {
+        let on_screen = is_screen(&stdin()) && is_screen(&stdout()) && is_screen(&stderr());
+        Self { editor: on_screen.then(|| Box::new(editor(host))) }
+    }
+
+    /// The next entry, or `None` when the user has left.
+    pub async fn next(&mut self) -> anyhow::Result<Option<String>> {
+        let Some(mut editor) = self.editor.take() else { return plain_line().await };
+        let (editor, signal) = tokio::task::spawn_blocking(move || {
+            let signal = editor.read_line(&Chevron);
+            // The chat goes on without a history file.
+            let _ = editor.sync_history();
+            (editor, signal)
+        })
+        .await?;
+        self.editor = Some(editor);
+        Ok(match signal.context("cannot use this terminal; set TERM=dumb for plain lines")? {
+            Signal::Success(line) => Some(line),
+            Signal::CtrlD => None,
+            Signal::CtrlC(line) if line.is_empty() => {
+                terminal::note("Ctrl-D or /quit leaves the chat.");
+                Some(line)
+            }
+            _ => Some(String::new()),
+        })
+    }
+}
+
+fn editor(host: &Arc<Host>) -> Reedline {
+    let mut keys = default_emacs_keybindings();
+    let complete = ReedlineEvent::UntilFound(vec![ReedlineEvent::Menu(MENU.into()), ReedlineEvent::MenuNext]);
+    keys.add_binding(KeyModifiers::NONE, KeyCode::Tab, complete);
+    let editor = Reedline::create()
+        .use_bracketed_paste(true)
+        .with_ansi_colors(Stream::Err.colour())
+        .with_highlighter(Box::new(SimpleMatchHighlighter::default()))
+        .with_completer(Box::new(Completions(Arc::clone(&host.workspace))))
+        .with_quick_completions(true)
+        .with_partial_completions(true)
+        .with_menu(ReedlineMenu::EngineCompleter(Box::new(ColumnarMenu::default().with_name(MENU))))
+        .with_edit_mode(Box::new(Emacs::new(keys)));
+    match RedactedHistory::open(Arc::clone(host)) {
+        Ok(history) => editor.with_history(Box::new(history)),
+        Err(error) => {
+            terminal::note(&format!("This chat keeps no history: {error:#}"));
+            editor
+        }
+    }
+}
+
+async fn plain_line() -> anyhow::Result<Option<String>> {
+    if stdin().is_terminal() {
+        Stream::Err.write("> ");
+    }
+    let (sender, receiver) = tokio::sync::oneshot::channel();
+    // Not one of the runtime's threads, which it would wait for after Ctrl-C.
+    std::thread::spawn(move || {
+        let mut bytes = Vec::new();
+        let read = stdin().lock().take(Driver::MAX_PROMPT_BYTES + 1).read_until(b'\n', &mut bytes);
+        let _ = sender.send(read.map(|_| bytes));
+    });
+    let bytes = tokio::select! {
+        read = receiver => read?.context("cannot read stdin")?,
+        Ok(()) = tokio::signal::ctrl_c() => return Ok(None),
+    };
+    if bytes.is_empty() { Ok(None) } else { Driver::read_prompt(&*bytes).map(Some) }
+}
+
+struct Chevron;
+
+impl Prompt for Chevron {
+    fn render_prompt_left(&self) -> Cow<'_, str> {
+        "".into()
+    }
+
+    fn render_prompt_right(&self) -> Cow<'_, str> {
+        "".into()
+    }
+
+    fn render_prompt_indicator(&self, _: PromptEditMode) -> Cow<'_, str> {
+        "> ".into()
+    }
+
+    fn render_prompt_multiline_indicator(&self) -> Cow<'_, str> {
+        "  ".into()
+    }
+
+    fn render_prompt_history_search_indicator(&self, search: PromptHistorySearch) -> Cow<'_, str> {
+        format!("search `{}`: ", search.term).into()
+    }
+}

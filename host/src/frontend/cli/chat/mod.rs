@@ -1,0 +1,182 @@
+//! `chat`: a conversation at the terminal. `run` shares its flags, its display and its approvals.
+
+mod approve;
+mod complete;
+mod driver;
+mod flags;
+mod history;
+mod input;
+mod markdown;
+mod preview;
+mod progress;
+pub(super) mod screen;
+mod slash;
+mod status;
+
+use std::ffi::OsString;
+use std::io::{IsTerminal, stdin};
+use std::pin::pin;
+use std::process::ExitCode;
+
+use anyhow::{bail, ensure};
+use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
+
+pub(super) use self::driver::Driver;
+pub(super) use self::flags::Flags;
+use self::input::Input;
+pub(super) use self::progress::Mode;
+use self::screen::{DIM, RED, Stream, paint};
+use super::{App, terminal};
+use crate::conversation::Conversation;
+use crate::secrets::{Redacted, joined};
+use crate::store::Session;
+use crate::transcript::Role;
+
+/// How much of the last prompt and answer a resumed chat shows.
+const RECAP_CHARS: usize = 300;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
+    let driver = Driver::new(app, args.flags, Mode::Chat)?;
+    let connections = driver.connect().await;
+    let mut chat = Chat { driver, conversation: None, notes: Vec::new(), cost_correction: 0.0, over: false };
+    let code = chat.converse().await;
+    connections.close().await;
+    code
+}
+
+struct Chat {
+    driver: Driver,
+    /// A new one is opened by the first prompt, which gives it its title.
+    conversation: Option<Conversation>,
+    /// What the model is told with the next prompt.
+    notes: Vec<Redacted>,
+    cost_correction: f64,
+    over: bool,
+}
+
+impl Chat {
+    async fn converse(&mut self) -> anyhow::Result<ExitCode> {
+        let typed = stdin().is_terminal();
+        match self.driver.resumed.clone() {
+            Some(session) => self.resume(session)?,
+            None if typed => dim_note(&format!("{} · /help lists the commands", self.driver.settings.model)),
+            None => {}
+        }
+        let mut input = Input::new(&self.driver.host);
+        let mut failed = false;
+        while !self.over
+            && let Some(line) = input.next().await?
+        {
+            if let Err(error) = self.until_interrupt(line.trim()).await {
+                Stream::Err.write(&(paint(Stream::Err, RED, &format!("{error:#}")) + "\n"));
+                failed = true;
+            }
+        }
+        if let Some(conversation) = self.conversation.as_ref().filter(|open| open.has_begun()) {
+            dim_note(&format!(
+                "Resume with `cofferdam chat {}`.",
+                self.driver.resume_flags(conversation.session())
+            ));
+        }
+        // A person saw each failure as it happened; a script has only the exit status.
+        Ok(if failed && !typed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    }
+
+    fn resume(&mut self, session: Session) -> anyhow::Result<()> {
+        let conversation = self.driver.open(Some(session.clone()), "")?;
+        dim_note(&format!("Resumed {}: {}", session.id, session.title));
+        let messages = self.driver.host.store()?.messages(session.key)?;
+        for (role, speaker) in [(Role::User, "you"), (Role::Assistant, "model")] {
+            let own = messages.iter().rev().filter(|stored| stored.message.role == role);
+            if let Some(text) = own.map(|stored| stored.message.text()).find(|text| !text.is_empty()) {
+                dim_note(&format!("{speaker}: {}", terminal::one_line(&text, RECAP_CHARS)));
+            }
+        }
+        dim_note(&status::line(&self.driver.host, &conversation, 0.0));
+        self.conversation = Some(conversation);
+        Ok(())
+    }
+
+    /// Acts on one entry. Ctrl-C cancels that entry alone.
+    async fn until_interrupt(&mut self, line: &str) -> anyhow::Result<()> {
+        let mut interrupts = signal(SignalKind::interrupt())?;
+        let cancel = CancellationToken::new();
+        let mut work = pin!(self.act(line, &cancel));
+        loop {
+            tokio::select! {
+                done = &mut work => return done,
+                Some(()) = interrupts.recv() => cancel.cancel(),
+            }
+        }
+    }
+
+    async fn act(&mut self, line: &str, cancel: &CancellationToken) -> anyhow::Result<()> {
+        match (line.strip_prefix('!'), slash::split(line)) {
+            _ if line.is_empty() => Ok(()),
+            (Some(command), _) => self.exec(command.trim(), cancel).await,
+            (None, Some((name, rest))) => self.slash(name, rest, cancel).await,
+            (None, None) => self.prompt(line, cancel).await,
+        }
+    }
+
+    async fn prompt(&mut self, prompt: &str, cancel: &CancellationToken) -> anyhow::Result<()> {
+        let conversation = match self.conversation.take() {
+            Some(conversation) => conversation,
+            None => self.driver.open(None, prompt)?,
+        };
+        let conversation = self.conversation.insert(conversation);
+        self.notes.drain(..).for_each(|note| conversation.add_note(note));
+        let end = self.driver.turn(conversation, prompt, cancel.clone()).await?;
+        if !self.driver.json {
+            dim_note(&status::line(&self.driver.host, conversation, self.cost_correction));
+        }
+        if let Some(cause) = end.stopped {
+            bail!("Stopped: {cause}");
+        }
+        if end.close_requested { self.close("agent", cancel).await } else { Ok(()) }
+    }
+
+    /// Runs the user's own command.
+    async fn exec(&mut self, command: &str, cancel: &CancellationToken) -> anyhow::Result<()> {
+        ensure!(!command.is_empty(), "usage: !COMMAND");
+        let host = &self.driver.host;
+        let mut context = host.context(self.conversation.as_ref().map(Conversation::session))?;
+        context.cancel = cancel.clone();
+        let argv = ["sh", "-c", command].map(OsString::from);
+        let (outcome, code) = host.outputs.exec(&context, &argv, host.workspace.root()).await?;
+        let output = &outcome.record.result;
+        terminal::line(output.trim_end());
+        let command = host.secrets.redact(command);
+        self.notes.push(joined!["The user ran `", command, "` (exit status ", code, "):\n", output]);
+        Ok(())
+    }
+
+    fn note(&mut self, text: &str) {
+        self.notes.push(self.driver.host.secrets.redact(text));
+    }
+
+    /// Closes the session and ends the chat. If that fails, the chat goes on.
+    async fn close(&mut self, reason: &str, cancel: &CancellationToken) -> anyhow::Result<()> {
+        // Closing takes the session's lock, so the conversation must let go of it.
+        if let Some(session) = self.conversation.take().map(|conversation| conversation.session().clone())
+            && let Err(error) = self.driver.close(&session, reason, cancel).await
+        {
+            self.conversation = Some(self.driver.open(Some(session), "")?);
+            return Err(error);
+        }
+        self.over = true;
+        Ok(())
+    }
+}
+
+/// A quiet line of the host's own, on stderr.
+fn dim_note(text: &str) {
+    Stream::Err.write(&(paint(Stream::Err, DIM, text) + "\n"));
+}

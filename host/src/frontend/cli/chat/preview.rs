@@ -1,0 +1,90 @@
+//! What an approval shows: the diff, the exact command or the arguments, then claims and warnings.
+
+use std::io::{ErrorKind, Read};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+
+use super::screen::{BOLD, DIM, PLAIN, Stream, YELLOW, paint, paint_diff};
+use crate::access::{Claim, Command, Workspace};
+use crate::dispatch::Question;
+use crate::undo::unified_diff;
+
+/// A larger file is not read for a diff.
+const MAX_COMPARED_BYTES: u64 = 2 << 20;
+
+/// The lines above the question, ready for stderr.
+pub fn preview(question: &Question, workspace: &Workspace) -> String {
+    let paint = |style, text: &str| paint(Stream::Err, style, text) + "\n";
+    let mut text = paint(BOLD, &format!("\n{} (from {})", flat(&question.tool), flat(&question.plugin)));
+    let commands: Vec<&Command> = question.claims.iter().filter_map(Claim::command).collect();
+    if let Some(diff) = file_diff(question, workspace) {
+        text += &paint_diff(Stream::Err, &diff);
+    } else if question.tool != "shell" || commands.is_empty() {
+        text += &paint(PLAIN, &format!("{:#}", question.arguments));
+    }
+    // Each line of a command is marked, so that none can pose as a line of the host's.
+    for command in commands {
+        text += &paint(BOLD, &format!("$ {}", command.line.replace('\n', "\n> ")));
+    }
+    if !question.claims.is_empty() {
+        let claims: Vec<String> = question.claims.iter().map(claim).collect();
+        text += &paint(DIM, &format!("claims: {}", flat(&claims.join(", "))));
+    }
+    for warning in &question.warnings {
+        text += &paint(YELLOW, &format!("warning: {}", flat(warning)));
+    }
+    text + paint(DIM, &format!("always: {}", flat(&question.always))).as_str()
+}
+
+fn flat(text: &str) -> String {
+    text.replace('\n', "\\n")
+}
+
+fn claim(claim: &Claim) -> String {
+    let Some(command) = claim.command() else { return claim.to_string() };
+    let reach = match command {
+        Command { unconfined: true, .. } => "unconfined",
+        Command { read_only: true, .. } => "read-only",
+        _ => "confined",
+    };
+    format!("run({reach}{})", if command.network { ", with network" } else { "" })
+}
+
+/// The change that `write` or `edit` would make. No plugin can take those names.
+fn file_diff(question: &Question, workspace: &Workspace) -> Option<String> {
+    let [Claim::Write(path)] = question.claims.as_slice() else { return None };
+    let argument = |name: &str| Some(question.arguments[name].as_str()?.replace("\r\n", "\n"));
+    let current = current_text(&workspace.root().join(path));
+    let hunks = match (question.tool.as_str(), current) {
+        ("write", Some(current)) => unified_diff(&current, &argument("content")?),
+        ("write", None) => {
+            let hunks = unified_diff("", &argument("content")?);
+            format!("This replaces a file that is too large to compare, or is not text.\n{hunks}")
+        }
+        ("edit", current) => {
+            let (old, new) = (argument("old")?, argument("new")?);
+            match current.filter(|current| !old.is_empty() && current.contains(&old)) {
+                // Without `all`, the tool refuses a text that matches twice.
+                Some(current) => unified_diff(&current, &current.replace(&old, &new)),
+                None => unified_diff(&format!("{old}\n"), &format!("{new}\n")),
+            }
+        }
+        _ => return None,
+    };
+    Some(format!("{}\n{hunks}", flat(path)))
+}
+
+/// The file as the tools see it, without a byte order mark or CRLF. A missing file is empty.
+fn current_text(path: &Path) -> Option<String> {
+    let opened =
+        std::fs::File::options().read(true).custom_flags(libc::O_NONBLOCK | libc::O_NOFOLLOW).open(path);
+    let file = match opened {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Some(String::new()),
+        other => other.ok()?,
+    };
+    file.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_COMPARED_BYTES)?;
+    let mut bytes = Vec::new();
+    file.take(MAX_COMPARED_BYTES).read_to_end(&mut bytes).ok()?;
+    let text = String::from_utf8_lossy(&bytes);
+    (!bytes.contains(&0)).then(|| text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
+}

@@ -1,0 +1,141 @@
+//! Draws on the terminal: finished lines scroll away, and a few live lines below them are redrawn.
+//!
+//! Whatever comes from a model, a file or a plugin passes through `terminal::safe` first, as it does
+//! in [`paint`].
+
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
+
+use anstyle::{AnsiColor, Style};
+use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
+use unicode_width::UnicodeWidthChar;
+
+use crate::frontend::terminal;
+
+pub const PLAIN: Style = Style::new();
+pub const BOLD: Style = Style::new().bold();
+pub const DIM: Style = Style::new().dimmed();
+pub const RED: Style = AnsiColor::Red.on_default();
+pub const GREEN: Style = AnsiColor::Green.on_default();
+pub const YELLOW: Style = AnsiColor::Yellow.on_default();
+pub const CYAN: Style = AnsiColor::Cyan.on_default();
+
+#[derive(Debug, Clone, Copy)]
+pub enum Stream {
+    Out,
+    Err,
+}
+
+impl Stream {
+    pub fn colour(self) -> bool {
+        match self {
+            Self::Out => terminal::colour(&stdout()),
+            Self::Err => terminal::colour(&stderr()),
+        }
+    }
+
+    /// Writes text that is already safe. Only stdout holds results, so only its failure counts.
+    pub fn write(self, text: &str) {
+        let send = |to: &mut dyn Write| to.write_all(text.as_bytes()).and_then(|()| to.flush());
+        match self {
+            Self::Out => terminal::written(send(&mut stdout().lock())),
+            Self::Err => drop(send(&mut stderr().lock())),
+        }
+    }
+}
+
+/// Text made safe, and styled if the stream takes colour.
+pub fn paint(stream: Stream, style: Style, text: &str) -> String {
+    let text = terminal::safe(text);
+    if stream.colour() { format!("{style}{text}{style:#}") } else { text }
+}
+
+/// A unified diff in colour.
+pub fn paint_diff(stream: Stream, diff: &str) -> String {
+    let line = |line: &str| {
+        let style = match line.chars().next() {
+            Some('+') => GREEN,
+            Some('-') => RED,
+            Some('@') => CYAN,
+            _ => PLAIN,
+        };
+        paint(stream, style, line) + "\n"
+    };
+    diff.lines().map(line).collect()
+}
+
+/// Whether a stream is a terminal that can move its cursor.
+pub fn is_screen(stream: &impl IsTerminal) -> bool {
+    stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
+}
+
+/// The terminal's columns and rows.
+pub fn size() -> (usize, usize) {
+    let size = crossterm::terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0);
+    size.map_or((80, 24), |(columns, rows)| (columns.into(), rows.into()))
+}
+
+/// Safe text cut into rows of at most `width` columns.
+pub fn rows(text: &str, width: usize) -> Vec<String> {
+    let mut rows = Vec::new();
+    for line in terminal::safe(text).replace('\t', "    ").lines() {
+        let (mut row, mut used) = (String::new(), 0);
+        for character in line.chars() {
+            // A variation selector can widen the character before it.
+            let columns = if character == '\u{fe0f}' { 1 } else { character.width().unwrap_or(0) };
+            if used + columns > width && used > 0 {
+                rows.push(std::mem::take(&mut row));
+                used = 0;
+            }
+            row.push(character);
+            used += columns;
+        }
+        rows.push(row);
+    }
+    rows
+}
+
+/// The live lines on stderr, and the echo of typed keys, which would shift them.
+#[derive(Default)]
+pub struct Screen {
+    unmuted: Option<Termios>,
+}
+
+impl Screen {
+    /// Replaces the live lines. Each must fit in one row.
+    pub fn draw(&mut self, lines: &[String]) {
+        terminal::draw(&lines.iter().flat_map(|line| [line.as_str(), "\n"]).collect::<String>(), lines.len());
+    }
+
+    /// Stops the echo. What is typed meanwhile waits for the next prompt.
+    pub fn mute(&mut self) {
+        if self.unmuted.is_none()
+            && let Ok(mut modes) = tcgetattr(stdin())
+        {
+            self.unmuted = Some(modes.clone());
+            modes.local_modes.remove(LocalModes::ECHO);
+            let _ = tcsetattr(stdin(), OptionalActions::Now, &modes);
+        }
+    }
+
+    pub fn unmute(&mut self) {
+        if let Some(modes) = self.unmuted.take() {
+            let _ = tcsetattr(stdin(), OptionalActions::Now, &modes);
+        }
+    }
+}
+
+impl Drop for Screen {
+    fn drop(&mut self) {
+        self.unmute();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_count_columns_and_not_characters() {
+        assert_eq!(rows("ab日本語\nc", 5), ["ab日", "本語", "c"]);
+    }
+}

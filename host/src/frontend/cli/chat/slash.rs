@@ -1,0 +1,151 @@
+//! The slash commands of a chat.
+
+use anyhow::{Context as _, bail, ensure};
+use tokio_util::sync::CancellationToken;
+
+use super::screen::{Stream, paint_diff};
+use super::{Chat, status};
+use crate::access::ShellLine;
+use crate::conversation::Conversation;
+use crate::frontend::cli::{compression, plugin, recall, sessions};
+use crate::frontend::terminal;
+use crate::model::Model;
+
+/// Each command's name, arguments and purpose.
+pub const COMMANDS: [(&str, &str, &str); 12] = [
+    ("/help", "", "show this list"),
+    ("/model", "[PROVIDER/NAME]", "show or change the model"),
+    ("/compression", "[REPORT]", "a report or an export, as `cofferdam compression`"),
+    ("/recall", "QUERY", "search past turns"),
+    ("/compact", "", "summarise older turns to free the window"),
+    ("/undo", "[--keep-changed]", "take back the last turn's file changes"),
+    ("/diff", "", "show what /undo would take back"),
+    ("/remember", "TEXT", "keep a note for this chat and later ones"),
+    ("/plugins", "", "list the plugins"),
+    ("/sessions", "", "list the sessions"),
+    ("/close", "", "write this chat's digest, and leave"),
+    ("/quit", "", "leave; `chat --continue` resumes"),
+];
+
+const KEYS: &str = "!COMMAND runs a command and adds its output to your next prompt.\n\
+    Tab completes /commands and @paths. Alt-Enter starts a new line.\n\
+    Ctrl-C stops a turn. Ctrl-D leaves.";
+
+/// A line's command and the rest. A line that starts with a path, as `/etc/hosts` does, has none.
+pub fn split(line: &str) -> Option<(&str, &str)> {
+    let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
+    let is_word = name.strip_prefix('/')?.chars().all(|letter| letter.is_ascii_alphabetic());
+    is_word.then_some((name, rest.trim()))
+}
+
+impl Chat {
+    pub(super) async fn slash(
+        &mut self,
+        name: &str,
+        rest: &str,
+        cancel: &CancellationToken,
+    ) -> anyhow::Result<()> {
+        let name = name.to_ascii_lowercase();
+        match (name.as_str(), rest) {
+            ("/help" | "/", _) => help(),
+            ("/model", "") => terminal::line(&self.driver.settings.model),
+            ("/model", model) => self.change_model(model)?,
+            ("/compression", _) => {
+                let line = ShellLine::split(rest);
+                ensure!(
+                    line.is_simple && line.commands.len() <= 1,
+                    "a quote is not closed, or a word with `;`, `|`, `#` or the like needs quotes"
+                );
+                let words = line.commands.concat();
+                compression::report(
+                    &self.driver.host,
+                    self.conversation.as_ref().map(Conversation::session),
+                    &words,
+                )?;
+            }
+            ("/recall", query) if !query.is_empty() => recall::print(&self.driver.host, query)?,
+            ("/compact", "") => self.compact(cancel).await?,
+            ("/undo", "" | "--keep-changed") => self.undo(!rest.is_empty())?,
+            ("/diff", "") => {
+                match self.driver.host.change_history()?.diff(&self.driver.host.secrets.redactor())?.as_str()
+                {
+                    "" => terminal::line("No file differs from before the last turn."),
+                    diff => Stream::Out.write(&paint_diff(Stream::Out, diff)),
+                }
+            }
+            ("/remember", text) if !text.is_empty() => {
+                let path = crate::memory::remember(&self.driver.host, text)?;
+                self.note(&format!("The user asked you to remember: {text}"));
+                terminal::line(&format!("Remembered in `{}`.", self.driver.host.workspace.show(&path)));
+            }
+            ("/plugins", "") => plugin::list(&self.driver.host)?,
+            ("/sessions", "") => sessions::list(&self.driver.host)?,
+            ("/close", "") => self.close("user", cancel).await?,
+            ("/quit" | "/exit", "") => self.over = true,
+            _ => match COMMANDS.iter().find(|(known, ..)| *known == name) {
+                Some((_, arguments, _)) => bail!("usage: {name} {arguments}"),
+                None => bail!("there is no command `{name}`; /help lists them"),
+            },
+        }
+        Ok(())
+    }
+
+    fn change_model(&mut self, name: &str) -> anyhow::Result<()> {
+        ensure!(!name.contains(char::is_whitespace), "usage: /model PROVIDER/NAME");
+        let (host, old) = (&self.driver.host, &self.driver.settings);
+        let mut settings = host.config.settings_for_model(name);
+        // An address belongs to its provider: another's key must not be sent there.
+        if crate::model::same_provider(name, &old.model) {
+            settings.base_url = old.base_url.clone();
+            settings.context_window = old.context_window;
+        }
+        let model = Model::new(settings.clone())?;
+        terminal::line(&format!("The model is now {}.", model.name()));
+        if let Some(conversation) = &mut self.conversation {
+            self.cost_correction += status::cost(host, conversation).unwrap_or(0.0);
+            conversation.set_model(model);
+            self.cost_correction -= status::cost(host, conversation).unwrap_or(0.0);
+        }
+        self.driver.settings = settings;
+        Ok(())
+    }
+
+    async fn compact(&mut self, cancel: &CancellationToken) -> anyhow::Result<()> {
+        let conversation = self.conversation.as_mut().context("there is nothing to compact yet")?;
+        let compacted = cancel.run_until_cancelled(conversation.compact()).await;
+        let (before, after) = compacted.context("compaction was interrupted")??;
+        terminal::line(&if after < before {
+            format!("Compacted the window from {before} to {after} tokens.")
+        } else {
+            format!("Nothing is old enough to compact; the window holds {after} tokens.")
+        });
+        Ok(())
+    }
+
+    fn undo(&mut self, keep_changed: bool) -> anyhow::Result<()> {
+        let undone = self.driver.host.change_history()?.undo(keep_changed)?;
+        terminal::line(&undone.to_string());
+        self.note(&format!("The user undid the file changes of the latest turn that made any.\n{undone}"));
+        Ok(())
+    }
+}
+
+fn help() {
+    let row = |(name, arguments, purpose): &(&str, &str, &str)| {
+        vec![format!("{name} {arguments}"), purpose.to_string()]
+    };
+    terminal::line(terminal::table(&["COMMAND", "DOES"], COMMANDS.iter().map(row).collect()).trim_end());
+    terminal::line(KEYS);
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_path_at_the_start_of_a_prompt_is_no_command() {
+        assert_eq!(split("/recall  two words"), Some(("/recall", "two words")));
+        assert_eq!(split("/etc/hosts looks wrong"), None);
+        assert_eq!(split("hello /help"), None);
+    }
+}

@@ -1,0 +1,40 @@
+//! The status line: the model, the share of its window in use, the cache's share and the cost.
+
+use crate::conversation::Conversation;
+use crate::host::Host;
+
+/// What the session's usage would cost at the current model's price, if the config has one.
+pub fn cost(host: &Host, conversation: &Conversation) -> Option<f64> {
+    let price = host.config.prices.get(conversation.model().name())?;
+    Some(crate::ledger::cost(price, conversation.usage()))
+}
+
+/// `correction` is what earlier models of this chat cost beyond the current model's price.
+pub fn line(host: &Host, conversation: &Conversation, correction: f64) -> String {
+    let (model, usage) = (conversation.model(), conversation.usage());
+    let window = conversation.capacity();
+    let context = format!(
+        "{} · window {}% of {}",
+        model.name(),
+        percent(conversation.window_tokens(), window),
+        tokens(window)
+    );
+    // Some servers report no usage, which does not make them free.
+    if usage.total() == 0 {
+        return context;
+    }
+    let spent = match cost(host, conversation) {
+        Some(cost) => format!("${:.4}", cost + correction),
+        None => format!("{} tokens", tokens(usage.total())),
+    };
+    let cached = percent(usage.cache_read.unsigned_abs(), usage.total_input().unsigned_abs());
+    format!("{context} · cache {cached}% · {spent}")
+}
+
+fn percent(part: u64, whole: u64) -> u64 {
+    part.saturating_mul(100).checked_div(whole).unwrap_or(0)
+}
+
+fn tokens(count: u64) -> String {
+    if count < 10_000 { count.to_string() } else { format!("{}k", count / 1000) }
+}

@@ -1,0 +1,141 @@
+//! `doctor`: what works on this machine, and what to do about the rest.
+
+use std::process::ExitCode;
+use std::sync::Arc;
+
+use anyhow::{Result, anyhow, bail, ensure};
+use serde::Serialize;
+use serde_json::json;
+
+use super::{App, status, terminal};
+use crate::command::support;
+use crate::dispatch::Context;
+use crate::host::Host;
+use crate::model::Model;
+use crate::system::{Home, quantity};
+use crate::transcript::{Arguments, ToolCall};
+
+#[derive(Serialize)]
+struct Check {
+    name: String,
+    /// `ok`, `warning` or `failed`.
+    status: &'static str,
+    detail: String,
+}
+
+#[derive(Default)]
+struct Checks(Vec<Check>);
+
+impl Checks {
+    fn add(&mut self, name: &str, otherwise: &'static str, found: Result<String>) {
+        let (status, detail) =
+            found.map_or_else(|error| (otherwise, format!("{error:#}")), |detail| ("ok", detail));
+        self.0.push(Check { name: name.into(), status, detail });
+    }
+}
+
+pub async fn run(app: &App) -> Result<ExitCode> {
+    let mut checks = Checks::default();
+    let home = app.home()?;
+    checks.add("home", "failed", folders(&home));
+    match app.host() {
+        Ok(host) => examine(&host, &mut checks).await,
+        Err(error) => checks.add("config", "failed", Err(error)),
+    }
+    if app.json {
+        terminal::json(&checks.0);
+    } else {
+        let rows =
+            checks.0.iter().map(|check| vec![check.status.into(), check.name.clone(), check.detail.clone()]);
+        terminal::out(&terminal::table(&[], rows.collect()));
+    }
+    Ok(status(checks.0.iter().all(|check| check.status != "failed")))
+}
+
+async fn examine(host: &Arc<Host>, checks: &mut Checks) {
+    checks.add("config", "failed", Ok(host.home.config_file().display().to_string()));
+    checks.add("workspace", "warning", workspace(host));
+    checks.add("model", "warning", model(host));
+    // First, because the store's check covers the index and would report damage that this mends.
+    let rebuilt =
+        crate::memory::rebuild_index(host).map(|count| format!("rebuilt: {}", quantity(count, "passage")));
+    checks.add("store", "failed", store(host));
+    checks.add("search index", "failed", rebuilt.map_err(Into::into));
+    checks.add("plugins", "failed", plugins(host).await);
+    for (feature, present) in support().features() {
+        checks.add(
+            "confinement",
+            "warning",
+            if present { Ok(feature.into()) } else { Err(anyhow!("missing: {feature}")) },
+        );
+    }
+    if host.workspace.check().is_ok() {
+        checks.add("commands", "failed", command(host).await);
+    }
+}
+
+fn folders(home: &Home) -> Result<String> {
+    let found = home.owned_by_others();
+    if let Some(first) = found.first() {
+        let folders = [&home.root, &home.cache].map(|folder| folder.to_string_lossy());
+        bail!(
+            "another user owns {}, such as `{}`, so writes there fail; this happens after `sudo cofferdam`. \
+             As the home's user, run: sudo chown -R \"$(id -un)\" {}",
+            quantity(found.len(), "path"),
+            first.display(),
+            shlex::try_join(folders.iter().map(|folder| &**folder))?
+        );
+    }
+    Ok(format!("{} (cache: {})", home.root.display(), home.cache.display()))
+}
+
+fn workspace(host: &Host) -> Result<String> {
+    host.workspace.check()?;
+    ensure!(
+        host.project.trusted,
+        "its cofferdam.toml or cofferdam.lock is not trusted; review it with `cofferdam trust`"
+    );
+    Ok(host.workspace.key().into())
+}
+
+fn model(host: &Host) -> Result<String> {
+    let settings = host
+        .config
+        .model_settings()
+        .ok_or_else(|| anyhow!("none is set; use `cofferdam config set model PROVIDER/NAME`"))?;
+    let model = Model::new(settings)?;
+    Ok(format!("{} with a window of {} tokens (not contacted)", model.name(), model.context_window()))
+}
+
+fn store(host: &Host) -> Result<String> {
+    let verdict = host.store()?.check_integrity()?;
+    ensure!(verdict == "ok", "SQLite's integrity check found: {verdict}");
+    Ok("passes SQLite's integrity check".into())
+}
+
+async fn plugins(host: &Host) -> Result<String> {
+    let all = host.plugins.all()?;
+    for plugin in &all {
+        host.plugins.guest(plugin).await?;
+    }
+    let allocator = if host.plugins.sandbox()?.is_pooled() {
+        "the pooling allocator"
+    } else {
+        "the slower allocator, as the pool could not be reserved"
+    };
+    Ok(format!("all {} load, on {allocator}", all.len()))
+}
+
+async fn command(host: &Arc<Host>) -> Result<String> {
+    let context: Arc<Context> = Arc::new(host.context(None)?);
+    let arguments = json!({ "command": "true", "read_only": true });
+    let arguments = Arguments::from_value(arguments, &host.secrets.redactor());
+    let outcome = host.dispatcher.submit(&context, ToolCall::new("shell", arguments)).await;
+    ensure!(outcome.ok(), "{}", outcome.record.result);
+    Ok(if support().confines() {
+        "run confined"
+    } else {
+        "run UNCONFINED on this system, so each needs its own approval"
+    }
+    .into())
+}

@@ -1,0 +1,221 @@
+//! `cofferdam sessions`: lists, shows, closes, exports, imports and deletes sessions.
+
+mod show;
+
+use std::io::{self, BufWriter, IsTerminal};
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::sync::Arc;
+
+pub use show::list;
+
+use super::{App, UsageError, terminal};
+use crate::host::Host;
+use crate::memory::transfer::{self, Agent};
+use crate::memory::{self, Closed, Closing, Idle, MemoryError};
+use crate::store::{Kind, Session};
+use crate::system::time;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(clap::Subcommand)]
+enum Command {
+    /// List this workspace's sessions, the latest first
+    List {
+        /// List those of every workspace
+        #[arg(long)]
+        all: bool,
+    },
+    /// Print a session's transcript, its calls and how it closed
+    Show {
+        /// An id, the start of one, or a title; the latest session by default
+        session: Option<String>,
+    },
+    /// Close a chat into a digest, and queue its summary for the main session
+    Close {
+        /// An id, the start of one, or a title; the latest chat by default
+        session: Option<String>,
+        #[command(flatten)]
+        how: How,
+    },
+    /// Close the chats that have not been used for some days, oldest first
+    CloseIdle {
+        /// The kind of session to close: chat, job or fork
+        #[arg(long, default_value = "chat", value_parser = str::parse::<Kind>)]
+        kind: Kind,
+        /// How many days without a message make a session idle
+        #[arg(long, default_value = "7", value_parser = days)]
+        days: f64,
+        /// Leave sessions last used before this date, time or age, such as 2026-01-31 or 30d
+        #[arg(long, value_name = "WHEN", value_parser = time::parse_since)]
+        since: Option<i64>,
+        /// Close at most this many
+        #[arg(long, value_name = "N")]
+        limit: Option<usize>,
+        #[command(flatten)]
+        how: How,
+    },
+    /// Write sessions as JSON Lines, with their calls, digests and stored outputs
+    Export {
+        /// The latest session by default
+        #[arg(value_name = "SESSION")]
+        sessions: Vec<String>,
+        /// Export every session of this workspace
+        #[arg(long, conflicts_with = "sessions")]
+        all: bool,
+        /// The file to write, or - for standard output, which is the default
+        #[arg(long, short, value_name = "PATH")]
+        output: Option<PathBuf>,
+    },
+    /// Read an export, JSON Lines of {"session","time","role","content"}, or another agent's sessions
+    Import {
+        /// Standard input by default; with --from, files or folders, and the agent's own by default
+        #[arg(value_name = "FILE")]
+        files: Vec<PathBuf>,
+        /// Read this agent's session files
+        #[arg(long, value_name = "AGENT", ignore_case = true)]
+        from: Option<Agent>,
+    },
+    /// Delete a session, its index entries and the stored outputs that only it made
+    Delete {
+        /// An id, the start of one, or a title
+        session: String,
+    },
+}
+
+#[derive(clap::Args)]
+struct How {
+    /// The plugin that writes the digest; by default `summarise` with a model, else `extract`
+    #[arg(long, value_name = "NAME")]
+    distiller: Option<String>,
+    /// Queue the summary, but write no digest and keep the chat out of recall
+    #[arg(long)]
+    no_memory: bool,
+    /// The model that the distiller may ask
+    #[arg(long, value_name = "PROVIDER/NAME")]
+    model: Option<String>,
+    /// The address of the model's server
+    #[arg(long, value_name = "URL")]
+    base_url: Option<String>,
+}
+
+impl How {
+    fn closing(self, host: &Host, reason: &str) -> anyhow::Result<Closing> {
+        let mut model = self
+            .model
+            .map(|name| host.config.settings_for_model(&name))
+            .or_else(|| host.config.model_settings());
+        match &mut model {
+            Some(settings) if self.base_url.is_some() => settings.base_url = self.base_url,
+            None if self.base_url.is_some() => {
+                return Err(UsageError("`--base-url` needs a model; add `--model`".into()).into());
+            }
+            _ => {}
+        }
+        Ok(Closing { reason: reason.into(), distiller: self.distiller, remember: !self.no_memory, model })
+    }
+}
+
+fn days(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|days: &f64| *days >= 0.0).ok_or("give a number of days, 0 or more")
+}
+
+pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
+    let host = app.host()?;
+    match args.command {
+        Command::List { all } => show::sessions(&host, all, app.json)?,
+        Command::Show { session } => {
+            show::session(host.store()?, &find(&host, session.as_deref())?, app.json)?
+        }
+        Command::Close { session, how } => {
+            let session = match session {
+                Some(name) => find(&host, Some(&name))?,
+                None => memory::latest_chat(&host)?,
+            };
+            report(&memory::close(&host, &session, how.closing(&host, "user")?).await?, app.json);
+        }
+        Command::CloseIdle { kind, days, since, limit, how } => {
+            return close_idle(&host, Idle { kind, days, since, limit }, how, app.json).await;
+        }
+        Command::Export { sessions, all, output } => export(&host, &sessions, all, output.as_deref())?,
+        Command::Import { files, from } => {
+            let imported = match from {
+                Some(agent) => transfer::import_from(&host, agent, &files)?,
+                None if files.is_empty() => transfer::import(&host, &["-".into()])?,
+                None => transfer::import(&host, &files)?,
+            };
+            imported.warnings.iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
+            report(&imported, app.json);
+        }
+        Command::Delete { session } => {
+            report(&transfer::delete(&host, &find(&host, Some(&session))?)?, app.json)
+        }
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn find(host: &Host, name: Option<&str>) -> anyhow::Result<Session> {
+    Ok(host.store()?.find_session(host.workspace.key(), name)?)
+}
+
+fn report(result: &(impl serde::Serialize + std::fmt::Display), json: bool) {
+    if json {
+        terminal::json(result);
+    } else {
+        terminal::line(&result.to_string());
+    }
+}
+
+async fn close_idle(host: &Arc<Host>, idle: Idle, how: How, json: bool) -> anyhow::Result<ExitCode> {
+    let results = memory::close_idle(host, idle, &how.closing(host, "idle")?).await?;
+    let closed: Vec<&Closed> = results.iter().flatten().collect();
+    for error in results.iter().filter_map(|result| result.as_ref().err()) {
+        terminal::note(&format!("error: {error}"));
+    }
+    if json {
+        terminal::json(&closed);
+    } else if results.is_empty() {
+        terminal::note("no session is idle");
+    } else {
+        closed.iter().for_each(|closed| terminal::line(&closed.to_string()));
+    }
+    Ok(if closed.len() == results.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+}
+
+fn export(host: &Host, names: &[String], all: bool, output: Option<&Path>) -> anyhow::Result<()> {
+    let store = host.store()?;
+    let mut sessions = match names {
+        [] if all => store.sessions(Some(host.workspace.key()))?,
+        [] => vec![find(host, None)?],
+        _ => names.iter().map(|name| find(host, Some(name))).collect::<Result<_, _>>()?,
+    };
+    // A fork then follows its parent.
+    sessions.sort_by_key(|session| session.key);
+    let written = match output.filter(|path| *path != Path::new("-")) {
+        Some(path) => {
+            // A transcript is private, as the store is.
+            let file =
+                std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
+            transfer::export(
+                store,
+                &sessions,
+                &mut BufWriter::new(file.map_err(crate::system::file_error("create", path))?),
+            )
+        }
+        None if io::stdout().is_terminal() => {
+            let mut lines = Vec::new();
+            transfer::export(store, &sessions, &mut lines)
+                .map(|()| terminal::json_text(&String::from_utf8_lossy(&lines)))
+        }
+        None => transfer::export(store, &sessions, &mut BufWriter::new(io::stdout().lock())),
+    };
+    match written {
+        Err(MemoryError::Export(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+        written => Ok(written?),
+    }
+}

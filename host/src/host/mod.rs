@@ -1,0 +1,165 @@
+//! Opens the parts for one home and one workspace, and wires them together. This is the library's API.
+
+mod api;
+mod error;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+pub use api::CallResult;
+pub use error::{Error, ErrorKind};
+
+use crate::access::Workspace;
+use crate::command::credential_paths;
+use crate::config::{Config, ConfigError, Project};
+use crate::dispatch::mcp::McpClient;
+use crate::dispatch::{Catalog, Context, Dispatcher, ImportBackends, Outputs, WorkspaceLock};
+use crate::plugin::{Plugins, Progress};
+use crate::schedule::Scheduler;
+use crate::secrets::{self, KnownSecrets, Redactor, Vault};
+use crate::spool::Critical;
+use crate::store::{LazyStore, Session, Store, StoreError};
+use crate::system::{self, Home};
+use crate::undo::ChangeHistory;
+
+/// Where a [`Host`] works and keeps its files.
+#[derive(Clone)]
+#[non_exhaustive]
+pub struct Options {
+    /// The folder that tools work in.
+    pub workspace: PathBuf,
+    /// The folder of `config.toml` and the store; when unset, `COFFERDAM_HOME` or the usual place.
+    pub home: Option<PathBuf>,
+    /// The folder of compiled components; when unset, `COFFERDAM_CACHE` or the usual place.
+    pub cache: Option<PathBuf>,
+    pub(crate) progress: Progress,
+}
+
+impl Options {
+    /// Works in this folder, with the user's own home and cache.
+    pub fn new(workspace: impl Into<PathBuf>) -> Self {
+        Self { workspace: workspace.into(), home: None, cache: None, progress: Arc::new(|_| {}) }
+    }
+}
+
+/// Runs sandboxed tools in one workspace. It needs a Tokio runtime with time and I/O enabled.
+pub struct Host {
+    pub(crate) home: Home,
+    pub(crate) config: Arc<Config>,
+    pub(crate) project: Project,
+    pub(crate) workspace: Arc<Workspace>,
+    pub(crate) secrets: Arc<KnownSecrets>,
+    pub(crate) plugins: Arc<Plugins>,
+    pub(crate) catalog: Arc<Catalog>,
+    pub(crate) outputs: Arc<Outputs>,
+    pub(crate) dispatcher: Arc<Dispatcher>,
+    store: Arc<LazyStore>,
+    vault: Vault,
+}
+
+impl Host {
+    /// Reads the config and finds the secrets to redact. It opens no store and loads no plugin yet.
+    ///
+    /// # Errors
+    ///
+    /// [`ErrorKind::File`] when the workspace cannot be opened, [`ErrorKind::Config`] when a config
+    /// cannot be used, and [`ErrorKind::Vault`] when the stored secrets cannot be read.
+    pub fn open(options: Options) -> Result<Arc<Self>, Error> {
+        let home = Home::locate(options.home, options.cache)?;
+        let root = options.workspace.join(".").canonicalize();
+        let root = root.map_err(system::file_error("open the workspace", &options.workspace))?;
+        let project = Project::read(&home, &root)?;
+        let config = Arc::new(Config::load(&home, &project)?);
+        let own = vec![home.root.clone(), home.cache.clone()];
+        let workspace = Workspace::new(root, own, credential_paths, &config.protect, &config.protect_write);
+        let workspace = Arc::new(workspace.map_err(|cause| ConfigError::key("protect", cause))?);
+
+        let vault = Vault::new(&home);
+        let mut known = secrets::of_user(&config.redact.env, &vault)?;
+        known.extend(workspace.env_file_secrets().values);
+        let known_secrets = known.len();
+        let redactor = Redactor::new(known, &config.redact.patterns);
+        let redactor = redactor.map_err(|cause| ConfigError::key("redact.patterns", cause))?;
+        tracing::debug!(
+            home = %redactor.redact(&home.root.to_string_lossy()),
+            workspace = %redactor.redact(workspace.key()),
+            trusted = project.trusted,
+            known_secrets,
+            "opened the host"
+        );
+        let secrets = Arc::new(KnownSecrets::new(redactor));
+
+        let store = Arc::new(LazyStore::new(home.clone()));
+        let plugins = Arc::new(Plugins::new(
+            home.clone(),
+            config.clone(),
+            workspace.clone(),
+            &project,
+            options.progress,
+        ));
+        let catalog = Arc::new(Catalog::new(plugins.clone()));
+        let critical = Critical::new(&config.output.critical);
+        let outputs = Arc::new(Outputs {
+            settings: config.output.clone(),
+            critical: Arc::new(critical.map_err(|cause| ConfigError::key("output.critical", cause))?),
+            secrets: secrets.clone(),
+            plugins: plugins.clone(),
+            store: store.clone(),
+            workspace: workspace.clone(),
+        });
+        let dispatcher = Arc::new(Dispatcher {
+            catalog: catalog.clone(),
+            plugins: plugins.clone(),
+            scheduler: Scheduler::new(config.parallel.into()),
+            workspace_lock: WorkspaceLock::new(home.clone(), &workspace),
+            backends: Arc::new(ImportBackends {
+                config: config.clone(),
+                workspace: workspace.clone(),
+                store: store.clone(),
+                vault: vault.clone(),
+                secrets: secrets.clone(),
+            }),
+            outputs: outputs.clone(),
+        });
+        Ok(Arc::new(Self {
+            home,
+            config,
+            project,
+            workspace,
+            secrets,
+            plugins,
+            catalog,
+            outputs,
+            dispatcher,
+            store,
+            vault,
+        }))
+    }
+
+    pub(crate) fn store(&self) -> Result<&Arc<Store>, StoreError> {
+        self.store.get()
+    }
+
+    pub(crate) fn change_history(&self) -> Result<ChangeHistory<'_>, StoreError> {
+        Ok(ChangeHistory { store: self.store()?, workspace: &self.workspace, vault: &self.vault })
+    }
+
+    pub(crate) fn mcp_client(&self) -> McpClient {
+        McpClient {
+            home: self.home.clone(),
+            config: self.config.clone(),
+            workspace: self.workspace.clone(),
+            secrets: self.secrets.clone(),
+            catalog: self.catalog.clone(),
+        }
+    }
+
+    /// A context for calls in this session, or in the workspace's main one.
+    pub(crate) fn context(&self, session: Option<&Session>) -> Result<Context, StoreError> {
+        let session = match session {
+            Some(session) => session.clone(),
+            None => self.store()?.main_session(self.workspace.key())?,
+        };
+        Ok(Context::new(Some(session)))
+    }
+}

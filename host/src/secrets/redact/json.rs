@@ -1,0 +1,60 @@
+//! Redacts JSON text one string at a time, so that its structure and its spacing stay.
+
+use serde_json::Value;
+
+use super::value::Name;
+use super::{Redactor, assignment, marker, run_end};
+
+/// `text` must be valid JSON.
+pub(super) fn redact(redactor: &Redactor, text: &str) -> String {
+    let bytes = text.as_bytes();
+    let mut out = String::with_capacity(text.len());
+    // What the latest key says of the value that comes next.
+    let mut name = None;
+    let mut at = 0;
+    while at < bytes.len() {
+        let end = match bytes[at] {
+            b'"' => string_end(bytes, at),
+            b'-' | b'0'..=b'9' => {
+                run_end(bytes, at, |byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte))
+            }
+            other => {
+                if other != b':' && !other.is_ascii_whitespace() {
+                    name = None;
+                }
+                out.push(char::from(other));
+                at += 1;
+                continue;
+            }
+        };
+        let written = &text[at..end];
+        // A number, or a string with half of a surrogate pair, is judged as it is written.
+        let value =
+            serde_json::from_str::<String>(written).unwrap_or_else(|_| written.trim_matches('"').to_owned());
+        let by_name = name.and_then(|name| assignment::literal(name, value.as_bytes()));
+        let redacted = redactor
+            .redact(&marker::replace(&value, &marker::arrange(value.as_bytes(), Vec::from_iter(by_name))));
+        if redacted.as_str() == value {
+            out.push_str(written);
+        } else {
+            out.push_str(&Value::String(redacted.into_string()).to_string());
+        }
+        name = Name::of(value.as_bytes());
+        at = end;
+    }
+    out
+}
+
+/// `text` as it is written inside a JSON string.
+pub(super) fn escape(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    quoted[1..quoted.len() - 1].to_owned()
+}
+
+fn string_end(bytes: &[u8], open: usize) -> usize {
+    let mut at = open + 1;
+    while at < bytes.len() && bytes[at] != b'"' {
+        at += if bytes[at] == b'\\' { 2 } else { 1 };
+    }
+    bytes.len().min(at + 1)
+}

@@ -1,0 +1,48 @@
+//! Finds the values that are known to be secret, in a time that does not grow with their number.
+
+use std::collections::BTreeSet;
+use std::sync::{Arc, OnceLock};
+
+use aho_corasick::AhoCorasick;
+use memchr::memmem;
+
+use super::marker::{Kind, Span};
+
+/// Up to this many values, searching for each in turn is faster than building an automaton.
+const FEW: usize = 64;
+
+#[derive(Default)]
+pub(super) struct KnownValues {
+    values: BTreeSet<String>,
+    automaton: OnceLock<Option<AhoCorasick>>,
+}
+
+impl KnownValues {
+    /// These values and `more`. If none is new, the automaton is not built again.
+    pub fn with(self: &Arc<Self>, more: Vec<String>) -> Arc<Self> {
+        if more.iter().all(|value| self.values.contains(value)) {
+            return self.clone();
+        }
+        Arc::new(Self {
+            values: self.values.iter().cloned().chain(more).collect(),
+            automaton: OnceLock::new(),
+        })
+    }
+
+    /// Every place of every value. The spans may overlap.
+    pub fn find(&self, bytes: &[u8]) -> Vec<Span> {
+        if self.values.len() > FEW
+            && let Some(automaton) = self.automaton.get_or_init(|| AhoCorasick::new(&self.values).ok())
+        {
+            let found = automaton.find_overlapping_iter(bytes);
+            return found.map(|found| Span::new(found.range(), Kind::Secret)).collect();
+        }
+        let mut spans = Vec::new();
+        for value in self.values.iter().filter(|value| value.len() <= bytes.len()) {
+            spans.extend(
+                memmem::find_iter(bytes, value).map(|at| Span::new(at..at + value.len(), Kind::Secret)),
+            );
+        }
+        spans
+    }
+}

@@ -1,0 +1,173 @@
+//! Replaces secrets in text with `[REDACTED:kind]` markers.
+//!
+//! A secret is a value that the host knows, a match of a user's pattern, or a match of a built-in
+//! scanner. Redaction keeps the number of lines, and leaves existing markers as they are.
+
+mod assignment;
+mod colour;
+mod env;
+mod json;
+mod known_values;
+mod marker;
+mod private_key;
+mod stream;
+#[cfg(test)]
+mod tests;
+
+mod token;
+mod value;
+
+use std::borrow::Cow;
+use std::fmt;
+use std::sync::Arc;
+
+use serde::de::IgnoredAny;
+
+use colour::Uncoloured;
+pub use env::{env_file_secrets, env_secrets};
+use known_values::KnownValues;
+pub use marker::count_markers;
+use marker::{Kind, Span};
+use private_key::KeyState;
+pub use stream::RedactStream;
+
+use super::Redacted;
+use crate::system::{Pattern, PatternError};
+
+/// A shorter known value would match all over ordinary text.
+const MIN_KNOWN: usize = 4;
+/// The same, for one line of a value that has several.
+const MIN_KNOWN_LINE: usize = 8;
+/// How often text is scanned at most, which keeps the cost linear. A line in which the last scan
+/// still finds a secret may hide more, and goes whole.
+const SCANS: usize = 5;
+
+/// Why a [`Redactor`] could not be built.
+#[derive(Debug, thiserror::Error)]
+#[error(
+    "the secret pattern `{pattern}` is not a valid regular expression; correct it in config.toml: {cause}"
+)]
+pub struct RedactError {
+    pattern: String,
+    cause: PatternError,
+}
+
+/// Finds and replaces secrets. The default has only the built-in scanners.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    known: Arc<KnownValues>,
+    patterns: Arc<[Pattern]>,
+}
+
+impl Redactor {
+    /// Also redacts the `known` values, and whatever a pattern matches within one line.
+    pub fn new(
+        known: impl IntoIterator<Item = String>,
+        patterns: &[String],
+    ) -> Result<Redactor, RedactError> {
+        let patterns = patterns
+            .iter()
+            .map(|pattern| {
+                Pattern::new(pattern).map_err(|cause| RedactError { pattern: pattern.clone(), cause })
+            })
+            .collect::<Result<_, _>>()?;
+        Ok(Redactor { known: Arc::default(), patterns }.with_secrets(known))
+    }
+
+    /// A copy that knows these values too. Values under four bytes are ignored.
+    pub fn with_secrets(&self, secrets: impl IntoIterator<Item = String>) -> Redactor {
+        let mut values = Vec::new();
+        for secret in secrets {
+            let secret = secret.trim();
+            let shortest = if secret.contains('\n') { MIN_KNOWN_LINE } else { MIN_KNOWN };
+            // Each line stands alone, so that no match spans lines. A PEM label is public.
+            let is_label = |line: &str| line.starts_with("-----") && line.ends_with("-----");
+            for line in secret.lines().map(str::trim).filter(|line| line.len() >= shortest && !is_label(line))
+            {
+                values.push(line.to_owned());
+                values.push(json::escape(line));
+            }
+        }
+        Redactor { known: self.known.with(values), patterns: self.patterns.clone() }
+    }
+
+    /// `text` with each secret replaced by a marker.
+    pub fn redact(&self, text: &str) -> Redacted {
+        Redacted(self.redact_lines(text, &mut [KeyState::Outside; SCANS]))
+    }
+
+    /// Like [`Redactor::redact`], but it sees through JSON escapes, and valid JSON stays valid.
+    pub fn redact_json(&self, text: &str) -> Redacted {
+        match serde_json::from_str::<IgnoredAny>(text) {
+            Ok(_) => self.redact_valid_json(text),
+            Err(_) => self.redact(text),
+        }
+    }
+
+    /// [`Redactor::redact_json`] for a text that the caller has parsed already.
+    pub fn redact_valid_json(&self, text: &str) -> Redacted {
+        Redacted(json::redact(self, text))
+    }
+
+    /// Scans once for each of `keys`, where that scan left off in the text before. A marker makes a
+    /// word boundary, which can expose a neighbouring secret, hence the later scans.
+    fn redact_lines(&self, text: &str, mut keys: &mut [KeyState]) -> String {
+        let mut text = Cow::from(text);
+        while let [key, later @ ..] = keys {
+            let agree = later.iter().all(|other| other == key);
+            let spans = self.find(&text, key);
+            if spans.is_empty() && agree {
+                later.fill(*key);
+                break;
+            }
+            let spans = if later.is_empty() { marker::whole_lines(&text, &spans) } else { spans };
+            text = marker::replace(&text, &spans).into();
+            keys = later;
+        }
+        text.into_owned()
+    }
+
+    /// The secrets of `text`, ascending and disjoint.
+    fn find(&self, text: &str, key: &mut KeyState) -> Vec<Span> {
+        match Uncoloured::of(text) {
+            Some(plain) => {
+                let spans = self.find_plain(&plain.text, key).into_iter().map(|span| plain.locate(span));
+                // A broken escape code takes the next letter for its end, and that may start a secret.
+                marker::arrange(text.as_bytes(), spans.chain(self.known.find(text.as_bytes())).collect())
+            }
+            None => self.find_plain(text, key),
+        }
+    }
+
+    fn find_plain(&self, text: &str, key: &mut KeyState) -> Vec<Span> {
+        let bytes = text.as_bytes();
+        let mut spans = Vec::new();
+        private_key::scan(text, key, &mut spans);
+        token::scan(bytes, &mut spans);
+        spans.extend(self.known.find(bytes));
+        assignment::scan(bytes, &mut spans);
+        assignment::scan_urls(bytes, &mut spans);
+        for pattern in self.patterns.iter().filter(|pattern| pattern.may_match(text)) {
+            let mut start = 0;
+            for line in text.split_inclusive('\n') {
+                let found =
+                    pattern.find_all(line.trim_end_matches(['\r', '\n'])).filter(|hit| !hit.is_empty());
+                spans.extend(found.map(|hit| Span::new(start + hit.start..start + hit.end, Kind::Pattern)));
+                start += line.len();
+            }
+        }
+        marker::arrange(bytes, spans)
+    }
+}
+
+/// Shows no known value.
+impl fmt::Debug for Redactor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Redactor").field("patterns", &self.patterns.len()).finish_non_exhaustive()
+    }
+}
+
+/// Where the run of accepted bytes that starts at `from` ends.
+fn run_end(bytes: &[u8], from: usize, accept: impl Fn(u8) -> bool) -> usize {
+    from + bytes[from..].iter().take_while(|&&byte| accept(byte)).count()
+}

@@ -1,0 +1,72 @@
+//! Redacts text that arrives in chunks. The result does not depend on where the chunks end.
+
+use std::sync::Arc;
+
+use memchr::{memchr, memrchr};
+
+use super::private_key::{self, KeyState};
+use super::{Redacted, Redactor, SCANS, marker};
+
+/// The most that is held back. A longer line is redacted in overlapping segments of this size.
+const SEGMENT: usize = 256 * 1024;
+/// How far segments overlap, and so about the longest secret that is found whole in such a line.
+const OVERLAP: usize = 32 * 1024;
+/// How far before a secret the name that gives it away may start.
+const CONTEXT: usize = 1024;
+
+/// Holds text back until its line ends, as the next chunk may complete a secret.
+pub struct RedactStream {
+    redactor: Arc<Redactor>,
+    pending: String,
+    keys: [KeyState; SCANS],
+}
+
+impl RedactStream {
+    /// A stream at the start of its text.
+    pub fn new(redactor: Arc<Redactor>) -> RedactStream {
+        RedactStream { redactor, pending: String::new(), keys: [KeyState::Outside; SCANS] }
+    }
+
+    /// Takes the next chunk, and gives the text that is now safe to pass on.
+    pub fn push(&mut self, chunk: &str) -> Redacted {
+        self.pending.push_str(chunk);
+        if self.pending.len() <= SEGMENT && memchr(b'\n', chunk.as_bytes()).is_none() {
+            return Redacted::default();
+        }
+        let mut out = String::new();
+        let mut rest = self.pending.as_str();
+        loop {
+            let segment = &rest[..rest.floor_char_boundary(SEGMENT)];
+            let taken = if let Some(newline) = memrchr(b'\n', segment.as_bytes()) {
+                out.push_str(&self.redactor.redact_lines(&segment[..=newline], &mut self.keys));
+                newline + 1
+            } else if rest.len() > SEGMENT {
+                redact_start(&self.redactor, segment, &mut self.keys, &mut out)
+            } else {
+                break;
+            };
+            rest = &rest[taken..];
+        }
+        let taken = self.pending.len() - rest.len();
+        self.pending.drain(..taken);
+        Redacted(out)
+    }
+
+    /// Gives what was still held back.
+    pub fn finish(mut self) -> Redacted {
+        Redacted(self.redactor.redact_lines(&self.pending, &mut self.keys))
+    }
+}
+
+/// Redacts the start of a long line, up to a point that parts no secret from its name.
+fn redact_start(redactor: &Redactor, segment: &str, keys: &mut [KeyState; SCANS], out: &mut String) -> usize {
+    let [key, later @ ..] = keys;
+    let least = segment.floor_char_boundary(SEGMENT - OVERLAP);
+    let mut ahead = *key;
+    let mut spans = redactor.find(segment, &mut ahead);
+    spans.retain(|span| span.start < least + CONTEXT);
+    let taken = spans.last().map_or(least, |span| span.end.max(least));
+    private_key::scan(&segment[..taken], key, &mut Vec::new());
+    out.push_str(&redactor.redact_lines(&marker::replace(&segment[..taken], &spans), later));
+    taken
+}

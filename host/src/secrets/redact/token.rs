@@ -1,0 +1,178 @@
+//! Finds tokens that a fixed prefix gives away, such as provider keys and JWTs.
+
+use super::marker::{Kind, Span};
+use super::run_end;
+use super::value::looks_random;
+
+/// How much of a token is examined before it is accepted, which keeps the scan linear.
+const EXAMINED: usize = 64;
+const MAX_PREFIX: usize = "AGE-SECRET-KEY-".len();
+
+/// What follows a prefix.
+#[derive(Clone, Copy)]
+enum Body {
+    /// Letters and digits.
+    Plain,
+    /// Capitals and digits, of exactly the stated length.
+    Capitals,
+    /// Letters, digits, `-` and `_`, unlike the words of an identifier.
+    Dashed,
+    /// The same, with dots.
+    Dotted,
+    /// A chat webhook's path.
+    Path,
+    /// As `Dashed`, after the number of a Telegram bot.
+    Bot,
+    /// An option's value. It needs a digit, which tells it from the words of a help text.
+    Argument,
+    /// Any credential, if it looks random.
+    Random,
+    /// Three dotted parts.
+    Jwt,
+}
+
+impl Body {
+    fn accepts(self, byte: u8) -> bool {
+        byte.is_ascii_alphanumeric()
+            || match self {
+                Body::Plain | Body::Capitals => false,
+                Body::Dashed | Body::Bot | Body::Jwt => matches!(byte, b'-' | b'_'),
+                Body::Dotted => matches!(byte, b'-' | b'_' | b'.'),
+                Body::Path => matches!(byte, b'/' | b'-' | b'_'),
+                Body::Argument => b"-_.~+/=!@#$%^*:".contains(&byte),
+                Body::Random => b"-_.~+/=".contains(&byte),
+            }
+    }
+}
+
+/// Prefix (three bytes or more), body, the body's least length, and kind.
+const RULES: &[(&str, Body, usize, Kind)] = &[
+    ("sk-", Body::Dashed, 20, Kind::ApiKey),
+    ("sk_live_", Body::Plain, 16, Kind::ApiKey),
+    ("sk_test_", Body::Plain, 16, Kind::ApiKey),
+    ("rk_live_", Body::Plain, 16, Kind::ApiKey),
+    ("whsec_", Body::Plain, 24, Kind::ApiKey),
+    ("gsk_", Body::Plain, 32, Kind::ApiKey),
+    ("xai-", Body::Plain, 32, Kind::ApiKey),
+    ("pplx-", Body::Plain, 32, Kind::ApiKey),
+    ("AIza", Body::Dashed, 30, Kind::ApiKey),
+    ("GOCSPX-", Body::Dashed, 20, Kind::ApiKey),
+    ("AKIA", Body::Capitals, 16, Kind::ApiKey),
+    ("ASIA", Body::Capitals, 16, Kind::ApiKey),
+    ("SG.", Body::Dotted, 60, Kind::ApiKey),
+    ("ghp_", Body::Plain, 20, Kind::Token),
+    ("gho_", Body::Plain, 20, Kind::Token),
+    ("ghu_", Body::Plain, 20, Kind::Token),
+    ("ghs_", Body::Plain, 20, Kind::Token),
+    ("ghr_", Body::Plain, 20, Kind::Token),
+    ("github_pat_", Body::Dashed, 22, Kind::Token),
+    ("glpat-", Body::Dashed, 20, Kind::Token),
+    ("xoxb-", Body::Dashed, 16, Kind::Token),
+    ("xoxp-", Body::Dashed, 16, Kind::Token),
+    ("xoxa-", Body::Dashed, 16, Kind::Token),
+    ("xoxr-", Body::Dashed, 16, Kind::Token),
+    ("xoxs-", Body::Dashed, 16, Kind::Token),
+    ("xapp-", Body::Dashed, 24, Kind::Token),
+    ("hooks.slack.com/services/", Body::Path, 32, Kind::Token),
+    ("discord.com/api/webhooks/", Body::Path, 48, Kind::Token),
+    (":AA", Body::Bot, 32, Kind::Token),
+    ("\"auth\": \"", Body::Random, 16, Kind::Token),
+    ("--password ", Body::Argument, 4, Kind::Password),
+    ("hf_", Body::Plain, 30, Kind::Token),
+    ("npm_", Body::Plain, 32, Kind::Token),
+    ("pypi-AgE", Body::Dashed, 40, Kind::Token),
+    ("dckr_pat_", Body::Dashed, 20, Kind::Token),
+    ("dop_v1_", Body::Plain, 40, Kind::Token),
+    ("shpat_", Body::Plain, 32, Kind::Token),
+    ("hvs.", Body::Dashed, 24, Kind::Token),
+    ("ya29.", Body::Dotted, 24, Kind::Token),
+    ("AGE-SECRET-KEY-", Body::Plain, 40, Kind::PrivateKey),
+    ("Bearer ", Body::Random, 16, Kind::Token),
+    ("eyJ", Body::Jwt, 8, Kind::Jwt),
+];
+
+/// For each of a prefix's first three bytes, the set of rules that have that byte there.
+static STARTS: [[u64; 256]; 3] = {
+    let mut sets = [[0; 256]; 3];
+    let mut rule = 0;
+    while rule < RULES.len() {
+        let prefix = RULES[rule].0.as_bytes();
+        sets[0][prefix[0] as usize] |= 1 << rule;
+        sets[1][prefix[1] as usize] |= 1 << rule;
+        sets[2][prefix[2] as usize] |= 1 << rule;
+        rule += 1;
+    }
+    sets
+};
+
+pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
+    let mut done = 0;
+    let mut jwt_done = 0;
+    for (at, three) in bytes.windows(3).enumerate() {
+        let mut rules = STARTS[0][usize::from(three[0])]
+            & STARTS[1][usize::from(three[1])]
+            & STARTS[2][usize::from(three[2])];
+        while rules != 0 && at >= done {
+            let (prefix, body, least, kind) = RULES[rules.trailing_zeros() as usize];
+            rules &= rules - 1;
+            let is_in_place = match body {
+                Body::Bot => at >= 8 && bytes[at - 8..at].iter().all(u8::is_ascii_digit),
+                // A short prefix also ends ordinary words, as in `task-`.
+                _ => prefix.len() >= 4 || starts_word(bytes, at),
+            };
+            if !is_in_place || !bytes[at..].starts_with(prefix.as_bytes()) {
+                continue;
+            }
+            let start = at + prefix.len();
+            let end = match body {
+                Body::Jwt if at < jwt_done => None,
+                Body::Jwt => {
+                    jwt_done = run_end(bytes, start, |byte| body.accepts(byte));
+                    jwt_end(bytes, jwt_done).filter(|_| jwt_done - start >= least)
+                }
+                _ => body_end(bytes, start, body, least),
+            };
+            if let Some(end) = end {
+                let is_label = matches!(body, Body::Path | Body::Bot | Body::Argument | Body::Random);
+                spans.push(Span::new(if is_label { start..end } else { at..end }, kind));
+                // The end of this token may be the prefix of one that follows with no gap.
+                done = end.saturating_sub(MAX_PREFIX).max(start);
+            }
+        }
+    }
+}
+
+fn starts_word(bytes: &[u8], at: usize) -> bool {
+    match &bytes[..at] {
+        [] | [.., b'\\', b'n' | b'r' | b't'] => true,
+        [.., b'%', high, low] if high.is_ascii_hexdigit() && low.is_ascii_hexdigit() => true,
+        [.., before] => !before.is_ascii_alphanumeric(),
+    }
+}
+
+fn body_end(bytes: &[u8], start: usize, body: Body, least: usize) -> Option<usize> {
+    let near = &bytes[..bytes.len().min(start + EXAMINED)];
+    let seen = &near[start..run_end(near, start, |byte| body.accepts(byte))];
+    let accepted = seen.len() >= least
+        && match body {
+            Body::Capitals => seen.len() == least && !seen.iter().any(u8::is_ascii_lowercase),
+            Body::Dashed | Body::Dotted | Body::Bot => !is_words(seen),
+            Body::Argument => !b"-$".contains(&seen[0]) && seen.iter().any(u8::is_ascii_digit),
+            Body::Random => looks_random(seen),
+            Body::Plain | Body::Path | Body::Jwt => true,
+        };
+    accepted.then(|| run_end(bytes, start, |byte| body.accepts(byte)))
+}
+
+/// Short lower-case words, as in the class name `sk-fading-circle-item-12`.
+fn is_words(body: &[u8]) -> bool {
+    body.split(|byte| !byte.is_ascii_alphanumeric())
+        .all(|word| word.len() <= 3 || (word.len() < 16 && word.iter().all(u8::is_ascii_lowercase)))
+}
+
+fn jwt_end(bytes: &[u8], header_end: usize) -> Option<usize> {
+    let part_end = |dot: usize| {
+        (bytes.get(dot) == Some(&b'.')).then(|| run_end(bytes, dot + 1, |byte| Body::Jwt.accepts(byte)))
+    };
+    part_end(part_end(header_end).filter(|end| end - header_end > 2)?)
+}

@@ -1,0 +1,145 @@
+//! The private `vault/`: the values of `secret set`, and old file contents for `undo`. It is the one
+//! place in the home that holds unredacted text, and is never indexed, exported or shown.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::pin::pin;
+use std::process::{Output, Stdio};
+use std::time::Instant;
+
+use rustix::process::{Pid, Signal, kill_process_group, setsid};
+use serde::{Deserialize, Serialize};
+use tokio::process::Command;
+
+use super::Redactor;
+use crate::system::{self, FileError, Home};
+
+/// How much of the end of a failed command's stderr is quoted.
+const QUOTED_WORDS: usize = 60;
+
+/// A credential that the host adds to a plugin's HTTP requests.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Secret {
+    pub source: SecretSource,
+    /// The header that carries the bare value; `Authorization: Bearer` when unset.
+    pub header: Option<String>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum SecretSource {
+    Value(String),
+    /// Run each time that a call needs the secret, so that short-lived tokens work.
+    Command(String),
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum VaultError {
+    #[error(transparent)]
+    File(#[from] FileError),
+    #[error("`{}` is damaged at line {line}; move it away and set the secrets again", path.display())]
+    Damaged { path: PathBuf, line: usize },
+    #[error("there is no secret `{0}`; set it with `cofferdam secret set {0}`")]
+    Missing(String),
+    #[error("the command of secret `{name}` {cause}")]
+    Command { name: String, cause: String },
+}
+
+#[derive(Debug, Clone)]
+pub struct Vault {
+    home: Home,
+    folder: PathBuf,
+}
+
+impl Vault {
+    pub fn new(home: &Home) -> Self {
+        Self { home: home.clone(), folder: home.root.join("vault") }
+    }
+
+    pub fn secrets(&self) -> Result<BTreeMap<String, Secret>, VaultError> {
+        let path = self.folder.join("secrets.json");
+        let Some(text) = system::read_own_file(&path)? else { return Ok(BTreeMap::new()) };
+        // The parser's message could quote a value.
+        serde_json::from_str(&text).map_err(|error| VaultError::Damaged { path, line: error.line() })
+    }
+
+    /// Sets a secret, or with `None` removes it.
+    pub fn set(&self, name: &str, secret: Option<Secret>) -> Result<(), VaultError> {
+        let _lock = self.home.lock("secrets")?;
+        let mut secrets = self.secrets()?;
+        match secret {
+            Some(secret) => drop(secrets.insert(name.into(), secret)),
+            None => drop(secrets.remove(name).ok_or_else(|| VaultError::Missing(name.into()))?),
+        }
+        let text = serde_json::json!(secrets).to_string();
+        Ok(system::write_atomically(&self.folder.join("secrets.json"), text.as_bytes())?)
+    }
+
+    /// The value of a secret and its header. This runs its command, if it has one, until `deadline`.
+    pub async fn reveal(
+        &self,
+        name: &str,
+        deadline: Instant,
+        redactor: &Redactor,
+    ) -> Result<(String, Option<String>), VaultError> {
+        let secret = self.secrets()?.remove(name).ok_or_else(|| VaultError::Missing(name.into()))?;
+        let line = match secret.source {
+            SecretSource::Value(value) => return Ok((value, secret.header)),
+            SecretSource::Command(line) => line,
+        };
+        let failed = |cause| VaultError::Command { name: name.into(), cause };
+        let ran = self.run(&line, deadline).await;
+        let (output, in_time) = ran.map_err(|cause| failed(format!("did not start: {cause}")))?;
+        let value = String::from_utf8_lossy(&output.stdout).trim().to_owned();
+        let cause = match (in_time, output.status.success(), value.is_empty()) {
+            (false, ..) => "was ended at the call's time limit".to_owned(),
+            (true, false, _) => format!("failed ({})", output.status),
+            (true, true, true) => "printed nothing".to_owned(),
+            (true, true, false) => return Ok((value, secret.header)),
+        };
+        // What it printed before it failed may be the secret, and a trace would repeat it.
+        let said = redactor.with_secrets([value]).redact(&String::from_utf8_lossy(&output.stderr));
+        let words: Vec<_> = said.split_whitespace().collect();
+        let last = words[words.len().saturating_sub(QUOTED_WORDS)..].join(" ");
+        Err(failed(if last.is_empty() { cause } else { format!("{cause}: {last}") }))
+    }
+
+    /// A command's output, and whether it ended in time. Dropping the future ends it too.
+    async fn run(&self, line: &str, deadline: Instant) -> io::Result<(Output, bool)> {
+        let mut command = Command::new("sh");
+        // Not in the workspace, where a cloned repository could supply the program.
+        command.args(["-c", line]).current_dir(&self.folder);
+        command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        // In a group without a session of its own, a prompt on the terminal would hang and not fail.
+        let detach = || setsid().map(drop).map_err(io::Error::from);
+        // SAFETY: `setsid` is async-signal-safe.
+        unsafe { command.pre_exec(detach) };
+        let child = command.spawn()?;
+        let mut group = KillOnDrop(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
+        let mut output = pin!(child.wait_with_output());
+        if let Ok(finished) = tokio::time::timeout_at(deadline.into(), &mut output).await {
+            // It may have started an agent that keeps a login.
+            group.0.take();
+            return Ok((finished?, true));
+        }
+        drop(group);
+        Ok((output.await?, false))
+    }
+
+    /// The folder of old file contents, each named by its SHA-256.
+    pub fn undo_folder(&self) -> PathBuf {
+        self.folder.join("undo")
+    }
+}
+
+/// Kills a process group when it is dropped.
+struct KillOnDrop(Option<Pid>);
+
+impl Drop for KillOnDrop {
+    fn drop(&mut self) {
+        if let Some(group) = self.0 {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
+    }
+}

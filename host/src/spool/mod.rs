@@ -1,0 +1,119 @@
+//! Takes an output of any length, in bounded memory, and makes it an [`Original`]: decoded, cleaned
+//! and redacted, with its start in memory and the rest on disk.
+
+mod cap;
+mod clean;
+pub mod critical;
+mod original;
+mod rows;
+mod sketch;
+mod storage;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::sync::Arc;
+
+use crate::secrets::{RedactStream, Redacted, Redactor};
+use crate::store::NewArtifact;
+use cap::Cap;
+use clean::{Cleaner, Decoder};
+pub use critical::Critical;
+pub use original::Original;
+use original::Recorder;
+pub use rows::Rows;
+use storage::Storage;
+
+/// A large push is worked through in steps, so that no stage holds a copy of all of it.
+const STEP: usize = 64 * 1024;
+
+/// Where an original is written. Dropping it without `commit` must leave nothing behind.
+pub trait Spill: Send {
+    /// Adds text at the end.
+    fn append(&mut self, text: &Redacted) -> io::Result<()>;
+    /// Waits for the disk, which is most of the cost of `commit`.
+    fn sync(&mut self) -> io::Result<()>;
+    /// Makes the text durable, and gives its handle.
+    fn commit(self: Box<Self>) -> io::Result<String>;
+}
+
+impl Spill for NewArtifact {
+    fn append(&mut self, text: &Redacted) -> io::Result<()> {
+        NewArtifact::append(self, text)
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        NewArtifact::sync(self)
+    }
+
+    fn commit(self: Box<Self>) -> io::Result<String> {
+        NewArtifact::commit(*self).map_err(io::Error::other)
+    }
+}
+
+type OpenSpill = Box<dyn FnOnce() -> io::Result<Box<dyn Spill>> + Send>;
+
+/// What a [`Spool`] needs.
+pub struct SpoolSetup {
+    /// Redacts the text before anything else sees it.
+    pub redactor: Arc<Redactor>,
+    /// Picks the lines that survive overwriting and the cap.
+    pub critical: Arc<Critical>,
+    /// Only redact: keep colour codes and overwritten text.
+    pub verbatim: bool,
+    /// Past this many bytes, only a loss marker, the distinct critical lines and the tail are stored.
+    pub cap_bytes: u64,
+    /// Called at most once: when the text outgrows memory, or by [`Original::store`].
+    pub spill: OpenSpill,
+}
+
+/// An output that is still arriving.
+pub struct Spool {
+    decoder: Decoder,
+    cleaner: Option<Cleaner>,
+    redaction: RedactStream,
+    cap: Cap,
+    recorder: Recorder,
+}
+
+impl Spool {
+    /// An empty spool.
+    pub fn new(setup: SpoolSetup) -> Spool {
+        let SpoolSetup { redactor, critical, verbatim, cap_bytes, spill } = setup;
+        Spool {
+            decoder: Decoder::default(),
+            cleaner: (!verbatim).then(|| Cleaner::new(Arc::clone(&critical))),
+            redaction: RedactStream::new(redactor),
+            cap: Cap::new(cap_bytes, Arc::clone(&critical)),
+            recorder: Recorder::new(critical, Storage::Unopened(spill)),
+        }
+    }
+
+    /// Adds bytes. If the spill fails, [`Original::store`] reports it.
+    pub fn push(&mut self, bytes: &[u8]) {
+        for step in bytes.chunks(STEP) {
+            let mut text = self.decoder.push(step);
+            if let Some(cleaner) = &mut self.cleaner {
+                text = cleaner.push(&text);
+            }
+            let redacted = self.redaction.push(&text);
+            self.recorder.push(self.cap.admit(redacted.borrowed()));
+        }
+    }
+
+    /// Ends the stream.
+    pub fn finish(self) -> Original {
+        let Spool { decoder, cleaner, mut redaction, mut cap, mut recorder } = self;
+        let mut text = decoder.finish();
+        if let Some(mut cleaner) = cleaner {
+            text = cleaner.push(&text);
+            text.push_str(&cleaner.finish());
+        }
+        let mut redacted = redaction.push(&text);
+        redacted.push(&redaction.finish());
+        recorder.push(cap.admit(redacted.borrowed()));
+        let (ending, totals) = cap.finish();
+        recorder.push(ending.borrowed());
+        recorder.finish(totals)
+    }
+}

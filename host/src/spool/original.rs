@@ -1,0 +1,156 @@
+//! A finished output: its start in memory, a sketch of the rest, and the way to store it.
+
+use std::io;
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+
+use super::cap::Totals;
+use super::rows::{Index, Rows};
+use super::sketch::{Sketch, Sketcher};
+use super::storage::Storage;
+use crate::secrets::{Redacted, RedactedStr, joined};
+use crate::spool::critical::Critical;
+
+/// The most that a transformer is given.
+pub(super) const IN_MEMORY_BYTES: usize = 4 * 1024 * 1024;
+const SAMPLE_START: usize = 8 * 1024;
+const SAMPLE_END: usize = 2 * 1024;
+
+/// Collects the redacted text that is to be stored.
+pub(super) struct Recorder {
+    critical: Arc<Critical>,
+    storage: Storage,
+    start: Redacted,
+    rest: Option<Sketcher>,
+}
+
+impl Recorder {
+    pub fn new(critical: Arc<Critical>, storage: Storage) -> Recorder {
+        Recorder { critical, storage, start: Redacted::default(), rest: None }
+    }
+
+    pub fn push(&mut self, mut text: RedactedStr<'_>) {
+        if self.rest.is_none() {
+            let (fitting, over) = text.split_at(text.floor_char_boundary(IN_MEMORY_BYTES - self.start.len()));
+            self.start.push(&fitting);
+            if over.is_empty() {
+                return;
+            }
+            self.storage.append(&self.start);
+            let mut rest = Sketcher::new(Arc::clone(&self.critical));
+            rest.push(self.start.borrowed().split_at(whole_lines_end(&self.start)).1);
+            self.rest = Some(rest);
+            text = over;
+        }
+        if let Some(rest) = &mut self.rest
+            && !text.is_empty()
+        {
+            rest.push(text);
+            self.storage.append(&text.into());
+        }
+    }
+
+    pub fn finish(mut self, totals: Totals) -> Original {
+        let overhang = match self.rest {
+            Some(_) => self.start.split_off(whole_lines_end(&self.start)),
+            None => Redacted::default(),
+        };
+        Original {
+            start: self.start,
+            overhang,
+            rest: self.rest.map(Sketcher::finish),
+            totals,
+            critical: self.critical,
+            index: OnceLock::new(),
+            storage: Mutex::new(self.storage),
+        }
+    }
+}
+
+fn whole_lines_end(text: &str) -> usize {
+    text.rfind('\n').map_or(0, |at| at + 1)
+}
+
+/// The cleaned and redacted text of one output. Line numbers are those of the stored text.
+pub struct Original {
+    start: Redacted,
+    /// The start of the line that did not fit in memory.
+    overhang: Redacted,
+    rest: Option<Sketch>,
+    totals: Totals,
+    critical: Arc<Critical>,
+    /// Built on first use, as most outputs are small and pass unexamined.
+    index: OnceLock<Index>,
+    storage: Mutex<Storage>,
+}
+
+impl Original {
+    /// The whole text, or the whole lines of its first 4 MiB.
+    pub fn start(&self) -> &Redacted {
+        &self.start
+    }
+
+    /// Whether [`Self::start`] is all of the stored text.
+    pub fn is_whole(&self) -> bool {
+        self.rest.is_none()
+    }
+
+    /// The size in bytes, with what was lost past the cap.
+    pub fn bytes(&self) -> u64 {
+        self.totals.bytes
+    }
+
+    /// The number of lines, with those lost past the cap.
+    pub fn lines(&self) -> u64 {
+        self.totals.lines
+    }
+
+    /// The first 8 KiB and the last 2 KiB, in whole lines where there are any, for ranking transformers.
+    pub fn sample(&self) -> Redacted {
+        if self.is_whole() && self.start.len() <= SAMPLE_START + SAMPLE_END {
+            return self.start.clone();
+        }
+        let start = if self.start.is_empty() { &self.overhang } else { &self.start };
+        let start = start.borrowed().slice(0..SAMPLE_START);
+        let start = start.part(|text| text.rsplit_once('\n').map_or(text, |(lines, _)| lines));
+        let end = self.rest.as_ref().map_or(&self.start, |rest| &rest.end).borrowed().part(|text| {
+            let end = &text[text.ceil_char_boundary(text.len().saturating_sub(SAMPLE_END))..];
+            end.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(end)
+        });
+        joined![start, "\n", end]
+    }
+
+    /// Does the slow part of [`Self::store`], and leaves nothing behind if that is never called.
+    pub fn prepare_to_store(&self) {
+        self.written().sync();
+    }
+
+    /// Stores the text and gives its handle. A second call gives the same result.
+    pub fn store(&self) -> io::Result<String> {
+        self.written().commit()
+    }
+
+    fn written(&self) -> MutexGuard<'_, Storage> {
+        let mut storage = self.storage.lock().unwrap_or_else(PoisonError::into_inner);
+        if matches!(*storage, Storage::Unopened(_)) {
+            storage.append(&self.start);
+        }
+        storage
+    }
+
+    pub fn lost_bytes(&self) -> u64 {
+        self.totals.lost_bytes
+    }
+
+    pub fn rows(&self) -> Rows<'_> {
+        let index = self.index.get_or_init(|| {
+            Index::new(
+                &self.start,
+                &self.overhang,
+                self.rest.as_ref(),
+                self.totals.lost_critical,
+                &self.critical,
+            )
+        });
+        Rows::new(&self.start, index)
+    }
+}

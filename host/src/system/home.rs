@@ -1,0 +1,94 @@
+//! Where cofferdam keeps its files, and the locks that processes share there.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use etcetera::BaseStrategy;
+
+use super::{FileError, file_error, private_folder, real_path, sha256};
+
+/// The user's home folder for cofferdam, and its cache of compiled components.
+#[derive(Debug, Clone)]
+pub struct Home {
+    pub root: PathBuf,
+    pub cache: PathBuf,
+}
+
+impl Home {
+    /// Takes each folder from the argument, else its variable, else the platform. Creates nothing.
+    pub fn locate(root: Option<PathBuf>, cache: Option<PathBuf>) -> Result<Self, FileError> {
+        let choose = |given: Option<PathBuf>, variable: &str, usual: fn(&dyn BaseStrategy) -> PathBuf| {
+            let named =
+                given.or_else(|| std::env::var_os(variable).filter(|v| !v.is_empty()).map(Into::into));
+            let path = named.map_or_else(
+                || {
+                    etcetera::choose_base_strategy()
+                        .map(|base| usual(&base).join("cofferdam"))
+                        .map_err(io::Error::other)
+                },
+                std::path::absolute,
+            );
+            path.and_then(|path| real_path(&path)).map_err(file_error("find", Path::new(variable)))
+        };
+        Ok(Self {
+            root: choose(root, "COFFERDAM_HOME", |base| base.data_dir())?,
+            cache: choose(cache, "COFFERDAM_CACHE", |base| base.cache_dir())?,
+        })
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.root.join("config.toml")
+    }
+
+    /// The files and folders in the home and the cache that belong to another user, as they do after
+    /// `sudo cofferdam`. Writing to them fails. Of a folder, nothing inside is listed.
+    pub fn owned_by_others(&self) -> Vec<PathBuf> {
+        let user = rustix::process::geteuid().as_raw();
+        let mut found = Vec::new();
+        for top in [&self.root, &self.cache] {
+            // Root can write anywhere, so it checks on behalf of the folder's owner.
+            let owner = if user == 0 { top.metadata().map_or(user, |folder| folder.uid()) } else { user };
+            let mut pending = vec![top.clone()];
+            while let Some(path) = pending.pop() {
+                let Ok(metadata) = path.symlink_metadata() else { continue };
+                if metadata.uid() != owner {
+                    found.push(path);
+                } else if metadata.is_dir() {
+                    pending.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
+                }
+            }
+        }
+        found.sort();
+        found.dedup();
+        found
+    }
+
+    /// The lock file that stands for `key`, such as a session or a job, among processes.
+    pub fn lock_file(&self, key: &str) -> Result<File, FileError> {
+        let folder = self.root.join("locks");
+        let path = folder.join(&sha256(key.as_bytes())[..32]);
+        private_folder(&folder)?;
+        File::options().create(true).append(true).open(&path).map_err(file_error("open", &path))
+    }
+
+    /// Waits for the lock `key`. It is held until the file is dropped or the process ends.
+    pub fn lock(&self, key: &str) -> Result<File, FileError> {
+        let file = self.lock_file(key)?;
+        file.lock().map_err(file_error("lock", &self.root.join("locks")))?;
+        Ok(file)
+    }
+
+    /// Takes the lock `key`, or gives `None` when another holds it.
+    pub fn try_lock(&self, key: &str) -> Result<Option<File>, FileError> {
+        let file = self.lock_file(key)?;
+        match file.try_lock() {
+            Ok(()) => Ok(Some(file)),
+            Err(std::fs::TryLockError::WouldBlock) => Ok(None),
+            Err(std::fs::TryLockError::Error(cause)) => {
+                Err(file_error("lock", &self.root.join("locks"))(cause))
+            }
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The messages of a session, as the store keeps them and the providers send them.
+
+mod call;
+pub mod tokens;
+mod usage;
+
+pub use call::{Arguments, ArgumentsError, ToolCall};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+pub use usage::Usage;
+
+use crate::secrets::Redacted;
+
+/// Who a message is from. Tool results travel in a user message.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    User,
+    Assistant,
+}
+
+/// One message of a session.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Message {
+    pub role: Role,
+    pub blocks: Vec<Block>,
+}
+
+/// One part of a message.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "type", rename_all = "snake_case")]
+pub enum Block {
+    /// Words of the user or the model.
+    Text {
+        text: Redacted,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
+    },
+    /// Words that the host adds to a user message: a warning, a queued summary, a command's output.
+    Note { text: Redacted },
+    /// The model's reasoning. It is sent back only through `replay`.
+    Thinking {
+        text: Redacted,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
+    },
+    /// What is stored of a [`ToolCall`]. `arguments` is the model's text, which need not be valid JSON.
+    Call { id: String, name: Redacted, arguments: Redacted },
+    /// The result of the call `id`, as the model sees it.
+    Result { id: String, text: Redacted, is_error: bool },
+}
+
+/// What a provider needs back unchanged with a block, such as a signature. It holds no readable
+/// text of the block, and means nothing to another wire format.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Replay {
+    /// The wire format that made it.
+    pub format: String,
+    pub data: Value,
+}
+
+impl Message {
+    /// A message that holds only words.
+    pub fn words(role: Role, text: Redacted) -> Self {
+        Self { role, blocks: vec![Block::Text { text, replay: None }] }
+    }
+
+    /// The words of the user or the model, without notes, thinking or tool blocks.
+    pub fn text(&self) -> Redacted {
+        Redacted::join(
+            self.blocks.iter().filter_map(|block| match block {
+                Block::Text { text, .. } => Some(text),
+                _ => None,
+            }),
+            "\n",
+        )
+    }
+
+    /// The id, tool and arguments of each call in this message.
+    pub fn calls(&self) -> impl Iterator<Item = (&str, &Redacted, &Redacted)> {
+        self.blocks.iter().filter_map(|block| match block {
+            Block::Call { id, name, arguments } => Some((id.as_str(), name, arguments)),
+            _ => None,
+        })
+    }
+}

@@ -1,0 +1,125 @@
+//! The steps of a compaction that need no model. Each takes text out, and leaves a handle to read it by.
+
+use std::cmp::Reverse;
+use std::collections::{HashMap, HashSet};
+
+use super::{BlockIndex, ResultInfo, Window};
+use crate::secrets::{Hex, Redacted, joined};
+use crate::transcript::{Block, Message, Role, tokens};
+
+/// A shorter text costs little more than the line that would replace it.
+const MIN_SWAP_BYTES: usize = 200;
+
+/// Keeps the text that a compaction takes out, where the `retrieve` tool can read it.
+pub trait Archive {
+    type Error;
+
+    /// Stores a text and gives its handle.
+    fn keep(&self, text: &Redacted) -> Result<String, Self::Error>;
+    /// Whether the text of a handle is still stored.
+    fn has(&self, handle: &str) -> bool;
+}
+
+/// Sizes in tokens.
+#[derive(Clone, Copy)]
+pub struct Goal {
+    pub target: u64,
+    /// The last result that the model has not yet seen is taken out only above this size.
+    pub ceiling: u64,
+}
+
+impl Window {
+    /// Moves each text that is pointed to into its latest pointer, and leaves a handle in the
+    /// earlier places. No pointer remains, so the later steps cannot remove the target of one.
+    pub fn resolve_pointers<A: Archive>(&mut self, archive: &A) -> Result<(), A::Error> {
+        let mut handles: HashMap<Redacted, String> = HashMap::new();
+        let mut moved = HashSet::new();
+        for index in self.results(0..self.messages.len()).into_iter().rev() {
+            let part = self.part(index);
+            if let Some(whole) = part.points_to.as_ref().filter(|whole| !handles.contains_key(whole)) {
+                handles.insert(whole.clone(), archive.keep(whole)?);
+            }
+            let whole = part.points_to.as_ref().unwrap_or(&part.text);
+            let Some(handle) = handles.get(whole).cloned() else { continue };
+            let text = if moved.insert(handle.clone()) { whole.clone() } else { stub(&handle) };
+            self.put(index, text, handle);
+        }
+        Ok(())
+    }
+
+    /// Swaps every result in the first `count` messages for its handle.
+    pub fn swap_old_results<A: Archive>(&mut self, count: usize, archive: &A) -> Result<(), A::Error> {
+        self.results(0..count).into_iter().try_for_each(|index| self.swap_for_handle(index, archive))
+    }
+
+    /// Swaps the remaining results until the target is met: oldest first, and then the largest of
+    /// those that the model has not yet seen.
+    pub fn swap_recent_results<A: Archive>(&mut self, goal: Goal, archive: &A) -> Result<(), A::Error> {
+        let last = self.messages.len().saturating_sub(1);
+        let mut unseen = self.results(last..self.messages.len());
+        unseen.retain(|index| self.part(*index).text.len() >= MIN_SWAP_BYTES);
+        unseen.sort_by_key(|index| Reverse(self.part(*index).text.len()));
+        let smallest_unseen = unseen.pop();
+        for index in self.results(0..last).into_iter().chain(unseen) {
+            if self.size() <= goal.target {
+                break;
+            }
+            self.swap_for_handle(index, archive)?;
+        }
+        match smallest_unseen {
+            Some(index) if self.size() > goal.ceiling => self.swap_for_handle(index, archive),
+            _ => Ok(()),
+        }
+    }
+
+    /// For when the user's own messages fill the window. The oldest of those that a summary covers
+    /// go under a handle, until the size is `target`. The first and the latest always stay.
+    pub fn swap_old_prompts<A: Archive>(&mut self, target: u64, archive: &A) -> Result<(), A::Error> {
+        let Some(first) = self.messages.first() else { return Ok(()) };
+        let mut blocks = first.blocks.clone();
+        let prompts = blocks.iter().take_while(|block| matches!(block, Block::Text { .. })).count();
+        let mut excess = self.size().saturating_sub(target);
+        let mut end = 1;
+        while end + 1 < prompts && excess > 0 {
+            excess = excess.saturating_sub(tokens::count(&self.part((0, end)).text));
+            end += 1;
+        }
+        let removed = Redacted::join((1..end).map(|block| &self.part((0, block)).text), "\n\n");
+        if removed.len() < MIN_SWAP_BYTES {
+            return Ok(());
+        }
+        let handle = archive.keep(&removed)?;
+        let text =
+            joined!["[More of my earlier messages, which still apply: retrieve handle ", Hex(&handle), "]"];
+        // As the user's words, this line survives the next summary.
+        blocks.splice(1..end, [Block::Text { text, replay: None }]);
+        self.replace_start(1, Message { role: Role::User, blocks });
+        Ok(())
+    }
+
+    fn swap_for_handle<A: Archive>(&mut self, index: BlockIndex, archive: &A) -> Result<(), A::Error> {
+        let part = self.part(index);
+        if part.text.len() < MIN_SWAP_BYTES {
+            return Ok(());
+        }
+        // `gc` may have collected the original, and then the text in the window is all that is left.
+        let stored =
+            part.result.as_ref().and_then(|info| info.handle.clone()).filter(|handle| archive.has(handle));
+        let handle = stored.map_or_else(|| archive.keep(&part.text), Ok)?;
+        self.put(index, stub(&handle), handle);
+        Ok(())
+    }
+
+    fn put(&mut self, index: BlockIndex, text: Redacted, handle: String) {
+        let about = self.part(index).label.clone();
+        self.replace_result(
+            index,
+            text,
+            ResultInfo { call: None, about, handle: Some(handle), may_point: false },
+        );
+    }
+}
+
+fn stub(handle: &str) -> Redacted {
+    joined!["[Output removed to save room: retrieve handle ", Hex(handle), "]"]
+}

@@ -1,0 +1,210 @@
+//! The window: what of a conversation the next request holds, and how large each part of it is.
+//!
+//! It is computed from the stored messages, which never change. A result that repeats an earlier one
+//! becomes a pointer to it, and a compaction takes old text out. No store and no model is used here.
+
+mod compact;
+mod part;
+#[cfg(test)]
+mod tests;
+
+use std::ops::Range;
+
+pub use compact::{Archive, Goal};
+pub use part::{Part, PartSource, ResultInfo, label};
+
+use crate::secrets::{Redacted, joined};
+use crate::transcript::{Block, Message, Role};
+
+/// What a provider adds around a part, such as its role and a call's id.
+const FRAME_TOKENS: u64 = 24;
+/// The most that a provider's count is believed to exceed ours by.
+const MAX_SCALE: f64 = 2.0;
+
+/// The reason that reports give for a result that was sent as a pointer.
+pub const REPEATED_READ: &str = "repeated_read";
+
+/// How a pointer to an earlier result starts.
+pub const POINTER_START: &str = "[Unchanged: the same text as the result of ";
+
+/// The index of a message, and of a block in it.
+type BlockIndex = (usize, usize);
+
+/// Each message with the [`ResultInfo`] of each of its results. A compaction stores this, and
+/// [`Window::push`] makes the same window from it again.
+pub type Snapshot = Vec<(Message, Vec<ResultInfo>)>;
+
+#[derive(Clone, Default)]
+pub struct Window {
+    /// The schemas, then the system prompt: the order in which providers cache them.
+    preamble: Vec<Part>,
+    messages: Vec<Message>,
+    /// One for each block of each message.
+    parts: Vec<Vec<Part>>,
+    /// How many messages the last request held, and the provider's count for it.
+    measured: Option<(usize, u64)>,
+    /// The provider's count over ours, when the messages were last edited.
+    settled_scale: Option<f64>,
+}
+
+impl Window {
+    /// `tools` has the name and the definition of each tool.
+    pub fn set_preamble(&mut self, tools: impl Iterator<Item = (Redacted, Redacted)>, system: &Redacted) {
+        self.preamble.clear();
+        for (name, definition) in tools {
+            let mut part = Part::new(PartSource::Schemas, definition);
+            part.label = name;
+            self.preamble.push(part);
+        }
+        self.preamble.push(Part::new(PartSource::System, system.clone()));
+    }
+
+    /// Appends a message. `results` has an entry for each of its results.
+    pub fn push(&mut self, mut message: Message, results: Vec<ResultInfo>) {
+        let mut results = results.into_iter();
+        let mut parts = Vec::new();
+        for block in &mut message.blocks {
+            let (mut info, mut points_to) = (None, None);
+            if let Block::Result { text, .. } = block
+                && info.insert(results.next().unwrap_or_default()).may_point
+                && let Some(pointer) = pointer_to(text, self.parts().chain(&parts))
+            {
+                points_to = Some(std::mem::replace(text, pointer));
+            }
+            let mut part = Part::of_block(message.role, block, info);
+            part.points_to = points_to;
+            parts.push(part);
+        }
+        self.parts.push(parts);
+        self.messages.push(message);
+    }
+
+    /// Puts one message without results in place of the first `count`.
+    pub fn replace_start(&mut self, count: usize, message: Message) {
+        self.settle_scale();
+        let parts = message.blocks.iter().map(|block| Part::of_block(message.role, block, None));
+        self.parts.splice(..count, [parts.collect()]);
+        self.messages.splice(..count, [message]);
+    }
+
+    fn replace_result(&mut self, (message, block): BlockIndex, new_text: Redacted, info: ResultInfo) {
+        self.settle_scale();
+        let result = &mut self.messages[message].blocks[block];
+        if let Block::Result { text, .. } = result {
+            *text = new_text;
+        }
+        self.parts[message][block] = Part::of_block(Role::User, result, Some(info));
+    }
+
+    /// Providers bind thinking to the history before it, so it cannot outlive an edit.
+    pub fn drop_thinking(&mut self) {
+        self.settle_scale();
+        for (message, parts) in self.messages.iter_mut().zip(&mut self.parts) {
+            message.blocks.retain(|block| !matches!(block, Block::Thinking { .. }));
+            parts.retain(|part| part.source != PartSource::Thinking);
+        }
+    }
+
+    pub fn messages(&self) -> &[Message] {
+        &self.messages
+    }
+
+    /// Every part, in the order sent.
+    pub fn parts(&self) -> impl Iterator<Item = &Part> {
+        self.preamble.iter().chain(self.parts.iter().flatten())
+    }
+
+    fn part(&self, (message, block): BlockIndex) -> &Part {
+        &self.parts[message][block]
+    }
+
+    /// Where the results in these messages are, oldest first.
+    fn results(&self, messages: Range<usize>) -> Vec<BlockIndex> {
+        let blocks =
+            messages.flat_map(|message| (0..self.parts[message].len()).map(move |block| (message, block)));
+        blocks.filter(|index| self.part(*index).result.is_some()).collect()
+    }
+
+    pub fn snapshot(&self) -> Snapshot {
+        let mut snapshot = Snapshot::new();
+        for (message, parts) in self.messages.iter().zip(&self.parts) {
+            let mut message = message.clone();
+            for (block, part) in message.blocks.iter_mut().zip(parts) {
+                if let (Block::Result { text, .. }, Some(whole)) = (block, &part.points_to) {
+                    text.clone_from(whole);
+                }
+            }
+            snapshot.push((message, parts.iter().filter_map(|part| part.result.clone()).collect()));
+        }
+        snapshot
+    }
+
+    /// A bound on [`Self::size`] that needs no tokenizer, as no token is shorter than a byte.
+    pub fn size_at_most(&self) -> u64 {
+        self.parts().map(|part| part.text.len() as u64 + FRAME_TOKENS).sum()
+    }
+
+    /// The request's size as the provider is expected to count it.
+    pub fn size(&self) -> u64 {
+        self.scaled(counted(self.parts()))
+    }
+
+    /// The size of the schemas and the system prompt.
+    pub fn preamble_size(&self) -> u64 {
+        self.scaled(counted(&self.preamble))
+    }
+
+    /// The index from which the latest messages fit in `budget`. It never separates a call from its
+    /// result, and always includes the last exchange.
+    pub fn recent(&self, budget: u64) -> usize {
+        let budget = (budget as f64 / self.scale()) as u64;
+        let (mut size, mut start) = (0, None);
+        for (index, parts) in self.parts.iter().enumerate().rev() {
+            size += counted(parts);
+            if size > budget && start.is_some() {
+                break;
+            }
+            if parts.iter().all(|part| part.result.is_none()) {
+                start = Some(index);
+            }
+        }
+        start.unwrap_or(0)
+    }
+
+    /// Takes the provider's count for a request of the present messages.
+    pub fn measure(&mut self, input_tokens: u64) {
+        self.measured = Some((self.messages.len(), input_tokens));
+    }
+
+    pub fn forget_scale(&mut self) {
+        self.measured = None;
+        self.settled_scale = None;
+    }
+
+    /// Turns our count into the provider's.
+    pub fn scaled(&self, tokens: u64) -> u64 {
+        (tokens as f64 * self.scale()).ceil() as u64
+    }
+
+    fn scale(&self) -> f64 {
+        let Some((messages, theirs)) = self.measured else { return self.settled_scale.unwrap_or(1.0) };
+        let ours = counted(&self.preamble) + counted(self.parts[..messages].iter().flatten());
+        (theirs as f64 / ours.max(1) as f64).clamp(1.0, MAX_SCALE)
+    }
+
+    fn settle_scale(&mut self) {
+        self.settled_scale = Some(self.scale());
+        self.measured = None;
+    }
+}
+
+fn counted<'a>(parts: impl IntoIterator<Item = &'a Part>) -> u64 {
+    parts.into_iter().map(|part| part.tokens() + FRAME_TOKENS).sum()
+}
+
+/// A pointer to the first of the `earlier` results that has this text, if it saves at least half.
+fn pointer_to<'a>(text: &Redacted, earlier: impl Iterator<Item = &'a Part>) -> Option<Redacted> {
+    let target = earlier.filter(|part| part.text == *text).find_map(|part| part.result.as_ref())?;
+    let pointer = joined![POINTER_START, target.about, " above.]"];
+    (pointer.len() * 2 <= text.len()).then_some(pointer)
+}
