@@ -1,4 +1,4 @@
-//! The one check behind every file, host and command that a call reaches.
+//! Checks each access to a file, a network host or a command against the call's capability.
 
 mod network;
 
@@ -20,7 +20,7 @@ pub struct Refusal(String);
 /// What a call wants to do with a path.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Use {
-    /// See that it exists: also allowed for the folders that lead to a claimed path.
+    /// Only see that the path exists. This is also allowed for the ancestors of a claimed path.
     Pass,
     Read,
     ReadTree,
@@ -49,7 +49,8 @@ pub struct Capability {
     paths: Vec<(PathBuf, Use)>,
     denied: Vec<(PathBuf, bool)>,
     hosts: Vec<(HostPattern, bool)>,
-    /// When the call first met a file with several names. It needs at most one walk from then on.
+    /// When the call first met a file with several hard links. Checking such files walks the workspace, and
+    /// this time lets all later checks of the call reuse one walk.
     met_hard_link: OnceLock<Timestamp>,
 }
 
@@ -72,8 +73,8 @@ impl Capability {
         }
     }
 
-    /// Resolves the claims against the file system as it is now. One claim beyond the grants
-    /// refuses the whole call.
+    /// Resolves the claims against the file system as it is now. If any claim exceeds the grants, the whole
+    /// call is refused.
     pub fn with_claims(mut self, claims: &[Claim]) -> Result<Self, Refusal> {
         if claims.len() > MAX_CLAIMS {
             return Err(
@@ -81,7 +82,8 @@ impl Capability {
             );
         }
         self.denied = self.real_paths(&self.grants.deny, true);
-        // A cloned repository must not lead a grant such as `read:docs` outside with a link.
+        // A symbolic link in a cloned repository must not extend a grant such as `read:docs` to a path
+        // outside the workspace.
         let granted = self.real_paths(&self.grants.allow, false);
         for claim in claims {
             let resolved = match claim {
@@ -101,7 +103,7 @@ impl Capability {
         Ok(self)
     }
 
-    /// Where each file grant leads, and whether it is a `write`.
+    /// The real path of each file grant, and whether it is a `write` grant.
     fn real_paths(&self, grants: &[Grant], links_may_leave: bool) -> Vec<(PathBuf, bool)> {
         let root = self.workspace.root();
         let real = |grant: &Grant| {
@@ -153,7 +155,8 @@ impl Capability {
         &self.claims
     }
 
-    /// `read_only_holds` says whether the operating system can keep a command from writing.
+    /// What the scheduler needs to know of this call. `read_only_holds` says whether the operating system can
+    /// stop a read-only command from writing.
     pub fn footprint(&self, read_only_holds: bool) -> Footprint {
         let mut footprint = Footprint::default();
         for claim in &self.claims {
@@ -168,7 +171,7 @@ impl Capability {
         }
         for (path, used) in &self.paths {
             footprint.add_path(path, used.writes(), used.is_tree());
-            // A walk also obeys the ignore files above its start.
+            // A directory walk also reads the `.gitignore` files above the folder where it starts.
             for folder in path
                 .ancestors()
                 .skip(1)
@@ -181,8 +184,8 @@ impl Capability {
         footprint
     }
 
-    /// Resolves a guest's path from the real folder `base`, and checks it. Without `follow`, a
-    /// link at its end stands for itself.
+    /// Resolves a plugin's path from the real folder `base`, and checks it. Without `follow`, a symbolic link
+    /// in the last component is not followed.
     pub fn path(&self, base: &Path, path: &str, wanted: Use, follow: bool) -> Result<PathBuf, Refusal> {
         let real = self.resolve(base, path, wanted, follow)?;
         self.check(&real, wanted).map_err(|cause| self.refuse_path(path, wanted, cause))?;
@@ -194,17 +197,17 @@ impl Capability {
         self.check(real, wanted).map_err(|cause| self.refuse_path(&self.workspace.show(real), wanted, cause))
     }
 
-    /// Whether a real path may be used so. Walks ask this of every entry.
+    /// Whether the call may use a real path as `wanted`. Directory walks ask this for every entry.
     pub fn allows(&self, real: &Path, wanted: Use) -> bool {
         self.check(real, wanted).is_ok()
     }
 
-    /// Whether a real path is a folder that a write claim needs.
+    /// Whether a real path is a claimed write path or one of its parents, which the call may create.
     pub fn may_create_parent(&self, real: &Path) -> bool {
         self.paths.iter().any(|(path, used)| used.writes() && path.starts_with(real))
     }
 
-    /// Refuses a file with several names when one of them is protected. `changed` is its `ctime`.
+    /// Refuses a file with several hard links when one of them is protected. `changed` is its `ctime`.
     pub fn inode(&self, real: &Path, inode: (u64, u64), changed: i64) -> Result<(), Refusal> {
         if self.workspace.protects_inode(inode, changed, *self.met_hard_link.get_or_init(Timestamp::now)) {
             return Err(self.refuse_path(

@@ -1,4 +1,4 @@
-//! What a call says that it will touch.
+//! Claims: what a call declares, before it runs, that it will touch.
 
 use std::fmt;
 

@@ -1,4 +1,4 @@
-//! What the scheduler knows of a call: enough to tell whether two calls may overlap.
+//! A call's footprint: what the scheduler needs to tell whether two calls may run at the same time.
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
@@ -10,13 +10,14 @@ use super::HostPattern;
 pub struct Footprint {
     exclusive: bool,
     moves_links: bool,
-    /// Each with whether the call writes it.
+    /// Each resource, and whether the call writes to it.
     places: Vec<(Place, bool)>,
 }
 
 #[derive(Debug, Clone)]
 enum Place {
-    /// Lower case and ending in `/`. Folding case everywhere only orders a few calls needlessly.
+    /// Lower case and ending in `/`. Case is folded on every file system: on a case-sensitive one, the only
+    /// cost is that a few calls wait needlessly.
     Path(String),
     Inode(u64, u64),
     Host(HostPattern),
@@ -29,7 +30,8 @@ impl Footprint {
         Self { exclusive: true, moves_links: true, places: Vec::new() }
     }
 
-    /// Whether later calls must wait for this one before their paths can be resolved.
+    /// Whether the call may change symbolic links. If so, later calls must wait for it before their paths can
+    /// be resolved.
     pub fn moves_links(&self) -> bool {
         self.moves_links
     }
@@ -39,7 +41,8 @@ impl Footprint {
         let clash = |(a, a_writes): &(Place, bool)| {
             other.places.iter().any(|(b, b_writes)| (*a_writes || *b_writes) && a.overlaps(b))
         };
-        // Any path can lead through a link in a tree that is being changed.
+        // A call that writes a whole tree can change a link in it, and any other path may go through that
+        // link.
         let reroutes = |mover: &Self, user: &Self| {
             mover.moves_links && user.places.iter().any(|(place, _)| matches!(place, Place::Path(_)))
         };

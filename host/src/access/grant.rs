@@ -1,4 +1,4 @@
-//! What the user has allowed a plugin to claim.
+//! Grants: the lasting permissions that the user gave a plugin. They limit what its calls can claim.
 
 use std::fmt;
 use std::str::FromStr;
@@ -56,7 +56,7 @@ impl FromStr for Grant {
     type Err = BadGrant;
 
     fn from_str(text: &str) -> Result<Self, BadGrant> {
-        // Grants are stored as text, so one that would be read back as another is refused.
+        // Grants are stored as text, so refuse one whose printed form would parse as a different grant.
         let grant = Self::read(text)?;
         match Self::read(&grant.to_string()) {
             Ok(stored) if stored == grant => Ok(grant),

@@ -1,6 +1,12 @@
-//! What a call may touch: claims, grants, protected paths, conflicts and standing rules.
+//! Decides what a tool call may touch, and which calls may run at the same time.
 //!
-//! Capability = the plugin's grant ∩ this call's claims − protected paths.
+//! - A *grant* is a lasting permission that the user gave a plugin, such as `read:src`.
+//! - A *claim* is what one call declares, before it runs, that it will touch, such as `read(src/lib.rs)`.
+//! - A *protected path*, such as `.env`, is closed to plugins whatever their grants.
+//! - A *capability* is what one call may really touch: its claims, within the plugin's grants, minus the
+//!   protected paths.
+//! - A *footprint* is the part of a capability that the scheduler needs to find conflicts between calls.
+//! - A *rule* in the config allows or denies calls without asking the user.
 
 mod capability;
 mod claim;

@@ -16,7 +16,7 @@ pub struct HostPattern {
 #[derive(Debug, Clone, PartialEq, Eq)]
 enum Hosts {
     Any,
-    /// With its leading dot.
+    /// Any subdomain, as in `*.example.com`. Holds the suffix with its leading dot.
     Below(String),
     Name(String),
     Range(IpNet),

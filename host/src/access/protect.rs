@@ -1,4 +1,4 @@
-//! The workspace, and the paths that no grant reaches.
+//! The workspace (the folder that tools work in) and its protected paths, which no grant can open.
 
 use std::borrow::Cow;
 use std::collections::HashSet;
@@ -15,7 +15,8 @@ use crate::system::{resolve, resolve_parent};
 
 /// How far a file system may round a change time down.
 const TIME_GRAIN_S: i64 = 2;
-/// Moving a folder can protect the files in it, and leaves their change times alone.
+/// How long a walk's result may be reused. It must expire, because moving a folder can make the files in it
+/// protected without changing their `ctime`.
 const WALK_KEPT_S: i64 = 30;
 
 /// The folder that tools work in, with its protections.
@@ -23,9 +24,9 @@ const WALK_KEPT_S: i64 = 30;
 pub struct Workspace {
     root: PathBuf,
     key: String,
-    /// cofferdam's home and cache, which no pattern can lift.
+    /// cofferdam's home and cache. No `!` pattern in the config can unprotect them.
     own: Vec<PathBuf>,
-    /// Names the user's credentials. It is asked only when a path leaves the workspace.
+    /// Lists the user's credential paths. It is called only when a path is outside the workspace.
     credentials: fn() -> Vec<PathBuf>,
     real_credentials: OnceLock<Vec<PathBuf>>,
     protect: Option<Gitignore>,
@@ -44,7 +45,7 @@ pub struct HoldsOwnFiles {
     own: PathBuf,
 }
 
-/// The device and inode of each protected file.
+/// The result of one walk of the workspace: the device and inode of each protected file.
 #[derive(Debug)]
 struct Walk {
     started: Timestamp,
@@ -125,8 +126,8 @@ impl Workspace {
         }
     }
 
-    /// Whether a path may not be read, or with `write` may not be written. Letter case never
-    /// matters here, so that a file system that folds it offers no second spelling.
+    /// Whether a path may not be read or, with `write`, may not be written. The check ignores case, so that
+    /// another spelling cannot bypass it on a case-insensitive file system.
     pub fn protects(&self, path: &Path, write: bool) -> bool {
         // `/proc` shows the host's own environment and memory.
         if path.starts_with("/proc") || self.own.iter().any(|own| starts_with_folded(path, own)) {
@@ -151,7 +152,8 @@ impl Workspace {
         decide(&self.protect, &secret) || write && decide(&self.protect_write, &steers)
     }
 
-    /// Each credential's own name and where it leads: it may be a link, or lie behind one.
+    /// Two real paths for each credential, which may be a symbolic link or lie behind one: the entry itself
+    /// and its target.
     fn real_credentials(&self) -> &[PathBuf] {
         let real = |path: &PathBuf| [resolve_parent(&self.root, path), resolve(&self.root, path)];
         self.real_credentials.get_or_init(|| (self.credentials)().iter().flat_map(real).flatten().collect())
@@ -159,8 +161,9 @@ impl Workspace {
 
     /// Whether the file with this device and inode had a protected name at the time `asked`.
     ///
-    /// Finding out walks the whole workspace, so ask only about files with several names. A new name
-    /// or new content moves a file's change time, `changed`, so a walk since then still holds.
+    /// Finding out walks the whole workspace, so ask only about files with several hard links. A new link or
+    /// new content updates a file's `ctime`, passed as `changed`, so a walk that started after that time can
+    /// be reused.
     pub fn protects_inode(&self, inode: (u64, u64), changed: i64, asked: Timestamp) -> bool {
         let mut latest = self.latest_walk.lock().unwrap_or_else(PoisonError::into_inner);
         let now = Timestamp::now();

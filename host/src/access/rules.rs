@@ -1,4 +1,4 @@
-//! Standing allow and deny rules, as pure decisions.
+//! Evaluates the config's allow and deny rules. These are pure functions of the rules and a call's claims.
 
 use std::path::{Path, PathBuf};
 
@@ -8,7 +8,8 @@ use super::{Claim, Command, HostPattern, ShellLine};
 
 const MAX_PATH_BYTES: usize = 1024;
 
-/// A standing rule. It matches a call when every field that is set matches.
+/// An allow or deny rule. For an allow rule, every field that is set must match. A deny rule with `path` or
+/// `host` blocks that path or host whatever else is set; only `tool` narrows it.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Rule {
@@ -51,8 +52,8 @@ impl Rule {
     }
 }
 
-/// A rule's text without what copying it from a page or a word processor adds: no-break spaces,
-/// invisible characters and curly quotes.
+/// Normalises text that was pasted from a web page or a word processor: removes invisible characters, and
+/// turns no-break spaces and curly quotes into their ASCII forms.
 fn as_meant(text: &str) -> String {
     let plain = text.chars().filter_map(|c| match c {
         '\u{ad}'
@@ -117,7 +118,7 @@ pub fn allow(rules: &[Rule], tool: &str, claims: &[Claim], claim: Option<&Claim>
     if rules.clone().any(|rule| rule.command.is_none() || rule.command.as_ref() == Some(&command.line)) {
         return true;
     }
-    // A rule that names several commands allows only that very line.
+    // A rule that names several commands is no prefix: it allows only the exact line, checked above.
     let prefixes: Vec<_> = rules
         .map(|rule| ShellLine::split(&as_meant(rule.command.as_deref().unwrap_or_default())))
         .filter(|prefix| prefix.is_simple && prefix.commands.len() == 1)

@@ -1,4 +1,5 @@
-//! Splits a shell line into commands and words. Rules, routes and hooks all read a line through this.
+//! Splits a shell line into commands and words. Approval rules, transformer routes and the agent hook all use
+//! this one parser.
 
 /// Redirections that neither read nor change a file.
 const HARMLESS_REDIRECTIONS: [&str; 3] = [" 2>&1", " 2>/dev/null", " >/dev/null"];

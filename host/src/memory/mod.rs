@@ -1,4 +1,5 @@
-//! What the agent keeps across sessions: digests of closed chats, and the export and import of sessions.
+//! What the agent keeps across sessions. When a chat is closed, a plugin called a *distiller* writes a
+//! summary of it, the *digest*. This module also exports and imports sessions.
 
 mod close;
 mod digest;

@@ -1,4 +1,5 @@
-//! Plugins: what each holds, which are installed with what grants, and loading them.
+//! Inspects, installs and loads plugins, which are WebAssembly components. It also records each plugin's
+//! *grants*, the permissions that the user gave it.
 
 mod bundled;
 mod examine;

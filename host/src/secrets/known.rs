@@ -1,4 +1,4 @@
-//! The redactor of a running host. It learns more secrets while calls run.
+//! The redactor that all calls of a process share. Secrets found while calls run are added to it.
 
 use std::sync::{Arc, PoisonError, RwLock};
 

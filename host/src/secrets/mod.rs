@@ -1,4 +1,7 @@
-//! Finds secrets, redacts them from text, and keeps those that the user stored.
+//! Finds secrets, redacts them from text, and keeps the secrets that the user has stored.
+//!
+//! To redact is to replace a secret with a marker such as `[REDACTED:token]`. The vault is the private folder
+//! that holds the values of `cofferdam secret set`.
 
 mod known;
 mod redact;

@@ -1,8 +1,9 @@
 //! The type of text that has been through redaction.
 //!
-//! There is no way from a `String` to a [`Redacted`] but through a [`Redactor`](super::Redactor). Such
-//! text can then be cut, and joined with more of it, with string literals and with numbers. The
-//! store reads back what it was given, through `FromSql` and `Deserialize`.
+//! Only a [`Redactor`](super::Redactor) can turn a `String` into a [`Redacted`], so no caller can forget to
+//! redact. Redacted text can then be sliced, and joined with other redacted text, string literals and
+//! numbers. `FromSql` and `Deserialize` exist so that the store can read back the redacted text that it was
+//! given.
 
 use std::fmt::{self, Write};
 use std::ops::{Deref, Range};
@@ -50,7 +51,7 @@ impl Joinable for u64 {}
 impl Joinable for usize {}
 
 impl Redacted {
-    /// The host's own words.
+    /// Wraps a string literal, which cannot contain a user's secret.
     pub fn fixed(text: &'static str) -> Redacted {
         Redacted(text.to_owned())
     }
@@ -89,7 +90,7 @@ impl Redacted {
         RedactedStr(&self.0)
     }
 
-    /// A copy of [`RedactedStr::slice`].
+    /// Like [`RedactedStr::slice`], but returns an owned copy.
     pub fn slice(&self, range: Range<usize>) -> Redacted {
         self.borrowed().slice(range).into()
     }
@@ -105,7 +106,7 @@ impl Redacted {
         joined![start, if start.len() < self.len() { "…" } else { "" }]
     }
 
-    /// The same, on one line with single spaces.
+    /// Like [`Self::head`], but on one line, with each run of white space as a single space.
     pub fn one_line(&self, bytes: usize) -> Redacted {
         Redacted::join(self.head(bytes).borrowed().words(), " ")
     }
@@ -123,7 +124,7 @@ impl Redacted {
 }
 
 impl<'a> RedactedStr<'a> {
-    /// The host's own words.
+    /// Wraps a string literal, which cannot contain a user's secret.
     pub const fn fixed(text: &'static str) -> Self {
         Self(text)
     }
@@ -143,8 +144,8 @@ impl<'a> RedactedStr<'a> {
         (Self(before), Self(after))
     }
 
-    /// The part that `pick` gives, such as [`str::trim`]. Its type lets it give nothing but a part of
-    /// the text, or a literal.
+    /// The substring that `pick` returns, such as [`str::trim`]. The lifetime bound lets `pick` return only a
+    /// part of the text or a literal, so the result is still redacted.
     pub fn part(self, pick: impl for<'t> FnOnce(&'t str) -> &'t str) -> Self {
         Self(pick(self.0))
     }

@@ -18,11 +18,12 @@ const MAX_ENV_FILE_BYTES: u64 = 16 << 20;
 #[derive(Default)]
 pub struct EnvFileSecrets {
     pub values: Vec<String>,
-    /// An env file that is over the limit, so that its values are not known.
+    /// Set when an env file is over the size limit, so that its values could not be read.
     pub too_large: Option<FileError>,
 }
 
-/// The values of `secret set`, of the variables with secret names, and of `more_variables`.
+/// The user's secrets: the values stored by `secret set`, the values of environment variables whose names
+/// suggest a secret, and the values of the variables named in `more_variables`.
 pub fn of_user(more_variables: &[String], vault: &Vault) -> Result<Vec<String>, VaultError> {
     let variables = std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
@@ -69,7 +70,7 @@ impl EnvFileSecrets {
             Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
                 self.too_large = Some(file_error("redact the values of", path)(cause));
             }
-            // A command cannot read it either.
+            // A file that cannot be read here cannot be printed by a command either.
             Err(_) => {}
         }
     }

@@ -1,5 +1,5 @@
-//! The private `vault/`: the values of `secret set`, and old file contents for `undo`. It is the one
-//! place in the home that holds unredacted text, and is never indexed, exported or shown.
+//! The vault: a private folder that holds the values of `secret set` and old file contents for `undo`. It is
+//! the only place in the home with unredacted text, and is never indexed, exported or shown.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -98,7 +98,7 @@ impl Vault {
             (true, true, true) => "printed nothing".to_owned(),
             (true, true, false) => return Ok((value, secret.header)),
         };
-        // What it printed before it failed may be the secret, and a trace would repeat it.
+        // The command's stdout may be the secret, and a shell trace would repeat it on stderr.
         let said = redactor.with_secrets([value]).redact(&String::from_utf8_lossy(&output.stderr));
         let words: Vec<_> = said.split_whitespace().collect();
         let last = words[words.len().saturating_sub(QUOTED_WORDS)..].join(" ");
@@ -111,7 +111,8 @@ impl Vault {
         // Not in the workspace, where a cloned repository could supply the program.
         command.args(["-c", line]).current_dir(&self.folder);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        // In a group without a session of its own, a prompt on the terminal would hang and not fail.
+        // Start a new session, so that a prompt on the terminal fails. In a background process group of the
+        // same session it would hang.
         let detach = || setsid().map(drop).map_err(io::Error::from);
         // SAFETY: `setsid` is async-signal-safe.
         unsafe { command.pre_exec(detach) };
@@ -119,7 +120,7 @@ impl Vault {
         let mut group = KillOnDrop(child.id().and_then(|id| Pid::from_raw(id.cast_signed())));
         let mut output = pin!(child.wait_with_output());
         if let Ok(finished) = tokio::time::timeout_at(deadline.into(), &mut output).await {
-            // It may have started an agent that keeps a login.
+            // Do not kill the group: the command may have started a daemon that caches a login.
             group.0.take();
             return Ok((finished?, true));
         }

@@ -1,4 +1,4 @@
-//! Bounds what is stored of one output, and marks the loss.
+//! Enforces the cap on the stored size of one output, and writes a marker that says what was lost.
 
 use std::sync::Arc;
 
@@ -11,7 +11,7 @@ use crate::spool::critical::Critical;
 /// How far past the cap a line may run, so that an ordinary one is not split.
 const GRACE: u64 = 4096;
 
-/// The size of the whole output, and what the cap took from it.
+/// The size of the whole output, and how much of it was dropped past the cap.
 #[derive(Default)]
 pub(super) struct Totals {
     pub bytes: u64,
@@ -26,7 +26,7 @@ pub(super) struct Cap {
     totals: Totals,
     /// The text so far ends within a line.
     is_in_line: bool,
-    /// The same, for the admitted text.
+    /// The admitted text (the part within the cap) ends within a line.
     admitted_in_line: bool,
     excess: Option<Sketcher>,
 }
@@ -61,7 +61,8 @@ impl Cap {
         admitted
     }
 
-    /// The text to store after all that was admitted.
+    /// Returns the totals, and the text to store after the admitted part: normally a loss marker, the
+    /// distinct critical lines and the tail.
     pub fn finish(self) -> (Redacted, Totals) {
         let mut totals = self.totals;
         totals.lines += u64::from(self.is_in_line);

@@ -1,4 +1,5 @@
-//! Turns a command's bytes into the text that a terminal would leave, without losing an error.
+//! Turns a command's bytes into the text that a terminal would show at the end: escape sequences and
+//! overwritten progress text are dropped. An overwritten critical line is kept.
 
 use std::mem;
 use std::sync::Arc;
@@ -7,9 +8,9 @@ use memchr::memchr3;
 
 use super::critical::Critical;
 
-/// A longer line is no progress text. It is passed on as it comes, and nothing overwrites it.
+/// A longer line cannot be a progress indicator, so it is passed on as it arrives and never overwritten.
 const MAX_HELD: usize = 64 * 1024;
-/// A title or a link that never ends swallows at most this many characters.
+/// An unterminated terminal title or hyperlink sequence swallows at most this many characters.
 const MAX_PAYLOAD: usize = 4096;
 
 /// Decodes UTF-8 that arrives in chunks. Invalid bytes become U+FFFD.
@@ -59,7 +60,7 @@ pub(super) struct Cleaner {
     is_long: bool,
     /// The cursor went back, so more text on this line replaces it.
     is_rewound: bool,
-    /// It went back by `\r`, which stays if `\n` follows.
+    /// The cursor went back because of `\r`, which is kept if `\n` follows.
     has_return: bool,
 }
 
@@ -132,7 +133,8 @@ impl Cleaner {
         }
     }
 
-    /// Whether `next` belongs to the sequence. A line's end never does, so a broken one hides no line.
+    /// Whether `next` belongs to the sequence. A line end never does, so an unterminated sequence cannot hide
+    /// the following lines.
     fn continue_escape(&mut self, escape: Escape, next: char) -> bool {
         let (following, belongs) = match (escape, next) {
             (Escape::Payload(_), '\x07') => (None, true),

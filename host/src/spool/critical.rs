@@ -1,5 +1,5 @@
-//! Decides which lines must not vanish (errors, failures, panics, closing summaries), and which of
-//! them are repeats of one another.
+//! Identifies critical lines: errors, failures, panics and closing summaries, which must not be lost when
+//! output is shortened. Lines that repeat one message share a hash, called their signature.
 
 mod rules;
 #[cfg(test)]

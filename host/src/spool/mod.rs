@@ -1,5 +1,11 @@
-//! Takes an output of any length, in bounded memory, and makes it an [`Original`]: decoded, cleaned
-//! and redacted, with its start in memory and the rest on disk.
+//! Collects a tool's or a command's output, of any length, in bounded memory.
+//!
+//! - A *spool* ([`Spool`]) receives the output as it arrives, and decodes, cleans and redacts it.
+//! - The *original* ([`Original`]) is the finished text, before it is shortened for the model. Its start is
+//!   in memory and the rest is on disk.
+//! - A *handle* is the short id by which a stored original is read back.
+//! - A *critical line* reports an error or sums up a run, so shortening must show it or count it.
+//! - The *cap* is the limit on the stored size of one output.
 
 mod cap;
 mod clean;
@@ -24,14 +30,14 @@ use original::Recorder;
 pub use rows::Rows;
 use storage::Storage;
 
-/// A large push is worked through in steps, so that no stage holds a copy of all of it.
+/// A large input is processed in chunks of this size, so that no stage holds a copy of all of it.
 const STEP: usize = 64 * 1024;
 
-/// Where an original is written. Dropping it without `commit` must leave nothing behind.
+/// The file on disk that an original is written to. Dropping it without `commit` must leave nothing behind.
 pub trait Spill: Send {
     /// Adds text at the end.
     fn append(&mut self, text: &Redacted) -> io::Result<()>;
-    /// Waits for the disk, which is most of the cost of `commit`.
+    /// Flushes the text to disk, which is most of the cost of `commit`.
     fn sync(&mut self) -> io::Result<()>;
     /// Makes the text durable, and gives its handle.
     fn commit(self: Box<Self>) -> io::Result<String>;
@@ -57,7 +63,7 @@ type OpenSpill = Box<dyn FnOnce() -> io::Result<Box<dyn Spill>> + Send>;
 pub struct SpoolSetup {
     /// Redacts the text before anything else sees it.
     pub redactor: Arc<Redactor>,
-    /// Picks the lines that survive overwriting and the cap.
+    /// Identifies critical lines, which are kept even when a `\r` overwrites them or they are past the cap.
     pub critical: Arc<Critical>,
     /// Only redact: keep colour codes and overwritten text.
     pub verbatim: bool,

@@ -1,4 +1,5 @@
-//! A finished output: its start in memory, a sketch of the rest, and the way to store it.
+//! A finished output (an original): its start in memory, a sketch of the rest (see `sketch`), and the means
+//! to store it.
 
 use std::io;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -10,7 +11,7 @@ use super::storage::Storage;
 use crate::secrets::{Redacted, RedactedStr, joined};
 use crate::spool::critical::Critical;
 
-/// The most that a transformer is given.
+/// How much of an output's start stays in memory. A transformer sees only this much.
 pub(super) const IN_MEMORY_BYTES: usize = 4 * 1024 * 1024;
 const SAMPLE_START: usize = 8 * 1024;
 const SAMPLE_END: usize = 2 * 1024;
@@ -119,7 +120,7 @@ impl Original {
         joined![start, "\n", end]
     }
 
-    /// Does the slow part of [`Self::store`], and leaves nothing behind if that is never called.
+    /// Writes and syncs the file ahead of [`Self::store`]. If `store` is never called, the file is removed.
     pub fn prepare_to_store(&self) {
         self.written().sync();
     }

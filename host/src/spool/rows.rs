@@ -1,7 +1,7 @@
-//! The lines of an original that are in memory, and so can be shown.
+//! Indexes the lines of an original that are in memory, which are the only ones that can be shown.
 //!
-//! A row is such a line's place among them, from 0. In the original's start, row `n` is line `n + 1`.
-//! Beyond it, only the distinct critical lines and the tail have rows.
+//! A *row* is an index into those lines, counted from 0. Within the original's start, row `n` is line `n +
+//! 1`. Past the start, only the distinct critical lines and the tail have rows.
 
 use super::sketch::{Line, Sketch};
 use crate::secrets::{Redacted, RedactedStr};
@@ -120,12 +120,12 @@ impl<'a> Rows<'a> {
         self.index.critical_total
     }
 
-    /// The rows that follow one another from the first line on.
+    /// The rows of the unbroken run of lines that starts at the first line.
     pub fn head(self) -> impl Iterator<Item = usize> {
         (0..self.count()).take_while(move |&row| self.number(row) == row as u64 + 1)
     }
 
-    /// The rows that precede one another from the last line back.
+    /// The rows of the unbroken run of lines that ends at the last line, in reverse order.
     pub fn tail(self) -> impl Iterator<Item = usize> {
         (0..self.count())
             .rev()

@@ -1,4 +1,5 @@
-//! What is remembered of text that is too long to hold: its size, its distinct critical lines, its tail.
+//! A *sketch* summarises text that is too long to keep in memory. It holds the text's size, its distinct
+//! critical lines and its tail.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -30,7 +31,7 @@ pub(super) struct Sketcher {
     line_bytes: usize,
 }
 
-/// Lines count from the start of the sketched text.
+/// The summary of a text. Line numbers count from the start of that text.
 #[derive(Default)]
 pub(super) struct Sketch {
     pub bytes: u64,

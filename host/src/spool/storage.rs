@@ -1,4 +1,5 @@
-//! The life of a spill: opened late, written, committed once. A failure is kept until it is asked for.
+//! The state of an original's file: opened on first use, written, and committed once. An I/O error is
+//! remembered and returned by `commit`.
 
 use std::{io, mem};
 

@@ -1,4 +1,5 @@
-//! The source of truth: one SQLite file, and the stored originals beside it.
+//! The store: one SQLite file, and beside it the *originals*, the full texts of outputs that were
+//! shortened. It is the source of truth for sessions, calls and file changes.
 
 mod artifacts;
 mod calls;

@@ -1,4 +1,4 @@
-//! Counts, sizes and quoted text, shortened as people read them.
+//! Formats counts and sizes for messages, and shortens the long lines that error messages quote.
 
 use std::fmt;
 
@@ -36,7 +36,7 @@ pub fn clip_lines(message: impl ToString) -> String {
         if line.len() <= QUOTED_LINE_BYTES {
             return line.to_owned();
         }
-        // The end of a line says what was expected.
+        // Keep both ends, because parsers put what they expected at the end of the line.
         let start = &line[..line.floor_char_boundary(QUOTED_LINE_BYTES / 2)];
         let end = &line[line.ceil_char_boundary(line.len() - QUOTED_LINE_BYTES / 2)..];
         format!("{start}…{end}")

@@ -1,5 +1,5 @@
-//! Child processes that are this same program: the compiler for strangers' components, and the
-//! subreaper for commands.
+//! Starts this same executable as a child process. There are two such jobs: compiling an untrusted component,
+//! and supervising a shell command (the reaper of the `command` module).
 
 use std::ffi::OsString;
 use std::io;
@@ -9,8 +9,8 @@ use std::sync::atomic::{AtomicBool, Ordering};
 const MARK: &str = "--cofferdam-child";
 static READY: AtomicBool = AtomicBool::new(false);
 
-/// The job that this process was started for, with its arguments. `None` in any other process,
-/// which may then start children.
+/// If this process was started by [`command`], returns its job name and arguments. Otherwise returns `None`,
+/// and from then on [`command`] may be used.
 pub fn job() -> Option<(OsString, Vec<OsString>)> {
     let mut args = std::env::args_os().skip(1);
     if args.next().is_some_and(|first| first == MARK) {

@@ -1,4 +1,5 @@
-//! Where cofferdam keeps its files, and the locks that processes share there.
+//! Locates cofferdam's data folders, and provides the file locks that its processes share. "The home" is
+//! cofferdam's own folder (config, store and vault), not the user's `$HOME`.
 
 use std::fs::File;
 use std::io;
@@ -17,7 +18,8 @@ pub struct Home {
 }
 
 impl Home {
-    /// Takes each folder from the argument, else its variable, else the platform. Creates nothing.
+    /// Each folder comes from the argument if given, else from `COFFERDAM_HOME` or `COFFERDAM_CACHE`, else
+    /// from the platform's default. Creates nothing.
     pub fn locate(root: Option<PathBuf>, cache: Option<PathBuf>) -> Result<Self, FileError> {
         let choose = |given: Option<PathBuf>, variable: &str, usual: fn(&dyn BaseStrategy) -> PathBuf| {
             let named =
@@ -42,8 +44,8 @@ impl Home {
         self.root.join("config.toml")
     }
 
-    /// The files and folders in the home and the cache that belong to another user, as they do after
-    /// `sudo cofferdam`. Writing to them fails. Of a folder, nothing inside is listed.
+    /// The files and folders in the home and the cache that belong to another user, as they do after `sudo
+    /// cofferdam`. Writing to them fails. When a folder is listed, its contents are not.
     pub fn owned_by_others(&self) -> Vec<PathBuf> {
         let user = rustix::process::geteuid().as_raw();
         let mut found = Vec::new();
@@ -65,7 +67,7 @@ impl Home {
         found
     }
 
-    /// The lock file that stands for `key`, such as a session or a job, among processes.
+    /// Opens the lock file for `key`, which names what is locked, such as a session or a job.
     pub fn lock_file(&self, key: &str) -> Result<File, FileError> {
         let folder = self.root.join("locks");
         let path = folder.join(&sha256(key.as_bytes())[..32]);
@@ -80,7 +82,7 @@ impl Home {
         Ok(file)
     }
 
-    /// Takes the lock `key`, or gives `None` when another holds it.
+    /// Takes the lock `key` without waiting. Returns `None` if it is already held.
     pub fn try_lock(&self, key: &str) -> Result<Option<File>, FileError> {
         let file = self.lock_file(key)?;
         match file.try_lock() {

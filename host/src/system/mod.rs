@@ -1,5 +1,5 @@
-//! What every other module needs from the operating system: files, paths, child processes, HTTP,
-//! time, and counts and sizes as people read them.
+//! Thin wrappers around the operating system that every other module uses: files, paths, child processes,
+//! HTTP and time. It also formats counts and sizes for messages.
 
 mod amounts;
 pub mod child;
@@ -19,7 +19,7 @@ pub use paths::{real_path, resolve, resolve_parent};
 pub use pattern::{Pattern, PatternError};
 pub use text::{Text, read_optional, read_own_file, read_text, read_text_file};
 
-/// Runs work that blocks on a thread meant for that, so that the async runtime keeps going.
+/// Runs `work` on Tokio's blocking thread pool, so that it does not stall the async runtime.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {
     tokio::task::spawn_blocking(work)
         .await

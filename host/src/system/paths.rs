@@ -1,4 +1,4 @@
-//! From a path as written to the real path that it leads to.
+//! Resolves paths. A "real" path is absolute and contains no symbolic link, `.` or `..`.
 
 use std::ffi::OsString;
 use std::io;
@@ -41,7 +41,7 @@ pub fn resolve(base: &Path, path: &Path) -> io::Result<PathBuf> {
     Ok(real)
 }
 
-/// Like [`resolve`], but a link at the very end stands for itself.
+/// Like [`resolve`], but does not follow a symbolic link in the last component.
 pub fn resolve_parent(base: &Path, path: &Path) -> io::Result<PathBuf> {
     match (path.parent(), path.components().next_back()) {
         (Some(parent), Some(Component::Normal(name))) => Ok(resolve(base, parent)?.join(name)),

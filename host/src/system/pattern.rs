@@ -1,8 +1,8 @@
-//! A regular expression from the user's config, compiled only as far as a text needs.
+//! A regular expression from the user's config, compiled lazily.
 //!
-//! Compiling a repeated Unicode class such as `\w{32}` takes longer than a whole tool call, and every
-//! command would pay for it at its start. So a text is tested in three steps, cheapest first: for
-//! the literal start of the pattern, against a rough form of it, and against the pattern itself.
+//! Compiling a repeated Unicode class such as `\w{32}` takes longer than a whole tool call, and every command
+//! would pay that at startup. So a text is tested in three steps, cheapest first: a search for the pattern's
+//! literal prefixes, a "rough" regex with simplified Unicode classes, and the exact regex.
 
 use std::ops::Range;
 use std::sync::OnceLock;
@@ -14,7 +14,7 @@ use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind, Re
 
 /// The most characters and classes that a pattern may have once its repetitions are written out.
 const MAX_PARTS: u64 = 200_000;
-/// With more possible starts than this, looking for each costs more than it saves.
+/// With more literal prefixes than this, searching for each costs more than it saves.
 const MAX_PREFIXES: usize = 8;
 
 #[derive(Debug, thiserror::Error)]
@@ -32,7 +32,7 @@ pub struct Pattern {
     prefixes: Vec<Vec<u8>>,
     /// The same as the pattern on ASCII text. On other text it matches at least as much.
     rough: OnceLock<Regex>,
-    /// `None` when it is too large to compile, and the rough form stands in.
+    /// `None` when the exact regex is too large to compile; `rough` is then used instead.
     exact: OnceLock<Option<Regex>>,
 }
 
@@ -79,7 +79,8 @@ impl Pattern {
     }
 }
 
-/// The pattern, in which each class that has any character beyond ASCII has them all.
+/// Widens each class that contains a non-ASCII character to contain all of them, which is much cheaper to
+/// compile.
 fn roughen(syntax: &Hir) -> Hir {
     let each = |parts: &[Hir]| parts.iter().map(roughen).collect();
     match syntax.kind() {

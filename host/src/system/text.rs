@@ -13,7 +13,7 @@ use super::{FileError, file_error};
 
 /// The limit for files that only cofferdam writes.
 const MAX_OWN_FILE_BYTES: u64 = 256 << 20;
-/// More lines than this that cannot be decoded are not told apart from the rest.
+/// At most this many undecodable lines are recorded. Any further ones count as decoded.
 const MAX_UNDECODABLE_LINES: usize = 100_000;
 
 /// A decoded text, and what is needed to write it back in the form in which it was saved.
@@ -57,7 +57,7 @@ pub fn read_text(input: impl Read, max_bytes: u64) -> io::Result<Text> {
     let (content, encoding, has_errors) = UTF_8.decode(&bytes);
     let undecodable_lines = match has_errors {
         false => Vec::new(),
-        // A UTF-8 file may also hold U+FFFD itself, so the bytes are what tells.
+        // A UTF-8 file may contain a genuine U+FFFD, so check the bytes and not the decoded text.
         true if encoding == UTF_8 => {
             numbers_where(bytes.split(|byte| *byte == b'\n').map(|line| str::from_utf8(line).is_err()))
         }
@@ -88,12 +88,12 @@ pub fn read_own_file(path: &Path) -> Result<Option<String>, FileError> {
 }
 
 impl Text {
-    /// Stands for a file that does not exist yet.
+    /// An empty text, used for a file that does not exist yet.
     pub fn empty() -> Self {
         Self { content: String::new(), marked: None, undecodable_lines: Vec::new() }
     }
 
-    /// [`read_text`] of a file. One that is too large is refused without being read.
+    /// Calls [`read_text`] on a file. A file over `max_bytes` is refused without being read.
     pub fn open(path: &Path, max_bytes: u64) -> io::Result<Self> {
         let file = File::open(path)?;
         if file.metadata()?.len() > max_bytes {
@@ -123,7 +123,7 @@ impl Text {
         self.undecodable_lines.binary_search(&line).is_err()
     }
 
-    /// The content for a reader that goes on despite damage: with LF line ends, and without NULs.
+    /// The content with LF line ends and without NULs, for callers that tolerate a damaged file.
     pub fn plain(&self) -> String {
         self.content.replace('\0', "").replace("\r\n", "\n")
     }
@@ -134,9 +134,9 @@ impl Text {
         [self.encode(mark), self.encode(content)].concat()
     }
 
-    /// The bytes that add `text` to the end of this file.
+    /// Encodes `text` for appending to this file, in the file's encoding and with its line ends.
     pub fn encode(&self, text: &str) -> Vec<u8> {
-        // In a file with both kinds of line end, each line that was kept keeps its own.
+        // Convert only if the whole file uses CRLF, so that in a mixed file each line keeps its own ending.
         let all_crlf = self.content.matches("\r\n").count() == self.content.matches('\n').count();
         let text = if all_crlf && self.content.contains('\n') {
             text.replace("\r\n", "\n").replace('\n', "\r\n")

@@ -5,9 +5,11 @@ use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 
 pub const DAY_MS: i64 = 86_400_000;
-/// In 1973. A smaller number is a year, a date such as `20260131` or a spreadsheet's count of days.
+/// The smallest number read as seconds since the epoch (a time in 1973). A smaller number is more likely a
+/// year, a date such as `20260131` or a spreadsheet's count of days.
 const MIN_SECONDS: f64 = 1e8;
-/// As seconds this is past the year 5000, and as milliseconds it is in 1973.
+/// Numbers from here up are read as milliseconds. As seconds this would be past the year 5000; as
+/// milliseconds it is in 1973.
 const MIN_MILLISECONDS: f64 = 1e11;
 
 /// The present time.

@@ -16,12 +16,13 @@ pub fn prepare_tls() {
 pub fn client(url: &Url) -> reqwest::ClientBuilder {
     prepare_tls();
     let builder = reqwest::Client::builder().user_agent(concat!("cofferdam/", env!("CARGO_PKG_VERSION")));
-    // A proxy would take this machine for its own, and would read the credentials.
+    // Bypass proxies for local URLs: a proxy would resolve `localhost` to itself, and would see the
+    // credentials.
     let is_local = is_loopback(url) || url.domain().is_some_and(|name| name.ends_with(".localhost"));
     if is_local { builder.no_proxy() } else { builder }
 }
 
-/// Whether `url` names this machine, whatever a name server says.
+/// Whether `url` is `localhost` or a loopback address. No DNS lookup is made.
 pub fn is_loopback(url: &Url) -> bool {
     match url.host() {
         Some(Host::Domain(name)) => name == "localhost",

@@ -9,7 +9,7 @@ use super::clip_lines;
 
 /// The parser's work for each token grows with the number of open brackets.
 const MAX_BRACKETS: usize = 4096;
-/// The most that a document may hold once each alias stands for its value: its bytes of text, and
+/// The largest size of a document after its aliases are expanded, counted as its bytes of text plus
 /// `VALUE_BYTES` for each value.
 const MAX_EXPANDED_BYTES: usize = 4 << 20;
 const VALUE_BYTES: usize = 16;

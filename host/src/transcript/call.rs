@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use crate::secrets::{Redacted, Redactor};
 
-/// The arguments that say most about a call, best first.
+/// The argument names that best summarise a call, in order of preference.
 const SUMMARY_KEYS: [&str; 6] = ["command", "pattern", "query", "url", "path", "handle"];
 const SUMMARY_CHARS: usize = 200;
 
@@ -35,7 +35,7 @@ pub enum ArgumentsError {
 }
 
 impl ToolCall {
-    /// A call that no model has given an id.
+    /// A call with a generated id, for calls that do not come from a model.
     pub fn new(name: impl Into<String>, arguments: Arguments) -> Self {
         Self { id: format!("c{:08x}", fastrand::u32(..)), name: name.into(), arguments }
     }
@@ -60,7 +60,7 @@ impl Arguments {
         Self::of_valid_json(value, &text, redactor)
     }
 
-    /// Arguments that are recorded, and that no tool gets.
+    /// Arguments that cannot be passed to a tool, because of `cause`. They are still recorded.
     pub fn unusable(text: &str, cause: ArgumentsError, redactor: &Redactor) -> Self {
         let redacted = redactor.redact_json(text);
         Self { value: Err(cause), summary: summarise(&Value::Null, &redacted), redacted }

@@ -50,8 +50,9 @@ pub enum Block {
     Result { id: String, text: Redacted, is_error: bool },
 }
 
-/// What a provider needs back unchanged with a block, such as a signature. It holds no readable
-/// text of the block, and means nothing to another wire format.
+/// Opaque data that must be sent back to the provider unchanged with a block, such as the signature of a
+/// thinking block. It holds none of the block's readable text, and only the wire format that made it can use
+/// it.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 pub struct Replay {
     /// The wire format that made it.

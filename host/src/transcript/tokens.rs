@@ -4,7 +4,8 @@ use std::sync::{Once, OnceLock};
 
 use tiktoken_rs::CoreBPE;
 
-/// The tokenizer is slow on a long unbroken run and panics on a huge one, so it gets short pieces.
+/// The tokenizer is slow on a long unbroken run of characters and panics on a huge one, so text is counted in
+/// pieces of at most this size.
 const PIECE_BYTES: usize = 1024;
 
 static TOKENIZER: OnceLock<&'static CoreBPE> = OnceLock::new();
@@ -16,7 +17,7 @@ fn tokenizer() -> &'static CoreBPE {
 /// Starts loading the tokenizer in the background.
 pub fn warm() {
     static STARTED: Once = Once::new();
-    // Without the thread, the first count loads it.
+    // If the thread cannot start, the first count loads the tokenizer.
     STARTED.call_once(|| drop(std::thread::Builder::new().name("tokenizer".into()).spawn(tokenizer)));
 }
 
@@ -36,7 +37,7 @@ pub fn count(mut text: &str) -> u64 {
     total
 }
 
-/// Prefers a place that no token spans, so that the sum is exact.
+/// Where the first piece ends. Prefers a token boundary, so that the pieces' counts add up exactly.
 fn piece_end(text: &str) -> usize {
     if text.len() <= PIECE_BYTES {
         return text.len();

@@ -31,7 +31,7 @@ impl Usage {
         (self.total_input() + self.output).unsigned_abs()
     }
 
-    /// Serializes with the names that the counts have among the other columns of a report.
+    /// Serializes the counts under their column names in reports, such as `input_tokens`.
     pub fn as_report_columns<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let mut columns = serializer.serialize_struct("Usage", 4)?;
         columns.serialize_field("input_tokens", &self.input)?;

@@ -1,4 +1,5 @@
-//! The steps of a compaction that need no model. Each takes text out, and leaves a handle to read it by.
+//! The steps of a compaction that need no model. Each step "swaps" text: it stores the text and leaves a
+//! one-line stub with the handle that reads it back.
 
 use std::cmp::Reverse;
 use std::collections::{HashMap, HashSet};
@@ -20,17 +21,18 @@ pub trait Archive {
     fn has(&self, handle: &str) -> bool;
 }
 
-/// Sizes in tokens.
+/// The window sizes that a compaction aims for, in tokens.
 #[derive(Clone, Copy)]
 pub struct Goal {
     pub target: u64,
-    /// The last result that the model has not yet seen is taken out only above this size.
+    /// The smallest result that the model has not yet seen is swapped last, and only if the window is still
+    /// above this size.
     pub ceiling: u64,
 }
 
 impl Window {
-    /// Moves each text that is pointed to into its latest pointer, and leaves a handle in the
-    /// earlier places. No pointer remains, so the later steps cannot remove the target of one.
+    /// Removes all pointers, so that later steps cannot swap out the text that one refers to. The latest
+    /// pointer to each text becomes the full text. The earlier copy and the other pointers become stubs.
     pub fn resolve_pointers<A: Archive>(&mut self, archive: &A) -> Result<(), A::Error> {
         let mut handles: HashMap<Redacted, String> = HashMap::new();
         let mut moved = HashSet::new();
@@ -72,8 +74,8 @@ impl Window {
         }
     }
 
-    /// For when the user's own messages fill the window. The oldest of those that a summary covers
-    /// go under a handle, until the size is `target`. The first and the latest always stay.
+    /// The last resort, when the user's own messages fill the window. Swaps the oldest of the prompts that
+    /// were kept beside a summary, until the size is `target`. The first and the latest always stay.
     pub fn swap_old_prompts<A: Archive>(&mut self, target: u64, archive: &A) -> Result<(), A::Error> {
         let Some(first) = self.messages.first() else { return Ok(()) };
         let mut blocks = first.blocks.clone();
@@ -91,7 +93,7 @@ impl Window {
         let handle = archive.keep(&removed)?;
         let text =
             joined!["[More of my earlier messages, which still apply: retrieve handle ", Hex(&handle), "]"];
-        // As the user's words, this line survives the next summary.
+        // The stub is a `Text` block, like the user's prompts, so the next summary keeps it.
         blocks.splice(1..end, [Block::Text { text, replay: None }]);
         self.replace_start(1, Message { role: Role::User, blocks });
         Ok(())
@@ -102,7 +104,7 @@ impl Window {
         if part.text.len() < MIN_SWAP_BYTES {
             return Ok(());
         }
-        // `gc` may have collected the original, and then the text in the window is all that is left.
+        // `gc` may have removed the stored original. In that case, store the text that is in the window.
         let stored =
             part.result.as_ref().and_then(|info| info.handle.clone()).filter(|handle| archive.has(handle));
         let handle = stored.map_or_else(|| archive.keep(&part.text), Ok)?;

@@ -1,7 +1,13 @@
-//! The window: what of a conversation the next request holds, and how large each part of it is.
+//! The model's context window: what the next request contains, and the size of each part in tokens.
 //!
-//! It is computed from the stored messages, which never change. A result that repeats an earlier one
-//! becomes a pointer to it, and a compaction takes old text out. No store and no model is used here.
+//! The window is computed from the stored messages, which never change. Two things keep it small:
+//!
+//! - A *pointer* is a one-line reference that is sent in place of a tool result whose text is already in the
+//!   window.
+//! - A *compaction* removes old text when the window is nearly full. It leaves a *handle*: a short id with
+//!   which the `retrieve` tool reads that text back.
+//!
+//! This module uses neither the store nor a model.
 
 mod compact;
 mod part;
@@ -16,9 +22,9 @@ pub use part::{Part, PartSource, ResultInfo, label};
 use crate::secrets::{Redacted, joined};
 use crate::transcript::{Block, Message, Role};
 
-/// What a provider adds around a part, such as its role and a call's id.
+/// The tokens that a provider adds around each part, for example for its role and a call's id.
 const FRAME_TOKENS: u64 = 24;
-/// The most that a provider's count is believed to exceed ours by.
+/// The upper bound on the ratio of the provider's token count to ours.
 const MAX_SCALE: f64 = 2.0;
 
 /// The reason that reports give for a result that was sent as a pointer.
@@ -43,7 +49,7 @@ pub struct Window {
     parts: Vec<Vec<Part>>,
     /// How many messages the last request held, and the provider's count for it.
     measured: Option<(usize, u64)>,
-    /// The provider's count over ours, when the messages were last edited.
+    /// The ratio of the provider's count to ours, saved when an edit of the messages made `measured` stale.
     settled_scale: Option<f64>,
 }
 
@@ -79,7 +85,7 @@ impl Window {
         self.messages.push(message);
     }
 
-    /// Puts one message without results in place of the first `count`.
+    /// Replaces the first `count` messages with `message`, which must contain no tool results.
     pub fn replace_start(&mut self, count: usize, message: Message) {
         self.settle_scale();
         let parts = message.blocks.iter().map(|block| Part::of_block(message.role, block, None));
@@ -96,7 +102,8 @@ impl Window {
         self.parts[message][block] = Part::of_block(Role::User, result, Some(info));
     }
 
-    /// Providers bind thinking to the history before it, so it cannot outlive an edit.
+    /// Removes all thinking blocks. Providers tie each one to the history before it, so it is invalid once
+    /// that history is edited.
     pub fn drop_thinking(&mut self) {
         self.settle_scale();
         for (message, parts) in self.messages.iter_mut().zip(&mut self.parts) {
@@ -139,7 +146,7 @@ impl Window {
         snapshot
     }
 
-    /// A bound on [`Self::size`] that needs no tokenizer, as no token is shorter than a byte.
+    /// An upper bound on [`Self::size`] that needs no tokenizer, as no token is shorter than a byte.
     pub fn size_at_most(&self) -> u64 {
         self.parts().map(|part| part.text.len() as u64 + FRAME_TOKENS).sum()
     }
@@ -171,7 +178,7 @@ impl Window {
         start.unwrap_or(0)
     }
 
-    /// Takes the provider's count for a request of the present messages.
+    /// Records the provider's token count for a request with the current messages, to calibrate estimates.
     pub fn measure(&mut self, input_tokens: u64) {
         self.measured = Some((self.messages.len(), input_tokens));
     }
@@ -181,7 +188,7 @@ impl Window {
         self.settled_scale = None;
     }
 
-    /// Turns our count into the provider's.
+    /// Converts our token count to an estimate of the provider's.
     pub fn scaled(&self, tokens: u64) -> u64 {
         (tokens as f64 * self.scale()).ceil() as u64
     }
@@ -202,7 +209,8 @@ fn counted<'a>(parts: impl IntoIterator<Item = &'a Part>) -> u64 {
     parts.into_iter().map(|part| part.tokens() + FRAME_TOKENS).sum()
 }
 
-/// A pointer to the first of the `earlier` results that has this text, if it saves at least half.
+/// A pointer to the first of the `earlier` results that has this text. `None` if there is no such result, or
+/// if the pointer would be more than half as long as the text.
 fn pointer_to<'a>(text: &Redacted, earlier: impl Iterator<Item = &'a Part>) -> Option<Redacted> {
     let target = earlier.filter(|part| part.text == *text).find_map(|part| part.result.as_ref())?;
     let pointer = joined![POINTER_START, target.about, " above.]"];

@@ -1,4 +1,5 @@
-//! The parts of a request, which are counted and entered in the ledger one by one.
+//! Splits a request into parts. Each part is counted separately and recorded in the ledger, the store's
+//! account of where tokens went.
 
 use std::sync::OnceLock;
 
@@ -46,9 +47,9 @@ pub struct ResultInfo {
     pub call: Option<String>,
     /// The tool and the start of its arguments, from [`label`].
     pub about: Redacted,
-    /// Names the stored original, if there is one.
+    /// The handle of the stored full output, if there is one.
     pub handle: Option<String>,
-    /// A pointer may be sent in its place when the window already holds the same text.
+    /// Whether a pointer may replace this result when the window already holds the same text.
     #[serde(default, alias = "pointer")]
     pub may_point: bool,
 }
@@ -58,7 +59,7 @@ pub struct ResultInfo {
 pub struct Part {
     pub source: PartSource,
     pub label: Redacted,
-    /// Differs when the bytes that are sent differ.
+    /// A hash of the bytes that are sent, used to find what changed between two requests.
     pub digest: i64,
     /// What is sent.
     pub text: Redacted,

@@ -21,7 +21,7 @@ impl Capability {
         Ok(shown)
     }
 
-    /// The claimed hosts that only `net:*` allows, which the user has therefore never seen.
+    /// The claimed hosts that only the grant `net:*` allows. The user has never approved these by name.
     pub fn unnamed_hosts(&self) -> Vec<String> {
         let named = |host: &HostPattern| {
             !hosts(&self.grants.allow).any(HostPattern::is_any)

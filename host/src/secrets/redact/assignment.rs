@@ -1,7 +1,8 @@
-//! Finds secrets by what stands before them: `password: …`, `TOKEN=…`, a header, the user of a URL.
+//! Finds secrets by the text before them: `password: …`, `TOKEN=…`, an HTTP header, or `user:` in a URL. The
+//! "sign" is the `=` or `:` between a name and its value.
 //!
-//! A false hit in source code stops the model from editing that line, so an unquoted value counts
-//! only where it cannot well be an expression.
+//! A false positive in source code stops the model from editing that line, so an unquoted value is redacted
+//! only where it is unlikely to be an expression.
 
 use std::ops::Range;
 use std::sync::LazyLock;
@@ -15,7 +16,7 @@ use super::value::{Name, is_code_word, is_expression, is_placeholder, looks_like
 
 /// How far back from the sign a name and its indentation are sought.
 const LOOK_BACK: usize = 96;
-/// A longer name would leave too little of that to tell whether it starts its line.
+/// A longer name would leave too little of `LOOK_BACK` to tell whether the name starts its line.
 const MAX_NAME: usize = 64;
 const SCHEMES: [&str; 6] = ["bearer ", "basic ", "token ", "bot ", "apikey ", "negotiate "];
 
@@ -34,7 +35,7 @@ struct Key<'a> {
     name: Name,
     is_quoted: bool,
     is_capitals: bool,
-    /// What precedes it on its line.
+    /// The text before the name on the same line.
     before: &'a [u8],
 }
 
@@ -111,7 +112,7 @@ pub(super) fn literal(name: Name, value: &[u8]) -> Option<Span> {
             let (credential, is_secret) = credential(value, 0);
             return is_secret.then(|| Span::new(credential, Kind::Token));
         }
-        // A label or a message, such as "Enter your password", names what it is about.
+        // A label or a message, such as "Enter your password", contains the word itself and is no secret.
         Name::Password => value.len() >= 3 && !(has_space && memmem::find(value, b"assword").is_some()),
         Name::Key => value.len() >= 6 && !has_space,
         Name::Token => !has_space && (looks_like_token(value) || value.len() >= 24),
@@ -146,7 +147,8 @@ fn quoted(bytes: &[u8], start: usize) -> Option<Range<usize>> {
     None
 }
 
-/// The credential of the `Authorization` value at `start`, and whether it is a real one.
+/// The range of the credential in the `Authorization` value at `start`, and whether it looks like a secret
+/// and not a placeholder or prose.
 fn credential(bytes: &[u8], start: usize) -> (Range<usize>, bool) {
     let scheme = SCHEMES.into_iter().find(|scheme| {
         bytes
@@ -166,7 +168,8 @@ fn credential(bytes: &[u8], start: usize) -> (Range<usize>, bool) {
     (start..end, is_secret)
 }
 
-/// On a line of its own a value may hold punctuation; elsewhere punctuation ends it.
+/// Where the unquoted value at `start` ends. If the assignment starts its line, the value may contain
+/// punctuation; elsewhere punctuation ends it.
 fn bare_end(bytes: &[u8], start: usize, key: &Key) -> usize {
     const CLOSING: &[u8] = b"\"'`,;)]}>\\([{<";
     if key.starts_line() {

@@ -7,10 +7,10 @@ use super::run_end;
 
 const ESC: u8 = 0x1b;
 
-/// Text without control sequences, and the way back to the positions in the coloured text.
+/// Text with its control sequences removed, and a map back to positions in the coloured text.
 pub(super) struct Uncoloured {
     pub text: String,
-    /// Where each stretch between two sequences starts: here, and in the coloured text.
+    /// For each stretch of text between two sequences: its offset in `text` and in the coloured text.
     stretches: Vec<(usize, usize)>,
 }
 
@@ -43,7 +43,8 @@ impl Uncoloured {
     }
 }
 
-/// The payload of a title or a link is not skipped: it may hold a secret of its own.
+/// Where the sequence that starts at `escape` ends. The payload of a terminal title or a hyperlink is not
+/// skipped, because it may contain a secret.
 fn sequence_end(bytes: &[u8], escape: usize) -> usize {
     let parameters_end = match bytes.get(escape + 1) {
         Some(b'[') if marker::leading(&bytes[escape + 1..]).is_none() => {

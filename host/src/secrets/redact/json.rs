@@ -1,4 +1,4 @@
-//! Redacts JSON text one string at a time, so that its structure and its spacing stay.
+//! Redacts JSON text one string at a time, which preserves its structure and white space.
 
 use serde_json::Value;
 
@@ -9,7 +9,7 @@ use super::{Redactor, assignment, marker, run_end};
 pub(super) fn redact(redactor: &Redactor, text: &str) -> String {
     let bytes = text.as_bytes();
     let mut out = String::with_capacity(text.len());
-    // What the latest key says of the value that comes next.
+    // Set when the previous object key names a secret, such as `"password"`.
     let mut name = None;
     let mut at = 0;
     while at < bytes.len() {

@@ -29,7 +29,7 @@ impl KnownValues {
         })
     }
 
-    /// Every place of every value. The spans may overlap.
+    /// Every occurrence of every value. The spans may overlap.
     pub fn find(&self, bytes: &[u8]) -> Vec<Span> {
         if self.values.len() > FEW
             && let Some(automaton) = self.automaton.get_or_init(|| AhoCorasick::new(&self.values).ok())

@@ -6,7 +6,7 @@ use memchr::memmem;
 
 const OPENING: &str = "[REDACTED:";
 
-/// What a marker says stood in its place.
+/// The kind of secret that a marker replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Secret,
@@ -63,7 +63,7 @@ fn markers(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     memmem::find_iter(bytes, OPENING).filter_map(move |at| Some(at..at + leading(&bytes[at..])?))
 }
 
-/// Sorts spans, joins those that overlap, and takes out what is a marker already.
+/// Sorts spans, merges those that overlap, and excludes the parts that are already markers.
 pub(super) fn arrange(bytes: &[u8], mut spans: Vec<Span>) -> Vec<Span> {
     if spans.is_empty() {
         return spans;
@@ -93,7 +93,7 @@ pub(super) fn arrange(bytes: &[u8], mut spans: Vec<Span>) -> Vec<Span> {
     outside
 }
 
-/// The lines that hold the ascending `spans`, each once and without its end.
+/// Widens the ascending `spans` to whole lines, without line ends. Each line appears once.
 pub(super) fn whole_lines(text: &str, spans: &[Span]) -> Vec<Span> {
     let mut lines: Vec<Span> = Vec::new();
     for span in spans {

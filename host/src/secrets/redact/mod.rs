@@ -36,10 +36,10 @@ use crate::system::{Pattern, PatternError};
 
 /// A shorter known value would match all over ordinary text.
 const MIN_KNOWN: usize = 4;
-/// The same, for one line of a value that has several.
+/// The minimum length of one line of a multi-line known value, for the same reason.
 const MIN_KNOWN_LINE: usize = 8;
-/// How often text is scanned at most, which keeps the cost linear. A line in which the last scan
-/// still finds a secret may hide more, and goes whole.
+/// The maximum number of scans of one text, which keeps the cost linear. If the last scan still finds a
+/// secret, its line may hide more, so the whole line is redacted.
 const SCANS: usize = 5;
 
 /// Why a [`Redactor`] could not be built.
@@ -80,7 +80,7 @@ impl Redactor {
         for secret in secrets {
             let secret = secret.trim();
             let shortest = if secret.contains('\n') { MIN_KNOWN_LINE } else { MIN_KNOWN };
-            // Each line stands alone, so that no match spans lines. A PEM label is public.
+            // Each line is a separate value, so that no match spans lines. A PEM label is public.
             let is_label = |line: &str| line.starts_with("-----") && line.ends_with("-----");
             for line in secret.lines().map(str::trim).filter(|line| line.len() >= shortest && !is_label(line))
             {
@@ -109,8 +109,9 @@ impl Redactor {
         Redacted(json::redact(self, text))
     }
 
-    /// Scans once for each of `keys`, where that scan left off in the text before. A marker makes a
-    /// word boundary, which can expose a neighbouring secret, hence the later scans.
+    /// Scans `text` up to once for each element of `keys`, which carries that scan's private-key state over
+    /// from the previous chunk. Several scans are needed because an inserted marker creates a word boundary,
+    /// which can expose a neighbouring secret.
     fn redact_lines(&self, text: &str, mut keys: &mut [KeyState]) -> String {
         let mut text = Cow::from(text);
         while let [key, later @ ..] = keys {
@@ -132,7 +133,8 @@ impl Redactor {
         match Uncoloured::of(text) {
             Some(plain) => {
                 let spans = self.find_plain(&plain.text, key).into_iter().map(|span| plain.locate(span));
-                // A broken escape code takes the next letter for its end, and that may start a secret.
+                // Also search the coloured text: a broken escape code swallows the next letter, which may be
+                // the first letter of a secret.
                 marker::arrange(text.as_bytes(), spans.chain(self.known.find(text.as_bytes())).collect())
             }
             None => self.find_plain(text, key),

@@ -1,4 +1,5 @@
-//! Finds the body of a PEM private key, line by line. The labels stay, and so does code that names them.
+//! Finds the body of a PEM private key, line by line. The `BEGIN` and `END` labels are not redacted, and
+//! neither is source code that mentions them.
 
 use std::sync::LazyLock;
 
@@ -10,11 +11,11 @@ use super::run_end;
 
 /// Base64 of this length is key material, whatever else stands on its line.
 const FULL_LINE: usize = 32;
-/// The least length of a first line that stands alone.
+/// The minimum length of the body's first line, when nothing else is on that line.
 const FIRST_LINE: usize = 16;
 const HEADERS: [&str; 4] = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
 
-/// Where the text so far ended.
+/// Where the text scanned so far ended, relative to a PEM block.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum KeyState {
     Outside,
@@ -51,7 +52,7 @@ pub(super) fn scan(text: &str, state: &mut KeyState, spans: &mut Vec<Span>) {
     }
 }
 
-/// Where a line of the key ends and the next starts. In a string, a written `\n` ends one too.
+/// Where a line of the key ends and the next starts. The escape `\n` in a string literal also ends one.
 fn line_end(bytes: &[u8], from: usize) -> (usize, usize) {
     (from..bytes.len())
         .find_map(|at| match &bytes[at..] {

@@ -11,7 +11,7 @@ use super::{Redacted, Redactor, SCANS, marker};
 const SEGMENT: usize = 256 * 1024;
 /// How far segments overlap, and so about the longest secret that is found whole in such a line.
 const OVERLAP: usize = 32 * 1024;
-/// How far before a secret the name that gives it away may start.
+/// How far before a secret its identifying name, as in `password=`, may start.
 const CONTEXT: usize = 1024;
 
 /// Holds text back until its line ends, as the next chunk may complete a secret.
@@ -58,7 +58,8 @@ impl RedactStream {
     }
 }
 
-/// Redacts the start of a long line, up to a point that parts no secret from its name.
+/// Redacts the start of a long line, and returns the bytes consumed. It stops at a point that does not
+/// separate a secret from its name.
 fn redact_start(redactor: &Redactor, segment: &str, keys: &mut [KeyState; SCANS], out: &mut String) -> usize {
     let [key, later @ ..] = keys;
     let least = segment.floor_char_boundary(SEGMENT - OVERLAP);

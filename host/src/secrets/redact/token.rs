@@ -1,4 +1,4 @@
-//! Finds tokens that a fixed prefix gives away, such as provider keys and JWTs.
+//! Finds tokens that have a well-known prefix, such as providers' API keys and JWTs.
 
 use super::marker::{Kind, Span};
 use super::run_end;
@@ -17,7 +17,7 @@ enum Body {
     Capitals,
     /// Letters, digits, `-` and `_`, unlike the words of an identifier.
     Dashed,
-    /// The same, with dots.
+    /// As `Dashed`, and dots too.
     Dotted,
     /// A chat webhook's path.
     Path,

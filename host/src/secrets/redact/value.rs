@@ -1,4 +1,5 @@
-//! Judges names and values: does this name hold a secret, and is this value a real one?
+//! Heuristics for assignments: whether a name suggests a secret, and whether a value is a real secret and not
+//! a placeholder or code.
 
 /// What a name says of its value.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -7,13 +8,13 @@ pub(super) enum Name {
     Password,
     /// A literal of some length is a secret.
     Key,
-    /// Lexers have tokens too, so the value must look like a credential.
+    /// The value must look like a credential, because "token" also appears in code such as lexers.
     Token,
     /// An HTTP header: a scheme, then the credential.
     Authorization,
 }
 
-/// How names end, without case and separators. The first match decides.
+/// Name suffixes, in lower case and without `_` or `-`. The first match decides.
 const ENDINGS: &[(&str, Option<Name>)] = &[
     ("password", Some(Name::Password)),
     ("passwd", Some(Name::Password)),
@@ -32,7 +33,7 @@ const ENDINGS: &[(&str, Option<Name>)] = &[
     ("refreshtoken", Some(Name::Key)),
     ("authtoken", Some(Name::Key)),
     ("apitoken", Some(Name::Key)),
-    // The model needs these to ask for the next page.
+    // Pagination tokens are not redacted: the model needs them to ask for the next page.
     ("pagetoken", None),
     ("nexttoken", None),
     ("continuationtoken", None),

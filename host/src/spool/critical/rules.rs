@@ -1,4 +1,5 @@
-//! The built-in rules for critical lines: a telling word, in a place where it reports something.
+//! The built-in rules for critical lines. They look for a keyword such as `error` in a position where it
+//! reports a problem, and is not part of a name or of source code.
 
 use super::without_location;
 
@@ -132,7 +133,7 @@ impl Word<'_> {
         }
     }
 
-    /// Neither a cell, a string nor an operand.
+    /// Whether the word is not a CSV cell, a quoted string or an operand of `=`.
     fn stands_free(&self) -> bool {
         !self.before.ends_with([',', '"', '\'', '='])
             && !self.after.starts_with([',', '"', '\'', '='])
@@ -158,7 +159,7 @@ impl Word<'_> {
         let Word { before, after, .. } = *self;
         let key = before.trim_end_matches(['"', ' ', ':', '=']);
         let is_record = before.ends_with('=') || (before.starts_with('{') && before.ends_with('"'));
-        // A header has no digit in its first cell.
+        // Require a digit in the first cell, which tells a CSV data row from the header.
         let is_row = before.ends_with(',')
             && before.bytes().take_while(|&byte| byte != b',').any(|byte| byte.is_ascii_digit());
         let is_column =
@@ -206,7 +207,8 @@ impl Word<'_> {
             || (!is_class && ends_with_any(self.before, &[".", "::"]))
     }
 
-    /// Only a location or a package's name precedes it, so code that follows is part of the message.
+    /// Whether only a location or a package's name precedes the word. Any code after it is then part of the
+    /// error message.
     fn opens_message(&self) -> bool {
         let lead = without_location(self.before);
         let lead = if lead.len() < self.before.len() { lead.strip_prefix(' ').unwrap_or(lead) } else { lead };
