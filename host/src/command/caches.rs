@@ -5,10 +5,10 @@ use std::{env, fs};
 
 use super::environment::folder;
 
-/// Caches in the home, each with the variable that moves it.
+/// Caches under `$HOME`, each with the environment variable that relocates it.
 const IN_HOME: &[(&str, &str)] = &[("npm_config_cache", ".npm"), ("GOMODCACHE", "go/pkg/mod")];
 
-/// Caches in the system's cache folder, likewise.
+/// Caches under the system's cache folder, each with the environment variable that relocates it.
 const IN_CACHE: &[(&str, &str)] = &[
     ("PIP_CACHE_DIR", "pip"),
     ("UV_CACHE_DIR", "uv"),
@@ -16,7 +16,7 @@ const IN_CACHE: &[(&str, &str)] = &[
     ("YARN_CACHE_FOLDER", "yarn"),
 ];
 
-/// Caches in the home that are granted only where they usually are.
+/// Caches under `$HOME` that are writable only at these default paths.
 const FIXED: &[&str] = &[
     ".m2/repository",
     ".gradle/caches",
@@ -43,7 +43,8 @@ fn movable(home: &Path) -> Vec<(&'static str, PathBuf)> {
         .collect()
 }
 
-/// The caches that exist. Cargo's are made if it is installed, since it cannot make them itself.
+/// The caches that exist. Cargo's are created here if Cargo is installed, since a confined Cargo cannot
+/// create them.
 pub fn writable() -> Vec<PathBuf> {
     let Some(home) = env::home_dir() else {
         return Vec::new();
@@ -72,7 +73,7 @@ pub fn stand_ins(temp: &Path) -> Vec<(&'static str, PathBuf)> {
         .collect()
 }
 
-/// Keeps the caches that exist and hold no guarded folder, such as one of programs on `PATH`.
+/// Keeps the caches that exist and contain none of the `guarded` folders (`$HOME` and those on `PATH`).
 fn without_guarded(mut caches: Vec<PathBuf>, guarded: &[PathBuf]) -> Vec<PathBuf> {
     let guarded: Vec<PathBuf> =
         guarded.iter().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone())).collect();

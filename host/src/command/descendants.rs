@@ -71,10 +71,11 @@ impl Descendants {
         Ok(None)
     }
 
-    /// Kills every descendant and waits for it. False when one is beyond this user's reach.
+    /// Kills every descendant and waits for it. Returns false if one could not be killed.
     ///
-    /// Only children and their groups are signalled, as their ids cannot be reused before they
-    /// are waited for. Each death makes more children, until there are none.
+    /// Only direct children and their groups are signalled, because their ids cannot be reused until they are
+    /// waited for. When a child dies, its own children are reparented to this process, so the loop repeats
+    /// until none is left.
     pub fn end(&self, shell: Pid) -> bool {
         let _ = kill_process_group(shell, Signal::KILL);
         let mut fruitless = 0;

@@ -22,7 +22,7 @@ const ORDINARY: &str = "PATH HOME USER LOGNAME SHELL LANG LANGUAGE LC_* TZ TERM 
 
 const PROXIES: &str = "HTTP_PROXY HTTPS_PROXY ALL_PROXY NO_PROXY";
 
-/// The ways to the user's agents and desktop, which only an unconfined command can use.
+/// Variables that locate the user's SSH agent, desktop and the like. Only an unconfined command gets them.
 const SESSION: &str = "SSH_AUTH_SOCK GIT_SSH GIT_SSH_COMMAND GNUPGHOME DOCKER_HOST KUBECONFIG \
     DISPLAY WAYLAND_DISPLAY XDG_RUNTIME_DIR DBUS_SESSION_BUS_ADDRESS";
 
@@ -35,7 +35,7 @@ pub fn folder(variable: &str) -> Option<PathBuf> {
     env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute())
 }
 
-/// The command's whole environment. Of two entries with one name, the later holds.
+/// The command's whole environment. If a name appears twice, the later entry wins.
 pub fn for_command(job: &Job, temp: &Path) -> Vec<(OsString, OsString)> {
     let mut variables: Vec<(OsString, OsString)> = env::vars_os()
         .filter(|(name, value)| passes(job, &name.to_string_lossy(), &value.to_string_lossy()))

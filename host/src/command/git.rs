@@ -18,8 +18,9 @@ pub struct GitFolders {
 
 /// The folders of the repository that lists the resolved `workspace` as one of its worktrees.
 ///
-/// Any command can rewrite `.git`, so it counts only if a folder outside the workspace points
-/// back. The common folder follows from the layout, never from a `commondir` file.
+/// Any command can rewrite `.git`, so it is trusted only if the folder that it names is outside the workspace
+/// and points back to it. The common folder is derived from the folder layout, never read from a `commondir`
+/// file.
 pub fn linked_worktree(workspace: &Path) -> Option<GitFolders> {
     let pointer = workspace.join(".git");
     let own = follow(workspace, read_start(&pointer)?.strip_prefix(b"gitdir: ")?)?;

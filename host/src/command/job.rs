@@ -1,4 +1,4 @@
-//! What the host asks of the reaper, and its form as arguments.
+//! The job that the host gives the reaper, and its encoding as command-line arguments.
 
 use std::ffi::OsString;
 
@@ -26,7 +26,7 @@ impl Job {
         }
     }
 
-    /// Words, some followed by a value. Unlike JSON, these carry paths that are not UTF-8.
+    /// Encodes the job as keywords, some followed by a value. JSON could not carry paths that are not UTF-8.
     pub fn to_args(&self) -> Vec<OsString> {
         let mut args: Vec<OsString> = Vec::new();
         args.extend(["line".into(), OsString::from(&self.line)]);

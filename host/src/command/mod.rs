@@ -1,8 +1,9 @@
 //! Runs a shell command confined by the operating system, and ends every process that it starts.
 //!
-//! The host starts a reaper (this binary again), and the reaper starts the shell. The reaper's
-//! stdin is a lifeline that the host never writes to: when it closes, for whatever reason, the
-//! tree is ended. Its stdout is the command's output, and its stderr carries its own reports.
+//! The host starts a supervisor process, the *reaper* (this same executable), and the reaper starts the
+//! shell. The reaper's stdin is the *lifeline*, a pipe that the host never writes to. When the pipe closes,
+//! even because the host was killed, the reaper kills all of the command's processes. The reaper's stdout
+//! carries the command's output, and its stderr carries the reaper's own reports.
 
 mod caches;
 mod credentials;
@@ -76,7 +77,7 @@ pub enum CommandError {
          write it to a script and run that"
     )]
     BadLine,
-    /// The reaper could not be started or heard.
+    /// Starting the reaper, or reading from it, failed.
     #[error("cannot run the command: {0} (see `cofferdam doctor`)")]
     Io(#[from] io::Error),
     /// The reaper could not confine, start or follow the shell.
@@ -156,7 +157,7 @@ async fn follow(
         open = count > 0;
         if open {
             sink(&chunk[..count]);
-            // Under a flood the pipe is always ready, and the timer behind `stop` needs a turn.
+            // With heavy output the pipe is always ready, so yield to let the timer behind `stop` fire.
             tokio::task::yield_now().await;
         }
     };
@@ -170,8 +171,8 @@ async fn follow(
     }
 }
 
-/// Takes what is left in the non-blocking pipe. Waiting for its end could take for ever, since
-/// the command may have handed it to a process outside the tree.
+/// Reads what is left in the non-blocking pipe. It does not wait for end of file, because the command may
+/// have passed the pipe to a process that the reaper does not control.
 fn drain(output: &ChildStdout, chunk: &mut [u8], mut limit: usize, sink: &mut dyn FnMut(&[u8])) {
     while limit > 0
         && let Ok(count @ 1..) = rustix::io::read(output, &mut *chunk)

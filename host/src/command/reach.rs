@@ -57,8 +57,8 @@ impl Reach {
     }
 }
 
-/// Resolves the writable paths that exist. One that is reached through another is left out: it
-/// is either covered already, or a link that an earlier command could have pointed anywhere.
+/// Resolves the writable paths that exist. A path inside another writable path is left out: either it is
+/// covered already, or it is a symbolic link that an earlier command could have pointed anywhere.
 fn roots(paths: &[PathBuf], workspace: &Path) -> Vec<PathBuf> {
     let resolved: Vec<PathBuf> = paths.iter().map(|path| resolve(path)).collect();
     let is_nested = |path: &Path| {
@@ -77,7 +77,7 @@ fn links(path: &Path) -> Vec<PathBuf> {
     links.filter_map(|link| Some(resolve(link.parent()?).join(link.file_name()?))).collect()
 }
 
-/// A path that leads nowhere, such as a loop of links, stands for itself.
+/// The real path, or `path` unchanged if it cannot be resolved, as with a loop of links.
 fn resolve(path: &Path) -> PathBuf {
     real_path(path).unwrap_or_else(|_| path.to_owned())
 }

@@ -1,4 +1,5 @@
-//! The process between the host and the shell: it starts the command, and cleans up after it.
+//! The reaper: the process between the host and the shell. It starts the command confined, then kills the
+//! processes that the command leaves behind and removes its temporary folder.
 
 use std::ffi::OsString;
 use std::fs::{self, Permissions};

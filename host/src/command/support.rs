@@ -2,7 +2,7 @@
 
 use std::sync::LazyLock;
 
-/// The promises about commands that hold here.
+/// Which confinement guarantees this system can enforce.
 #[derive(Debug)]
 pub struct Support {
     files: bool,
@@ -14,7 +14,7 @@ pub struct Support {
     detached: bool,
 }
 
-/// Asks the system, once.
+/// Probes the system on the first call, and caches the result.
 pub fn support() -> &'static Support {
     static SUPPORT: LazyLock<Support> = LazyLock::new(Support::probe);
     &SUPPORT

@@ -1,5 +1,6 @@
-//! Notices when a command changes files that later run code or steer cofferdam outside the
-//! sandbox. They lie in the workspace, where Landlock cannot guard them.
+//! Warns when a command changes git's hooks, git's config or `cofferdam.toml`. These files later run code or
+//! configure cofferdam outside the sandbox. They are inside the writable workspace, so Landlock cannot
+//! protect them.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -68,7 +69,7 @@ impl State {
                 (entry.file_name(), stamp)
             })
             .collect();
-        // The last two can send git to another config.
+        // The last two files can redirect git to another config.
         let git_config = [
             folders.common.join("config"),
             folders.own.join("config.worktree"),

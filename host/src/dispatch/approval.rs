@@ -1,4 +1,5 @@
-//! Who lets a call go ahead: a standing rule, `--yes`, or a person. None of them widens a grant.
+//! Decides whether a call is approved: by a rule in the config, by `--yes`, or by asking a person. An
+//! approval never extends a plugin's grants.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -24,8 +25,8 @@ pub struct Approvals {
     yes: bool,
     allow: Vec<Rule>,
     person: Option<Arc<dyn Approver>>,
-    /// What the person allowed for the session. It stays locked during a question, so that there
-    /// is one at a time, and so that its answer can spare the next.
+    /// What the person has allowed for the rest of the session. The lock is held during a question, so that
+    /// only one is asked at a time and its answer can make the next one unnecessary.
     remembered: Mutex<HashSet<String>>,
 }
 
@@ -51,7 +52,7 @@ pub enum Answer {
     No(Option<String>),
 }
 
-/// Why a call may not go ahead, for the model.
+/// Why a call was not approved. The message goes to the model.
 pub(super) struct Withheld {
     pub message: String,
     pub nobody_to_ask: bool,
@@ -65,7 +66,7 @@ impl Approvals {
 }
 
 impl Approval {
-    /// Decides about one call. An MCP server's has no capability.
+    /// Decides whether one call may run. `capability` is `None` for an MCP server's tool.
     pub(super) async fn decide(
         &self,
         config: &Config,
@@ -133,7 +134,7 @@ impl Approval {
         };
         match person.ask(&question).await {
             Answer::Always => remembered.extend(scopes),
-            // Reading from a host is asked about once.
+            // Even a plain "yes" is remembered for reading from a host, so that is asked only once.
             Answer::Yes => remembered.extend(
                 open.iter()
                     .filter(|claim| matches!(claim, Some(Claim::NetRead(_))))
@@ -157,7 +158,7 @@ fn beyond_yes(claim: &Claim) -> Option<&'static str> {
     }
 }
 
-/// What "always" covers, in words that are also its key.
+/// Describes what the answer "always" would cover. The text is also the key in `Approvals::remembered`.
 fn scope(tool: &Tool, claim: Option<&Claim>) -> String {
     let name = &tool.name;
     match claim {

@@ -1,4 +1,4 @@
-//! One call from request to result: claims, order, approval, the sandbox, shaping, the record.
+//! Takes one call through each stage: claims, scheduling, approval, the sandbox, shaping and recording.
 
 use std::fs::File;
 use std::sync::{Arc, OnceLock};
@@ -252,7 +252,8 @@ impl RunningCall {
         })
     }
 
-    /// A call that can change anything is recorded before it runs, or it does not run.
+    /// Marks the call as started. A call that can change anything first takes the workspace lock and is
+    /// recorded; if it cannot be recorded, it does not run.
     async fn start(&mut self, changes: bool) -> Result<Option<Arc<File>>, Failure> {
         let mut lock = None;
         if changes {
@@ -296,7 +297,7 @@ impl RunningCall {
             Body::Text(text) => text,
             Body::Spooled(original) => return *original,
         };
-        // WASI tells a guest only that access was denied, so the reason comes from here.
+        // WASI tells a plugin only that access was denied, so the host appends the reason.
         for refusal in self.refusals.iter().filter(|_| output.is_error).take(3) {
             if !text.contains(refusal.as_str()) {
                 text += &format!("\n[{refusal}]");

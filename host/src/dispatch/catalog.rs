@@ -1,4 +1,4 @@
-//! Every tool by the name that the model uses.
+//! The catalogue of tools: maps each name that the model uses to a plugin's or an MCP server's tool.
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
@@ -10,7 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::plugin::{Plugin, PluginError, Plugins, Scope, Stamp};
 
-/// The conversation answers these itself. They find and call tools whose schemas are not sent.
+/// Tool names that the conversation handles itself. They find and call tools whose schemas are not sent.
 const RESERVED: [&str; 2] = ["find_tool", "use_tool"];
 const MAX_NAME: usize = 64;
 
@@ -72,7 +72,8 @@ struct ToolList {
 }
 
 impl ToolList {
-    /// A tool keeps its name unless that is taken, and never replaces another.
+    /// Adds a tool. If its name is taken, it gets its plugin's name as a prefix, and then a number. It never
+    /// replaces another tool.
     fn add(&mut self, mut tool: Tool, backing: Backing) {
         let prefixed = format!("{}_{}", tool.plugin, tool.name)
             .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");

@@ -1,4 +1,4 @@
-//! What goes into a call and what comes out of it.
+//! The context that the calls of one turn share, and the outcome of each call.
 
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -22,7 +22,7 @@ pub struct Outcome {
     pub summary: String,
     pub started: Instant,
     pub ended: Instant,
-    /// It was refused because nobody could be asked.
+    /// The call needed approval and was refused, because nobody could be asked.
     pub unapproved: bool,
     /// Why the record could not be stored.
     pub store_error: Option<String>,
@@ -45,16 +45,17 @@ pub enum CallEvent<'a> {
 /// What the calls of one turn share.
 #[derive(Clone)]
 pub struct Context {
-    /// Where calls are recorded. Only `exec` and `compress` may have none, and then use the main one.
+    /// The session that calls are recorded in. `None`, only for `exec` and `compress`, means the workspace's
+    /// main session.
     pub session: Option<Session>,
     pub turn: u32,
-    /// One `undo` takes back the changes of one episode.
+    /// Groups the calls whose file changes one `undo` takes back.
     pub episode: i64,
     pub approval: Approval,
     pub cancel: CancellationToken,
     pub observer: Arc<dyn Fn(CallEvent) + Send + Sync>,
     pub reader: Reader,
-    /// Lowers the output budget and the page, for a small window.
+    /// A further limit on the output budget and the page size, for a model with a small context window.
     pub max_bytes: usize,
     pub close_requested: Arc<AtomicBool>,
     pub model: Option<Arc<dyn Completer>>,

@@ -1,4 +1,4 @@
-//! Output that comes from the user, not from a tool: their own command, or a stream.
+//! Shapes output that does not come from a tool: the user's own command (`exec`) or a stream (`compress`).
 
 use std::ffi::OsString;
 use std::io::{self, Read};
@@ -23,7 +23,8 @@ use crate::transcript::{Arguments, ToolCall};
 const CHUNK: usize = 64 << 10;
 /// How often a silent command is checked for having ended or been cancelled.
 pub const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
-/// More than an agent's shell tool passes on. The rest of a `show` went to a file or a pipe.
+/// The most of a `show` that is recorded. An agent's shell tool passes on less than this, so any more must
+/// have gone to a file or a pipe.
 const MAX_RECORDED_BYTES: usize = 256 << 10;
 /// The most that a pipe can hold.
 const PIPE_BYTES: usize = 1 << 20;
@@ -36,7 +37,7 @@ impl Outputs {
         argv: &[OsString],
         folder: &Path,
     ) -> Result<(Outcome, i32), FileError> {
-        // Before quoting, which can split a secret.
+        // Redact before quoting, because quoting can split a secret.
         let words: Vec<_> =
             argv.iter().map(|word| self.secrets.redact(&word.to_string_lossy()).into_string()).collect();
         let line = match &words[..] {
@@ -79,8 +80,8 @@ impl Outputs {
         Ok(self.shape_and_record(context, original, origin, transformer).await)
     }
 
-    /// Notes that `show` read part of a stored output back, which the ledger counts against the
-    /// saving. Reading must work even where nothing can be recorded.
+    /// Records that `show` read back part of a stored output, which the ledger subtracts from the tokens
+    /// saved. Errors are ignored, because `show` must work even where the store cannot be written.
     pub fn record_reading(&self, handle: &str, shown: &[u8]) {
         let context = Context::new(None);
         let (Ok(store), Ok(session)) = (self.store.get(), self.session_key(&context)) else { return };
@@ -139,7 +140,8 @@ impl Outputs {
     }
 }
 
-/// Reads a command's stdout and stderr until it ends, though a daemon that it started may hold them.
+/// Reads a command's stdout and stderr until the command exits. It does not wait for end of file, because a
+/// daemon that the command started may keep the pipe open.
 fn capture(
     mut command: Command,
     mut spool: Spool,
@@ -167,7 +169,7 @@ fn capture(
         let count = output.read(&mut chunk)?;
         match (count, after_exit) {
             (0, Some(_)) => break,
-            // It has closed its output and still runs, and must still be told of a cancel.
+            // The command closed its output but still runs. Keep looping, so that it can be cancelled.
             (0, None) => std::thread::sleep(Duration::from_micros(200)),
             _ => {}
         }

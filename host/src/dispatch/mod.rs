@@ -1,7 +1,8 @@
-//! Takes one call from its claims to its record: order, approval, the sandbox, shaping and storing.
+//! Runs tool calls. For each call it gets the claims (what the call will touch), waits for earlier calls that
+//! conflict, gets approval, runs the tool in the sandbox, shapes (shortens) the output and stores a record.
 //!
-//! `run`, `chat`, `call`, `batch` and `mcp` all send their calls through [`Dispatcher`]. Output that
-//! no tool made, as for `exec` and `compress`, goes straight to [`Outputs`].
+//! `run`, `chat`, `call`, `batch` and `mcp` all send their calls through [`Dispatcher`]. Output that does not
+//! come from a tool, as in `exec` and `compress`, goes straight to [`Outputs`].
 
 mod approval;
 mod arguments;

@@ -1,4 +1,4 @@
-//! What happens to every output, whoever made it: it is spooled, shaped and recorded.
+//! The path that every output takes: it is spooled (cleaned and redacted), shaped (shortened) and recorded.
 
 use std::io;
 use std::sync::Arc;

@@ -1,4 +1,4 @@
-//! Serves a tool's imports that need more than the sandbox has: commands, secrets, state and memory.
+//! Implements the plugin imports that need more than the sandbox has: commands, secrets, state and memory.
 
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
@@ -17,7 +17,7 @@ use crate::spool::Spool;
 use crate::store::recall::{self, Hit, Query};
 use crate::store::{Kind, LazyStore, Session, Store, StoreError};
 
-/// What the imports of all calls are served from.
+/// The shared resources that serve the imports of all calls.
 pub struct ImportBackends {
     pub config: Arc<Config>,
     pub workspace: Arc<Workspace>,
@@ -32,7 +32,7 @@ pub(super) struct CallServices {
     pub outputs: Arc<Outputs>,
     pub context: Arc<Context>,
     pub plugin: String,
-    /// The stored output that the call read back, for the ledger.
+    /// The handle of the stored output that the call read back, for the ledger.
     pub retrieved: OnceLock<String>,
 }
 
@@ -49,7 +49,7 @@ impl CallServices {
         let workspace = self.backends.workspace.key();
         match self.store()?.find_session(workspace, Some(name)) {
             Ok(session) if session.workspace == workspace => Ok(session),
-            // The store's own words could name the sessions of other workspaces.
+            // The store's error message could name sessions of other workspaces, so it is replaced.
             Ok(_) | Err(StoreError::NoSuchSession(_) | StoreError::Ambiguous { .. }) => {
                 Err(format!("`{name}` is not one session of this workspace; search to find its id"))
             }
@@ -110,7 +110,8 @@ impl Services for CallServices {
         let Some(value) = value else {
             return self.store()?.state_delete(&self.plugin, Some(key)).map_err(message);
         };
-        // Redacting a plugin's own data would corrupt it, and the store must hold no secret.
+        // Refuse a value with a secret: the store must hold none, and redacting would corrupt the plugin's
+        // data.
         let text = format!("{key}\n{}", String::from_utf8_lossy(value));
         if *self.backends.secrets.redactor().redact(&text) != text {
             return Err("the value holds a secret, and the store keeps none".into());

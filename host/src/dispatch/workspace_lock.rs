@@ -1,4 +1,5 @@
-//! Keeps other processes from changing the workspace while a call of this one does.
+//! A file lock that stops other cofferdam processes from changing the workspace while a call in this process
+//! changes it.
 
 use std::fs::File;
 use std::sync::{Arc, Weak};

@@ -19,7 +19,7 @@ pub struct CallResult {
     pub ok: bool,
     /// Redacted and shaped.
     pub text: String,
-    /// Names the stored original, when something was cut.
+    /// The id of the stored full output, when something was cut. The `retrieve` tool reads it back.
     pub handle: Option<String>,
 }
 

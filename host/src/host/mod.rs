@@ -1,4 +1,5 @@
-//! Opens the parts for one home and one workspace, and wires them together. This is the library's API.
+//! The library's API. [`Host`] builds the config, secrets, plugins, store and dispatcher for one home
+//! (cofferdam's data folder) and one workspace (the folder that tools work in), and connects them.
 
 mod api;
 mod error;

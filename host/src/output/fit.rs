@@ -3,10 +3,11 @@
 use super::render::{CLIP, Frame, Layout, Rendered, Style};
 use crate::spool::Original;
 
-/// How many lines after an error are shown with it, as they tend to hold its place and its values.
+/// How many lines after an error are shown with it. They often give its location and the values involved.
 const CONTEXT: usize = 3;
 
-/// The head, the distinct critical lines and the tail, with the size and the way to read on.
+/// Shows the head, the distinct critical lines and the tail. The footer gives the full size and says how to
+/// read the rest.
 pub fn fit(original: &Original, frame: &Frame) -> Rendered {
     let rows = original.rows();
     let mut layout = Layout::new(original, frame, Style::Stub);

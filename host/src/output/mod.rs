@@ -1,7 +1,9 @@
-//! Decides what the model sees of an output.
+//! Shapes an output: shortens it to the text that the model sees.
 //!
-//! A transformer proposes which lines to keep. The host checks that plan, marks every cut, and shows
-//! or counts every error line. Without a usable plan, it shortens the output itself.
+//! The full text is the *original* (see the `spool` module). A *transformer* is a plugin that proposes a
+//! *plan*: which lines to keep and, with the `rewrite` grant, what to "say" in its own words. The host checks
+//! the plan, marks every cut, and shows or counts every critical (error) line. Without a usable plan, the
+//! host shortens the output itself. The *budget* is the size limit of the result, in bytes.
 
 mod fit;
 mod plan;

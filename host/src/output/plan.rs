@@ -7,9 +7,10 @@ use crate::secrets::{Redacted, Redactor};
 use crate::spool::critical::message;
 use crate::spool::{Original, Rows};
 
-/// The most that a plan may say, in bytes.
+/// The most text of its own that a transformer may add, in bytes.
 const MAX_SAID: usize = 256 * 1024;
-/// How many distinct messages are sought in said text. Further ones count as not said.
+/// How many distinct error messages are searched for in the transformer's own text. Any further ones are
+/// treated as not quoted.
 const MAX_SOUGHT: usize = 2000;
 
 /// One part of a transformer's proposal.
@@ -36,14 +37,15 @@ pub enum PlanFault {
     CriticalLost,
 }
 
-/// A proposal that fits its original.
+/// A proposal that has been checked against its original.
 #[derive(Debug)]
 pub struct Plan {
     /// Ascending ranges of rows.
     pub(super) kept: Vec<Range<usize>>,
-    /// Said text, each with the number of the line that it follows.
+    /// The transformer's own text, each piece with the number of the line that it follows.
     pub(super) said: Vec<(u64, Redacted)>,
-    /// Ascending: for each message that the said text repeats, the first dropped critical row that has it.
+    /// The dropped critical rows whose message is quoted in `said`, ascending. Only the first row of each
+    /// message is listed.
     pub(super) quoted: Vec<usize>,
 }
 
@@ -97,7 +99,8 @@ pub fn verify(
     Ok(plan)
 }
 
-/// Redacts twice: stripping breaks up colour codes, and it may join the halves of a secret.
+/// Strips control characters, and redacts both before and after. Before, because stripping breaks the colour
+/// codes that the redactor skips; after, because stripping may join the halves of a secret.
 fn printable(text: &str, redactor: &Redactor) -> Redacted {
     let mut text = redactor.redact(text).into_string();
     text.retain(|c| {

@@ -14,7 +14,7 @@ pub(super) use layout::{CLIP, Layout};
 /// How many last lines are shown of an output whose end the transformer did not see.
 const TAIL_LINES: usize = 10;
 
-/// Who reads the text, and so which way of reading on it names.
+/// Who reads the text. This decides how the footer says to read the parts that were cut.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Reader {
     /// A model with the `retrieve` tool.
@@ -23,7 +23,7 @@ pub enum Reader {
     Shell,
 }
 
-/// What is said around an output.
+/// The details that go in the footer of a shortened output, and its size limit.
 #[derive(Debug, Clone, Copy)]
 pub struct Frame<'a> {
     /// The tool's name.
@@ -34,7 +34,7 @@ pub struct Frame<'a> {
     pub exit_code: Option<i32>,
     /// In bytes, with markers and footer.
     pub budget: usize,
-    /// Decides the words for reading on.
+    /// Decides whether the footer names `retrieve` or `cofferdam show`.
     pub reader: Reader,
 }
 
@@ -47,9 +47,10 @@ pub struct Rendered {
     pub body_bytes: usize,
     /// The critical lines of the original.
     pub critical_total: u64,
-    /// Those that the plan kept, and one for each message that it quoted. Without a plan, those shown.
+    /// The critical lines that the plan kept, plus one for each message that it quoted. Without a plan, the
+    /// critical lines that are shown.
     pub critical_kept: u64,
-    /// Those that the host put back.
+    /// The critical lines that the plan dropped and the host put back.
     pub critical_restored: u64,
 }
 
@@ -64,7 +65,7 @@ pub fn render(plan: &Plan, original: &Original, frame: &Frame) -> Rendered {
     let kept = layout.critical_shown();
     let room = layout.room();
     if !original.is_whole() {
-        // The end comes first, or a flood of distinct errors would crowd it out.
+        // Reserve room for the tail first, or many distinct errors would use up the budget.
         let limit = layout.used() + room.saturating_sub(layout.used()) / 4;
         layout.show_run(rows.tail().take(TAIL_LINES), limit);
     }

@@ -28,7 +28,7 @@ pub struct Stored {
     reader: BufReader<File>,
     first: u32,
     last: u32,
-    /// No end was asked for.
+    /// The requested range has no last line.
     open_ended: bool,
     total: u32,
     bytes: u64,
@@ -164,7 +164,8 @@ impl Stored {
     }
 }
 
-/// Valid text cut at arbitrary bytes, less the broken characters at its ends; and the bytes skipped.
+/// Trims the partial characters from both ends of a slice of UTF-8. Returns the number of bytes skipped at
+/// the start, and the text.
 fn whole_characters(bytes: &[u8]) -> (usize, &str) {
     let skipped = bytes.iter().take_while(|byte| **byte & 0xc0 == 0x80).count();
     (skipped, bytes[skipped..].utf8_chunks().next().map_or("", |chunk| chunk.valid()))

@@ -15,7 +15,8 @@ use crate::spool::Original;
 use crate::store::{Decision, Shaping};
 use crate::system::blocking;
 
-/// Stands in while the host finds out whether a plan is worth storing the original for.
+/// A placeholder handle for the trial rendering that decides whether a plan saves enough to be worth storing
+/// the original.
 const TRIAL_HANDLE: &str = "00000000";
 
 /// The reason recorded for an output that the tool asked to pass on exactly, such as a file that was read.
@@ -31,13 +32,13 @@ pub struct Shaper<'a> {
 pub struct ShapingRequest {
     pub origin: Origin,
     pub verbatim: bool,
-    /// An error's own message, which is never transformed. A failed command's output is not one.
+    /// The output is an error message, which is never transformed. A failed command's output does not count.
     pub is_message: bool,
     pub continuation: Option<Continuation>,
     pub reader: Reader,
-    /// Lowers the budget and the page, for a small window.
+    /// A further limit on the budget and the page size, for a model with a small context window.
     pub max_bytes: usize,
-    /// Overrides ranks and routes.
+    /// Use this transformer, whatever the transformers' ranks and the configured routes say.
     pub transformer: Option<String>,
     pub cancel: CancellationToken,
 }
@@ -93,7 +94,7 @@ impl Shaper<'_> {
         };
         let budget = limit.min(request.max_bytes);
         let size = original.bytes() as usize;
-        // Someone at a shell has the exit status already, so success goes without saying.
+        // A reader at a shell already has the exit status, so a status of 0 is not printed.
         let exit_code = request.origin.exit_code.filter(|code| *code != 0 || request.reader == Reader::Tool);
         let frame = Frame {
             what: request.origin.tool.borrowed(),
@@ -202,7 +203,8 @@ fn whole(original: &Original, request: &ShapingRequest) -> Redacted {
     notes.fold(original.start().clone(), |text, note| with_line(text, &note))
 }
 
-/// A tool's own page that is too big here is cut again, and its continuation moved to match.
+/// The first page of a verbatim output. If the tool's own page is over the budget, it is cut further and the
+/// line ranges in its continuation note are adjusted to match.
 fn first_page(original: &Original, request: &ShapingRequest, frame: &Frame) -> Redacted {
     let Some(mut paged) = request.continuation else { return page(original, frame).0.text };
     let (rendered, lines) = page(original, &Frame { budget: frame.budget.saturating_sub(80), ..*frame });

@@ -1,4 +1,7 @@
 //! Chooses the transformer for an output, and gets a verified plan from it.
+//!
+//! A *route* in the config names the transformer for a command. Without one, transformers *rank* a sample of
+//! the output from 0 to 255, and are asked for a plan from the highest rank down.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
@@ -47,7 +50,8 @@ impl Shaper<'_> {
             |plugin: &Plugin| request.transformer.is_none() && self.settings.disabled.contains(&plugin.name);
         let mut unranked: Vec<_> = match request.transformer.as_deref().or_else(|| self.route(request)) {
             Some(name) => vec![self.plugins.get(name)?],
-            // A bundled one that is disabled still ranks, as that tells the output's type.
+            // A disabled bundled transformer still ranks, because its rank identifies the type of output that
+            // the user chose not to transform.
             None => self
                 .plugins
                 .all()?

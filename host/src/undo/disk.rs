@@ -17,8 +17,9 @@ use crate::store::PathState;
 /// The bits of a mode that are not the file's type.
 pub const PERMISSIONS: u32 = 0o7777;
 
-/// A file is written under this name and then renamed. It has the form of a tool's temporary name,
-/// so that [`clear_leftovers`] finds both; the workspace's lock keeps two runs apart.
+/// The temporary name under which a file is written before it is renamed. Tools' temporary files have the
+/// same form, so [`clear_leftovers`] finds both. A fixed name is safe because the workspace lock lets only
+/// one `undo` run at a time.
 const STAGED: &str = ".cofferdam-0000000000000000";
 
 /// Copies a file from its start, whatever its position, and gives its SHA-256.
@@ -35,7 +36,7 @@ pub fn copy_and_hash(file: &File, to: &mut impl Write) -> io::Result<String> {
     }
 }
 
-/// A name in an open folder.
+/// A path as an open parent folder plus a file name, so that no link is followed when it is used.
 pub struct NameInFolder<'a> {
     folder: Dir,
     name: &'a OsStr,
@@ -78,7 +79,8 @@ impl<'a> NameInFolder<'a> {
     pub fn put(&self, wanted: &PathState, contents: &Path) -> io::Result<()> {
         match wanted {
             PathState::Absent => {}
-            // It gets its own mode once it is filled, as that mode may forbid writing.
+            // The folder gets its final mode after its contents are restored, as that mode may forbid
+            // writing.
             PathState::Folder { .. } => rustix::fs::mkdirat(&self.folder, self.name, Mode::RWXU)?,
             PathState::Link { target } => {
                 rustix::fs::symlinkat(OsStr::from_bytes(target), &self.folder, STAGED)?;

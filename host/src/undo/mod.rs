@@ -1,7 +1,9 @@
 //! Takes back the file changes that tools made in a turn.
 //!
-//! Each change is journalled before it is made. `undo` compares every path with the journal before
-//! it touches any, and forgets the turn only at its end, so running it again finishes a killed run.
+//! An *episode* is the group of calls that one `undo` takes back: a model's turn, or one `call` or `batch`.
+//! Each change is written to a journal before it is made. `undo` compares every path with the journal before
+//! it touches any, and deletes the episode's record last. If it is killed, running it again finishes the
+//! work.
 
 mod diff;
 mod disk;

@@ -1,4 +1,4 @@
-//! Decides, for every path of an episode, whether it may be put back; then puts them back.
+//! Decides which paths of an episode can safely be restored, and then restores them.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs::File;
@@ -29,7 +29,8 @@ fn same(a: &PathState, b: &PathState) -> bool {
     a == b || is_folder(a) && is_folder(b)
 }
 
-/// Whether the episode's own doing, or a killed `undo`, explains what is at a path now.
+/// Whether a path's current state results from the episode's changes or from a killed `undo`. If not,
+/// something else has changed the path.
 fn explained(history: &[&FileChange], current: &PathState, ran_commands: bool) -> bool {
     let (Some(first), Some(last)) = (history.first(), history.last()) else { return false };
     // A change is recorded first, so it may never have been made.
@@ -39,7 +40,7 @@ fn explained(history: &[&FileChange], current: &PathState, ran_commands: bool) -
     let half_swapped = *current == PathState::Absent
         && last.after != PathState::Absent
         && is_folder(&first.before) != is_folder(&last.after);
-    // With no command in the turn, a difference between two of its changes is the user's work.
+    // If the turn ran no command, only the user can have changed the path between two recorded changes.
     let unbroken = ran_commands || history.windows(2).all(|pair| left_by(pair[0], &pair[1].before));
     same(current, &first.before) || unbroken && (left_by(last, current) || half_swapped)
 }
@@ -49,7 +50,7 @@ struct Step<'a> {
     wanted: &'a PathState,
 }
 
-/// What undoing an episode would do. Making one changes nothing.
+/// What undoing an episode would do. Building a plan changes no file.
 #[derive(Default)]
 pub struct Plan<'a> {
     steps: BTreeMap<&'a Path, Step<'a>>,
@@ -57,7 +58,7 @@ pub struct Plan<'a> {
     pub changed: BTreeSet<&'a Path>,
     /// Files whose old content is not whole in the vault.
     pub lost: BTreeSet<&'a Path>,
-    /// New paths that must stay for the sake of something else.
+    /// Paths that the episode created but that must stay; see `spare_if_needed`.
     spared: BTreeSet<&'a Path>,
 }
 

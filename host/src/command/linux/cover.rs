@@ -6,14 +6,15 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-/// The most entries of a shared folder, such as `/tmp`, that get a rule each.
+/// The most entries of a shared folder, such as `/tmp`, that get a rule each. A folder with more is
+/// "crowded".
 const CROWD: usize = 512;
 const STICKY: u32 = 0o1000;
 
 /// The largest trees beneath `root` that hold nothing `hidden`. All paths must be resolved.
 ///
-/// Links are left out, since access is decided where they lead. In a folder that is crowded or
-/// cannot be listed, only the entries on the way to a `needed` or hidden path are considered.
+/// Symbolic links are left out, since Landlock checks their targets. In a folder that is crowded or cannot be
+/// listed, only the entries on the way to a `needed` or hidden path are considered.
 pub fn cover(root: &Path, hidden: &[PathBuf], needed: &[PathBuf]) -> Vec<PathBuf> {
     let mut trees = Vec::new();
     let mut pending = vec![root.to_owned()];

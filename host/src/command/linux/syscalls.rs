@@ -14,7 +14,7 @@ use crate::command::reach::Reach;
 /// For each refused call, the cases in which it is refused; none means always.
 type Refusals = BTreeMap<i64, Vec<SeccompRule>>;
 
-/// io_uring acts without system calls, and the kernel's keyrings hold credentials.
+/// Always refused: io_uring does I/O that seccomp cannot see, and the kernel's keyrings hold credentials.
 const ALWAYS: &[i64] = &[
     libc::SYS_io_uring_setup,
     libc::SYS_io_uring_enter,
@@ -98,7 +98,7 @@ fn refusals(read_only: bool, network: bool, landlock_abi: i64) -> Result<Refusal
         families.extend([libc::AF_UNIX, libc::AF_INET, libc::AF_INET6]);
     } else {
         refusals.insert(libc::SYS_connect, Vec::new());
-        // Half of a datagram pair can send to any named socket, unless Landlock stops it.
+        // One end of a datagram socket pair can send to any named socket, unless Landlock stops it.
         if landlock_abi < 9 {
             pairs.push(case(1, MaskedEq(0xf), libc::SOCK_DGRAM)?);
             pairs.push(case(1, MaskedEq(0xf), libc::SOCK_RAW)?);

@@ -1,4 +1,4 @@
-//! Connects to the configured servers, one task each, and keeps the host's list of their tools.
+//! Connects to the configured MCP servers, one task each, and keeps their tools in the catalogue up to date.
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
@@ -31,7 +31,7 @@ impl McpClient {
 pub struct Connections {
     shared: Arc<Shared>,
     tasks: JoinSet<()>,
-    /// Each task holds a sender until its server has started, so the end means that all have.
+    /// Each task holds a sender until its server has started, so the channel closes when none is starting.
     reports: mpsc::UnboundedReceiver<String>,
     problems: Vec<String>,
 }

@@ -1,4 +1,5 @@
-//! Turns a server's config into what is started or contacted: variables expanded, secrets named.
+//! Turns a server's config into a command or a URL. It expands variables and collects the secret values, so
+//! that they can be redacted.
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -99,10 +100,11 @@ impl Expander<'_> {
         Ok(url.into())
     }
 
-    /// Headers and query parameters are judged like variables of the same name.
+    /// Collects `value` if it is a secret. Headers and query parameters are judged like environment variables
+    /// of the same name.
     fn notice(&mut self, name: &str, value: &str) {
         let (name, value) = if name.to_ascii_lowercase().ends_with("authorization") {
-            // The token of `Bearer TOKEN` can come back alone.
+            // Collect only the token of `Bearer TOKEN`, because output may repeat it without the scheme.
             ("TOKEN", value.split_once(' ').map_or(value, |(_, token)| token))
         } else {
             (name, value)

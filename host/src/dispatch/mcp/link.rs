@@ -35,7 +35,8 @@ enum Failure {
 }
 
 impl Link {
-    /// Tries the handshake first, because some older servers hang or exit on any other opening.
+    /// Tries the `initialize` handshake before discovery, because some older servers hang or exit on any
+    /// other first request.
     pub async fn open(setup: &McpClient, launch: &Launch) -> Result<Self, String> {
         let refusal = match Self::attempt(setup, launch, ClientLifecycleMode::Initialize).await {
             Ok(link) => return Ok(link),

@@ -1,4 +1,4 @@
-//! The process of a stdio server: its environment, the end of its stderr, and its end.
+//! The process of a stdio MCP server: its environment, the tail of its stderr, and its shutdown.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -14,7 +14,7 @@ use tokio::time::timeout;
 use super::McpClient;
 use crate::system::{self, Home};
 
-/// Names the homes of the cofferdam processes above this one.
+/// An environment variable that holds a hash of the home of each ancestor cofferdam process.
 const ANCESTORS: &str = "COFFERDAM_MCP_ANCESTORS";
 /// What a server inherits: enough to find its runtime and to download itself.
 const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL LC_CTYPE TZ TMPDIR \
@@ -25,8 +25,8 @@ const INHERITED: &str = "PATH HOME USER LOGNAME SHELL TERM LANG LC_ALL LC_CTYPE 
 const GRACE: Duration = Duration::from_secs(1);
 const STDERR_BYTES: usize = 2000;
 
-/// Whether a cofferdam with this same home started this process as one of its servers. That one
-/// has the configured servers already, and starting them again would never end.
+/// Whether a cofferdam process with the same home started this one as an MCP server. That ancestor has
+/// started the configured servers already, and starting them here would recurse without end.
 pub fn is_nested(home: &Home) -> bool {
     std::env::var(ANCESTORS).is_ok_and(|homes| homes.contains(&mark(home)))
 }
@@ -108,7 +108,7 @@ impl StderrTail {
         Self(receiver)
     }
 
-    /// `cause`, and after it the server's own words if it has any.
+    /// Returns `cause`, followed by the tail of the server's stderr if there is any.
     pub async fn after(mut self, cause: String) -> String {
         let closed = async { while self.0.changed().await.is_ok() {} };
         let _ = timeout(Duration::from_millis(200), closed).await;

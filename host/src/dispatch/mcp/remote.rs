@@ -52,7 +52,7 @@ pub fn offer(
             description: redactor.redact(tool.description.as_deref().unwrap_or("")).into_string(),
             schema: serde_json::from_str(&schema)
                 .unwrap_or_else(|_| serde_json::json!({ "type": "object" }).into()),
-            // The server's own hint is a claim that nothing enforces.
+            // The server's read-only hint is ignored, because nothing enforces it.
             read_only: false,
             bundled: false,
             sandboxed: false,

@@ -25,9 +25,9 @@ pub(in crate::output) struct Layout<'a> {
     clipped: BTreeMap<usize, usize>,
     said: &'a [(u64, Redacted)],
     quoted: &'a [usize],
-    /// No gap's marker is longer.
+    /// An upper bound on the length of a gap's marker.
     gap_cost: usize,
-    /// The text without its footer is no longer.
+    /// An upper bound on the length of the text so far, without its footer.
     used: usize,
 }
 
@@ -137,7 +137,7 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Shows one line of each signature that has none in sight, and gives their rows.
+    /// Shows one critical line for each signature that is not yet shown or quoted. Returns the added rows.
     pub fn show_distinct_critical(&mut self, limit: usize) -> Vec<usize> {
         let critical = self.rows.critical();
         let mut in_sight: HashSet<u64> = critical
@@ -152,7 +152,8 @@ impl<'a> Layout<'a> {
         if !firsts.is_empty() {
             firsts.rotate_right(1);
         }
-        // A runner names a failed test twice: as it runs, and with its cause in the summary.
+        // A test runner names a failed test twice: as it runs, and again with its cause in the summary. Skip
+        // a line whose words all appear in a line that is already shown.
         let shown = critical.iter().rev().filter(|&&(row, _)| self.style == Style::Plan && self.shown[row]);
         let rows = self.rows;
         let shown_words: Vec<HashSet<_>> =
@@ -182,7 +183,7 @@ impl<'a> Layout<'a> {
         self.rows.head().take_while(|row| self.shown[*row] && !self.clipped.contains_key(row)).count()
     }
 
-    /// Writes the text. Every critical line in sight is reported as kept.
+    /// Writes the text. Every critical line that is shown or quoted is reported as kept.
     pub fn write(&mut self) -> Rendered {
         self.show_cheap_gaps();
         let mut draft = Draft::default();
@@ -291,7 +292,7 @@ struct Draft {
 }
 
 impl Draft {
-    /// A page goes on where it ended. Elsewhere the largest cut is the one worth reading.
+    /// The cut that the footer points to: the first one for a page, and otherwise the largest.
     fn next_cut(&self, style: Style) -> Option<Cut> {
         let largest = self.cuts.iter().rev().max_by_key(|(_, bytes)| *bytes);
         let next = if style == Style::Page { self.cuts.first() } else { largest };
