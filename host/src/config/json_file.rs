@@ -5,7 +5,7 @@ use jsonc_parser::cst::{CstArray, CstInputValue, CstObject, CstObjectProp, CstRo
 use regex::Regex;
 use serde_json::Value;
 
-/// Nothing else is allowed, as the agents would refuse it.
+/// Only those two extensions are allowed, because the agents would reject any other.
 const DIALECT: ParseOptions = ParseOptions {
     allow_comments: true,
     allow_trailing_commas: true,

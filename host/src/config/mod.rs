@@ -1,4 +1,5 @@
-//! The user's `config.toml`, and a workspace's `cofferdam.toml` as far as it is trusted.
+//! Loads the configuration: the user's `config.toml`, and the workspace's `cofferdam.toml`. The workspace's
+//! file applies in full only after the user has run `cofferdam trust`.
 
 mod edit;
 pub mod json_file;
@@ -44,8 +45,8 @@ impl ConfigError {
 }
 
 impl Config {
-    /// Reads the user's config and lays the workspace's over it. Until that is trusted, only its
-    /// protections and `deny` rules count.
+    /// Reads the user's config and merges the workspace's over it. From an untrusted workspace, only added
+    /// protections and `deny` rules apply.
     pub fn load(home: &Home, project: &Project) -> Result<Self, ConfigError> {
         let path = home.config_file();
         let text = read_file(&path)?.content;
@@ -57,7 +58,8 @@ impl Config {
                 merge(&mut table, syntax(&project.config_path(), toml_file::parse(own_text, &SETTINGS))?);
                 config = syntax(&project.config_path(), table.try_into())?;
             } else {
-                // Nothing else is even checked: compiling its patterns could stall every command.
+                // Other keys are not even validated: compiling an untrusted file's regular expressions could
+                // stall every command.
                 let mut table: Table = syntax(&project.config_path(), toml_file::parse(own_text, &SETTINGS))?;
                 table.retain(|key, _| matches!(key, "protect" | "protect_write" | "approval"));
                 let own = Self::parse(&project.config_path(), &table.to_string())?;
@@ -123,7 +125,8 @@ impl Config {
         self.model.as_deref().map(|name| self.settings_for_model(name))
     }
 
-    /// The config's address and sizes describe the config's model, so another provider's gets none of them.
+    /// The settings for the model `name`. The config's `base_url`, token limits and `thinking` describe the
+    /// configured model, so they are not applied to a model of another provider.
     pub fn settings_for_model(&self, name: &str) -> model::Settings {
         let same_provider = self.model.as_deref().is_none_or(|own| model::same_provider(own, name));
         model::Settings {
@@ -208,7 +211,8 @@ fn syntax<T>(path: &Path, result: Result<T, impl ToString>) -> Result<T, ConfigE
     result.map_err(|cause| ConfigError::Syntax { path: path.into(), cause: clip_lines(cause) })
 }
 
-/// Lists add up, so that a workspace never drops one of the user's rules by naming its own.
+/// Merges `over` into `base`. Lists other than `args` are concatenated, so that a workspace cannot drop the
+/// user's rules by defining its own.
 fn merge(base: &mut Table, over: Table) {
     for (key, value) in over {
         match (base.get_mut(&key), value) {

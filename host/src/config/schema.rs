@@ -39,7 +39,8 @@ table! {
         retries: u32 = 5,
         max_steps: u32 = 500,
         parallel: u16 = 8,
-        /// Past this, tools of installed plugins and MCP servers are found through a search tool.
+        /// When all schemas together exceed this, the tools of installed plugins and MCP servers are offered
+        /// through a search tool.
         tool_schema_tokens: usize = 6000,
         /// Patterns as in `.gitignore`, added to the protected paths; `!` lifts a protection.
         protect: Vec<String>,
@@ -127,9 +128,9 @@ table! {
 }
 
 table! {
-    /// Digests.
+    /// Settings for digests, the summaries that are written when a chat is closed.
     Memory {
-        /// Their folder; `digests/` in the home when unset.
+        /// The folder of the digests; `digests/` in the home when unset.
         digests: Option<String>,
         distiller: Option<String>,
     }
@@ -143,7 +144,7 @@ table! {
         workspace: Option<String>,
         prompt: Option<String>,
         close_idle_days: Option<f64>,
-        /// What the prompt may do without a person.
+        /// Allow rules for the job's calls, since nobody is there to approve them.
         allow: Vec<Rule>,
         /// From a file's path to the most lines that the job may leave in it.
         max_lines: BTreeMap<String, usize>,
@@ -160,7 +161,7 @@ table! {
         env: BTreeMap<String, String>,
         url: Option<String>,
         headers: BTreeMap<String, String>,
-        /// Its calls may run beside others.
+        /// Whether the server's calls may run at the same time as other calls.
         parallel: bool,
         timeout_s: u64 = 60,
     }

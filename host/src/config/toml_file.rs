@@ -24,7 +24,8 @@ pub fn parse<T: DeserializeOwned>(text: &str, settings: &[&str]) -> Result<T, St
     })
 }
 
-/// Below `path`, makes a string of each date, and of each number that would print another way.
+/// In the tables at `path`, turns into a string each date, and each number that would print differently from
+/// how it was written.
 fn keep_as_written(value: &mut Spanned<DeValue<'_>>, path: &[&str], text: &str) {
     let written = text.get(value.span()).unwrap_or_default();
     let (step, rest) = path.split_first().map_or(("*", path), |(step, rest)| (*step, rest));

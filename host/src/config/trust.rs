@@ -56,7 +56,7 @@ impl Project {
     }
 }
 
-/// The file comes with a cloned repository, so it may be neither a link nor a device.
+/// Reads a workspace's file. It may come from an untrusted repository, so links and devices are refused.
 fn read_regular(path: &Path) -> Result<Option<String>, FileError> {
     match std::fs::symlink_metadata(path) {
         Err(_) => Ok(None),

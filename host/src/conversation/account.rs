@@ -1,4 +1,4 @@
-//! Enters a session's model requests in the ledger.
+//! Records a session's model requests in the ledger, the store's account of where tokens went.
 
 use std::sync::Arc;
 
@@ -105,7 +105,8 @@ impl Account {
         }
     }
 
-    /// Names the part of the last request at `position`, or the new tool that has taken its place.
+    /// Describes the first part that differs from the previous request, which is where the provider's cache
+    /// stops matching. Names the old part at `position`, or a new tool that has taken its place.
     fn first_change(&self, position: usize, now: Option<&Part>) -> Option<String> {
         let (_, source, label) = self.sent.get(position)?;
         let is_new_tool = |part: &&Part| {

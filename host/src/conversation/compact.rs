@@ -1,4 +1,5 @@
-//! Shrinks a full window. What it takes out is stored under a handle, and the transcript stays whole.
+//! Compaction: shrinks a context window that is nearly full. Removed text is stored under a handle, by which
+//! the model can retrieve it. The stored transcript does not change.
 
 use super::{Conversation, Event, Observer, TurnError};
 use crate::secrets::Redacted;
@@ -44,14 +45,14 @@ impl Conversation {
         self.compact_and_report(Goal { target: self.percent(TARGET_PERCENT), ceiling: full }, observer).await
     }
 
-    /// The provider has refused the present size, whatever our own count says.
+    /// Compacts after the provider refused a request as too large, whatever our own count says.
     pub(super) async fn recover_from_overflow(&mut self, observer: &Observer) -> Result<(), TurnError> {
         let refused = self.window.size().min(self.capacity);
         let goal = Goal { target: refused * TARGET_PERCENT / 100, ceiling: refused * FULL_PERCENT / 100 };
         self.compact_and_report(goal, observer).await
     }
 
-    /// Takes the thinking out of the window for good. Says whether there was any.
+    /// Permanently removes the thinking blocks from the window. Returns whether there were any.
     pub(super) fn forget_thinking(&mut self) -> Result<bool, TurnError> {
         let mut draft = self.window.clone();
         draft.drop_thinking();

@@ -1,4 +1,4 @@
-//! What a turn is limited by, what it reports on the way, and how it ends.
+//! A turn's limits, the events that it reports, and the ways in which it can end.
 
 use std::fmt;
 use std::time::Duration;
@@ -111,7 +111,7 @@ pub enum Event {
     Thinking {
         text: String,
     },
-    /// The request is sent again. The text so far is void.
+    /// The request is being sent again. Discard the text that was streamed so far.
     Retry {
         attempt: u32,
         wait_ms: u64,

@@ -1,4 +1,5 @@
-//! A session in progress: opening it, the system prompt, and the loop of each turn.
+//! Runs a session with a model. A *turn* starts with a prompt from the user and ends with the model's answer.
+//! A *step* is one model request within a turn, with the tool calls that its reply makes.
 
 mod account;
 mod compact;
@@ -42,7 +43,7 @@ pub struct Conversation {
     model: Arc<Model>,
     /// Serves the `model` import of tools.
     plugin_model: Arc<RecordedModel>,
-    /// The model's context window, or the smaller one that its server has named.
+    /// The size of the context window in tokens: the model's setting, or less if its server reported less.
     capacity: u64,
     approvals: Arc<Approvals>,
     system: Redacted,
@@ -51,9 +52,9 @@ pub struct Conversation {
     account: Account,
     /// The number of the latest turn.
     turn: u32,
-    /// For the model, with the next prompt.
+    /// Notes to send to the model with the next prompt.
     notes: Vec<Redacted>,
-    /// For the user, when the next turn gives an observer.
+    /// Messages for the user, held until the next turn provides an observer to show them.
     notices: Vec<String>,
 }
 
@@ -134,7 +135,8 @@ impl Conversation {
         if tokens::ready() { self.window.size() } else { self.window.size_at_most() / 4 }
     }
 
-    /// The most tokens of a reply. Servers count it against the window, so it shrinks with that.
+    /// The token limit for a reply. Servers count it against the context window, so it is lowered when the
+    /// window turns out smaller than configured.
     fn output_limit(&self) -> u32 {
         let limit = self.model.max_output_tokens();
         let shrunk = self.capacity < u64::from(self.model.context_window());
@@ -152,7 +154,7 @@ impl Conversation {
         Ok(())
     }
 
-    /// The index can be rebuilt from the store, so its failure stops nothing.
+    /// Updates the search index for `recall`. A failure is only a notice, as the index can be rebuilt.
     fn index(&mut self) {
         if let Err(error) = recall::index_session(&self.store, &self.session) {
             self.notices.push(format!("`recall` may miss this session's latest turns: {error}"));

@@ -17,7 +17,7 @@ const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// The limit for the file. Only its start is sent.
 pub const MAX_INSTRUCTIONS_BYTES: u64 = 16 << 20;
 const MAX_SENT_BYTES: usize = 32 << 10;
-/// This much is redacted beyond the cut, so that a secret across it is still recognised.
+/// This many bytes past the cut are also scanned, so that a secret that spans the cut is still redacted.
 const MARGIN_BYTES: usize = 16 << 10;
 
 /// The prompt, and what to tell the user about instructions that were left out.
@@ -48,7 +48,8 @@ pub(super) fn system(workspace: &Workspace, redactor: &Redactor) -> (Redacted, V
     (Redacted::fixed(BASE), notices)
 }
 
-/// The file comes with a cloned repository, so it may lead no further than the `read` tool could go.
+/// Reads an instructions file. It may come from an untrusted repository, so it must be inside the workspace
+/// and not protected, as for the `read` tool.
 fn read(workspace: &Workspace, name: &str) -> io::Result<Text> {
     const PROTECTED: &str = "it is, or leads to, a protected file";
     let named = workspace.root().join(name);

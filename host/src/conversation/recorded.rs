@@ -1,4 +1,5 @@
-//! Serves a plugin's `model` import, and keeps what it asked in a fork of the session.
+//! Implements a plugin's `model` import. The plugin's prompts and their replies are recorded in a *fork*, a
+//! separate session whose parent is the current one.
 
 use std::sync::Arc;
 
@@ -66,7 +67,7 @@ impl RecordedModel {
         let reply = fork.account.ask(&self.model, side_request).await?;
         let text = redactor.redact(&reply.text());
         store.append_message(fork.key, turn, &Message::words(Role::Assistant, text.clone()))?;
-        // A server that reports no usage must not make the plugin's budget endless.
+        // Estimate when the server reports no usage, or the plugin's token budget would never run out.
         let used = match reply.usage.total() {
             0 => (instructions.len() + prompt.len() + text.len()).div_ceil(4) as u64,
             reported => reported,

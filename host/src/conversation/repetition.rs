@@ -1,4 +1,4 @@
-//! Notices a model that goes in circles: the same calls, with the same results.
+//! Detects a model that is stuck in a loop: it repeats the same calls and gets the same results.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
@@ -20,12 +20,12 @@ pub(super) enum Verdict {
 
 #[derive(Default)]
 pub(super) struct Repetition {
-    /// The last two steps, as a model can also swing between two calls.
+    /// Hashes of the last two steps. Two are kept because a model can also alternate between two calls.
     recent: [Option<u64>; 2],
     repeats: u32,
 }
 
-/// The same for two calls that differ only in their ids, their spacing and the order of their keys.
+/// A hash of a call's tool and arguments. It ignores the call's id, white space and the order of keys.
 pub(super) fn fingerprint(call: &ToolCall) -> u64 {
     let mut hasher = DefaultHasher::new();
     call.name.hash(&mut hasher);

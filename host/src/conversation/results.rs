@@ -14,7 +14,7 @@ use crate::store::{CallRecord, Status, Survive, call_reference};
 use crate::transcript::{Block, Message, Role, ToolCall};
 use crate::window::{REPEATED_READ, ResultInfo, label};
 
-/// What the calls of a turn have shown so far.
+/// What is tracked across the steps of one turn.
 #[derive(Default)]
 pub(super) struct TurnState {
     repetition: Repetition,

@@ -1,4 +1,5 @@
-//! Rebuilds the window from the store, and answers the calls that a killed turn left open.
+//! Rebuilds the context window from the store, and gives a result to each call that an interrupted turn left
+//! without one.
 
 use std::collections::{HashMap, VecDeque};
 
@@ -17,7 +18,7 @@ const NOT_RUN: &str = "This call was not run: the turn was interrupted. Call it 
 impl Conversation {
     pub(super) fn resume(&mut self) -> Result<(), TurnError> {
         let (key, redactor) = (self.session.key, self.host.secrets.redactor());
-        // An id can repeat across replies, but each call has one record, so they pair up in order.
+        // A call id can repeat across replies, but each call has one record, so match them in order.
         let mut records: HashMap<(u32, Redacted), VecDeque<CallRecord>> = HashMap::new();
         let mut episode = 0;
         for record in self.store.calls(key)? {
@@ -71,8 +72,9 @@ impl Conversation {
         Ok(())
     }
 
-    /// Version 1 of the store holds a repeated read as a pointer, with its text under the handle.
-    /// The window makes the pointer itself, so it is given the text.
+    /// Appends a stored message to the window. A store of schema version 1 holds a repeated read as a
+    /// pointer, with the full text under its handle. The window computes pointers itself, so the full text is
+    /// put back first.
     fn push_stored(&self, window: &mut Window, mut message: Message, results: Vec<ResultInfo>) {
         let texts = message.blocks.iter_mut().filter_map(|block| match block {
             Block::Result { text, .. } => Some(text),

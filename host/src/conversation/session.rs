@@ -22,8 +22,9 @@ impl SessionChoice {
     }
 }
 
-/// The session to resume under this id, start of an id, or title. That of another workspace is
-/// refused while that workspace exists, as its changes and stored outputs are filed there.
+/// Finds the session to resume by its id, a prefix of its id, or its title. A session of another workspace is
+/// refused while that workspace exists, because its file changes and stored outputs are recorded under that
+/// workspace.
 pub fn find_named(store: &Store, workspace: &Workspace, name: &str) -> Result<Session, TurnError> {
     let session = store.find_session(workspace.key(), Some(name))?;
     if session.workspace != workspace.key() && Path::new(&session.workspace).is_dir() {

@@ -1,4 +1,5 @@
-//! Replaces the oldest turns in the window by the user's own words and a summary of the rest.
+//! Replaces the oldest turns in the window with the user's prompts, unchanged, and a summary of the rest. The
+//! "record" here is those turns written out as text for the model to summarise.
 
 use super::account::SideRequest;
 use super::{Conversation, TurnError};
@@ -15,13 +16,13 @@ const INSTRUCTIONS: &str = "Summarise this record of an agent's work, so that th
 const MAX_SUMMARY_TOKENS: u64 = 4000;
 /// Less than this cannot be shortened by a summary.
 const MIN_BYTES: usize = 1000;
-/// The least that one request takes of the record, where the window allows it.
+/// The minimum size of the portion of the record in one summary request, if the window is large enough.
 const MIN_PORTION_TOKENS: u64 = 2000;
-/// Without a summary, the turns stay in the window while it is no fuller than this.
+/// If summarising fails, the old turns stay in the window as long as it is at most this full.
 const KEEP_PERCENT: u64 = 95;
 
 impl Conversation {
-    /// Folds the first `count` messages into one. Gives the reason if the model made no summary.
+    /// Replaces the first `count` messages with one. Returns `Ok(Some(error))` if the model gave no summary.
     pub(super) async fn summarise(
         &mut self,
         draft: &mut Window,

@@ -1,4 +1,5 @@
-//! The tools that the model is offered. When their schemas cost too much, it searches for the rest.
+//! The tools that the model is offered. When their schemas would cost too many tokens, only the bundled tools
+//! are offered directly, and the model reaches the others with `find_tool` and `use_tool`.
 
 use std::cmp::Reverse;
 
@@ -23,7 +24,7 @@ const CUT_OFF: &str =
 #[derive(Default)]
 pub(super) struct Toolbox {
     offered: Vec<ToolSchema>,
-    /// Reached through the search.
+    /// Tools whose schemas are not sent. The model finds them with `find_tool`.
     hidden: Vec<ToolSchema>,
 }
 
@@ -136,7 +137,8 @@ pub(super) fn schema_text(tool: &ToolSchema) -> String {
     format!("{}\n{}\n{}", tool.name, tool.description, tool.schema)
 }
 
-/// They never change, so finding a tool does not cost the provider's cache.
+/// The schemas of `find_tool` and `use_tool`. They never change, so finding a tool does not invalidate the
+/// provider's prompt cache.
 fn search_tools() -> [ToolSchema; 2] {
     let tool = |name: &str, description: &str, properties: Value, required: &[&str]| ToolSchema {
         name: name.into(),

@@ -93,7 +93,8 @@ impl Conversation {
         Ok(())
     }
 
-    /// Calls stay open in this process when the store failed, or when a turn's future was dropped.
+    /// Gives a result to any call of the last turn that has none. That happens when the store failed, or when
+    /// the turn's future was dropped.
     pub(super) fn finish_last_turn(&mut self) -> Result<(), TurnError> {
         if self.window.messages().last().is_some_and(|message| message.calls().next().is_some()) {
             self.resume()?;
@@ -130,7 +131,7 @@ impl Conversation {
         let max_steps = limits.max_steps.unwrap_or(self.host.config.max_steps);
         let spent_before = self.spent();
         let mut state = TurnState::default();
-        // Our own count stands in where a server reports no usage.
+        // Our own estimate of the tokens used, for servers that report no usage.
         let mut unreported = 0;
         for step in 0..max_steps {
             let spent = self.spent() - spent_before + unreported;
@@ -212,7 +213,8 @@ impl Conversation {
                         observer(Event::Notice { text });
                     }
                 }
-                // Thinking is bound to its model and to all before it, which a resume can change.
+                // A thinking block is valid only with the model and the history that produced it, and
+                // resuming a session can change either.
                 Err(error) if error.blames_thinking() && !dropped_thinking => {
                     dropped_thinking = true;
                     if !self.forget_thinking()? {

@@ -1,5 +1,5 @@
-//! The ways into the host: the command line and the chat, the MCP server, scheduled jobs, and the
-//! set-up of other agents. What two of them need belongs in an earlier module.
+//! The entry points: the command line and the chat, the MCP server, scheduled jobs, and the setup of other
+//! agents. Logic that two of them share belongs in a lower layer, outside `frontend`.
 
 mod cli;
 mod jobs;

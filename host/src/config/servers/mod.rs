@@ -33,7 +33,7 @@ impl ServerError {
     }
 }
 
-/// Every server, or what is wrong with its entry. Of two with one name, that of `config.toml` counts.
+/// Every server, or what is wrong with its entry. If both files define a name, `config.toml` wins.
 pub fn all(home: &Home, config: &Config) -> Vec<Result<(String, McpServer), String>> {
     let path = home.root.join(JSON_FILE);
     let from_json = || -> Result<Servers, ServerError> {
@@ -96,7 +96,7 @@ fn change(
     })
 }
 
-/// Only what differs from the defaults.
+/// A server as a TOML table, with only the keys that differ from the defaults.
 fn table(server: &McpServer) -> Table {
     let mut table = Table::new();
     for (key, text) in [("command", &server.command), ("url", &server.url)] {

@@ -31,12 +31,12 @@ struct PastedServer {
 /// and with or without the Markdown fence that it was copied in.
 pub fn parse(text: &str) -> Result<Servers, ServerError> {
     let is_fence = |line: &str| line.trim_start_matches('\u{feff}').trim_start().starts_with("```");
-    // Blanked and not removed, so that errors name the user's own line.
+    // Fence lines are blanked, not removed, so that line numbers in errors match the user's text.
     let lines: Vec<_> = text.lines().map(|line| if is_fence(line) { "" } else { line }).collect();
     let text = lines.join("\n");
     let parsed = match json_file::parse(&text) {
         Ok(Value::Null) => Ok(Value::Object(Map::new())),
-        // Only entries, without the braces around them. The error of the likelier form is the one shown.
+        // Try again as entries without the outer braces. If both fail, show the error of the likelier form.
         Err(error) => json_file::parse(&format!("{{{text}\n}}")).map_err(|without_braces| {
             if text.trim_start().starts_with('"') { without_braces } else { error }
         }),
@@ -90,7 +90,7 @@ fn server(entry: Value) -> Result<McpServer, String> {
     })
 }
 
-/// People write ports and flags without quotes.
+/// A value as a string. Numbers and booleans are accepted, as people write ports and flags unquoted.
 fn plain(value: Value) -> String {
     match value {
         Value::String(text) => text,

@@ -1,4 +1,4 @@
-//! What every command shares: the global flags, and the host that they lead to.
+//! What every command shares: the global flags, and opening a `Host` from them.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -15,7 +15,7 @@ pub struct App {
     pub json: bool,
     /// The workspace.
     pub folder: PathBuf,
-    /// Where the user stands: the folder of `-C`, else the current one.
+    /// The folder that relative paths start from: that of `-C`, else the current one.
     pub current: PathBuf,
 }
 
@@ -48,7 +48,7 @@ impl App {
     pub fn host(&self) -> Result<Arc<Host>> {
         let host = Host::open(Options { progress: Arc::new(terminal::note), ..Options::new(&self.folder) })?;
         logging::redact_with(&host.secrets);
-        // It lives until the process ends, and dropping it would only delay that.
+        // The host is needed until the process exits, and dropping it would only delay the exit.
         std::mem::forget(host.clone());
         Ok(host)
     }

@@ -56,7 +56,8 @@ async fn examine(host: &Arc<Host>, checks: &mut Checks) {
     checks.add("config", "failed", Ok(host.home.config_file().display().to_string()));
     checks.add("workspace", "warning", workspace(host));
     checks.add("model", "warning", model(host));
-    // First, because the store's check covers the index and would report damage that this mends.
+    // Rebuild first: the store's integrity check covers the index, and would report damage that the rebuild
+    // repairs.
     let rebuilt =
         crate::memory::rebuild_index(host).map(|count| format!("rebuilt: {}", quantity(count, "passage")));
     checks.add("store", "failed", store(host));

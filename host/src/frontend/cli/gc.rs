@@ -20,7 +20,7 @@ pub fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     let host = app.host()?;
     let (settings, store) = (&host.config.gc, host.store()?);
     let days = args.days.unwrap_or(settings.days);
-    // The ledger needs the originals one last time.
+    // Count the ledger's pending tokens now, while the stored outputs still exist.
     count_pending(store)?;
     let outputs =
         store.collect_artifacts(days, args.max_mb.unwrap_or(settings.max_mb).saturating_mul(1 << 20))?;

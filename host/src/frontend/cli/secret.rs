@@ -80,7 +80,7 @@ fn value(name: &str) -> anyhow::Result<String> {
     Ok(value.into())
 }
 
-/// A command is not shown either, as it may hold the value.
+/// Lists the secrets. A secret's command is not shown, because it may contain the value.
 fn list(vault: &Vault, as_json: bool) -> anyhow::Result<()> {
     let (mut entries, mut rows) = (Vec::new(), Vec::new());
     for (name, Secret { source, header }) in vault.secrets()? {
@@ -107,7 +107,7 @@ pub(super) fn read_hidden(prompt: &str) -> io::Result<String> {
         })?;
         return Ok(text.content.trim_end_matches(['\r', '\n']).into());
     }
-    // In raw mode Ctrl-C is a key, so the terminal is restored on that way out too.
+    // In raw mode Ctrl-C arrives as a key and not a signal, so the terminal is restored after it too.
     crossterm::terminal::enable_raw_mode()?;
     let line = write!(io::stderr(), "{prompt}").and_then(|()| read_keys());
     crossterm::terminal::disable_raw_mode()?;

@@ -194,7 +194,7 @@ fn export(host: &Host, names: &[String], all: bool, output: Option<&Path>) -> an
         [] => vec![find(host, None)?],
         _ => names.iter().map(|name| find(host, Some(name))).collect::<Result<_, _>>()?,
     };
-    // A fork then follows its parent.
+    // Sort by key, so that a fork is exported after its parent.
     sessions.sort_by_key(|session| session.key);
     let written = match output.filter(|path| *path != Path::new("-")) {
         Some(path) => {

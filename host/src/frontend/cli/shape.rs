@@ -1,4 +1,4 @@
-//! `exec` and `compress`: shaping for output that no tool made.
+//! `exec` and `compress`: shorten output that does not come from a tool.
 
 use std::ffi::OsString;
 use std::fs::File;

@@ -1,4 +1,4 @@
-//! `show`: a stored original.
+//! `show`: prints the full text of a shortened output, or part of it, by its handle.
 
 use std::io::{self, IsTerminal};
 use std::process::ExitCode;

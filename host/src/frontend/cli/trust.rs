@@ -1,4 +1,4 @@
-//! `trust`: lets a workspace's own `cofferdam.toml` and `cofferdam.lock` count.
+//! `trust`: lets the user review a workspace's `cofferdam.toml` and `cofferdam.lock`, so that they apply.
 
 use std::process::ExitCode;
 
@@ -44,7 +44,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         if app.json && args.expect.is_none() {
             terminal::note(&review);
         }
-        // Without a terminal, running this command is itself the user's word.
+        // Without a terminal there is no prompt: running the command counts as consent.
         if args.expect.is_none() && terminal::confirm("Trust these files?")? == Some(false) {
             bail!("nothing was trusted");
         }

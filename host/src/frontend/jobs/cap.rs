@@ -1,4 +1,4 @@
-//! A cap on the lines that a job may leave in a file, with the file's old content.
+//! Limits the number of lines that a job may leave in a file, and restores the old content on a breach.
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -108,7 +108,8 @@ impl Job {
         if !(1..=MAX_ATTEMPTS).contains(&settings.attempts) {
             return Err(format!("`attempts` must be from 1 to {MAX_ATTEMPTS}"));
         }
-        // A prompt never shares a host: the tools of MCP servers belong to the run that started them.
+        // A job with a prompt gets its own `Host`, so that its MCP servers' tools are not in another job's
+        // catalogue.
         let host = match settings.workspace.as_deref().or(settings.prompt.as_ref().and(Some("."))) {
             Some(folder) => {
                 let mut options = Options::new(host.workspace.root().join(expand_home(folder)));
@@ -121,8 +122,8 @@ impl Job {
         Ok(Self { name: name.into(), cron, settings: settings.clone(), host })
     }
 
-    /// The job's key, and its first scheduled time that has not been served. A new job counts the
-    /// current minute, as system cron starts `jobs run` a moment after the scheduled time.
+    /// The job's key in the store, and its first scheduled time that has not run yet. For a new job the
+    /// current minute counts, because system cron starts `jobs run` just after the scheduled time.
     fn progress(&self) -> Result<(i64, Option<i64>), JobError> {
         let (key, served) =
             self.host.store()?.job_progress(self.host.workspace.key(), &self.name, now() - MINUTE_MS)?;

@@ -1,4 +1,5 @@
-//! Runs a job's prompt in a session of its own, and sends overlong files back to the model.
+//! Runs a job's prompt in a new session. If a file ends up over its line limit, the model is asked to shorten
+//! it.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};

@@ -1,7 +1,7 @@
 //! The server's stdio transport, which keeps tool calls in their order of arrival.
 //!
-//! rmcp handles each request in a task of its own, and tasks start in any order. So a call carries
-//! a [`ArrivalOrder`], and the next message is not read until that is dropped.
+//! rmcp handles each request in its own task, and tasks start in any order. So each call carries an
+//! [`ArrivalOrder`] guard, and the next message is not read until the guard is dropped.
 
 use std::io;
 use std::sync::Arc;

@@ -76,7 +76,7 @@ async fn serve_with(
         host,
         catalog: catalog.clone(),
         changes: catalog.changes(),
-        // The client has asked its own user. Deny rules still hold.
+        // Approve as with `--yes`, because the client has asked its own user. Deny rules still apply.
         approvals: Arc::new(Approvals::new(true, Vec::new(), None)),
         running: running.clone(),
         closed: stop.child_token(),
@@ -175,7 +175,7 @@ impl ServerHandler for Server {
         Ok(result(vec![ContentBlock::text(outcome.record.result.into_string())]).into())
     }
 
-    /// Clients that open with a handshake get changes unasked.
+    /// Clients that open with the `initialize` handshake are told of tool changes without subscribing.
     async fn on_initialized(&self, client: NotificationContext<RoleServer>) {
         let mut changes = self.changes.clone();
         let announce = async {
@@ -189,7 +189,7 @@ impl ServerHandler for Server {
         Some(requested.clone())
     }
 
-    /// Clients of the revisions without a handshake subscribe to them.
+    /// Clients of protocol revisions without a handshake subscribe to tool changes here.
     async fn listen(&self, subscription: SubscriptionContext) -> Result<(), ErrorData> {
         let mut changes = self.changes.clone();
         loop {

@@ -35,12 +35,12 @@ impl ServedTools {
         Ok(self.tools.borrow().clone())
     }
 
-    /// Whether `name` was served at the last look.
+    /// Whether `name` was served as of the last refresh.
     pub fn has(&self, name: &str) -> bool {
         self.tools.borrow().iter().any(|tool| tool.name == name)
     }
 
-    /// As [`Self::has`], but looks again before it says no.
+    /// Like [`Self::has`], but refreshes the list before it returns false.
     pub fn serves(&self, name: &str) -> bool {
         self.has(name) || (self.refresh().is_ok() && self.has(name))
     }
@@ -93,7 +93,7 @@ fn listed(tool: Tool) -> model::Tool {
         Value::Object(schema) => schema,
         _ => model::JsonObject::new(),
     };
-    // The SDK clients refuse the whole list over one schema without this.
+    // Clients built on the MCP SDKs reject the whole list if one schema lacks `"type": "object"`.
     schema.insert("type".into(), "object".into());
     model::Tool::new(tool.name, tool.description, Arc::new(schema))
         .with_annotations(ToolAnnotations::new().read_only(tool.read_only))

@@ -85,7 +85,7 @@ fn folder(variable: &str) -> Option<PathBuf> {
     std::path::absolute(env::var_os(variable)?).ok()
 }
 
-/// This program, by its place on PATH if it has one: such a link outlasts an upgrade.
+/// This program's path. A link to it on `PATH` is preferred, because such a link survives an upgrade.
 fn program() -> Option<String> {
     let real = env::current_exe().and_then(|path| path.canonicalize()).ok()?;
     let path = env::var_os("PATH").unwrap_or_default();

@@ -36,7 +36,8 @@ pub async fn answer(host: &Arc<Host>, agent: Agent, event: &Value) -> Option<Val
     }
 }
 
-/// Cofferdam's own output is either shaped already or the reading back of what was cut.
+/// Whether the output must stay as it is. cofferdam's own output is already shaped, or is cut text being read
+/// back; the `EXACT` programs print a range that the agent chose.
 fn wants_exact_output(command: &str) -> bool {
     let words = ShellLine::split(command).commands.concat();
     let runs_cofferdam = words.windows(2).any(|pair| {

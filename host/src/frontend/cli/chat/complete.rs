@@ -44,7 +44,7 @@ impl Completions {
         let offer = |entry: std::fs::DirEntry| {
             let name = entry.file_name().into_string().ok().filter(|name| name.starts_with(start))?;
             let hidden = name.starts_with('.') && start.is_empty();
-            // The editor prints a name as it is.
+            // The line editor does not escape names, so those with control characters are not offered.
             let printable = !name.contains(['\n', '\t']) && terminal::safe(&name) == name;
             let path = entry.path();
             (printable && !hidden && !self.0.protects(&path, false))

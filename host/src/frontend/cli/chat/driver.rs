@@ -59,7 +59,7 @@ impl Driver {
         Ok(Self { host, settings, resumed, json: app.json, flags, approvals, progress })
     }
 
-    /// Reads a prompt from a pipe. Bytes that are not text are named, and the rest is used.
+    /// Reads a prompt from a pipe. Undecodable bytes cause a warning, and the rest of the text is used.
     pub fn read_prompt(input: impl Read) -> anyhow::Result<String> {
         let text = read_text(input, Self::MAX_PROMPT_BYTES).map_err(|cause| match cause.kind() {
             ErrorKind::FileTooLarge => anyhow::anyhow!(

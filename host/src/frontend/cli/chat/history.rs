@@ -22,7 +22,7 @@ impl RedactedHistory {
     pub fn open(host: Arc<Host>) -> anyhow::Result<Self> {
         let path = host.home.root.join("history");
         system::private_folder(&host.home.root)?;
-        // The editor would create it readable by all.
+        // Create the file first, because the line editor would make it readable by everyone.
         std::fs::File::options()
             .create(true)
             .append(true)

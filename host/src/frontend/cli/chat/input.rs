@@ -79,7 +79,7 @@ async fn plain_line() -> anyhow::Result<Option<String>> {
         Stream::Err.write("> ");
     }
     let (sender, receiver) = tokio::sync::oneshot::channel();
-    // Not one of the runtime's threads, which it would wait for after Ctrl-C.
+    // Use a plain thread: after Ctrl-C, the runtime would wait for one of its own that is blocked on stdin.
     std::thread::spawn(move || {
         let mut bytes = Vec::new();
         let read = stdin().lock().take(Driver::MAX_PROMPT_BYTES + 1).read_until(b'\n', &mut bytes);

@@ -5,7 +5,7 @@ use termimad::{Alignment, CompoundStyle, MadSkin};
 
 use crate::frontend::terminal;
 
-/// Longer lines and tables, and narrower windows, get the text as it is.
+/// Longer lines and tables are printed unstyled, as is all text on a terminal narrower than `NARROWEST`.
 const MAX_STYLED: usize = 16 << 10;
 const NARROWEST: usize = 20;
 

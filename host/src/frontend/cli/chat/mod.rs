@@ -176,7 +176,7 @@ impl Chat {
     }
 }
 
-/// A quiet line of the host's own, on stderr.
+/// Prints a dimmed status line on stderr.
 fn dim_note(text: &str) {
     Stream::Err.write(&(paint(Stream::Err, DIM, text) + "\n"));
 }

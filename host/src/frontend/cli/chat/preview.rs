@@ -22,7 +22,7 @@ pub fn preview(question: &Question, workspace: &Workspace) -> String {
     } else if question.tool != "shell" || commands.is_empty() {
         text += &paint(PLAIN, &format!("{:#}", question.arguments));
     }
-    // Each line of a command is marked, so that none can pose as a line of the host's.
+    // Prefix each line of a command, so that it cannot be mistaken for a line that cofferdam printed.
     for command in commands {
         text += &paint(BOLD, &format!("$ {}", command.line.replace('\n', "\n> ")));
     }

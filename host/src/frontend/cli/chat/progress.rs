@@ -54,7 +54,7 @@ struct State {
     held: Option<Vec<(Stream, String)>>,
 }
 
-/// The terminal, lent for a question until this is dropped.
+/// Suspends progress output while an approval question uses the terminal. Dropping it resumes the output.
 pub struct Pause<'a>(&'a Progress);
 
 impl Progress {
@@ -279,7 +279,7 @@ fn finished(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> 
     line
 }
 
-/// A tool names its fault first, and a command last.
+/// The first and last lines of a result. A tool states its error first, and a command states it last.
 fn ends(text: &str) -> Vec<String> {
     let mut lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
     if lines.len() > 2 * FAILURE_LINES + 1 {

@@ -94,7 +94,7 @@ impl Chat {
         ensure!(!name.contains(char::is_whitespace), "usage: /model PROVIDER/NAME");
         let (host, old) = (&self.driver.host, &self.driver.settings);
         let mut settings = host.config.settings_for_model(name);
-        // An address belongs to its provider: another's key must not be sent there.
+        // Keep `base_url` only for the same provider: another provider's key must not be sent there.
         if crate::model::same_provider(name, &old.model) {
             settings.base_url = old.base_url.clone();
             settings.context_window = old.context_window;

@@ -9,7 +9,7 @@ pub fn cost(host: &Host, conversation: &Conversation) -> Option<f64> {
     Some(crate::ledger::cost(price, conversation.usage()))
 }
 
-/// `correction` is what earlier models of this chat cost beyond the current model's price.
+/// `correction` adjusts the cost for tokens that earlier models of this chat used at other prices.
 pub fn line(host: &Host, conversation: &Conversation, correction: f64) -> String {
     let (model, usage) = (conversation.model(), conversation.usage());
     let window = conversation.capacity();

@@ -46,7 +46,7 @@ pub(super) fn run(
         return Ok(());
     }
     let suffix = if csv { "csv" } else { "json" };
-    // A name that the user did not choose holds none of their text, and never replaces a file.
+    // A generated file name contains none of the user's text, and never overwrites a file.
     let must_be_new = args.output.is_none();
     let path = args.output.unwrap_or_else(|| {
         let id = session

@@ -1,4 +1,5 @@
-//! Lays out what a plugin is and asks for, so that its words cannot pass for cofferdam's.
+//! Formats the consent screen: what a plugin is and what it asks for. The plugin's own text is marked, so
+//! that it cannot be mistaken for cofferdam's.
 
 use unicode_width::UnicodeWidthChar;
 
@@ -49,8 +50,8 @@ pub fn render(plugin: &Plugin, consent: &Consent) -> String {
     lines.join("\n")
 }
 
-/// Wraps one line of text behind a margin. Only the first line gets the margin's mark, unless that
-/// is the bar of a quotation.
+/// Wraps one line of text and prefixes each row with `margin`. A `-` bullet appears only on the first row; a
+/// `|` quotation bar appears on every row.
 fn fenced(margin: &str, text: &str, max_lines: usize) -> Vec<String> {
     let mut rows = Vec::new();
     let (mut row, mut width) = (String::new(), 0);

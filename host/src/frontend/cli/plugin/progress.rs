@@ -18,6 +18,6 @@ pub fn show(progress: Progress) {
         Progress::Downloaded => String::new(),
         Progress::Uploading => "Uploading...\n".into(),
     };
-    // Progress is a courtesy, so a terminal that has gone away is no error.
+    // Progress is optional, so a write error is ignored.
     let _ = write!(stderr, "\r\x1b[K{text}\r");
 }
