@@ -1,7 +1,8 @@
 """Measures cofferdam beside its peers, and prints the figures as Markdown tables.
 
 Needs Linux, GNU time, ripgrep, and the peers that `bench/install-peers DIR` installs. Exits 1 when
-a fact is lost or a run gives a wrong result. A missed aim or a missing peer shows in the output.
+a run gives a wrong result or the `corpus` group loses a fact. A missed aim or a missing peer shows
+in the output.
 """
 
 import argparse
@@ -12,11 +13,13 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from groups import corpus, deadlines, languages, ledger, plugins, recall, scale, speed
+from groups import corpus, deadlines, languages, ledger, plugins, real, recall, scale, speed
 from harness.bench import ROOT, Bench
+from harness.cases import INDEX
 from harness.outcome import Failed, Missing
 
 GROUPS: dict[str, Callable[[Bench], None]] = {
+    "real": real.measure,
     "corpus": corpus.measure,
     "scale": scale.measure,
     "speed": speed.measure,
@@ -39,6 +42,10 @@ def absolute(text: str) -> Path:
     return Path(text).resolve()
 
 
+def is_program(path: Path) -> bool:
+    return path.is_file() and os.access(path, os.X_OK)
+
+
 def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     target = ROOT / os.environ.get("CARGO_TARGET_DIR", "target")
@@ -47,10 +54,22 @@ def arguments() -> argparse.Namespace:
         type=absolute,
         default=target / "release/cofferdam",
         metavar="PATH",
-        help="default: what `cargo build --release --bins --example shape_corpus` builds",
+        help="default: target/release/cofferdam, built with the profile that `cargo install` uses",
     )
     parser.add_argument(
-        "--corpus", type=absolute, metavar="DIR", help="a folder of outputs with a cases.jsonl"
+        "--shape-corpus",
+        type=absolute,
+        metavar="PATH",
+        help="the example program that `speed` times; default: examples/shape_corpus beside the binary",
+    )
+    parser.add_argument(
+        "--real",
+        type=absolute,
+        metavar="DIR",
+        help=f"the public data, with a folder for each set: {', '.join(real.SETS)}",
+    )
+    parser.add_argument(
+        "--corpus", type=absolute, metavar="DIR", help=f"outputs with a {INDEX}, for `corpus` and `speed`"
     )
     parser.add_argument(
         "--peers",
@@ -64,12 +83,20 @@ def arguments() -> argparse.Namespace:
     )
     parser.add_argument("--quick", action="store_true", help="small sizes, to check that it all runs")
     args = parser.parse_args()
-    if not os.access(args.binary, os.X_OK):
+    if not is_program(args.binary):
+        parser.error(f"{args.binary} is not a program: run `cargo build --release --locked`")
+    if args.shape_corpus is None:
+        args.shape_corpus = args.binary.parent / "examples/shape_corpus"
+    elif not is_program(args.shape_corpus):
         parser.error(
-            f"{args.binary} is not a program: run `cargo build --release --bins --example shape_corpus`"
+            f"{args.shape_corpus} is not a program: run `cargo build --release --example shape_corpus`"
         )
-    if args.corpus and not (args.corpus / "cases.jsonl").is_file():
-        parser.error(f"{args.corpus} has no cases.jsonl")
+    if args.corpus and not (args.corpus / INDEX).is_file():
+        parser.error(f"{args.corpus} has no {INDEX}")
+    if args.real:
+        for name in real.SETS:
+            if not (args.real / name / INDEX).is_file():
+                parser.error(f"{args.real} has no {name}/{INDEX}: pass the folder that holds the sets")
     return args
 
 
@@ -94,8 +121,17 @@ def main() -> int:
     for name in args.only:
         print(f"\n## {name}", flush=True)
         with tempfile.TemporaryDirectory(prefix="cofferdam-bench-") as scratch:
+            bench = Bench(
+                binary=args.binary,
+                shape_corpus=args.shape_corpus,
+                real=args.real,
+                corpus=args.corpus,
+                peers=args.peers,
+                quick=args.quick,
+                scratch=Path(scratch),
+            )
             try:
-                GROUPS[name](Bench(args.binary, args.corpus, args.peers, args.quick, Path(scratch)))
+                GROUPS[name](bench)
             except Missing as cause:
                 print(f"\nNot measured: {cause}.")
             except Failed as cause:

@@ -51,6 +51,8 @@ class Site:
 @dataclass(frozen=True)
 class Bench:
     binary: Path
+    shape_corpus: Path
+    real: Path | None
     corpus: Path | None
     peers: Path
     quick: bool

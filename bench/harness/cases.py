@@ -1,7 +1,7 @@
-"""Reads a corpus: a folder of real outputs that `cases.jsonl` describes, one a line.
+"""Reads a set of cases: a folder of tool outputs that `cases.jsonl` describes, one per line.
 
-A line has `name`, `file`, `command`, `exit_code` and `must_keep`, the exact strings that the next
-step needs.
+A line has `name`, `file`, `command`, `exit_code` and `must_keep`, the facts: exact strings that the
+agent needs next. `"verbatim": true` marks an output that no shaper is given, such as a file read.
 """
 
 import json
@@ -13,7 +13,18 @@ from harness.bench import Bench, Site
 from harness.outcome import Failed, Missing, require
 from harness.process import Command
 
-COLOUR = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+INDEX = "cases.jsonl"
+FIELD_TYPES = {
+    "name": str,
+    "file": str,
+    "command": str,
+    "exit_code": int,
+    "must_keep": list,
+    "verbatim": bool,
+}
+
+# ECMA-48 control sequences (colours, cursor moves) and operating system commands (titles, links).
+TERMINAL_ESCAPE = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\].*?(?:\x07|\x1b\\))")
 
 
 @dataclass(frozen=True)
@@ -23,12 +34,13 @@ class Case:
     command: str
     exit_code: int
     must_keep: list[str]
+    verbatim: bool
 
     def text(self) -> str:
         return self.file.read_bytes().decode(errors="replace")
 
     def lost(self, shown: str) -> list[str]:
-        plain = COLOUR.sub("", shown)
+        plain = TERMINAL_ESCAPE.sub("", shown)
         return [fact for fact in self.must_keep if fact not in plain]
 
     def compress(self, site: Site, file: Path) -> Command:
@@ -36,20 +48,44 @@ class Case:
         return Command(command.argv, command.env, stdin=file)
 
 
-def load(bench: Bench) -> list[Case]:
-    if bench.corpus is None:
-        raise Missing("there is no corpus; pass `--corpus DIR`")
-    index = bench.corpus / "cases.jsonl"
+def parse(line: str, folder: Path) -> Case:
+    """Raises ValueError, with the reason, if the line does not describe a case."""
+    entry = json.loads(line)
+    if not isinstance(entry, dict):
+        raise ValueError("it is not a JSON object")
+    entry.setdefault("verbatim", False)
+    for field, expected in FIELD_TYPES.items():
+        if type(entry.get(field)) is not expected:
+            raise ValueError(f"`{field}` is missing or is not of type {expected.__name__}")
+    if not all(isinstance(fact, str) for fact in entry["must_keep"]):
+        raise ValueError("`must_keep` may hold only strings")
+    file = folder / entry["file"]
+    if not file.is_file():
+        raise ValueError(f"{file} is not a file")
+    return Case(
+        entry["name"], file, entry["command"], entry["exit_code"], entry["must_keep"], entry["verbatim"]
+    )
+
+
+def load(folder: Path) -> list[Case]:
+    index = folder / INDEX
+    try:
+        lines = index.read_text("utf-8-sig").split("\n")
+    except (OSError, UnicodeDecodeError) as cause:
+        raise Failed(f"cannot read {index} as UTF-8 text: {cause}") from None
     cases = []
-    for number, line in enumerate(index.read_text("utf-8-sig").split("\n"), 1):
+    for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
         try:
-            entry = json.loads(line)
-            file = bench.corpus / entry["file"]
-            cases.append(Case(entry["name"], file, entry["command"], entry["exit_code"], entry["must_keep"]))
-        except (ValueError, KeyError, TypeError) as cause:
-            raise Failed(f"line {number} of {index} is not a case: {cause!r}") from None
-        require(file.is_file(), f"line {number} of {index} names {file}, which is not a file")
+            cases.append(parse(line, folder))
+        except ValueError as cause:
+            raise Failed(f"line {number} of {index} is not a case: {cause}") from None
     require(bool(cases), f"{index} has no cases")
     return cases
+
+
+def load_corpus(bench: Bench) -> list[Case]:
+    if bench.corpus is None:
+        raise Missing("there is no corpus; pass `--corpus DIR`")
+    return load(bench.corpus)

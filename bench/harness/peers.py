@@ -60,8 +60,10 @@ def headroom(bench: Bench, corpus: Sequence[Case], rounds: int) -> Command:
     return script(bench, "time_headroom.py", [(case.command, case.text()) for case in corpus], str(rounds))
 
 
-def rtk(bench: Bench, file: Path) -> Command:
-    return Command([installed(bench, "shapers/bin/rtk"), "pipe"], environment(bench), stdin=file)
+def rtk(bench: Bench, file: Path, filter_name: str | None = None) -> Command:
+    """Without a filter, RTK detects the format from the text."""
+    options = ["--filter", filter_name] if filter_name else []
+    return Command([installed(bench, "shapers/bin/rtk"), "pipe", *options], environment(bench), stdin=file)
 
 
 def filesystem_server(bench: Bench, site: Site) -> Command:

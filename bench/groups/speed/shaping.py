@@ -23,8 +23,8 @@ def round_totals(results: list[Any]) -> list[float]:
 
 def in_process(bench: Bench) -> Iterator[Comparison]:
     """Warm shaping against Headroom."""
-    corpus, site, rounds = cases.load(bench), bench.site(), bench.size(9, 1)
-    example = bench.binary.parent / "examples/shape_corpus"
+    corpus, site, rounds = cases.load_corpus(bench), bench.site(), bench.size(9, 1)
+    example = bench.shape_corpus
     if not example.exists():
         raise Missing(f"{example} is not built; run `cargo build --release --example shape_corpus`")
     shape = Command([example, str(bench.corpus), str(rounds)], site.env)
@@ -43,7 +43,7 @@ def in_process(bench: Bench) -> Iterator[Comparison]:
 
 def whole_process(bench: Bench) -> Iterator[Comparison]:
     """`compress` against RTK."""
-    corpus, site, file = cases.load(bench), bench.site(), bench.scratch / "output"
+    corpus, site, file = cases.load_corpus(bench), bench.site(), bench.scratch / "output"
 
     def passes(command: Callable[[Case, Path], Command]) -> Iterator[Iterator[Command]]:
         def commands(extra: int) -> Iterator[Command]:
