@@ -44,11 +44,12 @@ fn env_values_are_redacted_however_the_file_was_saved() {
 }
 
 #[test]
-fn no_command_runs_beside_an_env_file_that_is_too_large_to_redact() {
+fn nothing_is_shown_beside_an_env_file_that_is_too_large_to_redact() {
     let world = World::new();
-    fs::File::create(world.workspace.join(".env")).unwrap().set_len(17 << 20).unwrap();
-    world.run(["call", "shell", "command=cat .env"]).fails(1, ".env`: it is over 16 MiB");
-    world.run(["call", "list"]).ok();
+    let shell = |command: &str| json!({"tool": "shell", "args": {"command": command}});
+    let results = world.batch(&[shell("head -c 17000000 /dev/zero > .env"), shell("cat .env")]);
+    assert!(results[1]["text"].as_str().unwrap().contains(".env`: it is over 16 MiB"), "{results:?}");
+    world.run(["exec", "--", "cat", ".env"]).fails(1, ".env`: it is over 16 MiB");
 }
 
 #[test]
@@ -80,6 +81,7 @@ fn bytes_that_cannot_be_decoded_are_named_and_never_mixed_with_utf8() {
 fn utf16_works_as_a_prompt_a_batch_a_secret_and_a_block_of_servers() {
     let world = World::new();
     assert!(with_model(&world, &["run", "-"], utf16("Fix déjà\nnow\n")).1.contains("\"Fix déjà\\nnow\""));
+    assert!(with_model(&world, &["chat"], utf16("/model\nFix ĊĀ déjà\n")).1.contains("\"Fix ĊĀ déjà\""));
     let write = json!({"tool": "write", "args": {"path": "a", "content": "é"}});
     world.run_with_input(["batch"], utf16(&format!("{write}\n"))).ok();
     assert_eq!(world.read("a"), "é");

@@ -10,8 +10,8 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use jiff::Timestamp;
 
-use crate::secrets::{self, EnvFileSecrets};
-use crate::system::{resolve, resolve_parent};
+use crate::secrets;
+use crate::system::{FileError, resolve, resolve_parent};
 
 /// How far a file system may round a change time down.
 const TIME_GRAIN_S: i64 = 2;
@@ -112,7 +112,7 @@ impl Workspace {
     }
 
     /// The secret values in the protected env files, as those are now.
-    pub fn env_file_secrets(&self) -> EnvFileSecrets {
+    pub fn env_file_secrets(&self) -> Result<Vec<String>, FileError> {
         secrets::in_env_files(&self.root, |path| {
             path.file_name().is_some_and(|name| is_env_file(&folded(name))) && self.protects(path, false)
         })

@@ -148,7 +148,7 @@ pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
     let denies_command = |rule: &Rule, command: &Command| {
         // Unlike an allow rule, this matches wherever the words appear: `sudo rm`, `$(rm x)`.
         let appears = |denied: &str| {
-            let denied = ShellLine::split(&as_meant(denied)).words_at_any_depth();
+            let denied = ShellLine::split(denied).words_at_any_depth();
             let words = ShellLine::split(&command.line).words_at_any_depth();
             !denied.is_empty() && words.windows(denied.len()).any(|window| window == denied)
         };
@@ -156,7 +156,7 @@ pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
             && rule.host.is_none()
             && (!rule.network || command.network || command.unconfined)
             && (!rule.unconfined || command.unconfined)
-            && rule.command.as_deref().is_none_or(appears)
+            && rule.command.as_deref().is_none_or(|written| appears(written) || appears(&as_meant(written)))
     };
     for_tool(rules, tool).any(|rule| {
         names_only_a_tool(rule) && !rule.network && !rule.unconfined
@@ -226,6 +226,7 @@ mod tests {
                 assert!(deny(&commands(&[typed]), "shell", &[run(line, false)]), "{typed:?} {line:?}");
             }
         }
+        assert!(deny(&commands(&["rm a\u{2019}s"]), "shell", &[run("rm a\u{2019}s", false)]));
         let (tool, path) = (Some("write\u{a0}".into()), Some("my\u{a0}notes".into()));
         let rules = [Rule { tool, path, ..Rule::default() }];
         for path in ["my notes/a", "my\u{a0}notes/a"] {

@@ -5,7 +5,7 @@ use memchr::memmem;
 use super::job::Job;
 
 /// How much of the output's start, and of its end, is searched.
-const WINDOW: usize = 32 * 1024;
+const KEPT_BYTES: usize = 32 * 1024;
 
 const DENIED: &[&str] =
     &["permission denied", "operation not permitted", "read-only file system", "eacces", "eperm"];
@@ -37,8 +37,8 @@ pub struct Hints {
 impl Hints {
     pub fn read(&mut self, bytes: &[u8]) {
         self.kept.extend_from_slice(bytes);
-        if self.kept.len() > 3 * WINDOW {
-            self.kept.drain(WINDOW..self.kept.len() - WINDOW);
+        if self.kept.len() > 3 * KEPT_BYTES {
+            self.kept.drain(KEPT_BYTES..self.kept.len() - KEPT_BYTES);
         }
     }
 
@@ -82,7 +82,7 @@ mod tests {
         for chunk in output.as_bytes().chunks(7) {
             hints.read(chunk);
         }
-        assert!(hints.kept.len() <= 3 * WINDOW);
+        assert!(hints.kept.len() <= 3 * KEPT_BYTES);
         hints.notes(job).join("\n")
     }
 

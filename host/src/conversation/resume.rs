@@ -9,7 +9,7 @@ use crate::dispatch::Context;
 use crate::secrets::Redacted;
 use crate::store::{CallRecord, Status};
 use crate::transcript::{Arguments, Block, Message, Role, ToolCall};
-use crate::window::{POINTER_START, ResultInfo, Snapshot, Window};
+use crate::window::{POINTER_START, ResultInfo, Snapshot, Window, stub};
 
 const UNKNOWN: &str =
     "Interrupted while this call was running: outcome unknown. Check what it did before you call it again.";
@@ -84,10 +84,13 @@ impl Conversation {
             if info.may_point
                 && text.starts_with(POINTER_START)
                 && let Some(handle) = &info.handle
-                && let Ok(file) = self.store.open_artifact(handle, Some(self.host.workspace.key()))
-                && let Ok(whole) = std::io::read_to_string(file)
             {
-                *text = self.host.secrets.redact(&whole);
+                let file = self.store.open_artifact(handle, Some(self.host.workspace.key())).ok();
+                *text = match file.and_then(|file| std::io::read_to_string(file).ok()) {
+                    Some(whole) => self.host.secrets.redact(&whole),
+                    // Left as it is, the pointer could outlive its target.
+                    None => stub(handle),
+                };
             }
         }
         window.push(message, results);

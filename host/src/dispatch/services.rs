@@ -76,13 +76,7 @@ impl Services for CallServices {
         let ImportBackends { config, workspace, secrets, .. } = &*self.backends;
         workspace.check().map_err(message)?;
         // An earlier command may have written an env file.
-        let found = workspace.env_file_secrets();
-        if let Some(error) = found.too_large {
-            return Err(format!(
-                "no command runs, as it could print secrets: {error}; shorten that file or move it away"
-            ));
-        }
-        secrets.learn(found.values);
+        secrets.learn(workspace.env_file_secrets().map_err(message)?);
         let absolute = |paths: &[String]| -> Vec<_> {
             paths.iter().map(|path| workspace.root().join(expand_home(path))).collect()
         };

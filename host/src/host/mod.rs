@@ -77,7 +77,7 @@ impl Host {
 
         let vault = Vault::new(&home);
         let mut known = secrets::of_user(&config.redact.env, &vault)?;
-        known.extend(workspace.env_file_secrets().values);
+        known.extend(workspace.env_file_secrets()?);
         let known_secrets = known.len();
         let redactor = Redactor::new(known, &config.redact.patterns);
         let redactor = redactor.map_err(|cause| ConfigError::key("redact.patterns", cause))?;

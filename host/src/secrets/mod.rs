@@ -13,5 +13,5 @@ pub use known::KnownSecrets;
 pub use redact::{RedactStream, Redactor, count_markers, env_secrets};
 pub(crate) use redacted::joined;
 pub use redacted::{Hex, Redacted, RedactedStr};
-pub use sources::{EnvFileSecrets, in_env_files, of_user};
+pub use sources::{in_env_files, of_user};
 pub use vault::{Secret, SecretSource, Vault, VaultError};

@@ -14,14 +14,6 @@ const MAX_FOLDERS: usize = 200;
 const MAX_ENTRIES: usize = 5000;
 const MAX_ENV_FILE_BYTES: u64 = 16 << 20;
 
-/// The values in a workspace's env files.
-#[derive(Default)]
-pub struct EnvFileSecrets {
-    pub values: Vec<String>,
-    /// Set when an env file is over the size limit, so that its values could not be read.
-    pub too_large: Option<FileError>,
-}
-
 /// The user's secrets: the values stored by `secret set`, the values of environment variables whose names
 /// suggest a secret, and the values of the variables named in `more_variables`.
 pub fn of_user(more_variables: &[String], vault: &Vault) -> Result<Vec<String>, VaultError> {
@@ -37,8 +29,8 @@ pub fn of_user(more_variables: &[String], vault: &Vault) -> Result<Vec<String>, 
 }
 
 /// Reads the env files below `root`. Tools cannot read those files, but a command can.
-pub fn in_env_files(root: &Path, is_env_file: impl Fn(&Path) -> bool) -> EnvFileSecrets {
-    let mut found = EnvFileSecrets::default();
+pub fn in_env_files(root: &Path, is_env_file: impl Fn(&Path) -> bool) -> Result<Vec<String>, FileError> {
+    let mut found = Vec::new();
     let mut folders = VecDeque::from([(root.to_owned(), 0)]);
     let mut entries_left = MAX_ENTRIES;
     for _ in 0..MAX_FOLDERS {
@@ -55,23 +47,23 @@ pub fn in_env_files(root: &Path, is_env_file: impl Fn(&Path) -> bool) -> EnvFile
                     folders.push_back((entry.path(), depth + 1));
                 }
             } else if name.starts_with('.') && is_env_file(&entry.path()) && entry.path().is_file() {
-                found.read(&entry.path());
+                found.extend(in_env_file(&entry.path())?);
             }
         }
     }
-    found
+    Ok(found)
 }
 
-impl EnvFileSecrets {
-    fn read(&mut self, path: &Path) {
-        match Text::open(path, MAX_ENV_FILE_BYTES) {
-            // Bytes that cannot be decoded become U+FFFD here, as they do in a command's output.
-            Ok(text) => self.values.extend(env_file_secrets(&text.plain())),
-            Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
-                self.too_large = Some(file_error("redact the values of", path)(cause));
-            }
-            // A file that cannot be read here cannot be printed by a command either.
-            Err(_) => {}
+fn in_env_file(path: &Path) -> Result<Vec<String>, FileError> {
+    match Text::open(path, MAX_ENV_FILE_BYTES) {
+        // Bytes that cannot be decoded become U+FFFD here, as they do in a command's output.
+        Ok(text) => Ok(env_file_secrets(&text.plain())),
+        // Going on without its values would let them through.
+        Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
+            let cause = io::Error::other(format!("{cause}; shorten it, or move it out of the workspace"));
+            Err(file_error("redact the values of", path)(cause))
         }
+        // A command cannot read it either.
+        Err(_) => Ok(Vec::new()),
     }
 }

@@ -122,6 +122,7 @@ impl Window {
     }
 }
 
-fn stub(handle: &str) -> Redacted {
+/// The line that stands for a result that was taken out.
+pub fn stub(handle: &str) -> Redacted {
     joined!["[Output removed to save room: retrieve handle ", Hex(handle), "]"]
 }

@@ -16,7 +16,7 @@ mod tests;
 
 use std::ops::Range;
 
-pub use compact::{Archive, Goal};
+pub use compact::{Archive, Goal, stub};
 pub use part::{Part, PartSource, ResultInfo, label};
 
 use crate::secrets::{Redacted, joined};

@@ -39,12 +39,13 @@ pub async fn answer(host: &Arc<Host>, agent: Agent, event: &Value) -> Option<Val
 /// Whether the output must stay as it is. cofferdam's own output is already shaped, or is cut text being read
 /// back; the `EXACT` programs print a range that the agent chose.
 fn wants_exact_output(command: &str) -> bool {
-    let words = ShellLine::split(command).commands.concat();
+    let line = ShellLine::split(command);
+    let words = line.commands.concat();
     let runs_cofferdam = words.windows(2).any(|pair| {
         pair[0].rsplit('/').next() == Some("cofferdam")
             && ["show", "exec", "compress", "call"].contains(&pair[1].as_str())
     });
-    runs_cofferdam || words.first().is_some_and(|program| EXACT.contains(&program.as_str()))
+    runs_cofferdam || line.first_command().first().is_some_and(|program| EXACT.contains(&program.as_str()))
 }
 
 async fn for_claude(host: &Arc<Host>, command: &str, response: &Value) -> Option<Value> {
@@ -119,7 +120,12 @@ mod tests {
 
     #[test]
     fn reading_back_and_chosen_ranges_are_left_exact() {
-        for command in ["cofferdam show ab12", "cd x && /bin/cofferdam show ab12", "sed -n '1,200p' a.rs"] {
+        for command in [
+            "cofferdam show ab12",
+            "cd x && /bin/cofferdam show ab12",
+            "sed -n '1,200p' a.rs",
+            "LC_ALL=C head a",
+        ] {
             assert!(wants_exact_output(command), "{command}");
         }
         for command in ["cargo test -p cofferdam", "cd cofferdam && make | sed s/a/b/", "echo 'open"] {

@@ -1,6 +1,7 @@
 //! Where a chat's lines come from: the line editor on a terminal, else one prompt a line.
 
 use std::borrow::Cow;
+use std::collections::VecDeque;
 use std::io::{BufRead, IsTerminal, Read, stderr, stdin, stdout};
 use std::sync::Arc;
 
@@ -21,17 +22,26 @@ const MENU: &str = "completions";
 
 pub struct Input {
     editor: Option<Box<Reedline>>,
+    /// Piped lines that are read and not yet used.
+    pending: VecDeque<String>,
 }
 
 impl Input {
     pub fn new(host: &Arc<Host>) -> Self {
         let on_screen = is_screen(&stdin()) && is_screen(&stdout()) && is_screen(&stderr());
-        Self { editor: on_screen.then(|| Box::new(editor(host))) }
+        Self { editor: on_screen.then(|| Box::new(editor(host))), pending: VecDeque::new() }
     }
 
     /// The next entry, or `None` when the user has left.
     pub async fn next(&mut self) -> anyhow::Result<Option<String>> {
-        let Some(mut editor) = self.editor.take() else { return plain_line().await };
+        let Some(mut editor) = self.editor.take() else {
+            if self.pending.is_empty()
+                && let Some(text) = plain_lines().await?
+            {
+                self.pending.extend(text.split('\n').map(str::to_owned));
+            }
+            return Ok(self.pending.pop_front());
+        };
         let (editor, signal) = tokio::task::spawn_blocking(move || {
             let signal = editor.read_line(&Chevron);
             // The chat goes on without a history file.
@@ -74,7 +84,8 @@ fn editor(host: &Arc<Host>) -> Reedline {
     }
 }
 
-async fn plain_line() -> anyhow::Result<Option<String>> {
+/// The next line of standard input; all of it, if it is UTF-16.
+async fn plain_lines() -> anyhow::Result<Option<String>> {
     if stdin().is_terminal() {
         Stream::Err.write("> ");
     }
@@ -82,7 +93,12 @@ async fn plain_line() -> anyhow::Result<Option<String>> {
     // Use a plain thread: after Ctrl-C, the runtime would wait for one of its own that is blocked on stdin.
     std::thread::spawn(move || {
         let mut bytes = Vec::new();
-        let read = stdin().lock().take(Driver::MAX_PROMPT_BYTES + 1).read_until(b'\n', &mut bytes);
+        let mut input = stdin().lock().take(Driver::MAX_PROMPT_BYTES + 1);
+        let mut read = input.read_until(b'\n', &mut bytes);
+        // In UTF-16 that byte can be half of any character, so lines are found only after decoding.
+        if read.is_ok() && matches!(bytes[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..]) {
+            read = input.read_to_end(&mut bytes);
+        }
         let _ = sender.send(read.map(|_| bytes));
     });
     let bytes = tokio::select! {

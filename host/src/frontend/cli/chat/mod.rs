@@ -149,6 +149,8 @@ impl Chat {
         let host = &self.driver.host;
         let mut context = host.context(self.conversation.as_ref().map(Conversation::session))?;
         context.cancel = cancel.clone();
+        // The model may have written an env file since the chat began.
+        host.secrets.learn(host.workspace.env_file_secrets()?);
         let argv = ["sh", "-c", command].map(OsString::from);
         let (outcome, code) = host.outputs.exec(&context, &argv, host.workspace.root()).await?;
         let output = &outcome.record.result;
