@@ -104,6 +104,24 @@ fn chat_resumes_and_the_queued_summary_is_delivered() {
     assert!(requests[0].to_string().contains("summary line 5"));
 }
 
+/// 0.1.0 stored a repeated read as a pointer, with its text under a handle.
+#[test]
+fn exported_pointer_is_counted_and_sent_as_before_and_never_dangles() {
+    let export = repository().join("tests/fixtures/released/0.1.0-repeated-read.jsonl");
+    for (collected, start) in [(false, "[Unchanged: the same text as"), (true, "[Output removed")] {
+        let world = World::new();
+        world.run(["sessions", "import", export.to_str().unwrap()]).ok();
+        let stats = world.run(["--json", "compression", "--session", "Twice"]).ok().json();
+        assert_eq!(stats["by_reason"], json!({"repeated_read": 1, "verbatim": 1}));
+        assert_eq!([&stats["saved_bytes"], &stats["saved_tokens_with_reuses"]], [1214, 320]);
+        if collected {
+            world.run(["gc", "--max-mb", "0"]).ok();
+        }
+        let seen = results(&run_task(&world, &["Go on", "--session", "Twice"], vec![Step::say("Done.")])[0]);
+        assert!(seen[0].contains("entry 29") && seen[1].starts_with(start), "{seen:?}");
+    }
+}
+
 #[test]
 fn undo_takes_back_its_changes() {
     let world = released();
