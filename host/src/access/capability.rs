@@ -330,7 +330,7 @@ mod tests {
         }
         let workspace = Workspace::new(root, Vec::new(), Vec::new, &[], &[]).unwrap();
         let deny = deny.iter().map(|grant| grant.parse().unwrap()).collect();
-        let grants = Grants { allow: vec![allow.parse().unwrap()], deny };
+        let grants = Grants { deny, ..Grants::of(vec![allow.parse().unwrap()]) };
         Capability::none("test", Arc::new(workspace), grants).with_claims(&[claim]).is_ok()
     }
 

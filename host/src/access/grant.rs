@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::HostPattern;
+use super::{HostPattern, OutputScope, OutputSource};
 
 /// One permission, written as on the command line: `read:src`, `net:example.com`, `process`.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,6 +25,30 @@ pub enum Grant {
     Memory,
     Model,
     Rewrite,
+    /// A transformer may see and shorten these outputs.
+    Shape(OutputScope),
+}
+
+/// What a plugin does. One component can be of several kinds.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum PluginKind {
+    /// Functions that a model can call
+    Tool,
+    /// Shortens the output of tools
+    Transformer,
+    /// Turns a closing chat into a digest
+    Distiller,
+}
+
+impl PluginKind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Tool => "tool",
+            Self::Transformer => "transformer",
+            Self::Distiller => "distiller",
+        }
+    }
 }
 
 /// A plugin's grants, and the exceptions that win over them.
@@ -34,9 +58,28 @@ pub struct Grants {
     /// A denied `read` path cannot be written either.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub deny: Vec<Grant>,
+    /// The kinds that an update added when nobody could be asked. They do not run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unapproved: Vec<PluginKind>,
 }
 
 impl Grants {
+    /// These grants, with no exception.
+    pub fn of(allow: Vec<Grant>) -> Self {
+        Self { allow, ..Self::default() }
+    }
+
+    /// The scopes of the `shape:` grants.
+    pub fn scopes(&self) -> impl Iterator<Item = &OutputScope> + Clone {
+        self.allow.iter().filter_map(Grant::scope)
+    }
+
+    /// Whether a transformer may see an output. `routed` are the scopes that the config routes to it.
+    pub fn may_shape(&self, source: &OutputSource, routed: &[OutputScope]) -> bool {
+        source.is_within(self.scopes().chain(routed))
+            && !self.deny.iter().filter_map(Grant::scope).any(|denied| source.overlaps(denied))
+    }
+
     /// Whether this exact grant is held.
     pub fn has(&self, grant: &Grant) -> bool {
         self.allow.contains(grant) && !self.deny.contains(grant)
@@ -45,7 +88,7 @@ impl Grants {
 
 #[derive(Debug, thiserror::Error)]
 #[error(
-    "`{text}` is not a grant: {cause}. Use read:PATH, write:PATH, net:HOST, secret:NAME@HOST, env:NAME, process, memory, model or rewrite"
+    "`{text}` is not a grant: {cause}. Use read:PATH, write:PATH, net:HOST, secret:NAME@HOST, env:NAME, process, memory, model, rewrite, shape:WORDS, shape:tool:NAME or shape:*"
 )]
 pub struct BadGrant {
     text: String,
@@ -66,6 +109,11 @@ impl FromStr for Grant {
 }
 
 impl Grant {
+    /// The outputs of a `shape:` grant.
+    pub fn scope(&self) -> Option<&OutputScope> {
+        if let Self::Shape(scope) = self { Some(scope) } else { None }
+    }
+
     fn read(text: &str) -> Result<Self, BadGrant> {
         let bad = |cause| BadGrant { text: text.escape_debug().to_string(), cause };
         let name = |name: &str| {
@@ -99,6 +147,7 @@ impl Grant {
             ("memory", "") => Self::Memory,
             ("model", "") => Self::Model,
             ("rewrite", "") => Self::Rewrite,
+            ("shape", rest) => Self::Shape(rest.parse().map_err(bad)?),
             _ => return Err(bad("unknown kind")),
         })
     }
@@ -116,6 +165,7 @@ impl fmt::Display for Grant {
             Self::Memory => f.write_str("memory"),
             Self::Model => f.write_str("model"),
             Self::Rewrite => f.write_str("rewrite"),
+            Self::Shape(scope) => write!(f, "shape:{scope}"),
         }
     }
 }
@@ -141,11 +191,11 @@ mod tests {
     #[test]
     fn a_grant_is_stored_in_one_spelling_or_refused() {
         for (text, stored) in
-            [("READ:./src/", "read:src"), (" net:Example.com ", "net:example.com"), ("write:.", "write:.")]
+            [("READ:./src/", "read:src"), (" net:Example.com ", "net:example.com"), ("write:.", "write:."), ("Shape: git\u{a0} log", "shape:git log")]
         {
             assert_eq!(text.parse::<Grant>().unwrap().to_string(), stored);
         }
-        for text in ["read:a /", "net:a%2e", "read:", "secret:KEY@*", "process:x"] {
+        for text in ["read:a /", "net:a%2e", "read:", "secret:KEY@*", "process:x", "shape", "shape:git *", "shape:a; b", "shape:tool:"] {
             assert!(text.parse::<Grant>().is_err(), "{text}");
         }
     }

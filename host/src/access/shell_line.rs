@@ -1,4 +1,4 @@
-//! Splits a shell line into commands and words. Approval rules, transformer routes and the agent hook all use
+//! Splits a shell line into commands and words. Approval rules, transformers' scopes and the agent hook all use
 //! this one parser.
 
 /// Redirections that neither read nor change a file.
@@ -14,12 +14,15 @@ pub struct ShellLine {
     /// The line does nothing but run `commands`. It has no substitution, subshell, comment,
     /// redirection of a file, continued line or open quote.
     pub is_simple: bool,
+    /// The indexes of the commands that read from a pipe.
+    piped: Vec<usize>,
 }
 
 #[derive(Default)]
 struct Words {
     commands: Vec<Vec<String>>,
     command: Vec<String>,
+    piped: Vec<usize>,
     /// `None` between words. An empty pair of quotes is a word too.
     word: Option<String>,
 }
@@ -74,7 +77,15 @@ impl ShellLine {
                     words.word.get_or_insert_default();
                 }
                 (None, ' ' | '\t') => words.end_word(),
-                (None, ';' | '&' | '|' | '\n') => words.end_command(),
+                (None, '|') if !rest.starts_with('|') => {
+                    words.end_command();
+                    words.piped.push(words.commands.len());
+                }
+                (None, '|') => {
+                    rest = &rest[1..];
+                    words.end_command();
+                }
+                (None, ';' | '&' | '\n') => words.end_command(),
                 (None, '(' | ')' | '`') => {
                     is_simple = false;
                     words.end_command();
@@ -93,13 +104,21 @@ impl ShellLine {
             }
         }
         words.end_command();
-        Self { commands: words.commands, is_simple: is_simple && quote.is_none() }
+        Self { commands: words.commands, is_simple: is_simple && quote.is_none(), piped: words.piped }
     }
 
     /// The words of the first command, after any `NAME=value` before it.
     pub fn first_command(&self) -> &[String] {
-        let words = self.commands.first().map_or(&[][..], Vec::as_slice);
-        &words[words.iter().take_while(|word| word.contains('=')).count()..]
+        without_assignments(self.commands.first().map_or(&[][..], Vec::as_slice))
+    }
+
+    /// The words of each command that can print text of its own, after any `NAME=value` before it.
+    pub fn printing_commands(&self) -> impl Iterator<Item = &[String]> {
+        let commands = self.commands.iter().map(|words| without_assignments(words)).enumerate();
+        let prints = |(index, words): &(usize, &[String])| {
+            !(is_silent(words) || self.piped.binary_search(index).is_ok() && only_passes_lines_on(words))
+        };
+        commands.filter(prints).map(|(_, words)| words)
     }
 
     /// Every word of every command. Quoted text is split too, as in `sh -c 'git push'`, where
@@ -108,6 +127,47 @@ impl ShellLine {
         let words = self.commands.iter().flatten();
         let parts = words.flat_map(|word| word.split(|c: char| c.is_whitespace() || OPERATORS.contains(c)));
         parts.map(|part| part.replace(['"', '\'', '\\'], "")).filter(|part| !part.is_empty()).collect()
+    }
+}
+
+fn is_assignment(word: &str) -> bool {
+    word.split_once('=').is_some_and(|(name, _)| {
+        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    })
+}
+
+fn without_assignments(words: &[String]) -> &[String] {
+    &words[words.iter().take_while(|word| is_assignment(word)).count()..]
+}
+
+/// Whether the command prints nothing, but for an error about its own arguments.
+fn is_silent(words: &[String]) -> bool {
+    let Some((program, arguments)) = words.split_first() else { return true };
+    let all = |test: fn(&str) -> bool| !arguments.is_empty() && arguments.iter().all(|word| test(word));
+    match program.as_str() {
+        "true" | ":" | "exit" | "sleep" | "unset" => true,
+        "cd" => arguments.iter().all(|word| word != "-"),
+        "export" => all(is_assignment),
+        // `set` alone prints every variable, and `set -o` alone every option.
+        "set" => {
+            arguments.last().is_some_and(|last| !last.ends_with('o'))
+                && all(|word| word == "pipefail" || word.starts_with(['-', '+']) && !word.contains(['x', 'v']))
+        }
+        _ => false,
+    }
+}
+
+/// Whether the command is `head`, `tail` or `cat` with no file to read.
+fn only_passes_lines_on(words: &[String]) -> bool {
+    let is_count = |word: &str| word.trim_start_matches(['+', '-']).parse::<u64>().is_ok();
+    let words: Vec<_> = words.iter().map(String::as_str).collect();
+    match words[..] {
+        ["head" | "tail" | "cat"] => true,
+        ["head" | "tail", "-n" | "-c", count] => is_count(count),
+        ["head" | "tail", option] => {
+            ["-n", "-c", "--lines=", "-"].iter().any(|name| option.strip_prefix(name).is_some_and(is_count))
+        }
+        _ => false,
     }
 }
 

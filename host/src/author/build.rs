@@ -8,8 +8,8 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 use super::error::AuthorError;
-use super::new::Kind;
 use super::{MAX_PROJECT_FILE_BYTES, toolchain, wrap};
+use crate::access::PluginKind;
 use crate::plugin::Manifest;
 use crate::system;
 
@@ -32,9 +32,9 @@ fn compile(folder: &Path) -> Result<Vec<u8>, AuthorError> {
     if has("Cargo.toml") {
         wrap::rust_module(&toolchain::rust(folder)?)
     } else if has("go.mod") {
-        wrap::wasi_module(toolchain::go(folder)?, &folder.join("wit"), Kind::Tool)
+        wrap::wasi_module(toolchain::go(folder)?, &folder.join("wit"), PluginKind::Tool)
     } else if has("plugin.c") {
-        wrap::wasi_module(toolchain::c(folder)?, &folder.join("wit"), Kind::Tool)
+        wrap::wasi_module(toolchain::c(folder)?, &folder.join("wit"), PluginKind::Tool)
     } else if has("plugin.py") {
         let kind = declared_kind(folder, "pyproject.toml", "tool.cofferdam.kind", toml_value)?;
         toolchain::python(folder, kind)
@@ -53,11 +53,11 @@ fn declared_kind(
     file: &str,
     key: &str,
     parse: fn(&str) -> Result<Value, String>,
-) -> Result<Kind, AuthorError> {
+) -> Result<PluginKind, AuthorError> {
     let document = parse(&read_text(folder, file)?)
         .map_err(|error| AuthorError::project(folder, format!("{file} is not valid: {error}")))?;
     let kind = key.split('.').fold(&document, |value, part| &value[part]).as_str();
-    kind.and_then(|kind| Kind::from_str(kind, true).ok()).ok_or_else(|| {
+    kind.and_then(|kind| PluginKind::from_str(kind, true).ok()).ok_or_else(|| {
         let problem = format!("set `{key}` in {file} to \"tool\", \"transformer\" or \"distiller\"");
         AuthorError::project(folder, problem)
     })
@@ -100,7 +100,7 @@ mod tests {
 
     #[test]
     fn new_projects_declare_their_kind() {
-        for &kind in Kind::value_variants() {
+        for &kind in PluginKind::value_variants() {
             let folder = tempfile::tempdir().unwrap();
             let (python, javascript) = (folder.path().join("py"), folder.path().join("js"));
             create(&python, "demo", Language::Python, kind).unwrap();
@@ -115,7 +115,7 @@ mod tests {
     #[test]
     fn missing_kind_names_the_key_to_set() {
         let folder = tempfile::tempdir().unwrap();
-        create(folder.path(), "demo", Language::Javascript, Kind::Tool).unwrap();
+        create(folder.path(), "demo", Language::Javascript, PluginKind::Tool).unwrap();
         fs::write(folder.path().join("package.json"), "\u{feff}{}\r\n").unwrap();
         let error = build(folder.path(), None).unwrap_err().to_string();
         assert!(error.contains("set `cofferdam.kind` in package.json"), "{error}");

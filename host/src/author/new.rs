@@ -12,6 +12,7 @@ use clap::ValueEnum;
 use include_dir::{Dir, DirEntry, include_dir};
 
 use super::error::AuthorError;
+use crate::access::PluginKind;
 use crate::plugin::{Manifest, check_name};
 use crate::system;
 
@@ -33,17 +34,6 @@ pub enum Language {
     Go,
     /// Tools
     C,
-}
-
-/// What a plugin does.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
-pub enum Kind {
-    /// Functions that a model can call
-    Tool,
-    /// Shortens the output of tools
-    Transformer,
-    /// Turns a closing chat into a digest
-    Distiller,
 }
 
 impl Language {
@@ -69,23 +59,13 @@ impl Language {
     }
 }
 
-impl Kind {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Tool => "tool",
-            Self::Transformer => "transformer",
-            Self::Distiller => "distiller",
-        }
-    }
-
-    /// The world in `wit/` that a plugin of this kind implements.
-    pub(super) fn world(self) -> String {
-        format!("{}-plugin", self.name())
-    }
+/// The world in `wit/` that a plugin of this kind implements.
+pub(super) fn world(kind: PluginKind) -> String {
+    format!("{}-plugin", kind.name())
 }
 
 /// Writes a working project into `folder`. If any of its files exists, nothing is written.
-pub fn create(folder: &Path, name: &str, language: Language, kind: Kind) -> Result<(), AuthorError> {
+pub fn create(folder: &Path, name: &str, language: Language, kind: PluginKind) -> Result<(), AuthorError> {
     let files = render(name, language, kind)?;
     let mut paths = files.iter().map(|(path, _)| folder.join(path));
     if let Some(taken) = paths.find(|path| path.symlink_metadata().is_ok()) {
@@ -103,7 +83,7 @@ pub fn create(folder: &Path, name: &str, language: Language, kind: Kind) -> Resu
 }
 
 /// Each file of the project, by its path in the project.
-fn render(name: &str, language: Language, kind: Kind) -> Result<Vec<(PathBuf, String)>, AuthorError> {
+fn render(name: &str, language: Language, kind: PluginKind) -> Result<Vec<(PathBuf, String)>, AuthorError> {
     check_name(name)?;
     let templates = [language.name().to_owned(), format!("kinds/{}", kind.name())];
     let folders = templates.iter().filter_map(|path| TEMPLATES.get_dir(path)).map(|dir| (dir, ""));
@@ -140,9 +120,9 @@ fn texts<'a>(dir: &'a Dir<'a>, below: &Path) -> Vec<(PathBuf, Cow<'a, str>)> {
 }
 
 /// Where a template's file goes, or `None` for the source of another kind.
-fn destination(path: PathBuf, language: Language, kind: Kind) -> Option<PathBuf> {
+fn destination(path: PathBuf, language: Language, kind: PluginKind) -> Option<PathBuf> {
     let stem = path.with_extension("");
-    if let Some(owner) = Kind::value_variants().iter().find(|owner| stem == Path::new(owner.name())) {
+    if let Some(owner) = PluginKind::value_variants().iter().find(|owner| stem == Path::new(owner.name())) {
         return (*owner == kind).then(|| language.source().into());
     }
     // Under their real names, `cargo package` would obey these files instead of shipping them.
@@ -160,9 +140,9 @@ mod tests {
     #[test]
     fn every_offered_project_is_complete_and_has_no_placeholder() {
         for &language in Language::value_variants() {
-            for &kind in Kind::value_variants() {
+            for &kind in PluginKind::value_variants() {
                 let rendered = render("demo", language, kind);
-                if matches!(language, Language::Go | Language::C) && kind != Kind::Tool {
+                if matches!(language, Language::Go | Language::C) && kind != PluginKind::Tool {
                     assert!(matches!(rendered, Err(AuthorError::NoTemplate { .. })));
                     continue;
                 }
@@ -181,7 +161,7 @@ mod tests {
     #[test]
     fn rust_project_holds_its_own_copy_of_the_sdk() {
         let folder = tempfile::tempdir().unwrap();
-        create(folder.path(), "demo", Language::Rust, Kind::Transformer).unwrap();
+        create(folder.path(), "demo", Language::Rust, PluginKind::Transformer).unwrap();
         for path in ["Cargo.toml", "sdk/Cargo.toml", "sdk/src/tool.rs", "sdk/wit/types.wit"] {
             assert!(folder.path().join(path).symlink_metadata().unwrap().is_file(), "{path}");
         }
@@ -192,7 +172,7 @@ mod tests {
     fn existing_file_stops_the_whole_project() {
         let folder = tempfile::tempdir().unwrap();
         fs::write(folder.path().join("cases.toml"), "mine").unwrap();
-        let result = create(folder.path(), "demo", Language::Python, Kind::Tool);
+        let result = create(folder.path(), "demo", Language::Python, PluginKind::Tool);
         assert!(matches!(result, Err(AuthorError::Exists(_))));
         assert_eq!(fs::read_dir(folder.path()).unwrap().count(), 1);
         assert_eq!(fs::read_to_string(folder.path().join("cases.toml")).unwrap(), "mine");
@@ -200,7 +180,7 @@ mod tests {
 
     #[test]
     fn name_cannot_add_keys_to_the_manifest() {
-        let result = render("a\"\npublisher = \"b", Language::C, Kind::Tool);
+        let result = render("a\"\npublisher = \"b", Language::C, PluginKind::Tool);
         assert!(matches!(result, Err(AuthorError::Plugin(PluginError::Name(_)))));
     }
 }

@@ -8,7 +8,8 @@ use std::{env, fs};
 use serde_json::Value;
 
 use super::error::AuthorError;
-use super::new::Kind;
+use super::new::world;
+use crate::access::PluginKind;
 use crate::system;
 
 /// Something that a build needs, and the command that installs it.
@@ -118,17 +119,17 @@ fn last_module(messages: &str) -> Option<PathBuf> {
 }
 
 /// Builds a component.
-pub(super) fn python(folder: &Path, kind: Kind) -> Result<Vec<u8>, AuthorError> {
+pub(super) fn python(folder: &Path, kind: PluginKind) -> Result<Vec<u8>, AuthorError> {
     produce(|component| {
         let mut componentize = command("componentize-py", folder);
-        componentize.args(["--quiet", "--wit-path", "wit", "--world", &kind.world()]);
+        componentize.args(["--quiet", "--wit-path", "wit", "--world", &world(kind)]);
         componentize.args(["componentize", "plugin", "--python-path", ".", "--python-path", "sdk"]);
         run(componentize.arg("--output").arg(component), COMPONENTIZE_PY)
     })
 }
 
 /// Builds a component from `source`, which may be TypeScript and may import packages.
-pub(super) fn javascript(folder: &Path, source: &str, kind: Kind) -> Result<Vec<u8>, AuthorError> {
+pub(super) fn javascript(folder: &Path, source: &str, kind: PluginKind) -> Result<Vec<u8>, AuthorError> {
     if !folder.join("node_modules").exists() {
         run(command("npm", folder).args(["install", "--include=dev", "--no-audit", "--no-fund"]), NODE)?;
     }
@@ -142,8 +143,8 @@ pub(super) fn javascript(folder: &Path, source: &str, kind: Kind) -> Result<Vec<
 
         let mut componentize = command(programs.join("jco"), folder);
         componentize.arg("componentize").arg(&bundle).args(["--wit", "wit", "--out"]).arg(component);
-        componentize.args(["--world-name", &kind.world(), "--disable", "fetch-event"]);
-        if kind != Kind::Tool {
+        componentize.args(["--world-name", &world(kind), "--disable", "fetch-event"]);
+        if kind != PluginKind::Tool {
             componentize.arg("http");
         }
         run(&mut componentize, NODE_PACKAGES)

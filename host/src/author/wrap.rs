@@ -12,7 +12,8 @@ use wit_component::{ComponentEncoder, StringEncoding};
 use wit_parser::Resolve;
 
 use super::error::AuthorError;
-use super::new::Kind;
+use super::new::world;
+use crate::access::PluginKind;
 use crate::plugin::MANIFEST_SECTION;
 
 /// Wraps a module that carries its own WIT and imports no WASI.
@@ -21,10 +22,10 @@ pub(super) fn rust_module(module: &[u8]) -> Result<Vec<u8>, AuthorError> {
 }
 
 /// Wraps a WASI preview 1 reactor that implements the world of `kind` in the folder `wit`.
-pub(super) fn wasi_module(mut module: Vec<u8>, wit: &Path, kind: Kind) -> Result<Vec<u8>, AuthorError> {
+pub(super) fn wasi_module(mut module: Vec<u8>, wit: &Path, kind: PluginKind) -> Result<Vec<u8>, AuthorError> {
     let mut resolve = Resolve::default();
     let (package, _) = resolve.push_dir(wit).map_err(invalid)?;
-    let world = resolve.select_world(&[package], Some(&kind.world())).map_err(invalid)?;
+    let world = resolve.select_world(&[package], Some(&world(kind))).map_err(invalid)?;
     wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)
         .map_err(invalid)?;
     let encoder = ComponentEncoder::default().module(&module).map_err(invalid)?;
@@ -66,7 +67,7 @@ mod tests {
     fn module_without_the_exports_is_refused_by_name() {
         let module = wat::parse_str("(module (memory (export \"memory\") 1))").unwrap();
         let wit = Path::new(env!("CARGO_MANIFEST_DIR")).join("wit");
-        let error = wasi_module(module, &wit, Kind::Tool).unwrap_err().to_string();
+        let error = wasi_module(module, &wit, PluginKind::Tool).unwrap_err().to_string();
         assert!(error.contains("cofferdam:plugin/tool"), "{error}");
     }
 }

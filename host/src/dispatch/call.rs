@@ -122,6 +122,9 @@ impl RunningCall {
     async fn attempt(&mut self, ticket: &Ticket, call: ToolCall) -> Result<Output, Failure> {
         let catalog = &self.dispatcher.catalog;
         let Some(listed) = catalog.find(&call.name).map_err(Failure::of)? else {
+            if let Some(cause) = catalog.why_withheld(&call.name) {
+                return Err(Failure::of(format!("the tool `{}` is not available: {cause}", call.name)));
+            }
             let tools = catalog.tools().map_err(Failure::of)?;
             let names: Vec<_> = tools.into_iter().take(40).map(|tool| tool.name).collect();
             return Err(Failure::of(format!(

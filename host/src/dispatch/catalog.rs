@@ -8,6 +8,7 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
+use crate::access::PluginKind;
 use crate::plugin::{Plugin, PluginError, Plugins, Scope, Stamp};
 
 /// Tool names that the conversation handles itself. They find and call tools whose schemas are not sent.
@@ -110,6 +111,12 @@ impl Catalog {
         bundled.map_or_else(|| Ok(self.current(true)?.by_name.get(name).cloned()), |listed| Ok(Some(listed)))
     }
 
+    /// Why the plugin that has a tool of this name does not offer it, if there is such a plugin.
+    pub(super) fn why_withheld(&self, name: &str) -> Option<PluginError> {
+        let has_tool = |plugin: &Arc<Plugin>| plugin.contents.tools.iter().any(|tool| tool.name == name);
+        self.plugins.all().ok()?.into_iter().find(has_tool)?.check_runs_as(PluginKind::Tool).err()
+    }
+
     pub fn set_external(&self, external: Vec<(Tool, Arc<dyn External>)>) {
         *self.list.lock().unwrap_or_else(PoisonError::into_inner) =
             ToolList { external, ..ToolList::default() };
@@ -128,7 +135,7 @@ impl Catalog {
             external: std::mem::take(&mut tools.external),
             ..ToolList::default()
         };
-        for plugin in plugins {
+        for plugin in plugins.into_iter().filter(|plugin| plugin.runs_as(PluginKind::Tool)) {
             for spec in &plugin.contents.tools {
                 let tool = Tool {
                     name: spec.name.clone(),

@@ -54,6 +54,7 @@ pub fn paths(data: &[u8]) {
     let grants = Grants {
         allow: vec![Grant::Read(".".into()), Grant::Write("src".into()), Grant::Write(".git".into())],
         deny: vec![Grant::Read("src/private".into())],
+        ..Grants::default()
     };
     let Ok(capability) = Capability::none("fuzz", Arc::new(workspace), grants).with_claims(&claims) else {
         return;

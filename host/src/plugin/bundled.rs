@@ -43,18 +43,8 @@ pub fn plugins() -> Result<Vec<Plugin>, PluginError> {
     let plugin = |(name, _, record): &(&str, &[u8], &str)| {
         let Record { digest, contents } = serde_json::from_str(record)
             .map_err(|cause| PluginError::Unusable { what: name.to_string(), cause: cause.to_string() })?;
-        let allow = contents.manifest.iter().flat_map(|manifest| manifest.grants.clone()).collect();
-        let grants = Grants { allow, deny: Vec::new() };
-        Ok(Plugin {
-            name: name.to_string(),
-            digest,
-            source: "bundled".into(),
-            signer: None,
-            grants,
-            contents,
-            previous: None,
-            scope: Scope::Bundled,
-        })
+        let grants = Grants::of(contents.asked_grants());
+        Ok(Plugin::new(name.to_string(), digest, "bundled".into(), grants, contents, Scope::Bundled))
     };
     BUNDLE.iter().map(plugin).collect()
 }

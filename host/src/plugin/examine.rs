@@ -6,12 +6,11 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 use wasmparser::{Parser, Payload};
 
-use super::{Contents, MANIFEST_SECTION, Manifest, PluginError, Plugins, kept};
+use super::{Contents, MANIFEST_SECTION, Manifest, PluginError, Plugins, contract, kept};
+use crate::access::PluginKind;
 use crate::sandbox::{Code, ToolSpec, foreign};
 use crate::system::blocking;
 
-const PACKAGE: &str = "cofferdam:plugin/";
-const CONTRACT: &str = "0.1.0";
 const MAX_TOOLS: usize = 256;
 const MAX_SPEC_BYTES: usize = 64 << 10;
 
@@ -55,6 +54,8 @@ impl Plugins {
             }
         }
         check_tools(&contents.tools).map_err(unusable)?;
+        // With this, `plugin try` can run a component that has no stored copy.
+        let _ = self.loaded_guest(name, &digest).set(guest);
         Ok((digest, contents))
     }
 }
@@ -109,21 +110,11 @@ fn outline(bytes: &[u8]) -> Result<(Contents, Vec<String>), String> {
             _ => {}
         }
     }
-    let mut versions = contents
-        .imports
-        .iter()
-        .chain(&exports)
-        .filter_map(|name| Some(name.strip_prefix(PACKAGE)?.split_once('@').unwrap_or_default().1));
-    if let Some(unknown) = versions.find(|version| *version != CONTRACT) {
-        return Err(format!(
-            "it was built for version {unknown} of the plugin contract, and this cofferdam has {CONTRACT}; upgrade cofferdam or rebuild the plugin"
-        ));
-    }
-    let exported = |interface: &str| exports.contains(&format!("{PACKAGE}{interface}@{CONTRACT}"));
-    contents.tool = exported("tool");
-    contents.transformer = exported("transformer");
-    contents.distiller = exported("distiller");
-    contents.foreign = !(contents.tool || contents.transformer || contents.distiller);
+    let kinds = contract::exported_kinds(&contents.imports, &exports)?;
+    contents.tool = kinds.contains(&PluginKind::Tool);
+    contents.transformer = kinds.contains(&PluginKind::Transformer);
+    contents.distiller = kinds.contains(&PluginKind::Distiller);
+    contents.foreign = kinds.is_empty();
     Ok((contents, exports))
 }
 

@@ -4,7 +4,7 @@ use std::sync::{Arc, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Plugin, PluginError, Plugins, Scope, bundled};
+use super::{Loaded, Plugin, PluginError, Plugins, Scope, bundled};
 use crate::access::{Capability, Grants};
 use crate::sandbox::{Call, Chat, Code, Completer, Draft, Guest, Sandbox};
 use crate::system::blocking;
@@ -24,8 +24,7 @@ impl Plugins {
 
     /// Loads a plugin, once in each process.
     pub async fn guest(self: &Arc<Self>, plugin: &Arc<Plugin>) -> Result<Arc<Guest>, PluginError> {
-        let key = (plugin.name.clone(), plugin.digest.clone());
-        let cell = self.loaded.lock().unwrap_or_else(PoisonError::into_inner).entry(key).or_default().clone();
+        let cell = self.loaded_guest(&plugin.name, &plugin.digest);
         let load = || async {
             // A bundled one is mapped in less time than another thread needs to wake.
             if plugin.scope == Scope::Bundled
@@ -37,6 +36,11 @@ impl Plugins {
             blocking(move || plugins.load(&plugin).map(Arc::new)).await
         };
         cell.get_or_try_init(load).await.cloned()
+    }
+
+    pub(super) fn loaded_guest(&self, name: &str, digest: &str) -> Loaded {
+        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        loaded.entry((name.into(), digest.into())).or_default().clone()
     }
 
     fn load(&self, plugin: &Plugin) -> Result<Guest, PluginError> {
@@ -52,14 +56,14 @@ impl Plugins {
     /// Runs a distiller. `model` serves its `model` import.
     pub async fn distill(
         self: &Arc<Self>,
-        name: &str,
+        plugin: &Arc<Plugin>,
         chat: Chat,
         model: Option<Arc<dyn Completer>>,
     ) -> Result<Draft, PluginError> {
-        let plugin = self.get(name)?;
+        let name = &plugin.name;
         let capability = Arc::new(self.capability(name, &plugin.grants));
         let call = Call { capability, model, ..self.bare_call(name, &CancellationToken::new()) };
-        Ok(self.sandbox()?.distill(&self.guest(&plugin).await?, call, chat).await?)
+        Ok(self.sandbox()?.distill(&self.guest(plugin).await?, call, chat).await?)
     }
 
     /// A plugin's capability before it has claimed anything.

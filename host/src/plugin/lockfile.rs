@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use super::{PluginError, check_name};
-use crate::access::{Grant, Grants};
+use crate::access::{Grant, Grants, PluginKind};
 use crate::system::clip_lines;
 
 const VERSION: u32 = 1;
@@ -50,6 +50,8 @@ struct WrittenPin {
     allow: Vec<Grant>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     deny: Vec<Grant>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    unapproved: Vec<PluginKind>,
 }
 
 /// Reads a lockfile. Names and digests become parts of paths, so both are checked here.
@@ -67,7 +69,7 @@ pub fn parse(text: &str) -> Result<Vec<Pin>, PluginError> {
     let document: Document = toml::from_str(text).map_err(fault)?;
     let mut names = HashSet::new();
     let mut pins = Vec::new();
-    for WrittenPin { name, source, digest, signer, allow, deny } in document.plugin {
+    for WrittenPin { name, source, digest, signer, allow, deny, unapproved } in document.plugin {
         check_name(&name).map_err(fault)?;
         if !names.insert(name.clone()) {
             return Err(fault(format!("it pins `{name}` twice; remove one of the entries")));
@@ -77,7 +79,7 @@ pub fn parse(text: &str) -> Result<Vec<Pin>, PluginError> {
         if hex.len() != 64 || !hex.bytes().all(|byte| byte.is_ascii_hexdigit()) {
             return Err(fault(format!("the digest of `{name}` is not `sha256:` and 64 hexadecimal digits")));
         }
-        pins.push(Pin { name, source, digest, signer, grants: Grants { allow, deny } });
+        pins.push(Pin { name, source, digest, signer, grants: Grants { allow, deny, unapproved } });
     }
     Ok(pins)
 }
@@ -85,13 +87,14 @@ pub fn parse(text: &str) -> Result<Vec<Pin>, PluginError> {
 /// The text of a lockfile, sorted by name so that branches merge well.
 pub fn write(mut pins: Vec<Pin>) -> Result<String, PluginError> {
     pins.sort_by(|a, b| a.name.cmp(&b.name));
-    let entry = |Pin { name, source, digest, signer, grants: Grants { allow, deny } }: Pin| WrittenPin {
+    let entry = |Pin { name, source, digest, signer, grants: Grants { allow, deny, unapproved } }: Pin| WrittenPin {
         name,
         source,
         digest,
         signer,
         allow,
         deny,
+        unapproved,
     };
     let document = Document { version: VERSION, plugin: pins.into_iter().map(entry).collect() };
     Ok(format!("{HEADER}{}", toml::to_string(&document).map_err(fault)?))
@@ -111,7 +114,7 @@ mod tests {
             source: "oci://registry.example/a:1".into(),
             digest: format!("sha256:{}", "a".repeat(64)),
             signer: None,
-            grants: Grants { allow: vec!["read:a \"b\"".parse().unwrap()], deny: vec![Grant::Process] },
+            grants: Grants { allow: vec!["read:a \"b\"".parse().unwrap()], deny: vec![Grant::Process], unapproved: vec![PluginKind::Distiller] },
         }
     }
 

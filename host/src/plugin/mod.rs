@@ -2,7 +2,9 @@
 //! *grants*, the permissions that the user gave it.
 
 mod bundled;
+mod contract;
 mod examine;
+mod faults;
 pub mod install;
 mod kept;
 mod load;
@@ -13,11 +15,12 @@ mod set;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
+pub use faults::{grant_command, missing_scope};
 pub use manifest::{MANIFEST_SECTION, Manifest, check_name};
 use serde::{Deserialize, Serialize};
 pub use set::Stamp;
 
-use crate::access::{Claim, Grant, Grants, Workspace, expand_home};
+use crate::access::{Claim, Grant, Grants, PluginKind, Workspace, expand_home};
 use crate::config::{Config, Project};
 use crate::sandbox::{Guest, Sandbox, SandboxError, ToolSpec};
 use crate::system::{FileError, Home};
@@ -30,6 +33,12 @@ pub enum PluginError {
     Sandbox(#[from] SandboxError),
     #[error("there is no plugin `{0}`; `cofferdam plugin list` shows them")]
     NotFound(String),
+    #[error("plugin `{0}` is switched off; `cofferdam plugin enable {0}` switches it on")]
+    Disabled(String),
+    #[error("the {} of plugin `{name}` came with an update and is not approved yet; `cofferdam plugin enable {name}` approves it", kind.name())]
+    Unapproved { name: String, kind: PluginKind },
+    #[error("plugin `{name}` is not a {}; `cofferdam plugin list` shows what each plugin is", kind.name())]
+    WrongKind { name: String, kind: PluginKind },
     #[error("the plugin's manifest cannot be read: {}", .0.trim_end())]
     Manifest(String),
     #[error("`{0}` cannot name a plugin: use up to 40 lower-case letters, digits, `-` and `_`")]
@@ -59,6 +68,25 @@ pub struct Contents {
     pub notes: Vec<String>,
 }
 
+impl Contents {
+    pub fn has(&self, kind: PluginKind) -> bool {
+        match kind {
+            PluginKind::Tool => self.tool || self.foreign,
+            PluginKind::Transformer => self.transformer,
+            PluginKind::Distiller => self.distiller,
+        }
+    }
+
+    pub fn kinds(&self) -> impl Iterator<Item = PluginKind> {
+        [PluginKind::Tool, PluginKind::Transformer, PluginKind::Distiller].into_iter().filter(|kind| self.has(*kind))
+    }
+
+    /// What the manifest asks for.
+    pub fn asked_grants(&self) -> Vec<Grant> {
+        self.manifest.as_ref().map(|manifest| manifest.grants.clone()).unwrap_or_default()
+    }
+}
+
 /// Who put a plugin in the set.
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -84,9 +112,36 @@ pub struct Plugin {
     pub previous: Option<Box<Plugin>>,
     #[serde(skip)]
     pub scope: Scope,
+    /// The user switched it off.
+    #[serde(skip)]
+    pub disabled: bool,
 }
 
 impl Plugin {
+    /// A plugin with no signer and no earlier version.
+    pub fn new(name: String, digest: String, source: String, grants: Grants, contents: Contents, scope: Scope) -> Self {
+        Self { name, digest, source, signer: None, grants, contents, previous: None, scope, disabled: false }
+    }
+
+    /// Whether it is of this kind, approved as such and switched on.
+    pub fn runs_as(&self, kind: PluginKind) -> bool {
+        self.contents.has(kind) && !self.disabled && !self.grants.unapproved.contains(&kind)
+    }
+
+    /// Says why it does not [run as](Self::runs_as) this kind.
+    pub fn check_runs_as(&self, kind: PluginKind) -> Result<(), PluginError> {
+        let name = self.name.clone();
+        if self.runs_as(kind) {
+            Ok(())
+        } else if !self.contents.has(kind) {
+            Err(PluginError::WrongKind { name, kind })
+        } else if self.disabled {
+            Err(PluginError::Disabled(name))
+        } else {
+            Err(PluginError::Unapproved { name, kind })
+        }
+    }
+
     /// A component of another host cannot say what a call needs, so it claims all that it was granted.
     pub fn whole_grant(&self) -> Vec<Claim> {
         let path = |path: &str| expand_home(path).to_string_lossy().into_owned();

@@ -6,8 +6,8 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{App, status, terminal};
-use crate::access::Grant;
-use crate::author::{self, Kind, Language};
+use crate::access::{Grant, PluginKind};
+use crate::author::{self, Language};
 use crate::system;
 
 #[derive(clap::Subcommand)]
@@ -19,7 +19,7 @@ pub enum Command {
         #[arg(long)]
         lang: Language,
         #[arg(long, default_value = "tool")]
-        kind: Kind,
+        kind: PluginKind,
     },
     /// Build a project into NAME.wasm
     Build {

@@ -3,9 +3,8 @@
 //! Every text in here is one printable line, whatever the plugin put in it.
 
 use super::Proposal;
-use super::proposal::asked_by;
 use super::record::Record;
-use crate::access::{Grant, leaves_workspace};
+use crate::access::{Grant, OutputScope, PluginKind, leaves_workspace};
 use crate::plugin::{Contents, Plugin};
 
 /// Import prefixes, each with what it is for. Only the last two need no grant.
@@ -24,6 +23,8 @@ pub struct Consent {
     pub says: Vec<(String, String)>,
     /// What the component is: `tools`, `a transformer`, `a distiller`.
     pub offers: Vec<&'static str>,
+    /// What it will do as a transformer or a distiller, which needs no import.
+    pub effects: Vec<String>,
     /// What its imports could reach.
     pub reaches: Vec<&'static str>,
     /// How it differs from the version that it replaces: a label and a text.
@@ -37,7 +38,7 @@ pub struct Consent {
 impl Consent {
     /// For a plugin as it is, with what its manifest asks beyond its grants.
     pub fn of_plugin(plugin: &Plugin) -> Self {
-        let mut asked = asked_by(&plugin.contents);
+        let mut asked = plugin.contents.asked_grants();
         asked.retain(|grant| !plugin.grants.allow.contains(grant));
         Self::new(plugin, &asked, &[])
     }
@@ -75,7 +76,7 @@ impl Consent {
         let held: Vec<_> = plugin.grants.allow.iter().chain(allowed).cloned().collect();
         let lines = |grants: &[Grant]| -> Vec<String> {
             let unused = |grant: &Grant| {
-                if usable(grant, contents) { "" } else { " (this version has no import that can use it)" }
+                if usable(grant, contents) { "" } else { " (this version has nothing that can use it)" }
             };
             grants.iter().map(|grant| format!("{}{}", explain(grant), unused(grant))).collect()
         };
@@ -84,6 +85,7 @@ impl Consent {
         Self {
             says,
             offers: kinds.into_iter().filter_map(|(is, kind)| is.then_some(kind)).collect(),
+            effects: effects(contents, &live),
             reaches: reaches(contents),
             changes: Vec::new(),
             holds: lines(&held),
@@ -92,6 +94,27 @@ impl Consent {
             warnings: warnings(&live),
         }
     }
+}
+
+fn effects(contents: &Contents, grants: &[Grant]) -> Vec<String> {
+    let mut effects = Vec::new();
+    if contents.transformer {
+        let scopes: Vec<_> = grants.iter().filter_map(Grant::scope).map(OutputScope::describe).collect();
+        effects.push(if scopes.is_empty() {
+            "A transformer decides what the model sees of an output. This one has no `shape:` grant and asks for none, so it gets only the outputs that you route to it".into()
+        } else {
+            format!(
+                "With its `shape:` grants it will decide what the model sees of {}. It can hide any line there; cuts are marked, and error lines are shown or counted",
+                plain(&scopes.join(", and of "))
+            )
+        });
+    }
+    if contents.distiller {
+        effects.push(
+            "If you choose it as your distiller, it will read each chat that you close, and write what the model remembers of it".into(),
+        );
+    }
+    effects
 }
 
 fn imports(contents: &Contents, (prefixes, _): (&[&str], &str)) -> bool {
@@ -111,7 +134,7 @@ fn usable(grant: &Grant, contents: &Contents) -> bool {
         Grant::Process => imports(contents, COMMANDS),
         Grant::Memory => imports(contents, MEMORY),
         Grant::Model => imports(contents, MODEL),
-        Grant::Rewrite => contents.transformer,
+        Grant::Rewrite | Grant::Shape(_) => contents.transformer,
     }
 }
 
@@ -133,6 +156,7 @@ pub fn explain(grant: &Grant) -> String {
         Grant::Memory => "search and read this workspace's past chats and outputs".into(),
         Grant::Model => "send prompts to your model, at your cost".into(),
         Grant::Rewrite => "put its own words in the output that the model reads".into(),
+        Grant::Shape(scope) => format!("read {}, and decide what the model sees of it", plain(&scope.describe())),
     };
     format!("{}: {words}", plain(&grant.to_string()))
 }
@@ -165,6 +189,10 @@ pub fn warnings(grants: &[Grant]) -> Vec<String> {
         (
             any(|grant| matches!(grant, Grant::Read(path) | Grant::Write(path) if leaves_workspace(path))),
             "it can reach files outside the workspace",
+        ),
+        (
+            grants.contains(&Grant::Shape(OutputScope::All)),
+            "`shape:*` lets it hide lines of every command, search and page from the model",
         ),
     ];
     cases.into_iter().filter(|(holds, _)| *holds).map(|(_, text)| text.into()).collect()
@@ -208,8 +236,10 @@ fn changes(old: &Record, new: &Plugin) -> Vec<(String, String)> {
             let tools =
                 has.tools.iter().filter(|tool| lacks.tools.iter().all(|other| other.name != tool.name));
             changes.extend(tools.map(|tool| (format!("{label} tool"), tool.name.clone())));
-            let others = asked_by(lacks);
-            let asks = asked_by(has).into_iter().filter(|grant| !others.contains(grant));
+            let kinds = has.kinds().filter(|kind| !lacks.has(*kind)).map(PluginKind::name);
+            changes.extend(kinds.map(|kind| (format!("{label} kind"), kind.to_owned())));
+            let others = lacks.asked_grants();
+            let asks = has.asked_grants().into_iter().filter(|grant| !others.contains(grant));
             changes.extend(asks.map(|grant| (format!("{label} request"), grant.to_string())));
         }
     }

@@ -40,6 +40,8 @@ pub enum InstallError {
     Changed { name: String, what: String, pinned: String, found: String },
     #[error("`{0}` is the name of a bundled plugin; choose another with `--name`")]
     BundledName(String),
+    #[error("`{0}` is the name of a bundled plugin, so this pin is ignored; rename it in `cofferdam.lock`")]
+    BundledPin(String),
     #[error("`{0}` is bundled: it changes only with cofferdam itself, though its grants can be revoked")]
     Bundled(String),
     #[error(

@@ -24,7 +24,7 @@ pub struct Request<'a> {
 
 /// What an install or an update would do.
 pub struct Proposal {
-    /// With the grants that it keeps from the version that it replaces.
+    /// With the grants that it keeps from the version that it replaces. A kind that is new is unapproved.
     pub plugin: Plugin,
     /// What it asks for and does not hold.
     pub asked: Vec<Grant>,
@@ -105,13 +105,13 @@ impl Installer<'_> {
             Some(contents) => contents,
             None => self.examine(name, &source, &package.bytes).await?.1,
         };
-        let asked_before = old.contents.as_ref().map(asked_by).unwrap_or_default();
+        let asked_before = old.contents.as_ref().map(Contents::asked_grants).unwrap_or_default();
         let plugin = self.candidate(name.into(), &source, place, digest, signer, contents);
         let mut proposal = propose(plugin, package, None, Some(old), place)?;
         // What the user declined or revoked stays so, also under `--yes`.
         proposal.asked.retain(|grant| !asked_before.contains(grant));
         // What the old policy asked is not kept, so any request of a policy may be such a one.
-        let in_manifest = asked_by(&proposal.plugin.contents);
+        let in_manifest = proposal.plugin.contents.asked_grants();
         for grant in proposal.asked.extract_if(.., |grant| !in_manifest.contains(grant)) {
             proposal.notes.push(format!(
                 "the policy asks for `{grant}`, which only `--allow` or `plugin grant` gives at an update"
@@ -178,7 +178,7 @@ impl Installer<'_> {
             Destination::User => (source.to_string(), Scope::User),
             Destination::Project => (source.within(self.root), Scope::Project),
         };
-        Plugin { name, digest, source, signer, grants: Grants::default(), contents, previous: None, scope }
+        Plugin { signer, ..Plugin::new(name, digest, source, Grants::default(), contents, scope) }
     }
 }
 
@@ -195,11 +195,6 @@ pub(super) fn name_of(source: &Source, bytes: &[u8]) -> String {
 fn expected_signer(key: Option<&str>, old: Option<&Record>) -> Result<Option<String>, InstallError> {
     let given = key.map(signature::public_key).transpose()?;
     Ok(given.or_else(|| old.and_then(|old| old.pin.signer.clone())))
-}
-
-/// What a component's manifest asks for.
-pub(super) fn asked_by(contents: &Contents) -> Vec<Grant> {
-    contents.manifest.as_ref().map(|manifest| manifest.grants.clone()).unwrap_or_default()
 }
 
 /// Appends the grants that are not in the list yet.
@@ -220,8 +215,12 @@ fn propose(
 ) -> Result<Proposal, InstallError> {
     // Old `deny` entries stay too: dropping one would widen a grant.
     plugin.grants = old.as_ref().map(|old| old.pin.grants.clone()).unwrap_or_default();
+    if let Some(before) = old.as_ref().and_then(|old| old.contents.as_ref()) {
+        let is_unapproved = |kind: &_| !before.has(*kind) || plugin.grants.unapproved.contains(kind);
+        plugin.grants.unapproved = plugin.contents.kinds().filter(is_unapproved).collect();
+    }
     let (mut asked, mut notes) = (Vec::new(), Vec::new());
-    add(&mut asked, asked_by(&plugin.contents));
+    add(&mut asked, plugin.contents.asked_grants());
     for text in [package.policy, policy_file.map(read_text).transpose()?].into_iter().flatten() {
         let (grants, left_out) = policy::parse(&plugin.name, &text)?;
         add(&mut asked, grants.allow);

@@ -4,7 +4,7 @@ use std::os::unix::fs::PermissionsExt;
 
 use super::proposal::add;
 use super::{InstallError, Installer, Proposal};
-use crate::access::{Grant, Grants};
+use crate::access::{Grant, Grants, PluginKind};
 use crate::config::Project;
 use crate::plugin::lockfile::{self, Pin};
 use crate::plugin::{Contents, Plugin, PluginError, Scope};
@@ -38,7 +38,7 @@ impl Installer<'_> {
     /// Installs a proposal with these grants beside those that it keeps.
     pub fn commit(&self, proposal: Proposal, grants: Vec<Grant>) -> Result<Plugin, InstallError> {
         let Proposal { mut plugin, old, place, bytes, .. } = proposal;
-        add(&mut plugin.grants.allow, grants);
+        give(&mut plugin.grants, grants);
         self.plugins.keep(&bytes, &plugin.contents)?;
         // The user may have read the prompt for minutes; a revoke made meanwhile must not be undone.
         let seen = old.map(|old| old.pin);
@@ -87,15 +87,29 @@ impl Installer<'_> {
             set.retain(|plugin| plugin.name != name);
             Ok(())
         })?;
+        self.plugins.switch(name, true)?;
         Ok(true)
     }
 
     /// Adds grants, and gives all that the plugin now has.
     pub fn grant(&self, name: &str, grants: Vec<Grant>) -> Result<Grants, InstallError> {
         self.change_grants(name, |held| {
-            add(&mut held.allow, grants);
+            give(held, grants);
             Ok(())
         })
+    }
+
+    /// Switches a plugin on, and approves the kinds that an update added. Gives those kinds.
+    pub fn enable(&self, name: &str) -> Result<Vec<PluginKind>, InstallError> {
+        let unapproved = self.plugins.get(name)?.grants.unapproved.clone();
+        if !unapproved.is_empty() {
+            self.change_grants(name, |held| {
+                held.unapproved.retain(|kind| !unapproved.contains(kind));
+                Ok(())
+            })?;
+        }
+        self.plugins.switch(name, true)?;
+        Ok(unapproved)
     }
 
     /// Takes away these grants, or with `None` all.
@@ -195,6 +209,14 @@ impl Installer<'_> {
         let own = self.plugins.installed()?.into_iter().find(|plugin| plugin.name == name);
         Ok(own.map(|plugin| Record { pin: pin_of(&plugin), contents: Some(plugin.contents) }))
     }
+}
+
+/// Adds grants. A user who gives a scope has agreed to the transformer.
+fn give(held: &mut Grants, grants: Vec<Grant>) {
+    if grants.iter().any(|grant| grant.scope().is_some()) {
+        held.unapproved.retain(|kind| *kind != PluginKind::Transformer);
+    }
+    add(&mut held.allow, grants);
 }
 
 /// Puts a plugin in the user's set, unless the entry of its name is no longer `seen`.

@@ -23,6 +23,9 @@ impl Installer<'_> {
 
     /// Makes sure that a pin's bytes are in the home. Gives whether they had to be fetched.
     pub async fn sync(&self, pin: &Pin, offline: bool) -> Result<bool, InstallError> {
+        if self.is_bundled(&pin.name)? {
+            return Err(InstallError::BundledPin(pin.name.clone()));
+        }
         self.require_signer(&pin.source, pin.signer.as_deref())?;
         if self.is_kept(&pin.digest) {
             return Ok(false);

@@ -25,9 +25,9 @@ pub mod bindings {
         inline: "
             package cofferdam:embedding;
             world every-kind {
-                include cofferdam:plugin/tool-plugin@0.1.0;
-                export cofferdam:plugin/transformer@0.1.0;
-                export cofferdam:plugin/distiller@0.1.0;
+                include cofferdam:plugin/tool-plugin@0.1.1;
+                export cofferdam:plugin/transformer@0.1.1;
+                export cofferdam:plugin/distiller@0.1.1;
             }
         ",
         world: "cofferdam:embedding/every-kind",

@@ -1,6 +1,6 @@
 // Transformers: rank an output, then plan its shorter form.
 
-export { get as setting } from "cofferdam:plugin/settings@0.1.0";
+export { get as setting } from "cofferdam:plugin/settings@0.1.1";
 
 /** @typedef {{ tool: string, command?: string, exitCode?: number }} Origin */
 /** @typedef {{ tool(): string, command(): string | undefined, exitCode(): number | undefined }} HostOrigin */
