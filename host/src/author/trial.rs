@@ -6,13 +6,13 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::cases::{Case, CasesError, Verdict};
-use crate::access::{Grant, Grants, leaves_workspace};
+use crate::access::{Grant, Grants, OutputSource, leaves_workspace};
 use crate::dispatch::{Approval, Approvals, Context};
 use crate::host::{Host, Options};
 use crate::memory::Failure;
-use crate::output::{Frame, Piece, Reader, render, verify};
+use crate::output::{Frame, Piece, Reader, TRIAL_HANDLE, render, verify};
 use crate::plugin::{Manifest, Plugin, PluginError, Scope};
-use crate::sandbox::{Chat, Origin, Proposal};
+use crate::sandbox::{Chat, Origin, Proposal, Subject};
 use crate::secrets::{Redacted, RedactedStr};
 use crate::system::{self, quantity};
 use crate::transcript::{Arguments, ToolCall, tokens};
@@ -39,18 +39,8 @@ impl Trial {
             Grant::Read(path) | Grant::Write(path) => !leaves_workspace(path),
             grant => !matches!(grant, Grant::Env(_) | Grant::Secret { .. }),
         };
-        let grants =
-            Grants { allow: manifest.grants.into_iter().filter(stays_inside).collect(), deny: Vec::new() };
-        let plugin = Plugin {
-            name: trial.name.clone(),
-            digest,
-            source,
-            signer: None,
-            grants,
-            contents,
-            previous: None,
-            scope: Scope::User,
-        };
+        let grants = Grants::of(manifest.grants.into_iter().filter(stays_inside).collect());
+        let plugin = Plugin::new(trial.name.clone(), digest, source, grants, contents, Scope::User);
         host.plugins.change(|installed| {
             installed.push(plugin);
             Ok(())
@@ -138,7 +128,7 @@ impl Trial {
     ) -> Result<(), Failure> {
         let mut spool = host.outputs.spool(false);
         spool.push(&std::fs::read(input).map_err(system::file_error("read", input))?);
-        let original = spool.finish();
+        let original = Arc::new(spool.finish());
         let (plugins, sandbox, redactor) = (&host.plugins, host.plugins.sandbox()?, host.secrets.redactor());
         let plugin = plugins.get(&self.name)?;
         let guest = plugins.guest(&plugin).await?;
@@ -147,15 +137,17 @@ impl Trial {
             command: case.command.as_deref().map(|line| redactor.redact(line)),
             exit_code: case.exit_code,
         };
+        let is_in_scope = plugin.grants.may_shape(&OutputSource::new(&origin.tool, origin.command.as_deref()), &[]);
+        let subject = Subject { origin, original: original.clone() };
         let budget = host.config.output.budget_bytes;
         let call = || plugins.bare_call(&self.name, &CancellationToken::new());
         let propose = async || -> Result<_, Failure> {
-            let rank = sandbox.rank(&guest, call(), Arc::new(original.sample()), origin.clone()).await?;
+            let rank = sandbox.rank(&guest, call(), subject.clone()).await?;
             if rank == 0 {
                 return Ok((rank, None));
             }
             let pieces: Option<Vec<Proposal>> = sandbox
-                .plan(&guest, call(), Arc::new(original.start().clone()), origin.clone(), budget as u32)
+                .plan(&guest, call(), subject.clone(), budget as u32)
                 .await?;
             Ok((rank, pieces.map(|pieces| pieces.into_iter().map(Piece::from).collect::<Vec<_>>())))
         };
@@ -178,14 +170,14 @@ impl Trial {
             };
             verdict.output.push('\n');
         }
-        let plan = verify(pieces, &original, plugin.grants.has(&Grant::Rewrite), &redactor);
+        let plan = verify(pieces, &original, &self.name, plugin.grants.has(&Grant::Rewrite), &redactor);
         let plan = plan.map_err(|fault| PluginError::Other(format!("the host refuses the plan: {fault}")))?;
         let shown = render(
             &plan,
             &original,
             &Frame {
                 what: RedactedStr::fixed("shell"),
-                handle: Some("00000000"),
+                handle: Some(TRIAL_HANDLE),
                 exit_code: case.exit_code,
                 budget,
                 reader: Reader::Tool,
@@ -199,8 +191,8 @@ impl Trial {
         }
         let [before, after] = [original.start(), &shown.text].map(|text| tokens::count(text) as f64);
         verdict.note = Some(format!(
-            "rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved",
-            100.0 - 100.0 * after / before.max(1.0)
+            "rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved{}", 100.0 - 100.0 * after / before.max(1.0),
+if is_in_scope { "" } else { "; no `shape:` grant in plugin.toml covers this case's command" }
         ));
         Ok(())
     }
@@ -217,8 +209,7 @@ impl Trial {
             case.transcript.iter().map(|said| (said.role, redactor.redact(&said.text))).collect();
         let draft = host
             .plugins
-            .distill(
-                &self.name,
+            .distill(&host.plugins.get(&self.name)?,
                 Chat { name: redactor.redact(name), transcript, reason: "user".into(), remember: true },
                 None,
             )

@@ -68,17 +68,9 @@ impl Account {
 
     /// Sends a request and records it. The transcript is left to the caller.
     pub async fn ask(&mut self, model: &Model, side: SideRequest<'_>) -> Result<Reply, TurnError> {
-        let messages = [Message::words(Role::User, side.prompt.clone())];
-        let request = Request {
-            system: side.instructions,
-            tools: &[],
-            messages: &messages,
-            cache_key: "",
-            max_output_tokens: Some(side.max_tokens.min(model.max_output_tokens()).max(1)),
-        };
         let started = time::now();
         tokens::warm();
-        let reply = model.complete(&request, &|_| {}).await?;
+        let reply = side.send(model).await?;
         let parts = [
             Part::new(PartSource::System, side.instructions.clone()),
             Part::new(PartSource::User, side.prompt.clone()),
@@ -115,6 +107,21 @@ impl Account {
         let (source, label) =
             now.filter(is_new_tool).map_or((*source, label), |part| (part.source, &part.label));
         Some(format!("part {} ({}): {label}", position + 1, source.as_str()))
+    }
+}
+
+impl SideRequest<'_> {
+    /// Sends the request, and records nothing.
+    pub async fn send(&self, model: &Model) -> Result<Reply, TurnError> {
+        let messages = [Message::words(Role::User, self.prompt.clone())];
+        let request = Request {
+            system: self.instructions,
+            tools: &[],
+            messages: &messages,
+            cache_key: "",
+            max_output_tokens: Some(self.max_tokens.min(model.max_output_tokens()).max(1)),
+        };
+        Ok(model.complete(&request, &|_| {}).await?)
     }
 }
 

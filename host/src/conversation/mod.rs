@@ -20,7 +20,7 @@ use std::sync::Arc;
 use self::account::Account;
 pub use self::event::{Event, Stopped, TurnEnd, TurnError, TurnLimits};
 pub use self::prompt::MAX_INSTRUCTIONS_BYTES;
-pub use self::recorded::RecordedModel;
+pub use self::recorded::{RecordedModel, UnrecordedModel};
 pub use self::session::{SessionChoice, find_latest_chat, find_named};
 use self::toolbox::Toolbox;
 

@@ -12,7 +12,8 @@ use crate::host::Host;
 use crate::model::Model;
 use crate::sandbox::Completer;
 use crate::store::{Purpose, Session};
-use crate::transcript::{Block, Message, Role};
+use crate::secrets::KnownSecrets;
+use crate::transcript::{Block, Message, Role, Usage};
 
 /// A model whose calls are recorded in one closed fork of a session, made at first use.
 pub struct RecordedModel {
@@ -67,12 +68,16 @@ impl RecordedModel {
         let reply = fork.account.ask(&self.model, side_request).await?;
         let text = redactor.redact(&reply.text());
         store.append_message(fork.key, turn, &Message::words(Role::Assistant, text.clone()))?;
-        // Estimate when the server reports no usage, or the plugin's token budget would never run out.
-        let used = match reply.usage.total() {
-            0 => (instructions.len() + prompt.len() + text.len()).div_ceil(4) as u64,
-            reported => reported,
-        };
+        let used = tokens_used(reply.usage, [&instructions, &prompt, &text]);
         Ok((text.into_string(), used))
+    }
+}
+
+/// Estimates when the server reports no usage, or the plugin's token budget would never run out.
+fn tokens_used(usage: Usage, texts: [&str; 3]) -> u64 {
+    match usage.total() {
+        0 => texts.map(str::len).iter().sum::<usize>().div_ceil(4) as u64,
+        reported => reported,
     }
 }
 
@@ -86,5 +91,24 @@ impl Completer for RecordedModel {
     ) -> Result<(String, u64), String> {
         let answer = self.ask(instructions, prompt, max_tokens).await;
         answer.map_err(|error| self.host.secrets.redact(&error.to_string()).into_string())
+    }
+}
+
+/// A model for a plugin that is only being tried, when nothing may be stored.
+pub struct UnrecordedModel {
+    pub model: Model,
+    pub secrets: Arc<KnownSecrets>,
+}
+
+#[async_trait]
+impl Completer for UnrecordedModel {
+    async fn complete(&self, instructions: &str, prompt: &str, max_tokens: u32) -> Result<(String, u64), String> {
+        let (instructions, prompt) = (&self.secrets.redact(instructions), &self.secrets.redact(prompt));
+        let request = SideRequest { purpose: Purpose::Plugin, turn: 0, instructions, prompt, max_tokens };
+        let reply = request.send(&self.model).await;
+        let reply = reply.map_err(|error| self.secrets.redact(&error.to_string()).into_string())?;
+        let text = self.secrets.redact(&reply.text());
+        let used = tokens_used(reply.usage, [instructions, prompt, &text]);
+        Ok((text.into_string(), used))
     }
 }

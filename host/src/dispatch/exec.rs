@@ -41,7 +41,7 @@ impl Outputs {
         let words: Vec<_> =
             argv.iter().map(|word| self.secrets.redact(&word.to_string_lossy()).into_string()).collect();
         let line = match &words[..] {
-            [shell, flag, line] if shell.ends_with("sh") && flag == "-c" => line.to_string(),
+            [shell, flag, line] if is_shell(shell) && flag == "-c" => line.to_string(),
             words => shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default(),
         };
         let program = argv.first().cloned().unwrap_or_default();
@@ -64,18 +64,12 @@ impl Outputs {
     pub async fn shape_stream(
         &self,
         context: &Context,
-        mut input: impl Read + Send + 'static,
+        input: impl Read + Send + 'static,
         origin: Origin,
         transformer: Option<String>,
     ) -> Result<Outcome, FileError> {
-        let mut spool = self.spool(false);
-        let read = move || {
-            let mut chunk = vec![0; CHUNK];
-            while let count @ 1.. = input.read(&mut chunk)? {
-                spool.push(&chunk[..count]);
-            }
-            Ok(spool.finish())
-        };
+        let spool = self.spool(false);
+let read = move || spool.read_all(input);
         let original = blocking(read).await.map_err(system::file_error("read", Path::new("the input")))?;
         Ok(self.shape_and_record(context, original, origin, transformer).await)
     }
@@ -115,19 +109,8 @@ impl Outputs {
         let arguments = Arguments::from_value(serde_json::json!({ "command": origin.command }), &redactor);
         let mut outcome = context.begin(&ToolCall::new(origin.tool.as_str(), arguments), &redactor);
         outcome.record.status = if origin.exit_code.unwrap_or(0) == 0 { Status::Ok } else { Status::Failed };
-        let Context { reader, max_bytes, .. } = *context;
-        // What an interrupted command printed is still worth shaping.
-        let cancel = CancellationToken::new();
-        let request = ShapingRequest {
-            origin,
-            verbatim: false,
-            is_message: false,
-            continuation: None,
-            reader,
-            max_bytes,
-            transformer,
-            cancel,
-        };
+        // The request cannot be cancelled: what an interrupted command printed is still worth shaping.
+        let request = ShapingRequest { max_bytes: context.max_bytes, transformer, ..ShapingRequest::of_command(origin, context.reader) };
         self.shape_into(&mut outcome, original, &request).await;
         outcome.ended = Instant::now();
         outcome.record.ended = Some(time::now());
@@ -138,6 +121,11 @@ impl Outputs {
         }
         outcome
     }
+}
+
+/// Whether `PROGRAM -c LINE` runs the line as a shell does.
+fn is_shell(program: &str) -> bool {
+    program.rsplit('/').next().is_some_and(|name| ["sh", "ash", "bash", "dash", "ksh", "zsh"].contains(&name))
 }
 
 /// Reads a command's stdout and stderr until the command exits. It does not wait for end of file, because a

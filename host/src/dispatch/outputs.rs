@@ -6,12 +6,12 @@ use std::sync::Arc;
 use super::Outcome;
 use crate::access::Workspace;
 use crate::config::OutputSettings;
-use crate::output::{Shaper, ShapingRequest};
+use crate::output::{Shaper, ShapingRequest, TRIAL_HANDLE};
 use crate::plugin::Plugins;
-use crate::secrets::KnownSecrets;
+use crate::secrets::{KnownSecrets, Redacted, Redactor};
 use crate::spool::{Critical, Original, Spill, Spool, SpoolSetup};
 use crate::store::{LazyStore, StoreError, Survive};
-use crate::system::blocking;
+use crate::system::{Notices, blocking};
 
 pub struct Outputs {
     pub settings: OutputSettings,
@@ -21,6 +21,24 @@ pub struct Outputs {
     pub plugins: Arc<Plugins>,
     pub store: Arc<LazyStore>,
     pub workspace: Arc<Workspace>,
+    pub notices: Arc<Notices>,
+}
+
+/// Stands in for the file of an original that must not be stored.
+struct Discard;
+
+impl Spill for Discard {
+    fn append(&mut self, _text: &Redacted) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn sync(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+
+    fn commit(self: Box<Self>) -> io::Result<String> {
+        Ok(TRIAL_HANDLE.into())
+    }
 }
 
 impl Outputs {
@@ -31,6 +49,15 @@ impl Outputs {
             let artifact = store.get().and_then(|store| store.new_artifact(workspace.key()));
             artifact.map(|artifact| Box::new(artifact) as Box<dyn Spill>).map_err(io::Error::other)
         };
+        self.spool_into(verbatim, spill)
+    }
+
+    /// A spool whose original is never stored, for trying a transformer.
+    pub fn unstored_spool(&self) -> Spool {
+        self.spool_into(false, || Ok(Box::new(Discard)))
+    }
+
+    fn spool_into(&self, verbatim: bool, spill: impl FnOnce() -> io::Result<Box<dyn Spill>> + Send + 'static) -> Spool {
         Spool::new(SpoolSetup {
             redactor: self.secrets.redactor(),
             critical: self.critical.clone(),
@@ -38,6 +65,10 @@ impl Outputs {
             cap_bytes: self.settings.store_mb.saturating_mul(1 << 20),
             spill: Box::new(spill),
         })
+    }
+
+    pub fn shaper<'a>(&'a self, redactor: &'a Redactor) -> Shaper<'a> {
+        Shaper { settings: &self.settings, plugins: &self.plugins, redactor, notices: &self.notices, only: None }
     }
 
     /// Shapes an output into the outcome's result.
@@ -48,9 +79,8 @@ impl Outputs {
         request: &ShapingRequest,
     ) {
         let redactor = self.secrets.redactor();
-        let shaper = Shaper { settings: &self.settings, plugins: &self.plugins, redactor: &redactor };
-        let shaped = shaper.shape(original, request).await;
-        for step in &shaped.explanation {
+        let shaped = self.shaper(&redactor).shape(Arc::new(original), request).await;
+for step in &shaped.explanation {
             tracing::debug!(call = %outcome.record.id, "{}", redactor.redact(step));
         }
         tracing::debug!(

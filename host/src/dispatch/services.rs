@@ -56,18 +56,12 @@ impl CallServices {
             Err(error) => Err(message(error)),
         }
     }
-}
 
-fn past_turns(hits: Vec<Hit>) -> Vec<PastTurn> {
-    hits.into_iter()
-        .map(|Hit { session, turn, time, title, snippet, .. }| PastTurn {
-            session,
-            turn,
-            time,
-            title,
-            snippet,
-        })
-        .collect()
+    fn past_turns(&self, mut hits: Vec<Hit>) -> Result<Vec<PastTurn>, String> {
+        recall::quote_digests(self.store()?, &mut hits).map_err(message)?;
+        let past_turn = |Hit { session, turn, time, title, snippet, .. }| PastTurn { session, turn, time, title, snippet };
+        Ok(hits.into_iter().map(past_turn).collect())
+    }
 }
 
 #[async_trait]
@@ -141,11 +135,11 @@ impl Services for CallServices {
             limit,
             ..Query::default()
         };
-        recall::search(self.store()?, &query).map(past_turns).map_err(message)
+        self.past_turns(recall::search(self.store()?, &query).map_err(message)?)
     }
 
     fn turns(&self, session: &str) -> Result<Vec<PastTurn>, String> {
-        recall::turns(self.store()?, &self.session(session)?).map(past_turns).map_err(message)
+        self.past_turns(recall::turns(self.store()?, &self.session(session)?).map_err(message)?)
     }
 
     fn read_turn(&self, session: &str, turn: u32) -> Result<String, String> {

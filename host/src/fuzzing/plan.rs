@@ -3,6 +3,7 @@
 use std::io;
 use std::sync::Arc;
 
+use crate::output::look_alike::{ESCAPE, is_look_alike};
 use crate::output::{Frame, Piece, Reader, render, verify};
 use crate::secrets::{RedactedStr, Redactor};
 use crate::spool::{Critical, Original, Spool, SpoolSetup};
@@ -26,9 +27,9 @@ pub fn plan(data: &[u8]) {
     let lines: Vec<&str> = original.start().split_terminator('\n').collect();
 
     let redactor = Redactor::default();
-    let ungranted = verify(pieces.clone(), &original, false, &redactor);
+    let ungranted = verify(pieces.clone(), &original, "demo", false, &redactor);
     assert!(ungranted.is_err() || !says, "a transformer spoke without the grant");
-    let Ok(plan) = verify(pieces.clone(), &original, true, &redactor) else { return };
+    let Ok(plan) = verify(pieces.clone(), &original, "demo", true, &redactor) else { return };
     let frame = Frame {
         what: RedactedStr::fixed("shell"),
         handle: Some("ab12cd34"),
@@ -41,10 +42,6 @@ pub fn plan(data: &[u8]) {
     let (body, footer) = text.split_at(text.rfind('\n').map_or(0, |at| at + 1));
     assert!(footer.starts_with("[exit 1") && footer.ends_with(']'), "no footer ends {text:?}");
 
-    // The host does not escape an output's own look-alikes of its markers.
-    if lines.iter().any(|line| line.contains("[cut ") || line.starts_with("~ ")) {
-        return;
-    }
     let shown = follow_markers(body, &lines, says);
     assert!(!shown.contains(&false) || footer.contains("handle=ab12cd34"), "no way to the cuts: {footer}");
     for piece in &pieces {
@@ -52,13 +49,10 @@ pub fn plan(data: &[u8]) {
             assert!(!shown[first as usize - 1..last as usize].contains(&false), "a kept line is missing");
         }
     }
-    // Said text may quote a critical line, which then counts as shown.
-    if !says {
-        let cut = lines.iter().zip(&shown).filter(|(line, shown)| !**shown && critical.is_critical(line));
-        let hidden = cut.count();
-        let counted = footer.contains(&format!("; {hidden} more error line"));
-        assert!(hidden == 0 || counted, "{hidden} critical lines are cut, and the footer is {footer}");
-    }
+    let cut = lines.iter().zip(&shown).filter(|(line, shown)| !**shown && critical.is_critical(line));
+    let hidden = cut.count();
+    let counted = footer.contains(&format!("; {hidden} more error line"));
+    assert!(hidden == 0 || counted, "{hidden} critical lines are cut, and the footer is {footer}");
 }
 
 fn piece(field: &str) -> Piece {
@@ -86,8 +80,17 @@ fn spooled(output: &[u8], chunk: usize, critical: &Arc<Critical>) -> Original {
 fn follow_markers(body: &str, lines: &[&str], says: bool) -> Vec<bool> {
     let number = |digits: &str| digits.parse::<usize>().expect("a marker holds numbers");
     let mut shown: Vec<bool> = Vec::new();
-    for line in body.split_terminator('\n').filter(|line| !(says && line.starts_with("~ "))) {
+    let mut body = body.split_terminator('\n').filter(|line| !(says && line.starts_with("~ ")));
+    while let Some(line) = body.next() {
         let next = shown.len();
+        if let Some(escaped) = line.strip_prefix(ESCAPE).filter(|escaped| is_look_alike(escaped)) {
+            assert!(lines[next].starts_with(escaped), "an escaped line is not the original's");
+if escaped != lines[next] {
+                assert_eq!(body.next(), Some(format!("[cut {} from byte {}]", next + 1, escaped.len()).as_str()));
+            }
+            shown.push(true);
+            continue;
+        }
         let Some((start, marker)) = line.strip_suffix(']').and_then(|line| line.rsplit_once("[cut ")) else {
             assert_eq!(line, lines[next], "a shown line is not the original's");
             shown.push(true);

@@ -20,7 +20,7 @@ use crate::schedule::Scheduler;
 use crate::secrets::{self, KnownSecrets, Redactor, Vault};
 use crate::spool::Critical;
 use crate::store::{LazyStore, Session, Store, StoreError};
-use crate::system::{self, Home};
+use crate::system::{self, Home, NoticeSink, Notices};
 use crate::undo::ChangeHistory;
 
 /// Where a [`Host`] works and keeps its files.
@@ -34,12 +34,13 @@ pub struct Options {
     /// The folder of compiled components; when unset, `COFFERDAM_CACHE` or the usual place.
     pub cache: Option<PathBuf>,
     pub(crate) progress: Progress,
+pub(crate) notices: NoticeSink,
 }
 
 impl Options {
     /// Works in this folder, with the user's own home and cache.
     pub fn new(workspace: impl Into<PathBuf>) -> Self {
-        Self { workspace: workspace.into(), home: None, cache: None, progress: Arc::new(|_| {}) }
+        Self { workspace: workspace.into(), home: None, cache: None, progress: Arc::new(|_| {}), notices: NoticeSink::default() }
     }
 }
 
@@ -54,6 +55,7 @@ pub struct Host {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) outputs: Arc<Outputs>,
     pub(crate) dispatcher: Arc<Dispatcher>,
+pub(crate) notices: Arc<Notices>,
     store: Arc<LazyStore>,
     vault: Vault,
 }
@@ -100,7 +102,9 @@ impl Host {
         ));
         let catalog = Arc::new(Catalog::new(plugins.clone()));
         let critical = Critical::new(&config.output.critical);
-        let outputs = Arc::new(Outputs {
+        let notices = Arc::new(Notices::new(&home, options.notices));
+let outputs = Arc::new(Outputs {
+notices: notices.clone(),
             settings: config.output.clone(),
             critical: Arc::new(critical.map_err(|cause| ConfigError::key("output.critical", cause))?),
             secrets: secrets.clone(),
@@ -130,9 +134,7 @@ impl Host {
             secrets,
             plugins,
             catalog,
-            outputs,
-            dispatcher,
-            store,
+            outputs, dispatcher, notices, store,
             vault,
         }))
     }

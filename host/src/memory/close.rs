@@ -7,18 +7,15 @@ use std::sync::Arc;
 
 use serde::Serialize;
 
-use super::{Failure, MemoryError, digest, folder};
-use crate::conversation::RecordedModel;
+use super::{MemoryError, digest, distill, folder};
 use crate::host::Host;
-use crate::model::{self, Model};
-use crate::sandbox::{Chat, Completer, Draft};
+use crate::model;
+use crate::plugin::Plugin;
+use crate::sandbox::Chat;
 use crate::secrets::Redacted;
 use crate::store::recall::index_session;
 use crate::store::{self, ClosingRecord, DigestRecord, Kind, Session};
 use crate::system::{self, blocking, time};
-
-const SUMMARY_LINES: usize = 5;
-const SUMMARY_LINE_BYTES: usize = 500;
 
 /// How to close a session.
 #[derive(Debug, Clone)]
@@ -83,7 +80,7 @@ pub async fn close_idle(
     if idle.kind == Kind::Main {
         return Err(MemoryError::MainSession);
     }
-    choose_distiller(host, options)?;
+    distill::choose(host, options)?;
     let until = time::now().saturating_sub((idle.days * time::DAY_MS as f64) as i64);
     let sessions = host.store()?.idle_sessions(
         host.workspace.key(),
@@ -109,7 +106,7 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
     if session.kind == Kind::Main {
         return Err(MemoryError::MainSession);
     }
-    let distiller = choose_distiller(host, &options)?;
+    let distiller = distill::choose(host, &options)?;
     let store = host.store()?;
     // A second close waits for the first, where the session's own lock would refuse it.
     let (home, key) = (host.home.clone(), format!("close {}", session.id));
@@ -128,30 +125,18 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
     record.error = None;
     store.begin_closing(session.key, &host.secrets.redact(&options.reason), &record)?;
 
-    let transcript: Vec<_> = messages
-        .iter()
-        .map(|stored| (stored.message.role, stored.message.text()))
-        .filter(|(_, text)| !text.trim().is_empty())
-        .collect();
-    if transcript.is_empty() || session.kind == Kind::Fork {
+    let chat = distill::chat(session, &messages, &options.reason, record.remember);
+    if chat.transcript.is_empty() || session.kind == Kind::Fork {
         record.finished = true;
         store.save_closing(session.key, &record, None)?;
     }
-    if !record.finished {
-        let chat = Chat {
-            name: session.title.clone(),
-            transcript,
-            reason: options.reason,
-            remember: record.remember,
-        };
-        if let Err(cause) =
-            distill_and_publish(host, session, &distiller, chat, options.model, &mut record).await
-        {
-            let cause = host.secrets.redact(&cause.to_string()).into_string();
-            record.error = Some(cause.clone());
-            store.save_closing(session.key, &record, None)?;
-            return Err(MemoryError::Digest { session: session.id.clone(), cause });
-        }
+    if !record.finished
+        && let Err(cause) = distill_and_publish(host, session, &distiller, chat, options.model, &mut record).await
+    {
+        let cause = host.secrets.redact(&cause.to_string()).into_string();
+        record.error = Some(cause.clone());
+        store.save_closing(session.key, &record, None)?;
+        return Err(MemoryError::Digest { session: session.id.clone(), cause });
     }
     index_session(store, session)?;
     Ok(Closed {
@@ -164,77 +149,39 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
     })
 }
 
-fn choose_distiller(host: &Host, options: &Closing) -> Result<String, MemoryError> {
-    let default = if options.model.is_some() || host.config.model_settings().is_some() {
-        "summarise"
-    } else {
-        "extract"
-    };
-    let name = options.distiller.as_deref().or(host.config.memory.distiller.as_deref()).unwrap_or(default);
-    let plugin = host.plugins.get(name)?;
-    if plugin.contents.distiller { Ok(name.into()) } else { Err(MemoryError::NotDistiller(name.into())) }
-}
-
 async fn distill_and_publish(
     host: &Arc<Host>,
     session: &Session,
-    distiller: &str,
+    distiller: &Arc<Plugin>,
     chat: Chat,
     settings: Option<model::Settings>,
     record: &mut ClosingRecord,
-) -> Result<(), Failure> {
+) -> Result<(), MemoryError> {
     let store = host.store()?;
-    let chat_link = digest::link_name(&session.title).unwrap_or_else(|| session.id.clone());
+    let chat_link = distill::chat_link(session);
     let draft = match record.digest.clone() {
         Some(draft) => draft,
         None => {
-            let model = settings
-                .or_else(|| host.config.model_settings())
-                .map(|settings| completer(host, session, settings));
-            let draft = host.plugins.distill(distiller, chat, model).await?;
-            let draft = accept(host, session, &chat_link, &draft, record.remember)
-                .map_err(|fault| format!("distiller `{distiller}` gave an invalid draft: {fault}"))?;
+            let draft = distill::run(host, session, distiller, chat, settings).await?;
             record.digest = Some(draft.clone());
             store.save_closing(session.key, record, None)?;
             draft
         }
     };
-    let mut links = format!("The chat [[{chat_link}]] was closed");
+    let mut note = format!("The chat [[{chat_link}]] was closed");
+    let mut words = draft.summary.to_string();
     if record.remember {
-        let name = write_digest(host, session, &chat_link, &draft, record)?;
-        links = format!("{links} (session {}); its digest is [[{name}]]", session.id);
+        // The distiller chose the title in the digest's name, so the name is part of the quotation.
+        words = format!("Digest: [[{}]]\n{words}", write_digest(host, session, &chat_link, &draft, record)?);
+        note += &format!(" (session {})", session.id);
     }
-    let summary = host.secrets.redact(format!("{links}.\n{}", draft.summary).trim_end());
-    store.save_closing(session.key, &ClosingRecord { finished: true, ..record.clone() }, Some(&summary))?;
+    note.push('.');
+    if !words.is_empty() {
+        note += &format!("\n{}", draft.quote(words.trim_end()));
+    }
+    let note = host.secrets.redact(&note);
+    store.save_closing(session.key, &ClosingRecord { finished: true, ..record.clone() }, Some(&note))?;
     Ok(())
-}
-
-/// Redacts, trims and checks what a distiller gave.
-fn accept(
-    host: &Host,
-    session: &Session,
-    chat_link: &str,
-    draft: &Draft,
-    remember: bool,
-) -> Result<DigestRecord, digest::DigestError> {
-    let (redactor, now) = (host.secrets.redactor(), time::now());
-    let mut body = String::new();
-    if remember {
-        let text =
-            digest::render(chat_link, &session.id, time::local_date(now), &redactor.redact(&draft.body));
-        body = digest::check(&text)?.body;
-    }
-    let summary = redactor.redact(&draft.summary);
-    let lines = summary.borrowed().split_after(&['\n', '\r']).map(|line| line.part(str::trim));
-    let lines = lines.filter(|line| !line.is_empty()).take(SUMMARY_LINES);
-    let lines = lines.map(|line| Redacted::from(line).head(SUMMARY_LINE_BYTES));
-    let title = digest::link_name(&redactor.redact(&draft.title)).unwrap_or_else(|| chat_link.into());
-    Ok(DigestRecord {
-        time: now,
-        title: redactor.redact(&title),
-        summary: Redacted::join(lines, "\n"),
-        body: redactor.redact(&body),
-    })
 }
 
 /// Writes the file and its index line, unless an interrupted close did. Gives the digest's name.
@@ -258,7 +205,7 @@ fn write_digest(
             host.store()?.save_closing(session.key, record, None)?;
             system::write_atomically(
                 &path,
-                digest::render(chat_link, &session.id, date, &draft.body).as_bytes(),
+                distill::file_text(session, draft).as_bytes(),
             )?;
             path
         }
@@ -268,24 +215,3 @@ fn write_digest(
     Ok(name)
 }
 
-fn completer(host: &Arc<Host>, session: &Session, settings: model::Settings) -> Arc<dyn Completer> {
-    match Model::new(settings) {
-        Ok(model) => Arc::new(RecordedModel::new(host.clone(), model, session.clone())),
-        Err(cause) => Arc::new(Unusable(cause.to_string())),
-    }
-}
-
-/// A model that cannot be set up, such as one without its key, fails only a distiller that asks it.
-struct Unusable(String);
-
-#[async_trait::async_trait]
-impl Completer for Unusable {
-    async fn complete(
-        &self,
-        _instructions: &str,
-        _prompt: &str,
-        _max_tokens: u32,
-    ) -> Result<(String, u64), String> {
-        Err(self.0.clone())
-    }
-}

@@ -3,6 +3,7 @@
 
 mod close;
 mod digest;
+mod distill;
 mod folder;
 mod instructions;
 
@@ -13,6 +14,7 @@ pub mod transfer;
 use std::path::PathBuf;
 
 pub use close::{Closed, Closing, Idle, close, close_idle, latest_chat};
+pub use distill::{Preview, preview};
 pub use instructions::remember;
 pub use rebuild::rebuild_index;
 
@@ -35,10 +37,12 @@ pub enum MemoryError {
     Recall(#[from] crate::store::recall::RecallError),
     #[error("this workspace has no chat; `cofferdam sessions list` shows its other sessions")]
     NoChat,
+    #[error("session {0} holds nothing to make a digest from")]
+    EmptyChat(String),
     #[error("the main session stays open; name a chat to close")]
     MainSession,
-    #[error("plugin `{0}` is not a distiller; `cofferdam plugin list` shows what each plugin is")]
-    NotDistiller(String),
+    #[error("distiller `{name}` gave an invalid draft: {cause}")]
+    InvalidDraft { name: String, cause: digest::DigestError },
     #[error(
         "session {session} is closed, but its digest failed: {cause}\ntry again with `cofferdam sessions close {session}`"
     )]

@@ -5,16 +5,21 @@
 //! the plan, marks every cut, and shows or counts every critical (error) line. Without a usable plan, the
 //! host shortens the output itself. The *budget* is the size limit of the result, in bytes.
 
+mod comparison;
 mod fit;
+mod lineup;
 mod plan;
 mod render;
 pub mod retrieve;
 mod shape;
 mod transform;
 
+pub use comparison::{Compared, Comparison, Findings, HiddenLine};
 pub use plan::{Piece, verify};
-pub use render::{Frame, Reader, render};
-pub use shape::{Shaper, ShapingRequest, VERBATIM};
+#[cfg(feature = "fuzzing")]
+pub use render::look_alike;
+pub use render::{Frame, LEGEND, Reader, render};
+pub use shape::{Shaper, ShapingRequest, TRIAL_HANDLE, VERBATIM, can_be_transformed};
 
 use crate::sandbox::Proposal;
 

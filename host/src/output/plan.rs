@@ -9,8 +9,7 @@ use crate::spool::{Original, Rows};
 
 /// The most text of its own that a transformer may add, in bytes.
 const MAX_SAID: usize = 256 * 1024;
-/// How many distinct error messages are searched for in the transformer's own text. Any further ones are
-/// treated as not quoted.
+/// How many distinct error messages are searched for in the transformer's own text.
 const MAX_SOUGHT: usize = 2000;
 
 /// One part of a transformer's proposal.
@@ -44,9 +43,8 @@ pub struct Plan {
     pub(super) kept: Vec<Range<usize>>,
     /// The transformer's own text, each piece with the number of the line that it follows.
     pub(super) said: Vec<(u64, Redacted)>,
-    /// The dropped critical rows whose message is quoted in `said`, ascending. Only the first row of each
-    /// message is listed.
-    pub(super) quoted: Vec<usize>,
+    /// The transformer's name.
+    pub(super) author: Redacted,
 }
 
 impl Plan {
@@ -57,16 +55,14 @@ impl Plan {
     }
 }
 
-/// Checks `pieces` against the start of `original`, which is all that the transformer saw.
+/// Checks the `pieces` of the transformer `author` against the start of `original`, which is all that it saw.
 pub fn verify(
     pieces: Vec<Piece>,
-    original: &Original,
-    may_rewrite: bool,
-    redactor: &Redactor,
+    original: &Original, author: &str, may_rewrite: bool, redactor: &Redactor,
 ) -> Result<Plan, PlanFault> {
     let rows = original.rows();
     let lines = rows.in_start();
-    let mut plan = Plan { kept: Vec::new(), said: Vec::new(), quoted: Vec::new() };
+    let mut plan = Plan { kept: Vec::new(), said: Vec::new(), author: redactor.redact(author) };
     let mut previous = 0;
     let mut said_bytes = 0;
     for piece in pieces {
@@ -87,44 +83,25 @@ pub fn verify(
                 if said_bytes > MAX_SAID {
                     return Err(PlanFault::TooMuchSaid);
                 }
-                plan.said.push((previous as u64, printable(&text, redactor)));
+                plan.said.push((previous as u64, redactor.printable(&text)));
             }
         }
     }
-    plan.quoted = quoted_rows(&plan, rows);
     let had_critical = rows.critical().first().is_some_and(|&(row, _)| row < lines);
-    if had_critical && plan.quoted.is_empty() && !rows.critical().iter().any(|&(row, _)| plan.keeps(row)) {
+    if had_critical && !rows.critical().iter().any(|&(row, _)| plan.keeps(row)) && !mentions_error(&plan, rows) {
         return Err(PlanFault::CriticalLost);
     }
     Ok(plan)
 }
 
-/// Strips control characters, and redacts both before and after. Before, because stripping breaks the colour
-/// codes that the redactor skips; after, because stripping may join the halves of a secret.
-fn printable(text: &str, redactor: &Redactor) -> Redacted {
-    let mut text = redactor.redact(text).into_string();
-    text.retain(|c| {
-        let moves_text = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-        matches!(c, '\n' | '\t') || !(c.is_control() || moves_text)
-    });
-    redactor.redact(&text)
-}
-
-fn quoted_rows(plan: &Plan, rows: Rows) -> Vec<usize> {
+/// Whether the transformer's own text holds the message of a critical line. That shows only that it has
+/// noticed the errors: its words never stand for a line, so the host still puts that back or counts it.
+fn mentions_error(plan: &Plan, rows: Rows) -> bool {
     let said = Redacted::join(plan.said.iter().map(|(_, text)| text), "\n");
-    if said.is_empty() {
-        return Vec::new();
-    }
     let mut sought = HashSet::new();
-    rows.critical()
-        .iter()
-        .filter(|&&(row, _)| !plan.keeps(row))
-        .map(|&(row, _)| (row, message(rows.text(row).as_str())))
-        .filter(|&(_, message)| !message.is_empty() && sought.insert(message))
-        .take(MAX_SOUGHT)
-        .filter(|&(_, message)| said.contains(message))
-        .map(|(row, _)| row)
-        .collect()
+    let messages = rows.critical().iter().map(|&(row, _)| message(rows.text(row).as_str()));
+    let mut distinct = messages.filter(|message| !message.is_empty() && sought.insert(*message)).take(MAX_SOUGHT);
+    distinct.any(|message| said.contains(message))
 }
 
 #[cfg(test)]
@@ -136,7 +113,7 @@ mod tests {
     }
 
     fn check(pieces: Vec<Piece>, may_rewrite: bool) -> Result<Plan, PlanFault> {
-        verify(pieces, &Original::of("one\na.c:2: error: no room\nthree"), may_rewrite, &Redactor::default())
+        verify(pieces, &Original::of("one\na.c:2: error: no room\nthree"), "demo", may_rewrite, &Redactor::default())
     }
 
     #[test]
@@ -159,12 +136,12 @@ mod tests {
     }
 
     #[test]
-    fn plan_must_keep_or_quote_an_error() {
+    fn plan_must_keep_or_mention_an_error() {
         assert_eq!(
             check(vec![keep(1, 1), Piece::Say("3 passed".into())], true).unwrap_err(),
             PlanFault::CriticalLost
         );
-        assert_eq!(check(vec![Piece::Say("a.c: error: no room".into())], true).unwrap().quoted, [1]);
+        assert!(!check(vec![Piece::Say("a.c: error: no room".into())], true).unwrap().keeps(1));
     }
 
     #[test]

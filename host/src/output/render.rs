@@ -2,6 +2,7 @@
 
 mod footer;
 mod layout;
+pub mod look_alike;
 #[cfg(test)]
 mod tests;
 
@@ -9,7 +10,11 @@ use super::plan::Plan;
 use crate::secrets::{Redacted, RedactedStr};
 use crate::spool::Original;
 pub(super) use footer::Style;
-pub(super) use layout::{CLIP, Layout};
+pub(super) use layout::{CLIP, Layout, SAID_PREFIX};
+
+/// Tells a model what the host's marks mean.
+pub const LEGEND: &str = "In a shortened output, `[cut N-M]` stands for lines that `retrieve` reads back, \
+    `~` starts a plugin's unchecked words, and `\\` starts an original line that only looks like such a mark.";
 
 /// How many last lines are shown of an output whose end the transformer did not see.
 const TAIL_LINES: usize = 10;
@@ -47,8 +52,7 @@ pub struct Rendered {
     pub body_bytes: usize,
     /// The critical lines of the original.
     pub critical_total: u64,
-    /// The critical lines that the plan kept, plus one for each message that it quoted. Without a plan, the
-    /// critical lines that are shown.
+    /// The critical lines that the plan kept. Without a plan, the critical lines that are shown.
     pub critical_kept: u64,
     /// The critical lines that the plan dropped and the host put back.
     pub critical_restored: u64,
@@ -61,7 +65,7 @@ pub fn render(plan: &Plan, original: &Original, frame: &Frame) -> Rendered {
     for row in plan.kept.iter().cloned().flatten() {
         layout.show(row, usize::MAX, usize::MAX);
     }
-    layout.say(&plan.said, &plan.quoted);
+    layout.say(&plan.said, plan.author.borrowed());
     let kept = layout.critical_shown();
     let room = layout.room();
     if !original.is_whole() {

@@ -6,31 +6,40 @@ use tokio_util::sync::CancellationToken;
 
 use super::fit::{fit, page};
 use super::render::Rendered;
+use super::render::look_alike::escape_if_forged;
+use super::transform::Verdict;
 use super::{Frame, Reader, render};
 use crate::config::OutputSettings;
-use crate::plugin::Plugins;
+use crate::plugin::{Plugin, Plugins};
 use crate::sandbox::{Continuation, Origin};
 use crate::secrets::{Redacted, Redactor, joined};
 use crate::spool::Original;
 use crate::store::{Decision, Shaping};
-use crate::system::blocking;
+use crate::system::{Notices, blocking};
 
 /// A placeholder handle for the trial rendering that decides whether a plan saves enough to be worth storing
 /// the original.
-const TRIAL_HANDLE: &str = "00000000";
+pub const TRIAL_HANDLE: &str = "00000000";
 
 /// The reason recorded for an output that the tool asked to pass on exactly, such as a file that was read.
 pub const VERBATIM: &str = "verbatim";
 
+#[derive(Clone, Copy)]
 pub struct Shaper<'a> {
     pub settings: &'a OutputSettings,
     pub plugins: &'a Arc<Plugins>,
     pub redactor: &'a Redactor,
+    pub notices: &'a Notices,
+    /// The plugins to choose a transformer from, in place of the installed ones.
+    pub only: Option<&'a [Arc<Plugin>]>,
 }
 
 /// What is known of an output beside its text.
 pub struct ShapingRequest {
     pub origin: Origin,
+    /// The shell line that printed all of the output. `shape:WORDS` grants and routes match this, and not the
+    /// origin's command, because a tool that ran a command may return any other text.
+    pub printed_by: Option<Redacted>,
     pub verbatim: bool,
     /// The output is an error message, which is never transformed. A failed command's output does not count.
     pub is_message: bool,
@@ -38,9 +47,26 @@ pub struct ShapingRequest {
     pub reader: Reader,
     /// A further limit on the budget and the page size, for a model with a small context window.
     pub max_bytes: usize,
-    /// Use this transformer, whatever the transformers' ranks and the configured routes say.
+    /// Ask this transformer first, whatever its scope, the ranks and the configured routes say.
     pub transformer: Option<String>,
     pub cancel: CancellationToken,
+}
+
+impl ShapingRequest {
+    /// For the output of the origin's command, or for a text that is said to be that.
+    pub fn of_command(origin: Origin, reader: Reader) -> Self {
+        Self {
+            printed_by: origin.command.clone(),
+            origin,
+            verbatim: false,
+            is_message: false,
+            continuation: None,
+            reader,
+            max_bytes: usize::MAX,
+            transformer: None,
+            cancel: CancellationToken::new(),
+        }
+    }
 }
 
 pub struct Shaped {
@@ -84,8 +110,13 @@ impl Reason {
     }
 }
 
+/// Whether an output that was recorded with this reason is of a kind that transformers are asked about.
+pub fn can_be_transformed(reason: &str) -> bool {
+    ![VERBATIM, Reason::ProtectedError.recorded().1, crate::window::REPEATED_READ].contains(&reason)
+}
+
 impl Shaper<'_> {
-    pub async fn shape(&self, original: Original, request: &ShapingRequest) -> Shaped {
+    pub async fn shape(&self, original: Arc<Original>, request: &ShapingRequest) -> Shaped {
         let settings = self.settings;
         let limit = match request.verbatim {
             _ if !settings.enabled => usize::MAX,
@@ -105,27 +136,20 @@ impl Shaper<'_> {
         };
 
         let fits = original.is_whole() && size <= budget;
-        let original = Arc::new(original);
-        let mut explanation = Vec::new();
-        let (transformer, plan) = match self.reason_to_skip(&original, request, budget) {
-            Some(reason) => (None, Err(reason)),
+        let verdict = match self.reason_to_skip(&original, request, budget) {
+            Some(reason) => Verdict::without_asking(reason),
             None => {
                 // The original is written to disk while the transformer runs.
                 let early = original.clone();
                 let disk =
                     blocking(move || if fits { early.prepare_to_store() } else { drop(early.store()) });
-                tokio::join!(biased; disk, self.transform(&original, request, budget, &mut explanation)).1
+                tokio::join!(biased; disk, self.transform(&original, request, &frame)).1
             }
         };
 
-        let mut plan = plan.and_then(|plan| match render(&plan, &original, &frame) {
-            trial if trial.body_bytes >= size => Err(Reason::NoSaving),
-            trial if trial.text.len() >= size => Err(Reason::EnvelopeAteSaving),
-            trial if trial.text.len() > budget => Err(Reason::OverBudget),
-            _ => Ok(plan),
-        });
+        let Verdict { transformer, mut plan, attempts, log: mut explanation } = verdict;
 
-        let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
+let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
             Some(original) => blocking(move || original.store().map(Some)).await,
             None => Ok(None),
         };
@@ -135,7 +159,7 @@ impl Shaper<'_> {
             None
         });
         let frame = Frame { handle: handle.as_deref(), ..frame };
-        let mut shaping = Shaping { transformer, original_bytes: size as i64, ..Shaping::default() };
+        let mut shaping = Shaping { transformer, attempts, original_bytes: size as i64, ..Shaping::default() };
         let text = match &plan {
             Ok(plan) => counted(render(plan, &original, &frame), &mut shaping),
             Err(_) if fits => whole(&original, request),
@@ -200,7 +224,10 @@ fn whole(original: &Original, request: &ShapingRequest) -> Redacted {
         .filter(|_| request.reader == Reader::Tool)
         .map(|code| joined!["[exit ", code, "]"]);
     let notes = exit.into_iter().chain(request.continuation.as_ref().map(continuation));
-    notes.fold(original.start().clone(), |text, note| with_line(text, &note))
+    // A shell may pipe the text on to a program, and a verbatim text may be copied into an edit.
+    let is_exact = request.verbatim || request.reader == Reader::Shell;
+    let text = if is_exact { original.start().clone() } else { escape_if_forged(original.start()) };
+    notes.fold(text, |text, note| with_line(text, &note))
 }
 
 /// The first page of a verbatim output. If the tool's own page is over the budget, it is cut further and the

@@ -1,87 +1,116 @@
-//! Chooses the transformer for an output, and gets a verified plan from it.
+//! Asks transformers about an output until one gives a plan that the host can use.
 //!
-//! A *route* in the config names the transformer for a command. Without one, transformers *rank* a sample of
-//! the output from 0 to 255, and are asked for a plan from the highest rank down.
+//! Transformers *rank* a sample of the output from 0 to 255, and are asked for a plan from the highest rank
+//! down. A *route* in the config names the first one to ask. One that fails is passed over.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
+use super::lineup::Lineup;
 use super::plan::{Plan, PlanFault};
 use super::shape::Reason;
-use super::{Shaper, ShapingRequest, verify};
-use crate::access::{Grant, ShellLine};
-use crate::plugin::{Plugin, PluginError, Scope};
-use crate::sandbox::Call;
+use super::{Frame, Shaper, ShapingRequest, render, verify};
+use crate::access::Grant;
+use crate::plugin::{Plugin, PluginError, Scope, grant_command};
+use crate::sandbox::{Call, Guest, Sandbox, SandboxError, Subject};
 use crate::spool::Original;
+use crate::store::{Attempt, AttemptOutcome};
 
 /// Every output waits for its transformer, so one gets less time than a tool.
 const MAX_TIME: Duration = Duration::from_secs(5);
+/// How much is kept of the cause of a failure, part of which the plugin wrote.
+const CAUSE_BYTES: usize = 400;
 
-/// The transformer that was asked last, and its plan or why there is none.
-pub type Verdict = (Option<String>, Result<Plan, Reason>);
+/// What asking the transformers came to.
+pub(super) struct Verdict {
+    /// The author of the plan; without one, the first transformer whose answer could not be used.
+    pub transformer: Option<String>,
+    pub plan: Result<Plan, Reason>,
+    pub attempts: Vec<Attempt>,
+    /// Each step in words.
+    pub log: Vec<String>,
+}
+
+/// Why a transformer's answer is not used.
+#[derive(Debug, thiserror::Error)]
+enum Rejection {
+    #[error("it declines")]
+    Declined,
+    #[error("its plan is no shorter than the output")]
+    NoSaving(Reason),
+    #[error("its plan is refused: it takes {size} bytes, and the budget is {budget}")]
+    OverBudget { size: usize, budget: usize },
+    #[error("its plan is refused: {0}")]
+    Refused(PlanFault),
+    #[error(transparent)]
+    Failed(#[from] PluginError),
+}
+
+impl Rejection {
+    fn recorded(&self) -> (AttemptOutcome, Reason) {
+        match self {
+            Self::Declined => (AttemptOutcome::Declined, Reason::NoSaving),
+            Self::NoSaving(reason) => (AttemptOutcome::NoSaving, *reason),
+            Self::OverBudget { .. } => (AttemptOutcome::Refused, Reason::OverBudget),
+            Self::Refused(PlanFault::CriticalLost) => (AttemptOutcome::Refused, Reason::CriticalContentLost),
+            Self::Refused(_) => (AttemptOutcome::Refused, Reason::TransformerFailed),
+            Self::Failed(_) => (AttemptOutcome::Failed, Reason::TransformerFailed),
+        }
+    }
+}
+
+/// The search for one output's plan.
+struct Search<'a> {
+    shaper: &'a Shaper<'a>,
+    request: &'a ShapingRequest,
+    subject: Subject,
+    frame: &'a Frame<'a>,
+    verdict: Verdict,
+}
 
 impl Shaper<'_> {
-    pub(super) async fn transform(
-        &self,
-        original: &Original,
-        request: &ShapingRequest,
-        budget: usize,
-        log: &mut Vec<String>,
-    ) -> Verdict {
-        let mut asked = None;
-        let planned = self.ask_transformers(original, request, budget, &mut asked, log).await;
-        let verdict = planned.unwrap_or_else(|error| {
-            log.push(error.to_string());
-            Err(Reason::TransformerFailed)
-        });
-        (asked, verdict)
+    pub(super) async fn transform(&self, original: &Arc<Original>, request: &ShapingRequest, frame: &Frame<'_>) -> Verdict {
+        let mut verdict = Verdict::without_asking(Reason::NoSaving);
+        let lineup = Lineup::new(&self.known_plugins(), self.settings, request, &mut verdict.log);
+        let subject = Subject { origin: request.origin.clone(), original: original.clone() };
+        let mut search = Search { shaper: self, request, subject, frame, verdict };
+        search.run(lineup).await;
+        search.verdict
     }
 
-    async fn ask_transformers(
-        &self,
-        original: &Original,
-        request: &ShapingRequest,
-        budget: usize,
-        asked: &mut Option<String>,
-        log: &mut Vec<String>,
-    ) -> Result<Result<Plan, Reason>, PluginError> {
-        let is_disabled =
-            |plugin: &Plugin| request.transformer.is_none() && self.settings.disabled.contains(&plugin.name);
-        let mut unranked: Vec<_> = match request.transformer.as_deref().or_else(|| self.route(request)) {
-            Some(name) => vec![self.plugins.get(name)?],
-            // A disabled bundled transformer still ranks, because its rank identifies the type of output that
-            // the user chose not to transform.
-            None => self
-                .plugins
-                .all()?
-                .into_iter()
-                .filter(|plugin| {
-                    plugin.contents.transformer && (plugin.scope == Scope::Bundled || !is_disabled(plugin))
-                })
-                .collect(),
-        };
-        let chosen = unranked.len() == 1;
-        unranked.sort_by_key(|plugin| plugin.scope == Scope::Bundled);
-        let (mut unranked, mut ranked) = (unranked.into_iter(), Vec::new());
-        let (sample, text) = (Arc::new(original.sample()), Arc::new(original.start().clone()));
-        loop {
+    /// The plugins to choose from. The user is told here of the settings that have no effect.
+    fn known_plugins(&self) -> Vec<Arc<Plugin>> {
+        if let Some(plugins) = self.only {
+            return plugins.to_vec();
+        }
+        let tell = |text: &str| self.notices.once(text, &self.redactor.redact(text));
+        self.plugins.faults().unwrap_or_default().iter().for_each(|fault| tell(fault));
+        self.plugins.all().unwrap_or_else(|error| {
+            tell(&format!("installed transformers are passed over: {error}"));
+            self.plugins.bundled().unwrap_or_default()
+        })
+    }
+}
+
+impl Verdict {
+    pub fn without_asking(reason: Reason) -> Self {
+        Self { transformer: None, plan: Err(reason), attempts: Vec::new(), log: Vec::new() }
+    }
+}
+
+impl Search<'_> {
+    async fn run(&mut self, Lineup { named, others }: Lineup) {
+        if let Some(plugin) = named {
+            self.verdict.log.push(format!("{} was chosen by name", plugin.name));
+            if self.settles(&plugin, true).await {
+                return;
+            }
+        }
+        let (mut unranked, mut ranked) = (others.into_iter(), Vec::new());
+        while !self.request.cancel.is_cancelled() {
             for plugin in unranked.by_ref() {
-                *asked = Some(plugin.name.clone());
-                let rank = if chosen {
-                    u8::MAX
-                } else {
-                    let guest = self.plugins.guest(&plugin).await?;
-                    self.plugins
-                        .sandbox()?
-                        .rank(&guest, self.call(&plugin, request), sample.clone(), request.origin.clone())
-                        .await?
-                };
-                log.push(if chosen {
-                    format!("{} was chosen by name", plugin.name)
-                } else {
-                    format!("{} ranks it {rank}", plugin.name)
-                });
+                let rank = self.rank(&plugin).await;
                 if rank > 0 {
                     ranked.push((rank, plugin));
                 }
@@ -90,57 +119,122 @@ impl Shaper<'_> {
                 }
             }
             ranked.sort_by_key(|(rank, _)| Reverse(*rank));
-            let Some((_, plugin)) = (!ranked.is_empty()).then(|| ranked.remove(0)) else {
-                *asked = None;
-                return Ok(Err(Reason::NoSaving));
-            };
-            *asked = Some(plugin.name.clone());
-            if is_disabled(&plugin) {
-                return Ok(Err(Reason::TypeDisabled));
+            if ranked.is_empty() || self.settles(&ranked.remove(0).1, false).await {
+                return;
             }
-            let guest = self.plugins.guest(&plugin).await?;
-            let most = budget.try_into().unwrap_or(u32::MAX);
-            let Some(pieces) = self
-                .plugins
-                .sandbox()?
-                .plan(&guest, self.call(&plugin, request), text.clone(), request.origin.clone(), most)
-                .await?
-            else {
-                log.push(format!("{} declines", plugin.name));
-                continue;
-            };
-            let plan = verify(
-                pieces.into_iter().map(Into::into).collect(),
-                original,
-                plugin.grants.has(&Grant::Rewrite),
-                self.redactor,
-            );
-            return Ok(plan.map_err(|fault| {
-                log.push(format!("the plan of {} is refused: {fault}", plugin.name));
-                if matches!(fault, PlanFault::CriticalLost) {
-                    Reason::CriticalContentLost
-                } else {
-                    Reason::TransformerFailed
-                }
-            }));
         }
     }
 
-    /// The transformer of the longest configured route that the command starts with.
-    fn route(&self, request: &ShapingRequest) -> Option<&str> {
-        let command = request.origin.command.as_deref().filter(|_| !self.settings.routes.is_empty())?;
-        let line = ShellLine::split(command);
-        let starts_line = |prefix: &str| {
-            let words: Vec<_> = prefix.split_whitespace().map(str::to_owned).collect();
-            line.first_command().starts_with(&words)
-        };
-        let matching = self.settings.routes.iter().filter(|(prefix, _)| starts_line(prefix));
-        matching.max_by_key(|(prefix, _)| prefix.len()).map(|(_, name)| name.as_str())
+    /// 0 when it fails.
+    async fn rank(&mut self, plugin: &Arc<Plugin>) -> u8 {
+        let subject = self.subject.clone();
+        match self.call(plugin, async move |sandbox, guest, call| sandbox.rank(&guest, call, subject).await).await {
+            Ok(rank) => {
+                self.verdict.log.push(format!("{} ranks it {rank}", plugin.name));
+                self.attempt(plugin).outcome = if rank == 0 { AttemptOutcome::Declined } else { AttemptOutcome::Outranked };
+                rank
+            }
+            Err(error) => {
+                self.reject(plugin, &error.into());
+                0
+            }
+        }
     }
 
-    fn call(&self, plugin: &Plugin, request: &ShapingRequest) -> Call {
-        let mut call = self.plugins.bare_call(&plugin.name, &request.cancel);
+    /// Asks for a plan, and gives whether the search ends with the answer.
+    async fn settles(&mut self, plugin: &Arc<Plugin>, is_named: bool) -> bool {
+        let is_requested = self.request.transformer.as_ref() == Some(&plugin.name);
+        if !is_requested && self.shaper.settings.disabled.contains(&plugin.name) {
+            self.verdict.transformer = Some(plugin.name.clone());
+            self.verdict.plan = Err(Reason::TypeDisabled);
+            return true;
+        }
+        let rejection = match self.plan(plugin).await {
+            Ok(plan) => {
+                self.attempt(plugin).outcome = AttemptOutcome::Used;
+                self.verdict.transformer = Some(plugin.name.clone());
+                self.verdict.plan = Ok(plan);
+                return true;
+            }
+            Err(rejection) => rejection,
+        };
+        self.reject(plugin, &rejection);
+        match rejection {
+            Rejection::Declined => is_named,
+            // The best transformer found nothing to cut, and nothing has to be cut.
+            Rejection::NoSaving(_) => self.subject.original.bytes() <= self.frame.budget as u64,
+            _ => false,
+        }
+    }
+
+    async fn plan(&mut self, plugin: &Arc<Plugin>) -> Result<Plan, Rejection> {
+        let (subject, budget) = (self.subject.clone(), self.frame.budget);
+        let most = budget.try_into().unwrap_or(u32::MAX);
+        let pieces = self.call(plugin, async move |sandbox, guest, call| sandbox.plan(&guest, call, subject, most).await);
+        let pieces = pieces.await?.ok_or(Rejection::Declined)?.into_iter().map(Into::into).collect();
+        let (original, may_rewrite) = (&self.subject.original, plugin.grants.has(&Grant::Rewrite));
+        let plan = verify(pieces, original, &plugin.name, may_rewrite, self.shaper.redactor).map_err(Rejection::Refused)?;
+        let size = original.bytes() as usize;
+        match render(&plan, original, self.frame) {
+            trial if trial.body_bytes >= size => Err(Rejection::NoSaving(Reason::NoSaving)),
+            trial if trial.text.len() >= size => Err(Rejection::NoSaving(Reason::EnvelopeAteSaving)),
+            trial if trial.text.len() > budget => Err(Rejection::OverBudget { size: trial.text.len(), budget }),
+            _ => Ok(plan),
+        }
+    }
+
+    /// Loads a transformer and runs one of its exports. The time of the run goes to its attempt.
+    async fn call<T, Run: Future<Output = Result<T, SandboxError>>>(
+        &mut self,
+        plugin: &Arc<Plugin>,
+        export: impl FnOnce(Arc<Sandbox>, Arc<Guest>, Call) -> Run,
+    ) -> Result<T, PluginError> {
+        let plugins = self.shaper.plugins;
+        let guest = plugins.guest(plugin).await?;
+        let mut call = plugins.bare_call(&plugin.name, &self.request.cancel);
         call.limits.time = call.limits.time.min(MAX_TIME);
-        call
+        let (sandbox, started) = (plugins.sandbox()?.clone(), Instant::now());
+        let answer = export(sandbox, guest, call).await;
+        self.attempt(plugin).micros += started.elapsed().as_micros() as i64;
+        Ok(answer?)
+    }
+
+    fn attempt(&mut self, plugin: &Plugin) -> &mut Attempt {
+        let attempts = &mut self.verdict.attempts;
+        let index = attempts.iter().position(|attempt| attempt.plugin == plugin.name).unwrap_or_else(|| {
+            attempts.push(Attempt { plugin: plugin.name.clone(), outcome: AttemptOutcome::Declined, micros: 0, cause: None });
+            attempts.len() - 1
+        });
+        &mut attempts[index]
+    }
+
+    /// Records an answer that is not used, and tells the user when the transformer is at fault.
+    fn reject(&mut self, plugin: &Plugin, rejection: &Rejection) {
+        if self.request.cancel.is_cancelled() {
+            return;
+        }
+        let (name, (outcome, reason)) = (&plugin.name, rejection.recorded());
+        let cause = self.shaper.redactor.printable(&rejection.to_string()).one_line(CAUSE_BYTES);
+        self.verdict.log.push(format!("{name} is passed over: {cause}"));
+        self.attempt(plugin).outcome = outcome;
+        if outcome != AttemptOutcome::Declined && self.verdict.transformer.is_none() {
+            self.verdict.transformer = Some(name.clone());
+            self.verdict.plan = Err(reason);
+        }
+        if !matches!(outcome, AttemptOutcome::Refused | AttemptOutcome::Failed) {
+            return;
+        }
+        // A bundled transformer meets outputs that it cannot fit, and the user can do nothing about that.
+        if plugin.scope != Scope::Bundled || reason == Reason::TransformerFailed {
+            let (problem, advice) = match rejection {
+                Rejection::Refused(PlanFault::RewriteNotGranted) => {
+                    ("rewrite", format!("To allow that, run `{}`", grant_command(name, &[Grant::Rewrite])))
+                }
+                _ => (outcome.as_str(), format!("`cofferdam plugin log {name}` shows each such time, and `cofferdam plugin disable {name}` switches it off")),
+            };
+            let key = format!("{name} {} {problem}", plugin.digest);
+            self.shaper.notices.once(&key, &format!("transformer `{name}` was passed over: {cause}. {advice}."));
+        }
+        self.attempt(plugin).cause = Some(cause);
     }
 }

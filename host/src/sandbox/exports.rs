@@ -57,6 +57,13 @@ pub struct Origin {
     pub exit_code: Option<i32>,
 }
 
+/// An output that a transformer is asked about. It is the guest's `origin` resource.
+#[derive(Clone)]
+pub struct Subject {
+    pub origin: Origin,
+    pub original: Arc<Original>,
+}
+
 /// A chat that is being closed.
 #[derive(Debug, Clone)]
 pub struct Chat {
@@ -169,16 +176,11 @@ impl Sandbox {
         .await
     }
 
-    pub async fn rank(
-        &self,
-        guest: &Arc<Guest>,
-        call: Call,
-        sample: Arc<Redacted>,
-        origin: Origin,
-    ) -> Result<u8, SandboxError> {
+    pub async fn rank(&self, guest: &Arc<Guest>, call: Call, subject: Subject) -> Result<u8, SandboxError> {
         self.run(guest, call, move |guest, store, instance| {
             Box::pin(async move {
-                let origin = store.data_mut().lend(origin)?;
+                let sample = subject.original.sample();
+                let origin = store.data_mut().lend(subject)?;
                 exported(&guest.exports.transformer)?
                     .load(&mut *store, &instance)?
                     .call_rank(store, &sample, origin)
@@ -193,16 +195,18 @@ impl Sandbox {
         &self,
         guest: &Arc<Guest>,
         call: Call,
-        text: Arc<Redacted>,
-        origin: Origin,
+        subject: Subject,
         budget: u32,
     ) -> Result<Option<Vec<Proposal>>, SandboxError> {
+        // Find the critical lines now, so that the time for it is not the guest's.
+        subject.original.rows();
         self.run(guest, call, move |guest, store, instance| {
             Box::pin(async move {
-                let origin = store.data_mut().lend(origin)?;
+                let original = subject.original.clone();
+                let origin = store.data_mut().lend(subject)?;
                 exported(&guest.exports.transformer)?
                     .load(&mut *store, &instance)?
-                    .call_plan(store, &text, origin, budget)
+                    .call_plan(store, original.start(), origin, budget)
                     .await
                     .map(Ok)
             })

@@ -21,7 +21,7 @@ use std::sync::{Arc, OnceLock};
 
 pub use cache::{Code, compile_child};
 use clock::{Ticker, Ticking};
-pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, ToolSpec};
+pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, Subject, ToolSpec};
 use futures::FutureExt;
 use futures::future::BoxFuture;
 pub use limits::{Breach, Limits};

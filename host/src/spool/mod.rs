@@ -107,6 +107,15 @@ impl Spool {
         }
     }
 
+    /// Adds all of `input`, and ends the stream.
+    pub fn read_all(mut self, mut input: impl io::Read) -> io::Result<Original> {
+        let mut chunk = vec![0; STEP];
+        while let count @ 1.. = input.read(&mut chunk)? {
+            self.push(&chunk[..count]);
+        }
+        Ok(self.finish())
+    }
+
     /// Ends the stream.
     pub fn finish(self) -> Original {
         let Spool { decoder, cleaner, mut redaction, mut cap, mut recorder } = self;

@@ -7,7 +7,8 @@ use std::time::Duration;
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{BUSY_TIMEOUT, Store, StoreError, Survive, words};
+use super::attempts::{Attempt, attempts};
+use super::{BUSY_TIMEOUT, Store, StoreError, Survive, to_json, words};
 use crate::secrets::Redacted;
 
 /// A sixth of the calls that fill the log between two checkpoints.
@@ -48,6 +49,19 @@ pub struct Shaping {
     pub critical_kept: i64,
     /// Put back by the host.
     pub critical_restored: i64,
+    /// In the order that the transformers were first asked.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<Attempt>,
+}
+
+/// What tells whether a recorded output is of interest, without its text.
+#[derive(Debug)]
+pub struct OutputListing {
+    pub key: i64,
+    pub tool: Redacted,
+    /// The call's `command` argument.
+    pub command: Option<Redacted>,
+    pub reason: String,
 }
 
 /// One row of `calls`; the schema explains the columns.
@@ -79,7 +93,7 @@ pub struct CallRecord {
 
 pub(super) const COLUMNS: &str = "key, session, turn, episode, id, tool, plugin, arguments, claims, touched, refusals, irreversible, \
     status, started, ended, result, handle, decision, reason, transformer, original_bytes, critical_total, critical_kept, \
-    critical_restored, retrieved";
+    critical_restored, retrieved, attempts";
 
 pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
     Ok(CallRecord {
@@ -108,6 +122,7 @@ pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
             critical_total: row.get(21)?,
             critical_kept: row.get(22)?,
             critical_restored: row.get(23)?,
+attempts: attempts(row, 25)?,
         },
         retrieved: row.get(24)?,
     })
@@ -120,8 +135,9 @@ pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Resul
             "INSERT INTO calls ({COLUMNS}) VALUES ({}?) ON CONFLICT (key) DO UPDATE SET
              touched = ?10, refusals = ?11, status = ?13, ended = ?15, result = ?16, handle = ?17,
              decision = ?18, reason = ?19, transformer = ?20, original_bytes = ?21,
-             critical_total = ?22, critical_kept = ?23, critical_restored = ?24, retrieved = ?25",
-            "?, ".repeat(24)
+             critical_total = ?22, critical_kept = ?23, critical_restored = ?24, retrieved = ?25,
+             attempts = ?26",
+            "?, ".repeat(25)
         )
     });
     let shaping = &call.shaping;
@@ -151,7 +167,8 @@ pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Resul
         shaping.critical_kept,
         shaping.critical_restored,
         call.retrieved,
-    ])?;
+(!shaping.attempts.is_empty()).then(|| to_json(&shaping.attempts)).transpose()?,
+])?;
     Ok(call.key.unwrap_or_else(|| db.last_insert_rowid()))
 }
 
@@ -189,6 +206,24 @@ impl Store {
     pub fn calls(&self, session: i64) -> Result<Vec<CallRecord>, StoreError> {
         let sql = format!("SELECT {COLUMNS} FROM calls WHERE session = ?1 ORDER BY key");
         self.read(|db| db.prepare_cached(&sql)?.query_map([session], call)?.collect())
+    }
+
+    pub fn call(&self, key: i64) -> Result<CallRecord, StoreError> {
+        self.read(|db| db.prepare_cached(&format!("SELECT {COLUMNS} FROM calls WHERE key = ?1"))?.query_row([key], call))
+    }
+
+    /// The outputs that the host decided about in a workspace, newest first.
+    pub fn workspace_outputs(&self, workspace: &str) -> Result<Vec<OutputListing>, StoreError> {
+        let sql = "SELECT c.key, tool,
+                CASE WHEN json_valid(arguments) THEN iif(json_type(arguments, '$.command') = 'text', arguments ->> 'command', NULL) END,
+                reason
+            FROM calls c JOIN sessions s ON s.key = c.session
+            WHERE workspace = ?1 AND reason IS NOT NULL AND retrieved IS NULL ORDER BY c.key DESC";
+        let listing = |row: &Row| {
+            let (key, tool, command, reason) = row.try_into()?;
+            Ok(OutputListing { key, tool, command, reason })
+        };
+        self.read(|db| db.prepare(sql)?.query_map([workspace], listing)?.collect())
     }
 
     /// The latest calls of one plugin or of all, newest first.

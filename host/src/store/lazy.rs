@@ -16,6 +16,11 @@ impl LazyStore {
         Self { home, opened: OnceLock::new() }
     }
 
+    /// The store, unless this would create it.
+    pub fn existing(&self) -> Result<Option<&Arc<Store>>, StoreError> {
+        Store::path_in(&self.home).exists().then(|| self.get()).transpose()
+    }
+
     /// After a failure, the next call tries again.
     pub fn get(&self) -> Result<&Arc<Store>, StoreError> {
         if let Some(store) = self.opened.get() {

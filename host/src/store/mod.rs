@@ -2,6 +2,7 @@
 //! shortened. It is the source of truth for sessions, calls and file changes.
 
 mod artifacts;
+mod attempts;
 mod calls;
 mod changes;
 mod lazy;
@@ -18,7 +19,8 @@ use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 pub use artifacts::NewArtifact;
-pub use calls::{CallRecord, Decision, Shaping, Status};
+pub use attempts::{Attempt, AttemptOutcome, DistillerRun};
+pub use calls::{CallRecord, Decision, OutputListing, Shaping, Status};
 pub use changes::*;
 pub use lazy::LazyStore;
 pub use ledger::*;
@@ -30,13 +32,14 @@ pub use sessions::{Kind, Session, StoredMessage};
 use crate::system::{self, FileError, Home};
 
 /// Entry N takes a store from version N to N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 2] = [
+const MIGRATIONS: [&str; 3] = [
     concat!(
         include_str!("schema/1-core.sql"),
         include_str!("schema/1-ledger.sql"),
         include_str!("schema/1-memory.sql")
     ),
     include_str!("schema/2-pointers.sql"),
+    include_str!("schema/3-plugins.sql"),
 ];
 
 /// How long a write waits for those of other processes.
@@ -98,9 +101,14 @@ pub struct Store {
 }
 
 impl Store {
+    pub fn path_in(home: &Home) -> PathBuf {
+        home.root.join("store.db")
+    }
+
+
     /// Opens the home's store, creating or migrating it. A newer one is refused untouched.
     pub fn open(home: &Home) -> Result<Self, StoreError> {
-        let path = home.root.join("store.db");
+        let path = Self::path_in(home);
         if !path.exists() {
             system::private_folder(&home.root)?;
             // SQLite gives its log the mode of this file.

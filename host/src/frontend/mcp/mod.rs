@@ -130,7 +130,7 @@ impl Server {
 impl ServerHandler for Server {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder().enable_tools().enable_tool_list_changed().build();
-        ServerConfig::new(capabilities).with_server_info(identity())
+        ServerConfig::new(capabilities).with_server_info(identity()).with_instructions(crate::output::LEGEND)
     }
 
     async fn list_tools(

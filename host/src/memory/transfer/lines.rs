@@ -121,7 +121,7 @@ impl<'a> Reader<'a> {
                 closing
                     .digest
                     .iter_mut()
-                    .flat_map(|digest| [&mut digest.title, &mut digest.summary, &mut digest.body]),
+                    .flat_map(|digest| [&mut digest.title, &mut digest.summary, &mut digest.body].into_iter().chain(&mut digest.distiller)),
             );
         }
         texts.into_iter().for_each(|text| *text = self.redactor.redact(text));
@@ -274,5 +274,9 @@ fn redact_call(redactor: &Redactor, mut call: CallRecord) -> CallRecord {
         *text = redactor.redact(text);
     }
     call.shaping.reason.iter_mut().for_each(|reason| redact_plain(redactor, reason));
+    for attempt in &mut call.shaping.attempts {
+        redact_plain(redactor, &mut attempt.plugin);
+        attempt.cause = attempt.cause.as_ref().map(|cause| redactor.redact(cause));
+    }
     call
 }

@@ -1,7 +1,7 @@
 //! The one line that ends a shortened output. Each part appears only when it applies.
 
 use super::{Frame, Reader};
-use crate::secrets::{Hex, Redacted, joined};
+use crate::secrets::{Hex, Redacted, RedactedStr, joined};
 use crate::spool::Original;
 use crate::system::Size;
 
@@ -26,15 +26,16 @@ pub(super) enum Cut {
     Within { line: u64, offset: usize },
 }
 
-pub(super) struct Footer {
-    pub style: Style,
-    pub has_said: bool,
+pub(super) struct Footer<'a> {
+pub style: Style,
+/// The transformer, if any of its own words are shown.
+pub speaker: Option<RedactedStr<'a>>,
     pub hidden_critical: u64,
     /// The cut that the reader is told how to read.
     pub next_cut: Option<Cut>,
 }
 
-impl Footer {
+impl Footer<'_> {
     /// Empty when there is nothing to say.
     pub fn write(&self, original: &Original, frame: &Frame) -> Redacted {
         let mut parts = Vec::new();
@@ -50,11 +51,10 @@ impl Footer {
         if original.lost_bytes() > 0 {
             parts.push(joined![Size(original.lost_bytes()), " lost past the storage cap"]);
         }
-        if self.has_said && original.is_whole() {
-            parts.push(Redacted::fixed("~ summary"));
-        } else if self.has_said {
-            // The transformer saw only the start, so its counts cover only that.
-            parts.push(joined!["~ summary of lines 1-", original.rows().in_start()]);
+        if let Some(speaker) = self.speaker {
+            // Of a long output the transformer saw only the start, so its counts cover only that.
+            let seen = (!original.is_whole()).then(|| joined![" of lines 1-", original.rows().in_start()]);
+            parts.push(joined!["~ summary", seen.unwrap_or_default(), " by plugin ", speaker]);
         }
         if self.hidden_critical > 0 && self.style != Style::Page {
             parts.push(count(self.hidden_critical, "more error line"));

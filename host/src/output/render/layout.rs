@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, HashSet};
 
 use super::footer::{Cut, Footer, Style};
+use super::look_alike::{ESCAPE, is_look_alike};
 use super::{Frame, Rendered};
 use crate::secrets::{Redacted, RedactedStr, joined};
 use crate::spool::{Original, Rows};
@@ -13,7 +14,7 @@ pub(in crate::output) const CLIP: usize = 500;
 const MIN_CLIP: usize = 16;
 /// Bounds the work of finding lines that only repeat the words of another.
 const MAX_COMPARED: usize = 64;
-const SAID_PREFIX: &str = "~ ";
+pub(in crate::output) const SAID_PREFIX: &str = "~ ";
 
 pub(in crate::output) struct Layout<'a> {
     original: &'a Original,
@@ -24,8 +25,8 @@ pub(in crate::output) struct Layout<'a> {
     /// The shown rows that are not whole, and how many of their bytes show.
     clipped: BTreeMap<usize, usize>,
     said: &'a [(u64, Redacted)],
-    quoted: &'a [usize],
-    /// An upper bound on the length of a gap's marker.
+    author: RedactedStr<'a>,
+/// An upper bound on the length of a gap's marker.
     gap_cost: usize,
     /// An upper bound on the length of the text so far, without its footer.
     used: usize,
@@ -46,7 +47,7 @@ impl<'a> Layout<'a> {
             shown,
             clipped: BTreeMap::new(),
             said: &[],
-            quoted: &[],
+            author: RedactedStr::default(),
             gap_cost,
             used,
         }
@@ -62,10 +63,10 @@ impl<'a> Layout<'a> {
         self.frame.budget.saturating_sub(self.footer(self.rows.critical_total(), Some(longest)).len())
     }
 
-    /// Adds a transformer's words, which stand for the `quoted` critical rows.
-    pub fn say(&mut self, said: &'a [(u64, Redacted)], quoted: &'a [usize]) {
+    /// Adds the words of the transformer `author`.
+    pub fn say(&mut self, said: &'a [(u64, Redacted)], author: RedactedStr<'a>) {
         self.said = said;
-        self.quoted = quoted;
+        self.author = author;
         self.used += said
             .iter()
             .flat_map(|(_, text)| said_lines(text))
@@ -76,8 +77,9 @@ impl<'a> Layout<'a> {
     /// Shows everything, if that fits the budget.
     pub fn show_all(&mut self) -> bool {
         let footer = self.footer(0, None).len();
-        let fits = self.original.is_whole()
-            && self.original.start().len() + footer + usize::from(footer > 0) <= self.frame.budget;
+        let size = self.original.start().len() + footer + usize::from(footer > 0);
+        let escapes = || (0..self.rows.count()).filter(|&row| self.is_escaped(row, None)).count() * ESCAPE.len();
+        let fits = self.original.is_whole() && size <= self.frame.budget && size + escapes() <= self.frame.budget;
         if fits {
             self.shown.fill(true);
         }
@@ -118,7 +120,8 @@ impl<'a> Layout<'a> {
 
     /// Shows as much of a row's start as `limit` allows.
     pub fn show_start(&mut self, row: usize, limit: usize) {
-        let markers = self.gap_cost + clip_marker(self.rows.number(row), limit).len();
+        let escape = if self.is_escaped(row, Some(limit)) { ESCAPE.len() + 1 } else { 0 };
+let markers = self.gap_cost + escape + clip_marker(self.rows.number(row), limit).len();
         let most = limit.saturating_sub(self.used + markers) + self.clipped.get(&row).copied().unwrap_or(0);
         if most >= MIN_CLIP {
             self.show(row, most, limit);
@@ -137,12 +140,12 @@ impl<'a> Layout<'a> {
         }
     }
 
-    /// Shows one critical line for each signature that is not yet shown or quoted. Returns the added rows.
+    /// Shows one critical line for each signature that is not yet shown. Returns the added rows.
     pub fn show_distinct_critical(&mut self, limit: usize) -> Vec<usize> {
         let critical = self.rows.critical();
         let mut in_sight: HashSet<u64> = critical
             .iter()
-            .filter(|&&(row, _)| self.is_in_sight(row))
+            .filter(|&&(row, _)| self.shown[row])
             .map(|&(_, signature)| signature)
             .collect();
         let mut seen = HashSet::new();
@@ -173,9 +176,9 @@ impl<'a> Layout<'a> {
         added
     }
 
-    /// How many critical lines are shown or quoted.
+    
     pub fn critical_shown(&self) -> u64 {
-        self.rows.critical().iter().filter(|&&(row, _)| self.is_in_sight(row)).count() as u64
+        self.rows.critical().iter().filter(|&&(row, _)| self.shown[row]).count() as u64
     }
 
     /// How many lines from the first on are shown whole.
@@ -183,7 +186,7 @@ impl<'a> Layout<'a> {
         self.rows.head().take_while(|row| self.shown[*row] && !self.clipped.contains_key(row)).count()
     }
 
-    /// Writes the text. Every critical line that is shown or quoted is reported as kept.
+    /// Writes the text. Every critical line that is shown is reported as kept.
     pub fn write(&mut self) -> Rendered {
         self.show_cheap_gaps();
         let mut draft = Draft::default();
@@ -205,13 +208,18 @@ impl<'a> Layout<'a> {
             }
             previous = number;
             let Some(row) = row else { break };
-            if let Some(&offset) = self.clipped.get(&row) {
-                draft.add_line(self.rows.text(row).slice(0..offset));
+            let clip = self.clipped.get(&row).copied();
+            let is_escaped = self.is_escaped(row, clip);
+            let line = self.rows.text(row).slice(0..clip.unwrap_or(usize::MAX));
+            draft.add_line(joined![if is_escaped { ESCAPE } else { "" }, line].borrowed());
+            if let Some(offset) = clip {
+                if is_escaped {
+                    // All of an escaped line is the output's own.
+                    draft.end_line();
+                }
                 draft.text.push(&clip_marker(number, offset));
                 let rest = self.rows.text(row).len() - offset;
                 draft.cuts.push((Cut::Within { line: number, offset }, rest as u64));
-            } else {
-                draft.add_line(self.rows.text(row));
             }
         }
         let (critical_total, critical_kept) = (self.rows.critical_total(), self.critical_shown());
@@ -236,19 +244,23 @@ impl<'a> Layout<'a> {
 
     fn footer(&self, hidden_critical: u64, next_cut: Option<Cut>) -> Redacted {
         let has_said = self.said.iter().any(|(_, text)| said_lines(text).next().is_some());
-        Footer { style: self.style, has_said, hidden_critical, next_cut }.write(self.original, self.frame)
+        let speaker = has_said.then_some(self.author);
+Footer { style: self.style, speaker, hidden_critical, next_cut }.write(self.original, self.frame)
     }
 
-    fn is_in_sight(&self, row: usize) -> bool {
-        self.shown[row] || self.quoted.binary_search(&row).is_ok()
+    /// Whether what shows of a row could pass for a mark. A page is exact, so it has no escapes.
+    fn is_escaped(&self, row: usize, clip: Option<usize>) -> bool {
+        let shown = self.rows.text(row).slice(0..clip.unwrap_or(usize::MAX));
+        self.style != Style::Page && is_look_alike(shown.trim_end_matches('\n'))
     }
 
     fn cost(&self, row: usize, clip: Option<usize>) -> usize {
-        let text = self.rows.text(row);
-        match clip {
-            Some(bytes) => bytes + clip_marker(self.rows.number(row), bytes).len(),
-            None => text.len() + usize::from(!text.ends_with('\n')),
-        }
+        let (text, escapes) = (self.rows.text(row), usize::from(self.is_escaped(row, clip)));
+        escapes * ESCAPE.len()
+            + match clip {
+                Some(bytes) => bytes + escapes + clip_marker(self.rows.number(row), bytes).len(),
+                None => text.len() + usize::from(!text.ends_with('\n')),
+            }
     }
 
     /// How many of the two lines beside a row exist and are not shown.

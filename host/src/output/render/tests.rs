@@ -21,7 +21,7 @@ fn keep(first: u32, last: u32) -> Piece {
 
 fn rendered(text: &str, pieces: Vec<Piece>, budget: usize) -> Rendered {
     let original = Original::of(text);
-    render(&verify(pieces, &original, true, &Redactor::default()).unwrap(), &original, &frame(budget))
+    render(&verify(pieces, &original, "demo", true, &Redactor::default()).unwrap(), &original, &frame(budget))
 }
 
 fn passes(count: usize) -> String {
@@ -69,7 +69,7 @@ fn said_lines_precede_their_gap_and_a_cheap_gap_is_shown() {
     assert_eq!(
         rendered(&text, pieces, 1000).text.as_str(),
         "start\n\nnext\n~ 300 ok\n[cut 4-303]\nerror: no room\n\
-         [exit 1; 304 lines, 7.9 KB; ~ summary; cuts: retrieve handle=ab12cd34 lines=4-203]"
+         [exit 1; 304 lines, 7.9 KB; ~ summary by plugin demo; cuts: retrieve handle=ab12cd34 lines=4-203]"
     );
 }
 
@@ -77,8 +77,8 @@ fn said_lines_precede_their_gap_and_a_cheap_gap_is_shown() {
 fn dropped_errors_are_restored_or_counted_and_the_true_share_is_reported() {
     let text = "a.c:1: error: slot 1\na.c:2: error: slot 2\na.c:3: error: no room\na.c:4: error: quoted\n";
     let shown = rendered(text, vec![keep(1, 1), Piece::Say("error: quoted".into())], 1000);
-    assert_eq!((shown.critical_total, shown.critical_kept, shown.critical_restored), (4, 2, 1));
-    assert!(shown.text.contains("[cut 2]\na.c:3: error: no room\n[cut 4]\n"), "{}", shown.text);
+    assert_eq!((shown.critical_total, shown.critical_kept, shown.critical_restored), (4, 1, 2));
+    assert!(shown.text.contains("[cut 2]\na.c:3: error: no room\na.c:4: error: quoted\n"), "{}", shown.text);
     assert!(shown.text.contains("; 1 more error line;"));
 }
 
@@ -118,7 +118,7 @@ fn errors_and_the_tail_beyond_the_window_are_shown() {
     let filler = |lines| format!("{}\n", ".".repeat(399)).repeat(lines);
     let text = format!("{}error: far out\n{}the end\n", filler(11_000), filler(300));
     let original = Original::of(&text);
-    let plan = verify(vec![keep(1, 1)], &original, false, &Redactor::default()).unwrap();
+    let plan = verify(vec![keep(1, 1)], &original, "demo", false, &Redactor::default()).unwrap();
     for shown in [render(&plan, &original, &frame(4000)), fit(&original, &frame(4000))] {
         assert!(shown.text.contains("\nerror: far out\n") && shown.text.contains("\nthe end\n"));
         assert_markers_cover_the_cuts(&shown.text, &text);
@@ -188,5 +188,5 @@ fn footer_suggests_the_largest_cut() {
 fn summary_of_a_window_says_how_far_it_goes() {
     let text = format!("{}\n", ".".repeat(1023)).repeat(5000);
     let shown = rendered(&text, vec![Piece::Say("4096 rows".into())], 1000);
-    assert!(shown.text.contains("; ~ summary of lines 1-4096;"), "{}", shown.text);
+    assert!(shown.text.contains("; ~ summary of lines 1-4096 by plugin demo;"), "{}", shown.text);
 }

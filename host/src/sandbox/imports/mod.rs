@@ -39,7 +39,7 @@ pub mod bindings {
         exports: { default: async },
         with: {
             "cofferdam:plugin/types.spool": super::types::Spool,
-            "cofferdam:plugin/types.origin": crate::sandbox::Origin,
+            "cofferdam:plugin/types.origin": crate::sandbox::Subject,
             "cofferdam:plugin/types.chat": crate::sandbox::Chat,
             "cofferdam:plugin/workspace.walk": crate::sandbox::files::Walk,
         },

@@ -4,7 +4,7 @@ use wasmtime::Result;
 use wasmtime::component::Resource;
 
 use super::bindings::cofferdam::plugin::types::{Host, HostChat, HostOrigin, HostSpool, Message, Role};
-use crate::sandbox::{Chat, Origin, State};
+use crate::sandbox::{Chat, State, Subject};
 use crate::spool::Original;
 use crate::transcript;
 
@@ -36,19 +36,25 @@ impl HostSpool for State {
 }
 
 impl HostOrigin for State {
-    fn tool(&mut self, origin: Resource<Origin>) -> Result<String> {
-        Ok(self.table.get(&origin)?.tool.to_string())
+    fn tool(&mut self, origin: Resource<Subject>) -> Result<String> {
+        Ok(self.table.get(&origin)?.origin.tool.to_string())
     }
 
-    fn command(&mut self, origin: Resource<Origin>) -> Result<Option<String>> {
-        Ok(self.table.get(&origin)?.command.as_deref().map(str::to_owned))
+    fn command(&mut self, origin: Resource<Subject>) -> Result<Option<String>> {
+        Ok(self.table.get(&origin)?.origin.command.as_deref().map(str::to_owned))
     }
 
-    fn exit_code(&mut self, origin: Resource<Origin>) -> Result<Option<i32>> {
-        Ok(self.table.get(&origin)?.exit_code)
+    fn exit_code(&mut self, origin: Resource<Subject>) -> Result<Option<i32>> {
+        Ok(self.table.get(&origin)?.origin.exit_code)
     }
 
-    fn drop(&mut self, origin: Resource<Origin>) -> Result<()> {
+    fn critical_lines(&mut self, origin: Resource<Subject>) -> Result<Vec<u32>> {
+        let rows = self.table.get(&origin)?.original.rows();
+        let in_start = rows.critical().iter().take_while(|(row, _)| *row < rows.in_start());
+        Ok(in_start.map(|(row, _)| *row as u32 + 1).collect())
+    }
+
+    fn drop(&mut self, origin: Resource<Subject>) -> Result<()> {
         self.release(origin)
     }
 }

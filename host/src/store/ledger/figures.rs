@@ -4,7 +4,8 @@ use rusqlite::Row;
 use serde::{Serialize, Serializer};
 
 use super::{Purpose, keys, usage};
-use crate::store::{Decision, Status, Store, StoreError};
+use crate::store::attempts::attempts;
+use crate::store::{Attempt, Decision, Status, Store, StoreError};
 use crate::system::time::rfc3339;
 use crate::transcript::Usage;
 use crate::window::PartSource;
@@ -70,6 +71,8 @@ pub struct CallFigures {
     pub critical_restored: i64,
     #[serde(skip)]
     pub ended: Option<i64>,
+#[serde(skip)]
+pub attempts: Vec<Attempt>,
 }
 
 /// One row of `compactions`.
@@ -136,7 +139,7 @@ impl Store {
         let columns = "key, id, turn, started, tool, substr(arguments, 1, 200), status, decision, reason,
             transformer, handle, retrieved, max(original_bytes, octet_length(result)), octet_length(result),
             coalesce(original_tokens, 0), coalesce(visible_tokens, 0),
-            critical_total, critical_kept, critical_restored, ended";
+            critical_total, critical_kept, critical_restored, ended, attempts";
         self.figures("calls", columns, "key", session, |row| {
             Ok(CallFigures {
                 session: row.get(0)?,
@@ -160,6 +163,7 @@ impl Store {
                 critical_kept: row.get(18)?,
                 critical_restored: row.get(19)?,
                 ended: row.get(20)?,
+attempts: attempts(row, 21)?,
             })
         })
     }
