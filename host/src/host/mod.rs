@@ -143,6 +143,11 @@ notices: notices.clone(),
         self.store.get()
     }
 
+    /// The store, for a command that must not create one.
+    pub(crate) fn existing_store(&self) -> Result<Option<&Arc<Store>>, StoreError> {
+        self.store.existing()
+    }
+
     pub(crate) fn change_history(&self) -> Result<ChangeHistory<'_>, StoreError> {
         Ok(ChangeHistory { store: self.store()?, workspace: &self.workspace, vault: &self.vault })
     }

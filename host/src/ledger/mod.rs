@@ -5,6 +5,7 @@ mod export;
 mod listings;
 mod profile;
 mod stats;
+mod transformers;
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
@@ -15,6 +16,7 @@ pub use self::counting::count_pending;
 pub use self::listings::{Event, RequestDetail};
 pub use self::profile::{Profile, Slice};
 pub use self::stats::Stats;
+pub use self::transformers::{TransformerRun, TransformerTotals};
 use crate::store::{
     CallFigures, CompactionFigures, Decision, PartFigures, RequestFigures, Session, Store, StoreError,
     call_reference,

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use super::{Call, Ledger, share};
+use super::{Call, Ledger, TransformerTotals, share};
 use crate::store::Decision;
 use crate::transcript::Usage;
 
@@ -45,6 +45,7 @@ pub struct Stats {
     pub critical_retention: Option<f64>,
     pub by_transformer: BTreeMap<String, i64>,
     pub by_reason: BTreeMap<String, i64>,
+    pub transformers: BTreeMap<String, TransformerTotals>,
 }
 
 impl Stats {
@@ -80,6 +81,7 @@ impl Ledger {
             session: self.session.clone(),
             requests: self.requests.len(),
             compactions: self.compactions.len(),
+ transformers: self.transformers(),
             ..Stats::default()
         };
         let mut saved_on_first_send = 0;

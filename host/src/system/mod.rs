@@ -19,7 +19,7 @@ pub use home::Home;
 pub use notices::{NoticeSink, Notices};
 pub use paths::{real_path, resolve, resolve_parent};
 pub use pattern::{Pattern, PatternError};
-pub use text::{Text, read_optional, read_own_file, read_text, read_text_file};
+pub use text::{Text, is_line_break, read_optional, read_own_file, read_text, read_text_file};
 
 /// Runs `work` on Tokio's blocking thread pool, so that it does not stall the async runtime.
 pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> T {

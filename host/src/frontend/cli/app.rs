@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{logging, terminal};
 use crate::host::{Host, Options};
-use crate::system::Home;
+use crate::system::{Home, NoticeSink};
 
 pub struct App {
     pub json: bool,
@@ -46,7 +46,12 @@ impl App {
     }
 
     pub fn host(&self) -> Result<Arc<Host>> {
-        let host = Host::open(Options { progress: Arc::new(terminal::note), ..Options::new(&self.folder) })?;
+        self.host_with(NoticeSink { show: Arc::new(terminal::note), reaches_user: true })
+    }
+
+    /// For a command whose stderr no person reads.
+    pub fn host_with(&self, notices: NoticeSink) -> Result<Arc<Host>> {
+        let host = Host::open(Options { progress: Arc::new(terminal::note), notices, ..Options::new(&self.folder) })?;
         logging::redact_with(&host.secrets);
         // The host is needed until the process exits, and dropping it would only delay the exit.
         std::mem::forget(host.clone());

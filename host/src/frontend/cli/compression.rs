@@ -8,6 +8,7 @@ use std::process::ExitCode;
 use anyhow::{Result, bail};
 use clap::Parser;
 use serde::Serialize;
+pub use tables::transformers as transformer_table;
 
 use super::{App, UsageError, terminal};
 use crate::host::Host;

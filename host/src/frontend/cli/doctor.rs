@@ -63,6 +63,9 @@ async fn examine(host: &Arc<Host>, checks: &mut Checks) {
     checks.add("store", "failed", store(host));
     checks.add("search index", "failed", rebuilt.map_err(Into::into));
     checks.add("plugins", "failed", plugins(host).await);
+    for fault in host.plugins.faults().unwrap_or_default() {
+        checks.add("plugins", "warning", Err(anyhow!(fault)));
+    }
     for (feature, present) in support().features() {
         checks.add(
             "confinement",
@@ -115,7 +118,8 @@ fn store(host: &Host) -> Result<String> {
 }
 
 async fn plugins(host: &Host) -> Result<String> {
-    let all = host.plugins.all()?;
+    let mut all = host.plugins.all()?;
+    all.retain(|plugin| !plugin.disabled);
     for plugin in &all {
         host.plugins.guest(plugin).await?;
     }

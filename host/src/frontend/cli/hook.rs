@@ -3,6 +3,7 @@
 use std::io;
 use std::panic::AssertUnwindSafe;
 use std::process::ExitCode;
+use std::sync::{Arc, mpsc};
 
 use clap::ValueEnum;
 use futures::FutureExt;
@@ -10,7 +11,7 @@ use serde_json::Value;
 
 use super::{App, terminal};
 use crate::frontend::setup::{Agent, hook};
-use crate::system::read_text;
+use crate::system::{NoticeSink, read_text};
 
 /// Far above what an agent puts in one event.
 const MAX_EVENT_BYTES: u64 = 64 << 20;
@@ -35,6 +36,9 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
 async fn answer(args: &Args, app: &App) -> Option<Value> {
     let event: Value = serde_json::from_str(&read_text(io::stdin(), MAX_EVENT_BYTES).ok()?.content).ok()?;
     let agent = <Agent as ValueEnum>::from_str(args.words.first()?, true).ok()?;
-    let host = app.host().ok()?;
-    hook::answer(&host, agent, &event).await
+    let (sender, notices) = mpsc::channel();
+    let show = Arc::new(move |notice: &str| drop(sender.send(format!("cofferdam {}", terminal::safe(notice)))));
+    let host = app.host_with(NoticeSink { show, reaches_user: true }).ok()?;
+    let answer = hook::answer(&host, agent, &event).await;
+    hook::with_notices(answer, &notices.try_iter().collect::<Vec<_>>())
 }

@@ -3,12 +3,14 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use serde_json::json;
 
 use super::{App, UsageError, terminal};
 use crate::config::servers;
 use crate::frontend::mcp::{self, ServeError};
+use crate::system::NoticeSink;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -58,7 +60,8 @@ async fn serve(tools: &[String], app: &App) -> anyhow::Result<()> {
         terminal::note("Waiting for an MCP client on stdin. `cofferdam setup` connects an agent.");
     }
     let warn = |problem: &str| terminal::note(&terminal::safe(problem));
-    match mcp::serve(app.host()?, named, super::interrupt(), warn).await {
+    let host = app.host_with(NoticeSink { show: Arc::new(terminal::note), reaches_user: false })?;
+    match mcp::serve(host, named, super::interrupt(), warn).await {
         Err(error @ ServeError::UnknownTool(_)) => Err(UsageError(error.to_string()).into()),
         served => Ok(served?),
     }

@@ -12,6 +12,7 @@ use serde_json::json;
 use tokio_util::sync::CancellationToken;
 
 use super::{App, UsageError, input, interrupt, terminal};
+use crate::access::PluginKind;
 use crate::dispatch::{Context, Outcome, POLL_INTERVAL};
 use crate::output::Reader;
 use crate::sandbox::Origin;
@@ -44,7 +45,7 @@ pub struct Compress {
     /// That command's exit code
     #[arg(long, value_name = "N", allow_negative_numbers = true)]
     exit_code: Option<i32>,
-    /// Use this transformer, however others rank
+    /// Ask this transformer first, whatever its scope and however others rank
     #[arg(long, value_name = "NAME")]
     transformer: Option<String>,
     /// Say on stderr how the decision came about
@@ -80,6 +81,7 @@ pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
             known.contains(name),
             UsageError(format!("there is no transformer `{name}`; there are {}", known.join(", ")))
         );
+        host.plugins.get(name)?.check_runs_as(PluginKind::Transformer)?;
     }
     let origin = Origin {
         tool: Redacted::fixed("compress"),

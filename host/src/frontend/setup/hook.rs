@@ -36,6 +36,16 @@ pub async fn answer(host: &Arc<Host>, agent: Agent, event: &Value) -> Option<Val
     }
 }
 
+/// Adds messages that the agent shows to its user, and not to its model.
+pub fn with_notices(answer: Option<Value>, notices: &[String]) -> Option<Value> {
+    if notices.is_empty() {
+        return answer;
+    }
+    let mut answer = answer.unwrap_or_else(|| json!({}));
+    answer["systemMessage"] = notices.join("\n").into();
+    Some(answer)
+}
+
 /// Whether the output must stay as it is. cofferdam's own output is already shaped, or is cut text being read
 /// back; the `EXACT` programs print a range that the agent chose.
 fn wants_exact_output(command: &str) -> bool {

@@ -121,10 +121,10 @@ impl Installer<'_> {
     }
 
     /// Describes a component without installing it. Its signature is not looked at.
-    pub async fn inspect(&self, source: &str) -> Result<Plugin, InstallError> {
+    pub async fn inspect(&self, source: &str, name: Option<&str>) -> Result<Plugin, InstallError> {
         let source = typed(source)?;
         let package = self.fetch(&source).await?;
-        let name = name_of(&source, &package.bytes);
+        let name = name.map_or_else(|| name_of(&source, &package.bytes), str::to_owned);
         let (digest, contents) = self.examine(&name, &source, &package.bytes).await?;
         Ok(self.candidate(name, &source, Destination::User, digest, None, contents))
     }

@@ -96,6 +96,18 @@ impl Redactor {
         Redacted(self.redact_lines(text, &mut [KeyState::Outside; SCANS]))
     }
 
+    /// A plugin's words without secrets or control characters. It redacts before it strips, because stripping
+    /// breaks the colour codes that the scanners skip, and again after, because stripping may join the halves
+    /// of a secret.
+    pub fn printable(&self, text: &str) -> Redacted {
+        let mut text = self.redact(text).into_string();
+        text.retain(|c| {
+            let moves_text = matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+            matches!(c, '\n' | '\t') || !(c.is_control() || moves_text)
+        });
+        self.redact(&text)
+    }
+
     /// Like [`Redactor::redact`], but it sees through JSON escapes, and valid JSON stays valid.
     pub fn redact_json(&self, text: &str) -> Redacted {
         match serde_json::from_str::<IgnoredAny>(text) {

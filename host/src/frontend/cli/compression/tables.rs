@@ -1,9 +1,10 @@
 //! The ledger's reports as tables. Our own token counts are marked `~`; the provider's are not.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use crate::frontend::terminal;
-use crate::ledger::{Call, Event, Profile, Request, RequestDetail, Slice, Stats, share};
+use crate::ledger::{Call, Event, Profile, Request, RequestDetail, Slice, Stats, TransformerTotals, share};
 use crate::store::Decision;
 use crate::system::quantity;
 use crate::system::time::rfc3339;
@@ -19,9 +20,6 @@ pub(super) fn stats(stats: &Stats) -> String {
     let input = |name: &str, tokens: i64| row(name, number(tokens), of(tokens, stats.usage.total_input()));
     let size = |name: &str, bytes: i64, tokens: i64, share: String| {
         [name.to_owned(), number(bytes), counted(tokens), share]
-    };
-    let counts = |title: &str, counts: &BTreeMap<String, i64>| {
-        table([title, "outputs", ""], counts.iter().map(|(name, count)| output(name, *count)))
     };
     let cost = stats.cost.map(|cost| match stats.unpriced_requests {
         0 => plain("cost", format!("{cost:.4}")),
@@ -93,9 +91,28 @@ pub(super) fn stats(stats: &Stats) -> String {
                 ),
             ],
         ),
-        counts("transformer", &stats.by_transformer),
-        counts("reason", &stats.by_reason),
+        transformers(&stats.transformers),
+        table(["reason", "outputs", ""], stats.by_reason.iter().map(|(name, count)| output(name, *count))),
     ])
+}
+
+/// Those that saved most come first.
+pub fn transformers(all: &BTreeMap<String, TransformerTotals>) -> String {
+    let mut all: Vec<_> = all.iter().collect();
+    all.sort_by_key(|(_, totals)| Reverse(totals.saved_tokens));
+    let rows = all.into_iter().map(|(name, totals)| {
+        [
+            name.clone(),
+            number(totals.uses),
+            counted(totals.saved_tokens),
+            counted(totals.read_back_tokens),
+            number(totals.refused_plans),
+            number(totals.failures),
+            format!("{:.1} ms", totals.ms),
+            if totals.costs_more_than_it_saves { "costs more than it saves" } else { "" }.to_owned(),
+        ]
+    });
+    table(["transformer", "uses", "tokens saved", "read back", "refused plans", "failures", "time", ""], rows)
 }
 
 pub(super) fn profile(profile: &Profile, limit: usize) -> String {

@@ -15,6 +15,7 @@ const MAX_QUOTED_LINES: usize = 24;
 pub fn render(plugin: &Plugin, consent: &Consent) -> String {
     let or_none =
         |parts: &[&str], none: &str| if parts.is_empty() { none.to_owned() } else { parts.join(", ") };
+    let no_imports = if consent.effects.is_empty() { "nothing; it can only compute" } else { "nothing" };
     let mut lines = vec![format!("Plugin {}", plugin.name)];
     for (title, entries) in
         [("In its own words, which nobody has checked:", &consent.says), ("Changes:", &consent.changes)]
@@ -33,7 +34,7 @@ pub fn render(plugin: &Plugin, consent: &Consent) -> String {
         format!("Digest:  {}", plugin.digest),
         format!("Signer:  {}", plugin.signer.as_deref().map_or_else(|| "none verified".into(), plain)),
         format!("Offers:  {}", or_none(&consent.offers, "nothing")),
-        format!("Imports: {}", or_none(&consent.reaches, "nothing; it can only compute")),
+        format!("Imports: {}", or_none(&consent.reaches, no_imports)),
     ]);
     for (title, entries) in
         [("It holds:", &consent.holds), ("It is denied:", &consent.denied), ("It asks for:", &consent.asks)]
@@ -46,6 +47,7 @@ pub fn render(plugin: &Plugin, consent: &Consent) -> String {
     if consent.holds.is_empty() && consent.asks.is_empty() {
         lines.push("It has no grants and asks for none.".into());
     }
+    lines.extend(consent.effects.iter().map(|effect| format!("{effect}.")));
     lines.extend(consent.warnings.iter().map(|warning| format!("Warning: {warning}.")));
     lines.join("\n")
 }

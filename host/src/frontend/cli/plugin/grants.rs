@@ -10,7 +10,7 @@ use crate::plugin::install::{explain, plain, warnings};
 pub struct Add {
     /// The plugin
     name: String,
-    /// read:PATH, write:PATH, net:HOST, secret:NAME@HOST, env:NAME, process, memory, model or rewrite
+    /// read:PATH, write:PATH, net:HOST, secret:NAME@HOST, env:NAME, process, memory, model, rewrite, shape:WORDS, shape:tool:NAME or shape:*
     #[arg(required = true, value_name = "GRANT")]
     grants: Vec<Grant>,
 }

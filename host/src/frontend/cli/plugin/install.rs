@@ -5,15 +5,15 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use anyhow::{Context, bail};
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{consent, installer, report, report_failure};
 use crate::access::Grant;
 use crate::frontend::cli::App;
 use crate::frontend::terminal;
 use crate::host::Host;
-use crate::plugin::install::{Consent, Installer, Proposal, Request, plain};
-use crate::plugin::{Plugin, Scope};
+use crate::plugin::install::{Consent, Installer, Proposal, Request};
+use crate::plugin::{Plugin, Scope, grant_command, missing_scope};
 
 #[derive(clap::Args)]
 pub struct Install {
@@ -42,6 +42,9 @@ pub struct Update {
     /// Go back to the version before the last update
     #[arg(long, requires = "name", conflicts_with_all = ["from", "allow", "key"])]
     rollback: bool,
+    /// Show what would change, and change nothing
+    #[arg(long, conflicts_with = "rollback")]
+    dry_run: bool,
     #[command(flatten)]
     terms: Terms,
 }
@@ -51,7 +54,7 @@ struct Terms {
     /// Grant what the plugin asks for, with no question
     #[arg(long, short)]
     yes: bool,
-    /// Also grant this: read:PATH, write:PATH, net:HOST, secret:NAME@HOST, env:NAME, process, memory, model or rewrite
+    /// Also grant this: read:PATH, write:PATH, net:HOST, secret:NAME@HOST, env:NAME, process, memory, model, rewrite, shape:WORDS, shape:tool:NAME or shape:*
     #[arg(long, value_name = "GRANT")]
     allow: Vec<Grant>,
     /// The minisign public key, or its file, that must have signed the plugin
@@ -71,7 +74,7 @@ pub async fn install(args: Install, app: &App) -> anyhow::Result<()> {
     };
     let proposal = installer.propose_install(request).await?;
     let plugin = settle(&installer, proposal, &args.terms)?;
-    announce("Installed", &plugin, app.json);
+    announce("Installed", &host, &plugin, app.json);
     if args.project && !host.project.trusted {
         terminal::note("The pin counts once you have reviewed this workspace with `cofferdam trust`.");
     }
@@ -89,7 +92,7 @@ pub async fn install_built(
     let source = file.to_str().with_context(|| format!("the path `{}` is not UTF-8", file.display()))?;
     let proposal = installer.propose_install(Request { source, ..Request::default() }).await?;
     // An author who rebuilds their own plugin is asked only when it wants more.
-    let yes = yes || (proposal.replaces() && proposal.asked.is_empty());
+    let yes = yes || (proposal.replaces() && proposal.asked.is_empty() && proposal.plugin.grants.unapproved.is_empty());
     let plugin = settle(&installer, proposal, &Terms { yes, allow, key: None })?;
     terminal::note(&format!("Installed {}.", plugin.name));
     Ok(())
@@ -100,7 +103,7 @@ pub async fn update(args: Update, app: &App) -> anyhow::Result<ExitCode> {
     let installer = installer(&host);
     let names = match &args.name {
         Some(name) if args.rollback => {
-            announce("Rolled back", &installer.roll_back(name)?, app.json);
+            announce("Rolled back", &host, &installer.roll_back(name)?, app.json);
             return Ok(ExitCode::SUCCESS);
         }
         Some(name) => vec![name.clone()],
@@ -114,10 +117,8 @@ pub async fn update(args: Update, app: &App) -> anyhow::Result<ExitCode> {
     };
     let (mut code, mut results) = (ExitCode::SUCCESS, Vec::new());
     for name in &names {
-        match update_one(&installer, name, &args).await {
-            Ok(updated) if app.json => results.push(json!({ "name": name, "updated": updated.is_some() })),
-            Ok(Some(plugin)) => announce("Updated", &plugin, false),
-            Ok(None) => terminal::line(&format!("{name} is up to date.")),
+        match update_one(&host, name, &args, app.json).await {
+            Ok(result) => results.push(result),
             Err(error) => {
                 report_failure(name, &error);
                 code = ExitCode::FAILURE;
@@ -132,12 +133,31 @@ pub async fn update(args: Update, app: &App) -> anyhow::Result<ExitCode> {
     Ok(code)
 }
 
-async fn update_one(installer: &Installer<'_>, name: &str, args: &Update) -> anyhow::Result<Option<Plugin>> {
+/// Gives the plugin's entry for `--json`.
+async fn update_one(host: &Host, name: &str, args: &Update, json: bool) -> anyhow::Result<Value> {
+    let installer = installer(host);
     let proposal = installer.propose_update(name, args.from.as_deref(), args.terms.key.as_deref()).await?;
-    if proposal.is_current() && args.terms.allow.is_empty() {
-        return Ok(None);
+    let is_current = proposal.is_current() && args.terms.allow.is_empty();
+    let mut result = json!({ "name": name, "updated": !is_current && !args.dry_run });
+    if args.dry_run {
+        let consent = Consent::of_proposal(&proposal, &args.terms.allow);
+        result["would_update"] = (!is_current).into();
+        result["changes"] = consent.changes.iter().map(|(label, text)| format!("{label}: {text}")).collect();
+        result["asks"] = json!(proposal.asked);
+        if !is_current && !json {
+            terminal::line(&consent::render(&proposal.plugin, &consent));
+            terminal::line(&format!("{name} would be updated. Nothing was changed."));
+        }
+    } else if !is_current {
+        let plugin = settle(&installer, proposal, &args.terms)?;
+        if !json {
+            announce("Updated", host, &plugin, false);
+        }
     }
-    settle(installer, proposal, &args.terms).map(Some)
+    if is_current && !json {
+        terminal::line(&format!("{name} is up to date."));
+    }
+    Ok(result)
 }
 
 pub fn remove(name: &str, app: &App) -> anyhow::Result<()> {
@@ -157,34 +177,47 @@ pub fn remove(name: &str, app: &App) -> anyhow::Result<()> {
 }
 
 /// Shows a proposal, gets the user's answer, and commits it.
-fn settle(installer: &Installer<'_>, proposal: Proposal, terms: &Terms) -> anyhow::Result<Plugin> {
+fn settle(installer: &Installer<'_>, mut proposal: Proposal, terms: &Terms) -> anyhow::Result<Plugin> {
     terminal::note(&consent::render(&proposal.plugin, &Consent::of_proposal(&proposal, &terms.allow)));
     let name = proposal.plugin.name.clone();
     let mut asked = proposal.asked.clone();
     asked.retain(|grant| !terms.allow.contains(grant));
-    let question =
-        format!("Install {name}{}?", if asked.is_empty() { "" } else { " and grant what it asks" });
+    let new_kinds: Vec<_> = proposal.plugin.grants.unapproved.iter().map(|kind| kind.name()).collect();
+    let question = format!(
+        "Install {name}{}{}?",
+        if new_kinds.is_empty() { String::new() } else { format!(" with its new {}", new_kinds.join(" and ")) },
+        if asked.is_empty() { "" } else { " and grant what it asks" }
+    );
     let answer = if terms.yes { Some(true) } else { terminal::confirm(&question)? };
     let mut grants = terms.allow.clone();
     match answer {
-        Some(true) => grants.append(&mut asked),
+        Some(true) => {
+            grants.append(&mut asked);
+            proposal.plugin.grants.unapproved.clear();
+        }
         Some(false) => bail!("nothing was installed"),
         None => {}
     }
     let plugin = installer.commit(proposal, grants)?;
     if !asked.is_empty() {
-        let words: Vec<_> = asked.iter().map(|grant| plain(&grant.to_string())).collect();
-        let words = shlex::try_join(words.iter().map(String::as_str))?;
+        terminal::note(&format!("Not granted, as nobody could be asked. To grant it: {}", grant_command(&name, &asked)));
+    }
+    for kind in &plugin.grants.unapproved {
         terminal::note(&format!(
-            "Not granted, as nobody could be asked. To grant it: cofferdam plugin grant {name} {words}"
+            "Its new {} is inactive, as nobody could be asked. To approve it: cofferdam plugin enable {name}",
+            kind.name()
         ));
+    }
+    if asked.iter().all(|grant| grant.scope().is_none()) && !installer.config.output.routes.values().any(|routed| *routed == name) {
+        missing_scope(&plugin).inspect(|advice| terminal::note(&format!("note: {advice}")));
     }
     Ok(plugin)
 }
 
-fn announce(verb: &str, plugin: &Plugin, json: bool) {
+fn announce(verb: &str, host: &Host, plugin: &Plugin, json: bool) {
     if json {
-        terminal::json(&report::summary(plugin));
+        let disabled = host.plugins.get(&plugin.name).is_ok_and(|in_force| in_force.disabled);
+        terminal::json(&report::summary(host, &Plugin { disabled, ..plugin.clone() }));
     } else {
         let place = if matches!(plugin.scope, Scope::Project) { " in cofferdam.lock" } else { "" };
         terminal::line(&format!("{verb} {}{place} ({}).", plugin.name, plugin.digest));

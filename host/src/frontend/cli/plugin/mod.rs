@@ -3,10 +3,13 @@
 mod consent;
 mod grants;
 mod install;
+mod log;
 mod progress;
 mod publish;
 mod report;
+mod switch;
 mod sync;
+mod try_out;
 
 use std::process::ExitCode;
 
@@ -27,20 +30,32 @@ pub struct Args {
 enum Command {
     /// Install a plugin from a file, an https:// URL or an oci:// reference
     Install(install::Install),
-    /// List the plugins and their grants
+    /// Show what a transformer would hide, or what a distiller would write, without installing it
+    Try(try_out::Args),
+    /// List the plugins: their kind, whether they are on, what they shape, and their grants
     List,
     /// Show what a plugin offers, imports, holds and asks for
     Inspect {
         /// An installed plugin, or a source to look at without installing it
         name: String,
     },
-    /// Show what plugins claimed, touched and were refused, newest first
+    /// Show what tools touched and were refused, and what transformers and distillers did, newest first
     Log {
         /// Only this plugin
         name: Option<String>,
         /// The most calls to show
         #[arg(long, value_name = "N", default_value_t = 20)]
         limit: u32,
+    },
+    /// Switch a plugin on, and approve a kind that an update added
+    Enable {
+        /// The plugin
+        name: String,
+    },
+    /// Switch a plugin off in every workspace. It keeps its grants and its store
+    Disable {
+        /// The plugin
+        name: String,
     },
     /// Allow a plugin more
     Grant(grants::Add),
@@ -67,7 +82,10 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         Command::Install(args) => install::install(args, app).await?,
         Command::List => report::list_as_asked(app)?,
         Command::Inspect { name } => report::inspect(&name, app).await?,
-        Command::Log { name, limit } => report::log(name.as_deref(), limit, app)?,
+        Command::Log { name, limit } => log::run(name.as_deref(), limit, app)?,
+        Command::Try(args) => return try_out::run(args, app).await,
+        Command::Enable { name } => switch::enable(&name, app)?,
+        Command::Disable { name } => switch::disable(&name, app)?,
         Command::Grant(args) => grants::add(args, app)?,
         Command::Revoke(args) => grants::revoke(args, app)?,
         Command::Update(args) => return install::update(args, app).await,

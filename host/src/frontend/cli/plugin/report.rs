@@ -1,10 +1,11 @@
-//! `plugin list`, `inspect` and `log`.
+//! `plugin list` and `plugin inspect`.
 
 use std::path::Path;
 
 use serde_json::{Value, json};
 
 use super::{consent, installer};
+use crate::access::PluginKind;
 use crate::frontend::cli::App;
 use crate::frontend::terminal;
 use crate::host::Host;
@@ -16,19 +17,43 @@ pub fn list(host: &Host) -> anyhow::Result<()> {
     let mut rows = Vec::new();
     for plugin in host.plugins.all()? {
         let version = plugin.contents.manifest.as_ref().map_or("-", |manifest| manifest.version.as_str());
-        let allowed = plugin.grants.allow.iter().map(ToString::to_string);
-        let grants: Vec<_> =
-            allowed.chain(plugin.grants.deny.iter().map(|grant| format!("not {grant}"))).collect();
-        let grants = if grants.is_empty() { "-".into() } else { plain(&grants.join(", ")) };
+        let (scopes, others): (Vec<_>, Vec<_>) = plugin.grants.allow.iter().partition(|grant| grant.scope().is_some());
+        let denied = plugin.grants.deny.iter().map(|grant| format!("not {grant}"));
+        let kinds = plugin.contents.kinds().map(|kind| {
+            let state = if plugin.grants.unapproved.contains(&kind) { " (not approved)" } else { "" };
+            format!("{}{state}", kind.name())
+        });
+        let scopes = scopes.iter().filter_map(|grant| grant.scope()).map(ToString::to_string);
+        let routed = routes(host, &plugin).map(|words| format!("{words} (route)"));
         rows.push(vec![
             plugin.name.clone(),
             terminal::one_line(&plain(version), 20),
             scope(&plugin).into(),
-            grants,
+            cell(kinds),
+            if is_on(host, &plugin) { "on" } else { "off" }.into(),
+            cell(scopes.chain(routed)),
+            cell(others.iter().map(ToString::to_string).chain(denied)),
         ]);
     }
-    terminal::line(terminal::table(&["NAME", "VERSION", "SCOPE", "GRANTS"], rows).trim_end());
+    terminal::line(terminal::table(&["NAME", "VERSION", "SCOPE", "KIND", "ON", "SHAPES", "GRANTS"], rows).trim_end());
+    host.plugins.faults()?.iter().for_each(|fault| terminal::note(&format!("note: {}", host.secrets.redact(fault))));
     Ok(())
+}
+
+fn cell(items: impl Iterator<Item = String>) -> String {
+    let items: Vec<_> = items.collect();
+    if items.is_empty() { "-".into() } else { plain(&items.join(", ")) }
+}
+
+/// The commands that the config routes to a plugin.
+fn routes<'a>(host: &'a Host, plugin: &'a Plugin) -> impl Iterator<Item = &'a String> {
+    host.config.output.routes.iter().filter(|(_, name)| **name == plugin.name).map(|(words, _)| words)
+}
+
+/// False when it is switched off, or is only a transformer and `output.disabled` names it.
+fn is_on(host: &Host, plugin: &Plugin) -> bool {
+    let only_shapes = plugin.contents.kinds().eq([PluginKind::Transformer]);
+    !(plugin.disabled || only_shapes && host.config.output.disabled.contains(&plugin.name))
 }
 
 /// The table, or JSON with `--json`.
@@ -37,13 +62,13 @@ pub fn list_as_asked(app: &App) -> anyhow::Result<()> {
     if !app.json {
         return list(&host);
     }
-    let plugins: Vec<_> = host.plugins.all()?.iter().map(|plugin| summary(plugin)).collect();
+    let plugins: Vec<_> = host.plugins.all()?.iter().map(|plugin| summary(&host, plugin)).collect();
     terminal::json(&plugins);
     Ok(())
 }
 
 /// A plugin for `--json`.
-pub fn summary(plugin: &Plugin) -> Value {
+pub fn summary(host: &Host, plugin: &Plugin) -> Value {
     let tools: Vec<_> = plugin.contents.tools.iter().map(|tool| &tool.name).collect();
     json!({
         "name": plugin.name,
@@ -55,6 +80,11 @@ pub fn summary(plugin: &Plugin) -> Value {
         "grants": plugin.grants.allow,
         "denied": plugin.grants.deny,
         "tools": tools,
+        "kinds": plugin.contents.kinds().collect::<Vec<_>>(),
+        "unapproved": plugin.grants.unapproved,
+        "enabled": is_on(host, plugin),
+        "shapes": plugin.grants.scopes().map(ToString::to_string).collect::<Vec<_>>(),
+        "routes": routes(host, plugin).collect::<Vec<_>>(),
     })
 }
 
@@ -66,19 +96,24 @@ fn scope(plugin: &Plugin) -> &'static str {
     }
 }
 
+/// The installed plugin of this name, or else what this source holds. Gives whether it is installed.
+pub async fn installed_or_fetched(host: &Host, source: &str, name: Option<&str>) -> anyhow::Result<(Plugin, bool)> {
+    match host.plugins.get(source) {
+        Ok(plugin) => Ok((Plugin::clone(&plugin), true)),
+        Err(_) if source.contains(['/', '.']) || Path::new(source).is_file() => {
+            Ok((installer(host).inspect(source, name).await?, false))
+        }
+        Err(error) => Err(error.into()),
+    }
+}
+
 pub async fn inspect(name: &str, app: &App) -> anyhow::Result<()> {
     let host = app.host()?;
-    let (plugin, installed) = match host.plugins.get(name) {
-        Ok(plugin) => (Plugin::clone(&plugin), true),
-        Err(_) if name.contains(['/', '.']) || Path::new(name).is_file() => {
-            (installer(&host).inspect(name).await?, false)
-        }
-        Err(error) => return Err(error.into()),
-    };
+    let (plugin, installed) = installed_or_fetched(&host, name, None).await?;
     if !app.json {
         terminal::line(&consent::render(&plugin, &Consent::of_plugin(&plugin)));
     } else if installed {
-        let mut all = summary(&plugin);
+        let mut all = summary(&host, &plugin);
         all["contents"] = json!(plugin.contents);
         all["previous"] = json!(plugin.previous.as_ref().map(|previous| &previous.digest));
         terminal::json(&all);
@@ -88,39 +123,3 @@ pub async fn inspect(name: &str, app: &App) -> anyhow::Result<()> {
     Ok(())
 }
 
-pub fn log(name: Option<&str>, limit: u32, app: &App) -> anyhow::Result<()> {
-    let host = app.host()?;
-    let calls = host.store()?.plugin_calls(name, limit)?;
-    if calls.is_empty()
-        && let Some(name) = name
-    {
-        // A removed plugin keeps its log, so the name is checked only when nothing was found.
-        host.plugins.get(name)?;
-    }
-    let mut entries = Vec::new();
-    for call in &calls {
-        let time = format!("{:.0}", jiff::Timestamp::from_millisecond(call.started)?);
-        let lists =
-            [&call.claims, &call.touched, &call.refusals].map(|text| text.lines().collect::<Vec<_>>());
-        if app.json {
-            let [claims, touched, refusals] = lists;
-            entries.push(json!({
-                "time": time, "plugin": call.plugin, "tool": call.tool, "id": call.id, "status": call.status,
-                "claims": claims, "touched": touched, "refusals": refusals,
-            }));
-            continue;
-        }
-        terminal::line(&format!("{time}  {}  {}  {}", call.plugin, plain(&call.tool), call.status.as_str()));
-        for (label, lines) in ["claimed", "touched", "refused"].into_iter().zip(lists) {
-            for line in lines {
-                terminal::line(&format!("  {label}  {}", plain(line)));
-            }
-        }
-    }
-    if app.json {
-        terminal::json(&entries);
-    } else if calls.is_empty() {
-        terminal::line("No calls are recorded.");
-    }
-    Ok(())
-}
