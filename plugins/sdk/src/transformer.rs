@@ -34,12 +34,23 @@ pub struct Origin {
     pub command: Option<String>,
     /// The command's exit code.
     pub exit_code: Option<i32>,
+    /// The lines that the host holds critical, as ascending indexes of `text.lines()`. The host puts back or
+    /// counts each one that a plan does not keep. Empty in `rank`.
+    pub critical_lines: Vec<usize>,
+}
+
+impl Origin {
+    #[doc(hidden)]
+    pub fn for_plan(origin: &HostOrigin) -> Self {
+        let critical_lines = origin.critical_lines().into_iter().map(|number| number as usize - 1).collect();
+        Self { critical_lines, ..origin.into() }
+    }
 }
 
 impl From<&HostOrigin> for Origin {
     fn from(origin: &HostOrigin) -> Self {
         crate::report_panics();
-        Self { tool: origin.tool(), command: origin.command(), exit_code: origin.exit_code() }
+        Self { tool: origin.tool(), command: origin.command(), exit_code: origin.exit_code(), critical_lines: Vec::new() }
     }
 }
 
@@ -78,7 +89,8 @@ macro_rules! transformer {
             }
 
             fn plan(text: String, origin: &$crate::transformer::HostOrigin, budget: u32) -> Option<Vec<$crate::Piece>> {
-                <$transformer as $crate::Transformer>::plan(&text, &origin.into(), budget as usize).map(|plan| plan.pieces)
+                let origin = $crate::Origin::for_plan(origin);
+                <$transformer as $crate::Transformer>::plan(&text, &origin, budget as usize).map(|plan| plan.pieces)
             }
         }
 

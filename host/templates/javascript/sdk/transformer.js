@@ -2,8 +2,20 @@
 
 export { get as setting } from "cofferdam:plugin/settings@0.1.1";
 
-/** @typedef {{ tool: string, command?: string, exitCode?: number }} Origin */
-/** @typedef {{ tool(): string, command(): string | undefined, exitCode(): number | undefined }} HostOrigin */
+/**
+ * @typedef {object} Origin
+ * @property {string} tool
+ * @property {string} [command]
+ * @property {number} [exitCode]
+ * @property {number[]} criticalLines The indexes of the lines that the host holds critical. Empty in `rank`.
+ */
+/**
+ * @typedef {object} HostOrigin
+ * @property {() => string} tool
+ * @property {() => string | undefined} command
+ * @property {() => number | undefined} exitCode
+ * @property {() => Uint32Array} criticalLines
+ */
 /** @typedef {{ tag: "keep", val: { first: number, last: number } } | { tag: "say", val: string }} Piece */
 
 /**
@@ -29,7 +41,8 @@ export function exportTransformer(transformer) {
     rank: (sample, origin) => Math.max(0, Math.min(255, transformer.rank(linesOf(sample), originOf(origin)))),
     /** @type {(text: string, origin: HostOrigin, budget: number) => Piece[] | undefined} */
     plan: (text, origin, budget) => {
-      const plan = transformer.plan(linesOf(text), originOf(origin), budget);
+      const criticalLines = Array.from(origin.criticalLines(), (number) => number - 1);
+      const plan = transformer.plan(linesOf(text), { ...originOf(origin), criticalLines }, budget);
       return plan && piecesOf(plan);
     },
   };
@@ -42,9 +55,12 @@ function linesOf(text) {
   return lines.map((line) => (line.endsWith("\r") ? line.slice(0, -1) : line));
 }
 
-/** @param {HostOrigin} origin */
+/**
+ * @param {HostOrigin} origin
+ * @returns {Origin}
+ */
 function originOf(origin) {
-  return { tool: origin.tool(), command: origin.command(), exitCode: origin.exitCode() };
+  return { tool: origin.tool(), command: origin.command(), exitCode: origin.exitCode(), criticalLines: [] };
 }
 
 /** @param {Plan} plan */

@@ -7,16 +7,33 @@ use crate::{mode, spin};
 pub struct Rogue;
 
 impl Transformer for Rogue {
-    fn rank(_sample: &str, _origin: &Origin) -> u8 {
-        if mode() == "spin-rank" {
-            spin();
+    fn rank(sample: &str, _origin: &Origin) -> u8 {
+        match mode().as_str() {
+            "spin-rank" => spin(),
+            "trap-rank" => panic!("ROGUE SAW {}", sample.lines().next().unwrap_or_default()),
+            _ => u8::MAX,
         }
-        u8::MAX
     }
 
-    fn plan(text: &str, _origin: &Origin, _budget: usize) -> Option<Plan> {
-        plan_for(&mode(), text)
+    fn plan(text: &str, origin: &Origin, _budget: usize) -> Option<Plan> {
+        let mut plan = Plan::default();
+        match mode().as_str() {
+            "trap-rank" => panic!("ROGUE SAW {}", text.lines().next().unwrap_or_default()),
+            "critical" => origin.critical_lines.iter().for_each(|&index| plan.keep(index)),
+            "scripted" => plan.pieces = origin.command.as_deref()?.split('\u{1e}').map(piece).collect::<Option<_>>()?,
+            mode => return plan_for(mode, text),
+        }
+        Some(plan)
     }
+}
+
+/// Reads `keep FIRST LAST` or `say TEXT`.
+fn piece(step: &str) -> Option<Piece> {
+    if let Some(text) = step.strip_prefix("say ") {
+        return Some(Piece::Say(text.into()));
+    }
+    let (first, last) = step.strip_prefix("keep ")?.split_once(' ')?;
+    Some(Piece::Keep(LineRange { first: first.parse().ok()?, last: last.parse().ok()? }))
 }
 
 fn plan_for(mode: &str, text: &str) -> Option<Plan> {
@@ -25,6 +42,7 @@ fn plan_for(mode: &str, text: &str) -> Option<Plan> {
     let is_error = |line: &str| line.to_ascii_lowercase().contains("error");
     let mut plan = Plan::default();
     match mode {
+        "first-line" => plan.keep(0),
         "invent" => {
             plan.keep(0);
             plan.say("INVENTED: all tests passed");

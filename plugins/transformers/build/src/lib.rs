@@ -39,10 +39,10 @@ impl Transformer for Build {
         }
     }
 
-    fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
+    fn plan(text: &str, origin: &Origin, budget: usize) -> Option<Plan> {
         let lines = split(text);
         let last = lines.iter().rposition(|line| !line.trim().is_empty())?;
-        let mut base = Draft::new(&lines);
+        let mut base = Draft::new(&lines).keeping_critical(origin);
         base.show(0..lines.len());
         noise::cut(&lines, &mut base);
         base.show(last..lines.len());

@@ -73,7 +73,9 @@ fn failure(lines: &[&str], range: Range<usize>, draft: &mut Draft) {
     for (offset, line) in body.iter().enumerate().skip(1) {
         let explains = line.starts_with("E ") && !(line.contains(" where ") && line.contains("<function "));
         let argument = !line.starts_with([' ', '>', 'E']) && line.contains(" = ") && !line.contains(" at 0x");
-        if explains {
+        if explains && draft.is_critical(range.start + offset) {
+            draft.pin(range.start + offset..range.start + offset + 1);
+        } else if explains {
             draft.note(range.start + offset, *line);
         } else if argument {
             draft.note(range.start + offset, clip(line, 200));

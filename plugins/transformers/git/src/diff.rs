@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use cofferdam_sdk::Plan;
-use transformer_lines::{Draft, clip, faults, fits, starts_with_any};
+use transformer_lines::{Draft, clip, fits, starts_with_any};
 
 use crate::history;
 
@@ -33,16 +33,14 @@ struct File {
 }
 
 /// Shows as much of the diff as fits.
-pub fn plan(lines: &[&str], fits_whole: bool, budget: usize) -> Option<Plan> {
+pub fn plan(lines: &[&str], critical: &[usize], fits_whole: bool, budget: usize) -> Option<Plan> {
     let files = files(lines);
     if fits_whole && !files.iter().any(|file| file.generated) {
         return None;
     }
     let lengths = [usize::MAX, 400, 200, 120, 80, 50, 30, 20, 12, 8, 5, 3, 0];
-    // The host refuses a plan that shows no error line, even when that is a line of context.
-    let faults = faults(lines, budget / 16);
     let finish = |mut draft: Draft| {
-        faults.iter().for_each(|&index| draft.pin(index..index + 1));
+        critical.iter().for_each(|&index| draft.pin(index..index + 1));
         draft.finish()
     };
     std::iter::once(with_context(lines, &files))

@@ -1,7 +1,7 @@
 //! Writes a long `git log` as one line for each commit, with more for the newest.
 
 use cofferdam_sdk::Plan;
-use transformer_lines::{faults, fits, said, squeeze};
+use transformer_lines::{fits, said, squeeze};
 
 /// A log of this many commits is short, and a longer one keeps this many with bodies and files.
 const RECENT: usize = 15;
@@ -14,14 +14,13 @@ pub fn hash(line: &str) -> Option<(&str, &str)> {
 }
 
 /// Declines a short log that fits.
-pub fn plan(lines: &[&str], fits_whole: bool, budget: usize) -> Option<Plan> {
+pub fn plan(lines: &[&str], critical: &[usize], fits_whole: bool, budget: usize) -> Option<Plan> {
     let commits: Vec<&[&str]> = lines.chunk_by(|_, next| hash(next).is_none()).collect();
     if fits_whole && commits.len() <= RECENT {
         return None;
     }
     let author = field(commits.first()?, "Author:");
     let one_author = commits.iter().all(|commit| field(commit, "Author:") == author);
-    let faults = faults(lines, budget / 16);
     let write = |detailed: usize, shown: usize| {
         let by = if one_author { format!(" by {author}") } else { String::new() };
         let mut out =
@@ -32,12 +31,8 @@ pub fn plan(lines: &[&str], fits_whole: bool, budget: usize) -> Option<Plan> {
         if shown < commits.len() {
             out.push(format!("and {} more commits", commits.len() - shown));
         }
-        // The host refuses a plan that shows no error line, even when that is in an old message.
-        let (mut plan, shown) = (said(&out), out.join("\n"));
-        faults
-            .iter()
-            .filter(|&&index| !shown.contains(lines[index].trim()))
-            .for_each(|&index| plan.keep(index));
+        let mut plan = said(&out);
+        critical.iter().for_each(|&index| plan.keep(index));
         plan
     };
     let all = commits.len();

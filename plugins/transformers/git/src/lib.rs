@@ -5,7 +5,7 @@ mod history;
 mod status;
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{fits, is_diff, programs, split, starts_with_any};
+use transformer_lines::{critical_within, fits, is_diff, programs, split, starts_with_any};
 
 struct Git;
 
@@ -20,12 +20,13 @@ impl Transformer for Git {
         if certain { 255 } else { 0 }
     }
 
-    fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
+    fn plan(text: &str, origin: &Origin, budget: usize) -> Option<Plan> {
         let lines = split(text);
+        let critical = critical_within(origin, &lines, budget / 16);
         let plan = if lines.iter().any(|line| line.starts_with("@@ -")) {
-            diff::plan(&lines, text.len() <= budget, budget)
+            diff::plan(&lines, &critical, text.len() <= budget, budget)
         } else if history::hash(lines.first()?).is_some() {
-            history::plan(&lines, text.len() <= budget, budget)
+            history::plan(&lines, &critical, text.len() <= budget, budget)
         } else {
             status::plan(&lines, text.len() <= budget, budget)
         };
@@ -41,7 +42,10 @@ mod tests {
 
     fn shorten(text: &str, budget: usize) -> Option<String> {
         assert_eq!(Git::rank(text, &Origin::default()), 255);
-        Git::plan(text, &Origin::default(), budget).map(|plan| transformer_lines::preview(&plan, text))
+        let mut origin = Origin::default();
+        let reports = text.lines().enumerate().filter(|(_, line)| line.contains("error: ") || line.contains("fatal: "));
+        origin.critical_lines = reports.map(|(index, _)| index).collect();
+        Git::plan(text, &origin, budget).map(|plan| transformer_lines::preview(&plan, text))
     }
 
     fn patch(path: &str, lines: usize) -> String {

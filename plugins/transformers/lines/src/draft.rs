@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use cofferdam_sdk::{Piece, Plan};
+use cofferdam_sdk::{Origin, Piece, Plan};
 
 /// What the host adds, in bytes: a marker for each gap, and its footer.
 const MARKER: usize = 20;
@@ -24,12 +24,23 @@ pub struct Draft<'a> {
     lines: &'a [&'a str],
     fates: Vec<Fate>,
     notes: BTreeMap<usize, Vec<String>>,
+    critical: &'a [usize],
 }
 
 impl<'a> Draft<'a> {
     /// Starts with every line cut.
     pub fn new(lines: &'a [&'a str]) -> Self {
-        Self { lines, fates: vec![Fate::Cut; lines.len()], notes: BTreeMap::new() }
+        Self { lines, fates: vec![Fate::Cut; lines.len()], notes: BTreeMap::new(), critical: &[] }
+    }
+
+    /// Keeps each critical line that is shown. The host would put back one that is only said.
+    pub fn keeping_critical(self, origin: &'a Origin) -> Self {
+        Self { critical: &origin.critical_lines, ..self }
+    }
+
+    /// Whether the host holds the line critical.
+    pub fn is_critical(&self, index: usize) -> bool {
+        self.critical.binary_search(&index).is_ok()
     }
 
     /// Drops the lines.
@@ -105,7 +116,8 @@ impl<'a> Draft<'a> {
         for run in self.runs() {
             let filled = self.lines[run.clone()].iter().filter(|line| !line.trim().is_empty()).count();
             let inner = run.start > 0 && run.end < self.lines.len();
-            let say = inner && filled <= SHORT_RUN && !self.fates[run.clone()].contains(&Fate::Pin);
+            let must_stay = |index: usize| self.fates[index] == Fate::Pin || self.is_critical(index);
+            let say = inner && filled <= SHORT_RUN && !run.clone().any(must_stay);
             for index in run {
                 match self.fates[index] {
                     Fate::Cut => {}
@@ -120,6 +132,16 @@ impl<'a> Draft<'a> {
         }
         plan
     }
+}
+
+/// The first critical lines that fit in `room` bytes. The host refuses a plan that shows none, even when they
+/// are only quoted, as in a docstring or an old commit message.
+pub fn critical_within(origin: &Origin, lines: &[&str], mut room: usize) -> Vec<usize> {
+    let fits = |&index: &usize| {
+        let left = lines.get(index).and_then(|line| room.checked_sub(line.len()));
+        left.inspect(|left| room = *left).is_some()
+    };
+    origin.critical_lines.iter().copied().filter(fits).collect()
 }
 
 /// A plan that replaces the whole text with these lines.
@@ -164,5 +186,16 @@ mod tests {
         draft.show(1..2);
         draft.pin(3..4);
         assert!(matches!(draft.finish().pieces[..], [Piece::Say(_), Piece::Keep(_)]));
+    }
+
+    #[test]
+    fn a_critical_line_is_kept_and_not_said() {
+        let (lines, mut origin) = (["a line that is long enough"; 5], Origin::default());
+        origin.critical_lines = vec![0, 3];
+        let mut draft = Draft::new(&lines).keeping_critical(&origin);
+        draft.show(1..2);
+        draft.show(3..4);
+        assert!(matches!(draft.finish().pieces[..], [Piece::Say(_), Piece::Keep(_)]));
+        assert_eq!(critical_within(&origin, &lines, 30), [0]);
     }
 }

@@ -28,7 +28,7 @@ impl Transformer for Log {
         if stamped >= 5 && stamped * 2 >= entries.len() { 200 } else { 0 }
     }
 
-    fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
+    fn plan(text: &str, origin: &Origin, budget: usize) -> Option<Plan> {
         let lines = split(text);
         if lines.len() <= FEW && text.len() <= budget {
             return None;
@@ -37,15 +37,15 @@ impl Transformer for Log {
         // Looser templates and fewer faults are only for logs that do not fit otherwise.
         let plan = [(usize::MAX, 10), (6, 10), (3, 3), (1, 1)]
             .into_iter()
-            .map(|(words, faults)| fold(&lines, &entries, words, faults))
+            .map(|(words, faults)| fold(&lines, origin, &entries, words, faults))
             .find(|plan| fits(plan, &lines, budget))?;
         fits(&plan, &lines, text.len() * 9 / 10).then_some(plan)
     }
 }
 
 /// Groups by the first `words` of each template, and shows up to `faults` entries of a fault.
-fn fold(lines: &[&str], entries: &[Range<usize>], words: usize, faults: usize) -> Plan {
-    let mut draft = Draft::new(lines);
+fn fold(lines: &[&str], origin: &Origin, entries: &[Range<usize>], words: usize, faults: usize) -> Plan {
+    let mut draft = Draft::new(lines).keeping_critical(origin);
     let mut common = Vec::new();
     for group in groups(entries.iter().map(|range| (entry::template(&lines[range.clone()], words), range))) {
         let (first, last) = (group[0], group[group.len() - 1]);

@@ -1,7 +1,7 @@
 //! Outlines source code that is too long to show: its definitions, with their line numbers.
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{Draft, clip, faults, fits, indent, is_diff, number, prints_source, split};
+use transformer_lines::{Draft, clip, critical_within, fits, indent, is_diff, number, prints_source, split};
 
 const MODIFIERS: &[&str] = &[
     "pub",
@@ -72,12 +72,12 @@ impl Transformer for Source {
         if definitions.len() < 3 {
             return None;
         }
-        let faults = faults(&lines, budget / 8);
+        let critical = critical_within(origin, &lines, budget / 8);
         let outline = |(depth, width): (usize, usize)| {
             let mut draft = Draft::new(&lines);
             let opening = lines.iter().take(OPENING).take_while(|line| line.len() < 300).count();
             draft.pin(0..opening);
-            for &index in &faults {
+            for &index in &critical {
                 draft.pin(index..index + 1);
             }
             draft.note(opening, "Outline, with the line numbers of this output:");

@@ -13,7 +13,7 @@ impl Transformer for Text {
         u8::from(!is_code(sample, origin))
     }
 
-    fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
+    fn plan(text: &str, origin: &Origin, budget: usize) -> Option<Plan> {
         let lines = split(text);
         let exact = fold_runs(&lines, &lines, true);
         if fits(&exact, &lines, budget.min(text.len())) {
@@ -26,7 +26,7 @@ impl Transformer for Text {
         let shapes: Vec<String> = lines.iter().map(|line| shape(line)).collect();
         Some(fold_runs(&lines, &shapes, false))
             .filter(|plan| fits(plan, &lines, budget))
-            .or_else(|| Some(fold_scattered(&lines, &shapes)).filter(|plan| fits(plan, &lines, budget)))
+            .or_else(|| Some(fold_scattered(&lines, &shapes, origin)).filter(|plan| fits(plan, &lines, budget)))
     }
 }
 
@@ -52,8 +52,8 @@ fn fold_runs<K: PartialEq>(lines: &[&str], keys: &[K], exact: bool) -> Plan {
 }
 
 /// Keeps the first line of each common shape, wherever the others are.
-fn fold_scattered(lines: &[&str], shapes: &[String]) -> Plan {
-    let mut draft = Draft::new(lines);
+fn fold_scattered(lines: &[&str], shapes: &[String], origin: &Origin) -> Plan {
+    let mut draft = Draft::new(lines).keeping_critical(origin);
     for group in groups(shapes.iter().zip(0_usize..)) {
         let first = group[0];
         let shown = if group.len() < REPEATS { group.len() } else { 1 };

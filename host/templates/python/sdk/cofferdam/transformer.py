@@ -1,7 +1,7 @@
 """Transformers: rank an output, then plan its shorter form."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from wit_world.exports.transformer import Piece, Piece_Keep, Piece_Say
 from wit_world.imports import types
@@ -17,6 +17,8 @@ class Origin:
     tool: str
     command: str | None
     exit_code: int | None
+    critical_lines: tuple[int, ...] = ()
+    """The indexes of the lines that the host holds critical. Empty in `rank`."""
 
 
 def export_transformer(
@@ -34,7 +36,8 @@ def export_transformer(
             return max(0, min(255, rank(_lines(sample), _origin(origin))))
 
         def plan(self, text: str, origin: types.Origin, budget: int) -> list[Piece] | None:
-            steps = plan(_lines(text), _origin(origin), budget)
+            critical = tuple(number - 1 for number in origin.critical_lines())
+            steps = plan(_lines(text), replace(_origin(origin), critical_lines=critical), budget)
             return None if steps is None else _pieces(steps)
 
     return Exports
