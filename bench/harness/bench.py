@@ -11,6 +11,7 @@ from harness.process import Command
 
 ROOT = Path(__file__).resolve().parents[2]
 PROBE = ROOT / "tests/fixtures/guests/probe.wasm"
+ROGUE = ROOT / "tests/fixtures/guests/rogue.wasm"
 SMALL_TEXT = "".join(f"line {number} of a small file\n" for number in range(20))
 
 Call = tuple[str, Mapping[str, object]]

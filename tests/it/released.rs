@@ -101,7 +101,7 @@ fn chat_resumes_and_the_queued_summary_is_delivered() {
     assert_eq!(seen.len(), 5, "{seen:?}");
     assert!(seen[1].contains("refused step 60") && seen[4].contains("step 30 of the build"), "{seen:?}");
     let requests = run_task(&world, &["Any news?", "--session", "main"], vec![Step::say("Yes.")]);
-    assert!(requests[0].to_string().contains("summary line 5"));
+    assert!(requests[0].to_string().contains("\\n> summary line 5"));
 }
 
 /// 0.1.0 stored a repeated read as a pointer, with its text under a handle.
@@ -145,8 +145,22 @@ fn installed_tool_runs_with_its_grant_and_its_state() {
 }
 
 #[test]
-fn installed_transformer_shapes_output() {
+fn installed_transformer_waits_for_a_scope_and_the_user_is_told_once() {
     let world = released();
+    let [first, second] = [(); 2].map(|()| world.run(["compress", "build.log", "--json"]).ok());
+    assert!(first.stderr.contains("cofferdam plugin grant rogue 'shape:*'"), "{first:#?}");
+    assert!(
+        !second.stderr.contains("grant") && first.json()["transformer"] != "rogue",
+        "{first:#?} {second:#?}"
+    );
+    let log = world.run(["plugin", "log", "rogue", "--json"]).ok().json();
+    assert_eq!(log[0]["totals"]["uses"], 1, "its use under 0.1.0");
+}
+
+#[test]
+fn installed_transformer_shapes_output_once_granted() {
+    let world = released();
+    world.run(["plugin", "grant", "rogue", "shape:*"]).ok();
     let shaped = world.run(["compress", "build.log"]).ok().stdout;
     assert!(shaped.contains("step 5 of") && !shaped.contains("step 6 of"), "{shaped}");
     let stats = world.run(["--json", "compression", "--session", "main"]).ok().json();

@@ -1,7 +1,11 @@
 //! What the model sees of an output: every cut is marked, and no transformer can hide an error.
 
+mod audit;
+mod forgery;
 pub mod samples;
+mod scope;
 mod settings;
+mod trying;
 
 use std::collections::BTreeSet;
 
@@ -66,7 +70,7 @@ fn any_output_reads_back_exactly_and_its_markers_cover_what_was_cut() {
     let world = world_with_rogue(&[]);
     let mut decisions = BTreeSet::new();
     for seed in 0..24 {
-        // With `none` the bundled transformers get their turn; `trap` leaves the host on its own.
+        // With `none` and `trap`, the bundled transformers get their turn.
         let mode = ["none", "head", "trap"][seed % 3];
         world.config(&format!("output.budget_bytes = 3000\nplugins.rogue.settings.mode = '{mode}'"));
         let original = random_output(&mut fastrand::Rng::with_seed(seed as u64));
@@ -84,20 +88,64 @@ fn any_output_reads_back_exactly_and_its_markers_cover_what_was_cut() {
 }
 
 #[test]
-fn bad_transformer_causes_a_recorded_fallback_that_shows_the_error() {
+fn bad_transformer_passes_to_the_next_and_the_user_is_told_the_cause_once() {
+    let alone = compress(&World::new(), failing_log(), &[]);
+    for (mode, cause) in [
+        ("invent", "cofferdam plugin grant rogue rewrite"),
+        ("reorder", "ranges must ascend"),
+        ("drop-errors", "none of the output's critical lines"),
+        ("bad-span", "not a range"),
+        ("spin", "time"),
+        ("spin-rank", "time"),
+        ("trap", "trapped on purpose"),
+        ("trap-rank", "ROGUE SAW"),
+    ] {
+        let world = world_with_rogue(&[]);
+        set_mode(&world, mode);
+        let [first, second] =
+            [(); 2].map(|()| world.run_with_input(["compress", "--json"], failing_log()).ok());
+        assert!(
+            first.stderr.contains("`rogue` was passed over") && first.stderr.contains(cause),
+            "{first:#?}"
+        );
+        assert!(!second.stderr.contains("rogue"), "{second:#?}");
+        for ran in [first, second] {
+            assert_eq!(
+                (&ran.json()["transformer"], &ran.json()["text"]),
+                (&json!("log"), &json!(alone.text)),
+                "{mode}"
+            );
+        }
+    }
+}
+
+#[test]
+fn with_no_usable_plan_the_host_shortens_and_records_the_fallback() {
     let world = world_with_rogue(&[]);
-    let modes = ["invent", "reorder", "drop-errors", "bad-span", "spin", "spin-rank", "trap"];
-    for mode in modes {
+    for name in ["log", "text"] {
+        world.run(["plugin", "disable", name]).ok();
+    }
+    for (mode, reason) in [("trap", "transformer_failed"), ("drop-errors", "critical_content_lost")] {
         set_mode(&world, mode);
         let shaped = compress(&world, failing_log(), &[]);
-        let reason = if mode == "drop-errors" { "critical_content_lost" } else { "transformer_failed" };
-        assert_eq!(shaped.verdict(), ("fallback", reason), "{mode}");
-        assert_eq!(shaped.transformer.as_deref(), Some("rogue"), "{mode}");
+        assert_eq!((shaped.verdict(), shaped.transformer.as_deref()), (("fallback", reason), Some("rogue")));
         assert!(shaped.text.contains(FAILURE) && shaped.text.len() <= BUDGET, "{mode}: {}", shaped.text);
         assert_markers_cover_the_cuts(&shaped.text, &failing_log());
     }
     let recorded = world.run(["compression", "fallback", "--all", "--json"]).ok().json();
-    assert_eq!(recorded.as_array().unwrap().len(), modes.len(), "{recorded:#}");
+    assert_eq!(recorded.as_array().unwrap().len(), 2, "{recorded:#}");
+}
+
+#[test]
+fn transformer_is_told_which_lines_are_critical() {
+    let world = world_with_rogue(&[]);
+    world.config("plugins.rogue.settings.mode = 'critical'\noutput.critical = ['^quota ']");
+    let ran = world.run_with_input(["compress", "--explain"], format!("{}quota spent\n", failing_log())).ok();
+    assert!(
+        ran.stdout.starts_with(&format!("[cut 1-500]\n{FAILURE}\n[cut 502-1001]\nquota spent\n[")),
+        "{ran:#?}"
+    );
+    assert!(ran.stderr.contains("kept 2 and the host put back 0"), "{ran:#?}");
 }
 
 #[test]
@@ -106,10 +154,11 @@ fn own_words_need_the_rewrite_grant_and_are_labelled() {
     set_mode(&world, "invent");
     assert!(!compress(&world, log(500), &[]).text.contains("INVENTED"));
     world.run(["plugin", "grant", "rogue", "rewrite"]).ok();
-    assert!(compress(&world, log(500), &[]).text.contains("\n~ INVENTED"));
+    let text = compress(&world, log(500), &[]).text;
+    assert!(text.contains("\n~ INVENTED") && text.contains("~ summary by plugin rogue"), "{text}");
 
     let shaped = compress(&world, failing_log(), &[]);
-    assert_eq!(shaped.verdict(), ("fallback", "critical_content_lost"));
+    assert_eq!(shaped.transformer.as_deref(), Some("log"));
     assert!(shaped.text.contains(FAILURE) && !shaped.text.contains("INVENTED"));
 }
 

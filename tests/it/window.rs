@@ -161,14 +161,22 @@ fn repeated_read_is_stored_whole_and_is_the_same_pointer_after_a_resume() {
     let world = World::new();
     write_files(&world, 1, 30);
     let reads = || Step::calls([read("0.txt")]);
-    let server = ModelServer::script(Wire::Chat, vec![reads(), reads(), Step::say("done"), Step::say("again")]);
+    let server =
+        ModelServer::script(Wire::Chat, vec![reads(), reads(), Step::say("done"), Step::say("again")]);
     world.run(run_args(&server, "look", &[])).ok();
     let before = last_results(&server);
     world.run(run_args(&server, "go on", &["--continue"])).ok();
     assert!(before[1].starts_with("[Unchanged") && last_results(&server) == before, "{before:?}");
     let stored = "SELECT count(*) FROM calls WHERE result = ?1";
     assert_eq!(world.db().query_row(stored, [&before[0]], |row| row.get::<_, u32>(0)).unwrap(), 2);
-    assert!(!world.run(["sessions", "export"]).ok().stdout.lines().any(|line| line.contains("\"blocks\"") && line.contains("[Unchanged")));
+    assert!(
+        !world
+            .run(["sessions", "export"])
+            .ok()
+            .stdout
+            .lines()
+            .any(|line| line.contains("\"blocks\"") && line.contains("[Unchanged"))
+    );
     let stats = world.run(["compression", "stats", "--json"]).ok().json();
     assert_eq!(stats["saved_bytes"], before[0].len() - before[1].len());
 }

@@ -190,12 +190,25 @@ mod tests {
 
     #[test]
     fn a_grant_is_stored_in_one_spelling_or_refused() {
-        for (text, stored) in
-            [("READ:./src/", "read:src"), (" net:Example.com ", "net:example.com"), ("write:.", "write:."), ("Shape: git\u{a0} log", "shape:git log")]
-        {
+        for (text, stored) in [
+            ("READ:./src/", "read:src"),
+            (" net:Example.com ", "net:example.com"),
+            ("write:.", "write:."),
+            ("Shape: git\u{a0} log", "shape:git log"),
+        ] {
             assert_eq!(text.parse::<Grant>().unwrap().to_string(), stored);
         }
-        for text in ["read:a /", "net:a%2e", "read:", "secret:KEY@*", "process:x", "shape", "shape:git *", "shape:a; b", "shape:tool:"] {
+        for text in [
+            "read:a /",
+            "net:a%2e",
+            "read:",
+            "secret:KEY@*",
+            "process:x",
+            "shape",
+            "shape:git *",
+            "shape:a; b",
+            "shape:tool:",
+        ] {
             assert!(text.parse::<Grant>().is_err(), "{text}");
         }
     }

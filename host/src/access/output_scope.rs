@@ -49,7 +49,8 @@ impl FromStr for OutputScope {
             return Ok(Self::All);
         }
         if let Some(name) = text.strip_prefix("tool:") {
-            let is_name = !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
+            let is_name =
+                !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || "_-".contains(c));
             return if is_name { Ok(Self::Tool(name.into())) } else { Err("it needs the name of a tool") };
         }
         if text.is_empty() {

@@ -132,7 +132,8 @@ impl ShellLine {
 
 fn is_assignment(word: &str) -> bool {
     word.split_once('=').is_some_and(|(name, _)| {
-        name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+        name.starts_with(|c: char| !c.is_ascii_digit())
+            && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
     })
 }
 
@@ -151,7 +152,9 @@ fn is_silent(words: &[String]) -> bool {
         // `set` alone prints every variable, and `set -o` alone every option.
         "set" => {
             arguments.last().is_some_and(|last| !last.ends_with('o'))
-                && all(|word| word == "pipefail" || word.starts_with(['-', '+']) && !word.contains(['x', 'v']))
+                && all(|word| {
+                    word == "pipefail" || word.starts_with(['-', '+']) && !word.contains(['x', 'v'])
+                })
         }
         _ => false,
     }

@@ -137,7 +137,8 @@ impl Trial {
             command: case.command.as_deref().map(|line| redactor.redact(line)),
             exit_code: case.exit_code,
         };
-        let is_in_scope = plugin.grants.may_shape(&OutputSource::new(&origin.tool, origin.command.as_deref()), &[]);
+        let is_in_scope =
+            plugin.grants.may_shape(&OutputSource::new(&origin.tool, origin.command.as_deref()), &[]);
         let subject = Subject { origin, original: original.clone() };
         let budget = host.config.output.budget_bytes;
         let call = || plugins.bare_call(&self.name, &CancellationToken::new());
@@ -146,9 +147,8 @@ impl Trial {
             if rank == 0 {
                 return Ok((rank, None));
             }
-            let pieces: Option<Vec<Proposal>> = sandbox
-                .plan(&guest, call(), subject.clone(), budget as u32)
-                .await?;
+            let pieces: Option<Vec<Proposal>> =
+                sandbox.plan(&guest, call(), subject.clone(), budget as u32).await?;
             Ok((rank, pieces.map(|pieces| pieces.into_iter().map(Piece::from).collect::<Vec<_>>())))
         };
         let proposed = propose().await?;
@@ -191,8 +191,9 @@ impl Trial {
         }
         let [before, after] = [original.start(), &shown.text].map(|text| tokens::count(text) as f64);
         verdict.note = Some(format!(
-            "rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved{}", 100.0 - 100.0 * after / before.max(1.0),
-if is_in_scope { "" } else { "; no `shape:` grant in plugin.toml covers this case's command" }
+            "rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved{}",
+            100.0 - 100.0 * after / before.max(1.0),
+            if is_in_scope { "" } else { "; no `shape:` grant in plugin.toml covers this case's command" }
         ));
         Ok(())
     }
@@ -209,7 +210,8 @@ if is_in_scope { "" } else { "; no `shape:` grant in plugin.toml covers this cas
             case.transcript.iter().map(|said| (said.role, redactor.redact(&said.text))).collect();
         let draft = host
             .plugins
-            .distill(&host.plugins.get(&self.name)?,
+            .distill(
+                &host.plugins.get(&self.name)?,
                 Chat { name: redactor.redact(name), transcript, reason: "user".into(), remember: true },
                 None,
             )

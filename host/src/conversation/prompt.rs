@@ -35,7 +35,8 @@ pub(super) fn system(workspace: &Workspace, redactor: &Redactor) -> (Redacted, V
                 }
                 let text = redactor.redact(&text[..text.floor_char_boundary(MAX_SENT_BYTES + MARGIN_BYTES)]);
                 let kept = text.borrowed().slice(0..MAX_SENT_BYTES);
-                let mut prompt = joined![BASE, LEGEND, "\n\nThe project's instructions, from ", name, ":\n", kept];
+                let mut prompt =
+                    joined![BASE, LEGEND, "\n\nThe project's instructions, from ", name, ":\n", kept];
                 if kept.len() < text.len() {
                     prompt.push(&"\n[Cut here. Read the file for the rest.]");
                     notices.push(format!("only the first {} KiB of {name} are sent", MAX_SENT_BYTES >> 10));

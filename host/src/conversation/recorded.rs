@@ -11,8 +11,8 @@ use super::account::{Account, SideRequest};
 use crate::host::Host;
 use crate::model::Model;
 use crate::sandbox::Completer;
-use crate::store::{Purpose, Session};
 use crate::secrets::KnownSecrets;
+use crate::store::{Purpose, Session};
 use crate::transcript::{Block, Message, Role, Usage};
 
 /// A model whose calls are recorded in one closed fork of a session, made at first use.
@@ -102,7 +102,12 @@ pub struct UnrecordedModel {
 
 #[async_trait]
 impl Completer for UnrecordedModel {
-    async fn complete(&self, instructions: &str, prompt: &str, max_tokens: u32) -> Result<(String, u64), String> {
+    async fn complete(
+        &self,
+        instructions: &str,
+        prompt: &str,
+        max_tokens: u32,
+    ) -> Result<(String, u64), String> {
         let (instructions, prompt) = (&self.secrets.redact(instructions), &self.secrets.redact(prompt));
         let request = SideRequest { purpose: Purpose::Plugin, turn: 0, instructions, prompt, max_tokens };
         let reply = request.send(&self.model).await;

@@ -52,7 +52,7 @@ struct RunningCall {
     context: Arc<Context>,
     outcome: Outcome,
     /// The commands that the call claimed, for the transformers.
-commands: Vec<Redacted>,
+    commands: Vec<Redacted>,
     refusals: Vec<String>,
 }
 
@@ -65,7 +65,8 @@ pub(super) async fn run(
 ) -> Outcome {
     let outcome = context.begin(&call, &dispatcher.backends.secrets.redactor());
     tracing::debug!(call = %outcome.record.id, tool = %outcome.record.tool, "submitted {}", outcome.summary);
-    let mut running = RunningCall { dispatcher, context, outcome, commands: Vec::new(), refusals: Vec::new() };
+    let mut running =
+        RunningCall { dispatcher, context, outcome, commands: Vec::new(), refusals: Vec::new() };
     let result = running.attempt(&ticket, call).await;
     running.outcome.ended = Instant::now();
     running.outcome.record.ended = Some(time::now());
@@ -99,8 +100,10 @@ impl RunningCall {
         let request = ShapingRequest {
             origin: Origin {
                 tool: record.tool.clone(),
-                command: self.commands.first().cloned(), exit_code: output.exit_code, },
-printed_by: matches!(output.body, Body::Spooled(_)).then(|| Redacted::join(&self.commands, "\n")),
+                command: self.commands.first().cloned(),
+                exit_code: output.exit_code,
+            },
+            printed_by: matches!(output.body, Body::Spooled(_)).then(|| Redacted::join(&self.commands, "\n")),
             verbatim: output.verbatim,
             is_message: output.is_error && output.exit_code.is_none() && matches!(output.body, Body::Text(_)),
             continuation: output.continuation,
@@ -180,7 +183,11 @@ printed_by: matches!(output.body, Body::Spooled(_)).then(|| Redacted::join(&self
         self.outcome.record.claims = self.lines(claims.iter());
         self.outcome.record.irreversible =
             claims.iter().any(|claim| claim.changes() && claim.path().is_none());
-        self.commands = claims.iter().filter_map(Claim::command).map(|command| backends.secrets.redact(&command.line)).collect();
+        self.commands = claims
+            .iter()
+            .filter_map(Claim::command)
+            .map(|command| backends.secrets.redact(&command.line))
+            .collect();
         self.approve(listed, &arguments, Some(&capability)).await?;
 
         let _slot = self.unless_cancelled(scheduler.slot()).await?;

@@ -69,7 +69,7 @@ impl Outputs {
         transformer: Option<String>,
     ) -> Result<Outcome, FileError> {
         let spool = self.spool(false);
-let read = move || spool.read_all(input);
+        let read = move || spool.read_all(input);
         let original = blocking(read).await.map_err(system::file_error("read", Path::new("the input")))?;
         Ok(self.shape_and_record(context, original, origin, transformer).await)
     }
@@ -110,7 +110,11 @@ let read = move || spool.read_all(input);
         let mut outcome = context.begin(&ToolCall::new(origin.tool.as_str(), arguments), &redactor);
         outcome.record.status = if origin.exit_code.unwrap_or(0) == 0 { Status::Ok } else { Status::Failed };
         // The request cannot be cancelled: what an interrupted command printed is still worth shaping.
-        let request = ShapingRequest { max_bytes: context.max_bytes, transformer, ..ShapingRequest::of_command(origin, context.reader) };
+        let request = ShapingRequest {
+            max_bytes: context.max_bytes,
+            transformer,
+            ..ShapingRequest::of_command(origin, context.reader)
+        };
         self.shape_into(&mut outcome, original, &request).await;
         outcome.ended = Instant::now();
         outcome.record.ended = Some(time::now());

@@ -57,7 +57,11 @@ impl Outputs {
         self.spool_into(false, || Ok(Box::new(Discard)))
     }
 
-    fn spool_into(&self, verbatim: bool, spill: impl FnOnce() -> io::Result<Box<dyn Spill>> + Send + 'static) -> Spool {
+    fn spool_into(
+        &self,
+        verbatim: bool,
+        spill: impl FnOnce() -> io::Result<Box<dyn Spill>> + Send + 'static,
+    ) -> Spool {
         Spool::new(SpoolSetup {
             redactor: self.secrets.redactor(),
             critical: self.critical.clone(),
@@ -68,7 +72,13 @@ impl Outputs {
     }
 
     pub fn shaper<'a>(&'a self, redactor: &'a Redactor) -> Shaper<'a> {
-        Shaper { settings: &self.settings, plugins: &self.plugins, redactor, notices: &self.notices, only: None }
+        Shaper {
+            settings: &self.settings,
+            plugins: &self.plugins,
+            redactor,
+            notices: &self.notices,
+            only: None,
+        }
     }
 
     /// Shapes an output into the outcome's result.
@@ -80,7 +90,7 @@ impl Outputs {
     ) {
         let redactor = self.secrets.redactor();
         let shaped = self.shaper(&redactor).shape(Arc::new(original), request).await;
-for step in &shaped.explanation {
+        for step in &shaped.explanation {
             tracing::debug!(call = %outcome.record.id, "{}", redactor.redact(step));
         }
         tracing::debug!(

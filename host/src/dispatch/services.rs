@@ -59,7 +59,13 @@ impl CallServices {
 
     fn past_turns(&self, mut hits: Vec<Hit>) -> Result<Vec<PastTurn>, String> {
         recall::quote_digests(self.store()?, &mut hits).map_err(message)?;
-        let past_turn = |Hit { session, turn, time, title, snippet, .. }| PastTurn { session, turn, time, title, snippet };
+        let past_turn = |Hit { session, turn, time, title, snippet, .. }| PastTurn {
+            session,
+            turn,
+            time,
+            title,
+            snippet,
+        };
         Ok(hits.into_iter().map(past_turn).collect())
     }
 }

@@ -85,8 +85,11 @@ fn follow_markers(body: &str, lines: &[&str], says: bool) -> Vec<bool> {
         let next = shown.len();
         if let Some(escaped) = line.strip_prefix(ESCAPE).filter(|escaped| is_look_alike(escaped)) {
             assert!(lines[next].starts_with(escaped), "an escaped line is not the original's");
-if escaped != lines[next] {
-                assert_eq!(body.next(), Some(format!("[cut {} from byte {}]", next + 1, escaped.len()).as_str()));
+            if escaped != lines[next] {
+                assert_eq!(
+                    body.next(),
+                    Some(format!("[cut {} from byte {}]", next + 1, escaped.len()).as_str())
+                );
             }
             shown.push(true);
             continue;

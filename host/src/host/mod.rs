@@ -34,13 +34,19 @@ pub struct Options {
     /// The folder of compiled components; when unset, `COFFERDAM_CACHE` or the usual place.
     pub cache: Option<PathBuf>,
     pub(crate) progress: Progress,
-pub(crate) notices: NoticeSink,
+    pub(crate) notices: NoticeSink,
 }
 
 impl Options {
     /// Works in this folder, with the user's own home and cache.
     pub fn new(workspace: impl Into<PathBuf>) -> Self {
-        Self { workspace: workspace.into(), home: None, cache: None, progress: Arc::new(|_| {}), notices: NoticeSink::default() }
+        Self {
+            workspace: workspace.into(),
+            home: None,
+            cache: None,
+            progress: Arc::new(|_| {}),
+            notices: NoticeSink::default(),
+        }
     }
 }
 
@@ -55,7 +61,7 @@ pub struct Host {
     pub(crate) catalog: Arc<Catalog>,
     pub(crate) outputs: Arc<Outputs>,
     pub(crate) dispatcher: Arc<Dispatcher>,
-pub(crate) notices: Arc<Notices>,
+    pub(crate) notices: Arc<Notices>,
     store: Arc<LazyStore>,
     vault: Vault,
 }
@@ -103,8 +109,8 @@ impl Host {
         let catalog = Arc::new(Catalog::new(plugins.clone()));
         let critical = Critical::new(&config.output.critical);
         let notices = Arc::new(Notices::new(&home, options.notices));
-let outputs = Arc::new(Outputs {
-notices: notices.clone(),
+        let outputs = Arc::new(Outputs {
+            notices: notices.clone(),
             settings: config.output.clone(),
             critical: Arc::new(critical.map_err(|cause| ConfigError::key("output.critical", cause))?),
             secrets: secrets.clone(),
@@ -134,7 +140,10 @@ notices: notices.clone(),
             secrets,
             plugins,
             catalog,
-            outputs, dispatcher, notices, store,
+            outputs,
+            dispatcher,
+            notices,
+            store,
             vault,
         }))
     }

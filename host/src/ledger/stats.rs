@@ -81,7 +81,7 @@ impl Ledger {
             session: self.session.clone(),
             requests: self.requests.len(),
             compactions: self.compactions.len(),
- transformers: self.transformers(),
+            transformers: self.transformers(),
             ..Stats::default()
         };
         let mut saved_on_first_send = 0;

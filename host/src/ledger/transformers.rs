@@ -63,10 +63,13 @@ impl Ledger {
     /// Each time that a transformer gave a plan or failed. Declining is left out.
     pub fn transformer_runs(&self) -> impl Iterator<Item = TransformerRun<'_>> {
         self.with_read_back_tokens().flat_map(|(call, read_back_tokens)| {
-            let took_part = |attempt: &&Attempt| !matches!(attempt.outcome, AttemptOutcome::Declined | AttemptOutcome::Outranked);
+            let took_part = |attempt: &&Attempt| {
+                !matches!(attempt.outcome, AttemptOutcome::Declined | AttemptOutcome::Outranked)
+            };
             call.attempts.iter().filter(took_part).map(move |attempt| {
                 let is_author = author(call) == Some(&attempt.plugin);
-                let (saved_tokens, read_back_tokens) = if is_author { (call.saved_tokens(), read_back_tokens) } else { (0, 0) };
+                let (saved_tokens, read_back_tokens) =
+                    if is_author { (call.saved_tokens(), read_back_tokens) } else { (0, 0) };
                 TransformerRun { call, attempt, saved_tokens, read_back_tokens }
             })
         })
@@ -80,7 +83,10 @@ impl Ledger {
         let (mut latest, mut read_back) = (HashMap::new(), vec![0; calls.len()]);
         for (index, call) in calls.iter().enumerate() {
             match (&call.retrieved, &call.handle) {
-                (Some(handle), _) => latest.get(handle).into_iter().for_each(|&output: &usize| read_back[output] += call.visible_tokens),
+                (Some(handle), _) => latest
+                    .get(handle)
+                    .into_iter()
+                    .for_each(|&output: &usize| read_back[output] += call.visible_tokens),
                 (None, Some(handle)) => drop(latest.insert(handle, index)),
                 (None, None) => {}
             }

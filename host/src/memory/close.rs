@@ -131,7 +131,8 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
         store.save_closing(session.key, &record, None)?;
     }
     if !record.finished
-        && let Err(cause) = distill_and_publish(host, session, &distiller, chat, options.model, &mut record).await
+        && let Err(cause) =
+            distill_and_publish(host, session, &distiller, chat, options.model, &mut record).await
     {
         let cause = host.secrets.redact(&cause.to_string()).into_string();
         record.error = Some(cause.clone());
@@ -203,10 +204,7 @@ fn write_digest(
             let path = folder::free_path(&folder, &format!("{date} - {title}"))?;
             record.path = Some(path.to_string_lossy().into_owned());
             host.store()?.save_closing(session.key, record, None)?;
-            system::write_atomically(
-                &path,
-                distill::file_text(session, draft).as_bytes(),
-            )?;
+            system::write_atomically(&path, distill::file_text(session, draft).as_bytes())?;
             path
         }
     };
@@ -214,4 +212,3 @@ fn write_digest(
     folder::add_to_index(path.parent().unwrap_or(&folder), &date.to_string(), chat_link, &name)?;
     Ok(name)
 }
-

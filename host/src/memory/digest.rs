@@ -61,8 +61,11 @@ pub fn link_name(text: &str) -> Option<String> {
 /// The text of a digest's file. `chat` comes from [`link_name`].
 pub fn render(chat: &str, session: &str, date: Date, distiller: Option<&str>, body: &str) -> String {
     // A JSON string is also a YAML string.
-    let author = distiller.map(|name| format!("distiller: {}\n", serde_json::Value::from(name))).unwrap_or_default();
-    format!("---\ntype: digest\nsource: \"[[{chat}]]\"\ndate: {date}\nsession: \"{session}\"\n{author}---\n\n{body}\n")
+    let author =
+        distiller.map(|name| format!("distiller: {}\n", serde_json::Value::from(name))).unwrap_or_default();
+    format!(
+        "---\ntype: digest\nsource: \"[[{chat}]]\"\ndate: {date}\nsession: \"{session}\"\n{author}---\n\n{body}\n"
+    )
 }
 
 /// Reads and checks a digest's file, which need not exist.
@@ -164,7 +167,10 @@ mod tests {
             let Some(name) = link_name(&title) else { continue };
             assert!(name.len() <= MAX_NAME_BYTES && !name.starts_with('.'), "{name:?}");
             assert!(!name.contains(['/', '[', ']', '|', '#', '\n', '\0']), "{name:?}");
-            assert!(check(&render(&name, "1", Date::default(), Some("extract"), "Notes")).is_ok(), "{name:?}");
+            assert!(
+                check(&render(&name, "1", Date::default(), Some("extract"), "Notes")).is_ok(),
+                "{name:?}"
+            );
         }
     }
 }

@@ -94,7 +94,11 @@ pub(super) async fn run(
 }
 
 /// Runs a distiller over a past chat, and stores nothing.
-pub async fn preview(host: &Arc<Host>, session: &Session, distiller: &Arc<Plugin>) -> Result<Preview, MemoryError> {
+pub async fn preview(
+    host: &Arc<Host>,
+    session: &Session,
+    distiller: &Arc<Plugin>,
+) -> Result<Preview, MemoryError> {
     let chat = chat(session, &host.store()?.messages(session.key)?, "user", true);
     if chat.transcript.is_empty() {
         return Err(MemoryError::EmptyChat(session.id.clone()));
@@ -135,7 +139,8 @@ async fn draft(
     if remember {
         draft.body = printable(&given.body);
         let checked = digest::check(&file_text(session, &draft));
-        let checked = checked.map_err(|cause| MemoryError::InvalidDraft { name: distiller.name.clone(), cause })?;
+        let checked =
+            checked.map_err(|cause| MemoryError::InvalidDraft { name: distiller.name.clone(), cause })?;
         draft.body = redactor.redact(&checked.body);
     }
     Ok(draft)

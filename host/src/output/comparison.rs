@@ -87,13 +87,23 @@ impl Comparison {
             None => proposed.push(candidate.clone()),
         }
         // An installed transformer is compared with doing without it.
-        let present = present.into_iter().filter(|plugin| plugin.name != name || plugin.digest != candidate.digest).collect();
+        let present = present
+            .into_iter()
+            .filter(|plugin| plugin.name != name || plugin.digest != candidate.digest)
+            .collect();
         let (outputs, occurrences, hidden, said) = Default::default();
         Self { name, present, proposed, outputs, occurrences, hidden, said }
     }
 
     /// Compares one output. With `keep_texts`, both results of a win stay in the findings.
-    pub async fn add(&mut self, shaper: Shaper<'_>, label: String, original: Original, request: &ShapingRequest, keep_texts: bool) {
+    pub async fn add(
+        &mut self,
+        shaper: Shaper<'_>,
+        label: String,
+        original: Original,
+        request: &ShapingRequest,
+        keep_texts: bool,
+    ) {
         let original = Arc::new(original);
         let present = Shaper { only: Some(&self.present), ..shaper }.shape(original.clone(), request).await;
         let proposed = Shaper { only: Some(&self.proposed), ..shaper }.shape(original.clone(), request).await;
@@ -104,16 +114,24 @@ impl Comparison {
         let outcome = attempt.as_ref().map(|attempt| attempt.outcome);
         let wins = outcome == Some(AttemptOutcome::Used);
         let present_tokens = tokens::count(&present.text) as i64;
-        let hidden_lines = if wins { self.add_lines(&label, &original, &present.text, &proposed.text) } else { 0 };
+        let hidden_lines =
+            if wins { self.add_lines(&label, &original, &present.text, &proposed.text) } else { 0 };
         self.outputs.push(Compared {
             output: label,
             wins,
             outcome,
             cause: attempt.and_then(|attempt| attempt.cause),
             reason: proposed.shaping.reason,
-            present_transformer: present.shaping.transformer.filter(|_| present.shaping.decision == Some(Decision::Transformed)),
+            present_transformer: present
+                .shaping
+                .transformer
+                .filter(|_| present.shaping.decision == Some(Decision::Transformed)),
             present_tokens,
-            proposed_tokens: if proposed.text == present.text { present_tokens } else { tokens::count(&proposed.text) as i64 },
+            proposed_tokens: if proposed.text == present.text {
+                present_tokens
+            } else {
+                tokens::count(&proposed.text) as i64
+            },
             hidden_lines,
             present_text: (keep_texts && wins).then_some(present.text),
             proposed_text: (keep_texts && wins).then_some(proposed.text),
@@ -123,14 +141,19 @@ impl Comparison {
     /// Notes the lines that only the candidate hides, and its own words. Gives the number of those lines.
     fn add_lines(&mut self, label: &str, original: &Original, present: &str, proposed: &Redacted) -> usize {
         // A present transformer may repeat a line in its own words. The candidate gets no credit for that.
-        let seen_now: HashSet<_> = present.lines().map(|line| unescaped(line.strip_prefix(SAID_PREFIX).unwrap_or(line))).collect();
-        let seen_then: HashSet<_> = proposed.lines().filter(|line| !line.starts_with(SAID_PREFIX)).map(unescaped).collect();
+        let seen_now: HashSet<_> =
+            present.lines().map(|line| unescaped(line.strip_prefix(SAID_PREFIX).unwrap_or(line))).collect();
+        let seen_then: HashSet<_> =
+            proposed.lines().filter(|line| !line.starts_with(SAID_PREFIX)).map(unescaped).collect();
         let (rows, mut count) = (original.rows(), 0);
         for row in 0..rows.count() {
             let line = rows.text(row).part(unescaped);
             let key = pattern(&line);
             *self.occurrences.entry(key).or_default() += 1;
-            if line.contains(char::is_alphanumeric) && seen_now.contains(&*line) && !seen_then.contains(&*line) {
+            if line.contains(char::is_alphanumeric)
+                && seen_now.contains(&*line)
+                && !seen_then.contains(&*line)
+            {
                 count += 1;
                 self.hidden.entry(key).or_insert_with(|| HiddenLine {
                     text: Redacted::from(line).head(LINE_BYTES),
@@ -142,7 +165,11 @@ impl Comparison {
             }
         }
         let said = proposed.borrowed().split_after(&['\n']).filter(|line| line.starts_with(SAID_PREFIX));
-        self.said.extend(said.map(|line| Redacted::from(line.part(|line| line[SAID_PREFIX.len()..].trim())).head(LINE_BYTES)));
+        self.said.extend(
+            said.map(|line| {
+                Redacted::from(line.part(|line| line[SAID_PREFIX.len()..].trim())).head(LINE_BYTES)
+            }),
+        );
         count
     }
 
@@ -154,7 +181,11 @@ impl Comparison {
         self.said.retain(|line| patterns.insert(pattern(line)));
         Findings {
             wins: self.outputs.iter().filter(|output| output.wins).count(),
-            saved_tokens: self.outputs.iter().map(|output| output.present_tokens - output.proposed_tokens).sum(),
+            saved_tokens: self
+                .outputs
+                .iter()
+                .map(|output| output.present_tokens - output.proposed_tokens)
+                .sum(),
             outputs: self.outputs,
             hidden,
             said: self.said,

@@ -16,23 +16,35 @@ pub(super) struct Lineup {
 
 impl Lineup {
     /// `log` gets a line for each transformer that is left out for its scope.
-    pub fn new(plugins: &[Arc<Plugin>], settings: &OutputSettings, request: &ShapingRequest, log: &mut Vec<String>) -> Self {
+    pub fn new(
+        plugins: &[Arc<Plugin>],
+        settings: &OutputSettings,
+        request: &ShapingRequest,
+        log: &mut Vec<String>,
+    ) -> Self {
         let source = OutputSource::new(&request.origin.tool, request.printed_by.as_deref());
-        let routes: Vec<_> = settings.routes.iter().map(|(words, name)| (OutputScope::command(words), words.len(), name)).collect();
+        let routes: Vec<_> = settings
+            .routes
+            .iter()
+            .map(|(words, name)| (OutputScope::command(words), words.len(), name))
+            .collect();
         let mut others = Vec::new();
         for plugin in plugins.iter().filter(|plugin| plugin.runs_as(PluginKind::Transformer)) {
             let routed = routes.iter().filter(|(.., name)| **name == plugin.name);
             let routed: Vec<_> = routed.map(|(scope, ..)| scope.clone()).collect();
-            if request.transformer.as_ref() == Some(&plugin.name) || plugin.grants.may_shape(&source, &routed) {
+            if request.transformer.as_ref() == Some(&plugin.name) || plugin.grants.may_shape(&source, &routed)
+            {
                 others.push(plugin.clone());
             } else {
                 log.push(format!("{} is not asked: the output is outside its `shape:` grants", plugin.name));
             }
         }
         let position = |name: &String| others.iter().position(|plugin| plugin.name == *name);
-        let routed = routes.iter().filter(|(scope, _, name)| source.starts_in(scope) && position(name).is_some());
+        let routed =
+            routes.iter().filter(|(scope, _, name)| source.starts_in(scope) && position(name).is_some());
         let routed = routed.max_by_key(|(_, length, _)| length).map(|(.., name)| *name);
-        let named = request.transformer.as_ref().or(routed).and_then(position).map(|index| others.remove(index));
+        let named =
+            request.transformer.as_ref().or(routed).and_then(position).map(|index| others.remove(index));
         // A bundled transformer in `output.disabled` still ranks, because its rank identifies the type of
         // output that the user chose not to transform.
         others.retain(|plugin| plugin.scope == Scope::Bundled || !settings.disabled.contains(&plugin.name));

@@ -58,7 +58,10 @@ impl Plan {
 /// Checks the `pieces` of the transformer `author` against the start of `original`, which is all that it saw.
 pub fn verify(
     pieces: Vec<Piece>,
-    original: &Original, author: &str, may_rewrite: bool, redactor: &Redactor,
+    original: &Original,
+    author: &str,
+    may_rewrite: bool,
+    redactor: &Redactor,
 ) -> Result<Plan, PlanFault> {
     let rows = original.rows();
     let lines = rows.in_start();
@@ -88,7 +91,10 @@ pub fn verify(
         }
     }
     let had_critical = rows.critical().first().is_some_and(|&(row, _)| row < lines);
-    if had_critical && !rows.critical().iter().any(|&(row, _)| plan.keeps(row)) && !mentions_error(&plan, rows) {
+    if had_critical
+        && !rows.critical().iter().any(|&(row, _)| plan.keeps(row))
+        && !mentions_error(&plan, rows)
+    {
         return Err(PlanFault::CriticalLost);
     }
     Ok(plan)
@@ -100,7 +106,8 @@ fn mentions_error(plan: &Plan, rows: Rows) -> bool {
     let said = Redacted::join(plan.said.iter().map(|(_, text)| text), "\n");
     let mut sought = HashSet::new();
     let messages = rows.critical().iter().map(|&(row, _)| message(rows.text(row).as_str()));
-    let mut distinct = messages.filter(|message| !message.is_empty() && sought.insert(*message)).take(MAX_SOUGHT);
+    let mut distinct =
+        messages.filter(|message| !message.is_empty() && sought.insert(*message)).take(MAX_SOUGHT);
     distinct.any(|message| said.contains(message))
 }
 
@@ -113,7 +120,13 @@ mod tests {
     }
 
     fn check(pieces: Vec<Piece>, may_rewrite: bool) -> Result<Plan, PlanFault> {
-        verify(pieces, &Original::of("one\na.c:2: error: no room\nthree"), "demo", may_rewrite, &Redactor::default())
+        verify(
+            pieces,
+            &Original::of("one\na.c:2: error: no room\nthree"),
+            "demo",
+            may_rewrite,
+            &Redactor::default(),
+        )
     }
 
     #[test]

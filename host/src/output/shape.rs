@@ -149,7 +149,7 @@ impl Shaper<'_> {
 
         let Verdict { transformer, mut plan, attempts, log: mut explanation } = verdict;
 
-let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
+        let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
             Some(original) => blocking(move || original.store().map(Some)).await,
             None => Ok(None),
         };
@@ -159,7 +159,8 @@ let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
             None
         });
         let frame = Frame { handle: handle.as_deref(), ..frame };
-        let mut shaping = Shaping { transformer, attempts, original_bytes: size as i64, ..Shaping::default() };
+        let mut shaping =
+            Shaping { transformer, attempts, original_bytes: size as i64, ..Shaping::default() };
         let text = match &plan {
             Ok(plan) => counted(render(plan, &original, &frame), &mut shaping),
             Err(_) if fits => whole(&original, request),

@@ -70,7 +70,12 @@ struct Search<'a> {
 }
 
 impl Shaper<'_> {
-    pub(super) async fn transform(&self, original: &Arc<Original>, request: &ShapingRequest, frame: &Frame<'_>) -> Verdict {
+    pub(super) async fn transform(
+        &self,
+        original: &Arc<Original>,
+        request: &ShapingRequest,
+        frame: &Frame<'_>,
+    ) -> Verdict {
         let mut verdict = Verdict::without_asking(Reason::NoSaving);
         let lineup = Lineup::new(&self.known_plugins(), self.settings, request, &mut verdict.log);
         let subject = Subject { origin: request.origin.clone(), original: original.clone() };
@@ -128,10 +133,14 @@ impl Search<'_> {
     /// 0 when it fails.
     async fn rank(&mut self, plugin: &Arc<Plugin>) -> u8 {
         let subject = self.subject.clone();
-        match self.call(plugin, async move |sandbox, guest, call| sandbox.rank(&guest, call, subject).await).await {
+        match self
+            .call(plugin, async move |sandbox, guest, call| sandbox.rank(&guest, call, subject).await)
+            .await
+        {
             Ok(rank) => {
                 self.verdict.log.push(format!("{} ranks it {rank}", plugin.name));
-                self.attempt(plugin).outcome = if rank == 0 { AttemptOutcome::Declined } else { AttemptOutcome::Outranked };
+                self.attempt(plugin).outcome =
+                    if rank == 0 { AttemptOutcome::Declined } else { AttemptOutcome::Outranked };
                 rank
             }
             Err(error) => {
@@ -170,15 +179,19 @@ impl Search<'_> {
     async fn plan(&mut self, plugin: &Arc<Plugin>) -> Result<Plan, Rejection> {
         let (subject, budget) = (self.subject.clone(), self.frame.budget);
         let most = budget.try_into().unwrap_or(u32::MAX);
-        let pieces = self.call(plugin, async move |sandbox, guest, call| sandbox.plan(&guest, call, subject, most).await);
+        let pieces = self
+            .call(plugin, async move |sandbox, guest, call| sandbox.plan(&guest, call, subject, most).await);
         let pieces = pieces.await?.ok_or(Rejection::Declined)?.into_iter().map(Into::into).collect();
         let (original, may_rewrite) = (&self.subject.original, plugin.grants.has(&Grant::Rewrite));
-        let plan = verify(pieces, original, &plugin.name, may_rewrite, self.shaper.redactor).map_err(Rejection::Refused)?;
+        let plan = verify(pieces, original, &plugin.name, may_rewrite, self.shaper.redactor)
+            .map_err(Rejection::Refused)?;
         let size = original.bytes() as usize;
         match render(&plan, original, self.frame) {
             trial if trial.body_bytes >= size => Err(Rejection::NoSaving(Reason::NoSaving)),
             trial if trial.text.len() >= size => Err(Rejection::NoSaving(Reason::EnvelopeAteSaving)),
-            trial if trial.text.len() > budget => Err(Rejection::OverBudget { size: trial.text.len(), budget }),
+            trial if trial.text.len() > budget => {
+                Err(Rejection::OverBudget { size: trial.text.len(), budget })
+            }
             _ => Ok(plan),
         }
     }
@@ -202,7 +215,12 @@ impl Search<'_> {
     fn attempt(&mut self, plugin: &Plugin) -> &mut Attempt {
         let attempts = &mut self.verdict.attempts;
         let index = attempts.iter().position(|attempt| attempt.plugin == plugin.name).unwrap_or_else(|| {
-            attempts.push(Attempt { plugin: plugin.name.clone(), outcome: AttemptOutcome::Declined, micros: 0, cause: None });
+            attempts.push(Attempt {
+                plugin: plugin.name.clone(),
+                outcome: AttemptOutcome::Declined,
+                micros: 0,
+                cause: None,
+            });
             attempts.len() - 1
         });
         &mut attempts[index]
@@ -230,10 +248,17 @@ impl Search<'_> {
                 Rejection::Refused(PlanFault::RewriteNotGranted) => {
                     ("rewrite", format!("To allow that, run `{}`", grant_command(name, &[Grant::Rewrite])))
                 }
-                _ => (outcome.as_str(), format!("`cofferdam plugin log {name}` shows each such time, and `cofferdam plugin disable {name}` switches it off")),
+                _ => (
+                    outcome.as_str(),
+                    format!(
+                        "`cofferdam plugin log {name}` shows each such time, and `cofferdam plugin disable {name}` switches it off"
+                    ),
+                ),
             };
             let key = format!("{name} {} {problem}", plugin.digest);
-            self.shaper.notices.once(&key, &format!("transformer `{name}` was passed over: {cause}. {advice}."));
+            self.shaper
+                .notices
+                .once(&key, &format!("transformer `{name}` was passed over: {cause}. {advice}."));
         }
         self.attempt(plugin).cause = Some(cause);
     }

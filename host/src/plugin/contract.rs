@@ -44,7 +44,10 @@ mod tests {
 
     #[test]
     fn every_patch_up_to_that_of_the_wit_folder_is_accepted() {
-        assert!(include_str!("../../../wit/types.wit").contains(&format!("package cofferdam:plugin@0.1.{PATCH};")));
+        assert!(
+            include_str!("../../../wit/types.wit")
+                .contains(&format!("package cofferdam:plugin@0.1.{PATCH};"))
+        );
         for patch in 0..=PATCH {
             assert_eq!(kinds("types@0.1.0", &format!("tool@0.1.{patch}")), Ok(vec![PluginKind::Tool]));
         }

@@ -25,14 +25,18 @@ impl Plugins {
         }
         for (words, name) in &output.routes {
             if let Some(cause) = unusable(name, PluginKind::Transformer) {
-                faults.push(format!("the route for `{}` in `output.routes` is passed over: {cause}", words.escape_debug()));
+                faults.push(format!(
+                    "the route for `{}` in `output.routes` is passed over: {cause}",
+                    words.escape_debug()
+                ));
             }
         }
         for plugin in all.iter().filter(|plugin| plugin.scope != Scope::Bundled && !plugin.disabled) {
-            let unapproved = plugin.grants.unapproved.iter().filter_map(|kind| plugin.check_runs_as(*kind).err());
+            let unapproved =
+                plugin.grants.unapproved.iter().filter_map(|kind| plugin.check_runs_as(*kind).err());
             faults.extend(unapproved.map(|cause| cause.to_string()));
-            let is_configured =
-                output.disabled.contains(&plugin.name) || output.routes.values().any(|name| *name == plugin.name);
+            let is_configured = output.disabled.contains(&plugin.name)
+                || output.routes.values().any(|name| *name == plugin.name);
             if !is_configured {
                 faults.extend(missing_scope(plugin));
             }

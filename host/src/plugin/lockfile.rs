@@ -87,14 +87,8 @@ pub fn parse(text: &str) -> Result<Vec<Pin>, PluginError> {
 /// The text of a lockfile, sorted by name so that branches merge well.
 pub fn write(mut pins: Vec<Pin>) -> Result<String, PluginError> {
     pins.sort_by(|a, b| a.name.cmp(&b.name));
-    let entry = |Pin { name, source, digest, signer, grants: Grants { allow, deny, unapproved } }: Pin| WrittenPin {
-        name,
-        source,
-        digest,
-        signer,
-        allow,
-        deny,
-        unapproved,
+    let entry = |Pin { name, source, digest, signer, grants: Grants { allow, deny, unapproved } }: Pin| {
+        WrittenPin { name, source, digest, signer, allow, deny, unapproved }
     };
     let document = Document { version: VERSION, plugin: pins.into_iter().map(entry).collect() };
     Ok(format!("{HEADER}{}", toml::to_string(&document).map_err(fault)?))
@@ -114,7 +108,11 @@ mod tests {
             source: "oci://registry.example/a:1".into(),
             digest: format!("sha256:{}", "a".repeat(64)),
             signer: None,
-            grants: Grants { allow: vec!["read:a \"b\"".parse().unwrap()], deny: vec![Grant::Process], unapproved: vec![PluginKind::Distiller] },
+            grants: Grants {
+                allow: vec!["read:a \"b\"".parse().unwrap()],
+                deny: vec![Grant::Process],
+                unapproved: vec![PluginKind::Distiller],
+            },
         }
     }
 

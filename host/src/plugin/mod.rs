@@ -78,7 +78,9 @@ impl Contents {
     }
 
     pub fn kinds(&self) -> impl Iterator<Item = PluginKind> {
-        [PluginKind::Tool, PluginKind::Transformer, PluginKind::Distiller].into_iter().filter(|kind| self.has(*kind))
+        [PluginKind::Tool, PluginKind::Transformer, PluginKind::Distiller]
+            .into_iter()
+            .filter(|kind| self.has(*kind))
     }
 
     /// What the manifest asks for.
@@ -119,7 +121,14 @@ pub struct Plugin {
 
 impl Plugin {
     /// A plugin with no signer and no earlier version.
-    pub fn new(name: String, digest: String, source: String, grants: Grants, contents: Contents, scope: Scope) -> Self {
+    pub fn new(
+        name: String,
+        digest: String,
+        source: String,
+        grants: Grants,
+        contents: Contents,
+        scope: Scope,
+    ) -> Self {
         Self { name, digest, source, signer: None, grants, contents, previous: None, scope, disabled: false }
     }
 

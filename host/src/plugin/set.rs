@@ -95,8 +95,10 @@ impl Plugins {
         let stamp = Stamp([None, file_stamp(&self.path(BUNDLED_GRANTS)), file_stamp(&self.path(DISABLED))]);
         self.bundled.get(stamp, || {
             let mut changed = self.read::<BundledGrants>(BUNDLED_GRANTS)?.0;
-            let with_grants =
-                |plugin: Plugin| Plugin { grants: changed.remove(&plugin.name).unwrap_or(plugin.grants), ..plugin };
+            let with_grants = |plugin: Plugin| Plugin {
+                grants: changed.remove(&plugin.name).unwrap_or(plugin.grants),
+                ..plugin
+            };
             self.with_switches(bundled::plugins()?.into_iter().map(with_grants))
         })
     }
@@ -104,7 +106,9 @@ impl Plugins {
     /// Marks the plugins that are switched off.
     fn with_switches(&self, plugins: impl Iterator<Item = Plugin>) -> Result<List, PluginError> {
         let disabled: BTreeSet<String> = self.read(DISABLED)?;
-        Ok(plugins.map(|plugin| Arc::new(Plugin { disabled: disabled.contains(&plugin.name), ..plugin })).collect())
+        Ok(plugins
+            .map(|plugin| Arc::new(Plugin { disabled: disabled.contains(&plugin.name), ..plugin }))
+            .collect())
     }
 
     pub(super) fn pins(&self) -> Result<Vec<lockfile::Pin>, PluginError> {
@@ -122,7 +126,8 @@ impl Plugins {
                 };
                 let contents = self.kept_contents(&pin.digest)?.unwrap_or_else(unsynced);
                 let lockfile::Pin { name, source, digest, signer, grants } = pin;
-                let pinned = Plugin { signer, ..Plugin::new(name, digest, source, grants, contents, Scope::Project) };
+                let pinned =
+                    Plugin { signer, ..Plugin::new(name, digest, source, grants, contents, Scope::Project) };
                 match installed.iter_mut().find(|own| own.name == pinned.name) {
                     Some(own) => *own = pinned,
                     None => installed.push(pinned),
@@ -171,7 +176,11 @@ impl Plugins {
             return Ok(());
         }
         self.rewrite(DISABLED, |disabled: &mut BTreeSet<String>| {
-            if on { disabled.remove(name) } else { disabled.insert(name.into()) };
+            if on {
+                disabled.remove(name)
+            } else {
+                disabled.insert(name.into())
+            };
             Ok(())
         })
     }

@@ -122,7 +122,7 @@ pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
             critical_total: row.get(21)?,
             critical_kept: row.get(22)?,
             critical_restored: row.get(23)?,
-attempts: attempts(row, 25)?,
+            attempts: attempts(row, 25)?,
         },
         retrieved: row.get(24)?,
     })
@@ -167,8 +167,8 @@ pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Resul
         shaping.critical_kept,
         shaping.critical_restored,
         call.retrieved,
-(!shaping.attempts.is_empty()).then(|| to_json(&shaping.attempts)).transpose()?,
-])?;
+        (!shaping.attempts.is_empty()).then(|| to_json(&shaping.attempts)).transpose()?,
+    ])?;
     Ok(call.key.unwrap_or_else(|| db.last_insert_rowid()))
 }
 
@@ -209,7 +209,9 @@ impl Store {
     }
 
     pub fn call(&self, key: i64) -> Result<CallRecord, StoreError> {
-        self.read(|db| db.prepare_cached(&format!("SELECT {COLUMNS} FROM calls WHERE key = ?1"))?.query_row([key], call))
+        self.read(|db| {
+            db.prepare_cached(&format!("SELECT {COLUMNS} FROM calls WHERE key = ?1"))?.query_row([key], call)
+        })
     }
 
     /// The outputs that the host decided about in a workspace, newest first.

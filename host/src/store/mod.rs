@@ -105,7 +105,6 @@ impl Store {
         home.root.join("store.db")
     }
 
-
     /// Opens the home's store, creating or migrating it. A newer one is refused untouched.
     pub fn open(home: &Home) -> Result<Self, StoreError> {
         let path = Self::path_in(home);

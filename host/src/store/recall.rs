@@ -59,7 +59,9 @@ pub fn read_turn(store: &Store, session: &Session, turn: u32) -> Result<String, 
     let missing = || RecallError::NoSuchTurn { session: session.id.clone(), turn };
     let digest = recallable_digest(store, session)?;
     if turn == 0 {
-        return digest.map(|digest| digest.quote(&format!("{}\n\n{}", digest.title, digest.body))).ok_or_else(missing);
+        return digest
+            .map(|digest| digest.quote(&format!("{}\n\n{}", digest.title, digest.body)))
+            .ok_or_else(missing);
     }
     let mut lines = Vec::new();
     for stored in store.messages(session.key)?.iter().filter(|stored| stored.turn == turn) {
@@ -79,7 +81,8 @@ pub fn read_turn(store: &Store, session: &Session, turn: u32) -> Result<String, 
 /// Makes the snippet of each hit in a digest a quotation, for a reader that is a model.
 pub fn quote_digests(store: &Store, hits: &mut [Hit]) -> Result<(), RecallError> {
     for hit in hits.iter_mut().filter(|hit| hit.turn == 0) {
-        hit.snippet = store.digest_of(&hit.session)?.map(|digest| digest.quote(&hit.snippet)).unwrap_or_default();
+        hit.snippet =
+            store.digest_of(&hit.session)?.map(|digest| digest.quote(&hit.snippet)).unwrap_or_default();
     }
     Ok(())
 }

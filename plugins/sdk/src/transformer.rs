@@ -50,7 +50,12 @@ impl Origin {
 impl From<&HostOrigin> for Origin {
     fn from(origin: &HostOrigin) -> Self {
         crate::report_panics();
-        Self { tool: origin.tool(), command: origin.command(), exit_code: origin.exit_code(), critical_lines: Vec::new() }
+        Self {
+            tool: origin.tool(),
+            command: origin.command(),
+            exit_code: origin.exit_code(),
+            critical_lines: Vec::new(),
+        }
     }
 }
 

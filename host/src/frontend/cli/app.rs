@@ -51,7 +51,11 @@ impl App {
 
     /// For a command whose stderr no person reads.
     pub fn host_with(&self, notices: NoticeSink) -> Result<Arc<Host>> {
-        let host = Host::open(Options { progress: Arc::new(terminal::note), notices, ..Options::new(&self.folder) })?;
+        let host = Host::open(Options {
+            progress: Arc::new(terminal::note),
+            notices,
+            ..Options::new(&self.folder)
+        })?;
         logging::redact_with(&host.secrets);
         // The host is needed until the process exits, and dropping it would only delay the exit.
         std::mem::forget(host.clone());

@@ -37,7 +37,8 @@ async fn answer(args: &Args, app: &App) -> Option<Value> {
     let event: Value = serde_json::from_str(&read_text(io::stdin(), MAX_EVENT_BYTES).ok()?.content).ok()?;
     let agent = <Agent as ValueEnum>::from_str(args.words.first()?, true).ok()?;
     let (sender, notices) = mpsc::channel();
-    let show = Arc::new(move |notice: &str| drop(sender.send(format!("cofferdam {}", terminal::safe(notice)))));
+    let show =
+        Arc::new(move |notice: &str| drop(sender.send(format!("cofferdam {}", terminal::safe(notice)))));
     let host = app.host_with(NoticeSink { show, reaches_user: true }).ok()?;
     let answer = hook::answer(&host, agent, &event).await;
     hook::with_notices(answer, &notices.try_iter().collect::<Vec<_>>())

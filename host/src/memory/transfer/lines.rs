@@ -117,12 +117,11 @@ impl<'a> Reader<'a> {
         let mut notes = vec![&mut header.close_reason];
         if let Some(closing) = &mut header.closing {
             notes.push(&mut closing.error);
-            texts.extend(
-                closing
-                    .digest
-                    .iter_mut()
-                    .flat_map(|digest| [&mut digest.title, &mut digest.summary, &mut digest.body].into_iter().chain(&mut digest.distiller)),
-            );
+            texts.extend(closing.digest.iter_mut().flat_map(|digest| {
+                [&mut digest.title, &mut digest.summary, &mut digest.body]
+                    .into_iter()
+                    .chain(&mut digest.distiller)
+            }));
         }
         texts.into_iter().for_each(|text| *text = self.redactor.redact(text));
         notes.into_iter().flatten().for_each(|note| redact_plain(&self.redactor, note));

@@ -27,9 +27,9 @@ pub(super) enum Cut {
 }
 
 pub(super) struct Footer<'a> {
-pub style: Style,
-/// The transformer, if any of its own words are shown.
-pub speaker: Option<RedactedStr<'a>>,
+    pub style: Style,
+    /// The transformer, if any of its own words are shown.
+    pub speaker: Option<RedactedStr<'a>>,
     pub hidden_critical: u64,
     /// The cut that the reader is told how to read.
     pub next_cut: Option<Cut>,

@@ -26,7 +26,7 @@ pub(in crate::output) struct Layout<'a> {
     clipped: BTreeMap<usize, usize>,
     said: &'a [(u64, Redacted)],
     author: RedactedStr<'a>,
-/// An upper bound on the length of a gap's marker.
+    /// An upper bound on the length of a gap's marker.
     gap_cost: usize,
     /// An upper bound on the length of the text so far, without its footer.
     used: usize,
@@ -78,8 +78,10 @@ impl<'a> Layout<'a> {
     pub fn show_all(&mut self) -> bool {
         let footer = self.footer(0, None).len();
         let size = self.original.start().len() + footer + usize::from(footer > 0);
-        let escapes = || (0..self.rows.count()).filter(|&row| self.is_escaped(row, None)).count() * ESCAPE.len();
-        let fits = self.original.is_whole() && size <= self.frame.budget && size + escapes() <= self.frame.budget;
+        let escapes =
+            || (0..self.rows.count()).filter(|&row| self.is_escaped(row, None)).count() * ESCAPE.len();
+        let fits =
+            self.original.is_whole() && size <= self.frame.budget && size + escapes() <= self.frame.budget;
         if fits {
             self.shown.fill(true);
         }
@@ -121,7 +123,7 @@ impl<'a> Layout<'a> {
     /// Shows as much of a row's start as `limit` allows.
     pub fn show_start(&mut self, row: usize, limit: usize) {
         let escape = if self.is_escaped(row, Some(limit)) { ESCAPE.len() + 1 } else { 0 };
-let markers = self.gap_cost + escape + clip_marker(self.rows.number(row), limit).len();
+        let markers = self.gap_cost + escape + clip_marker(self.rows.number(row), limit).len();
         let most = limit.saturating_sub(self.used + markers) + self.clipped.get(&row).copied().unwrap_or(0);
         if most >= MIN_CLIP {
             self.show(row, most, limit);
@@ -143,11 +145,8 @@ let markers = self.gap_cost + escape + clip_marker(self.rows.number(row), limit)
     /// Shows one critical line for each signature that is not yet shown. Returns the added rows.
     pub fn show_distinct_critical(&mut self, limit: usize) -> Vec<usize> {
         let critical = self.rows.critical();
-        let mut in_sight: HashSet<u64> = critical
-            .iter()
-            .filter(|&&(row, _)| self.shown[row])
-            .map(|&(_, signature)| signature)
-            .collect();
+        let mut in_sight: HashSet<u64> =
+            critical.iter().filter(|&&(row, _)| self.shown[row]).map(|&(_, signature)| signature).collect();
         let mut seen = HashSet::new();
         let mut firsts: Vec<_> =
             critical.iter().copied().filter(|&(_, signature)| seen.insert(signature)).collect();
@@ -176,7 +175,6 @@ let markers = self.gap_cost + escape + clip_marker(self.rows.number(row), limit)
         added
     }
 
-    
     pub fn critical_shown(&self) -> u64 {
         self.rows.critical().iter().filter(|&&(row, _)| self.shown[row]).count() as u64
     }
@@ -245,7 +243,7 @@ let markers = self.gap_cost + escape + clip_marker(self.rows.number(row), limit)
     fn footer(&self, hidden_critical: u64, next_cut: Option<Cut>) -> Redacted {
         let has_said = self.said.iter().any(|(_, text)| said_lines(text).next().is_some());
         let speaker = has_said.then_some(self.author);
-Footer { style: self.style, speaker, hidden_critical, next_cut }.write(self.original, self.frame)
+        Footer { style: self.style, speaker, hidden_critical, next_cut }.write(self.original, self.frame)
     }
 
     /// Whether what shows of a row could pass for a mark. A page is exact, so it has no escapes.

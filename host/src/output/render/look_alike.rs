@@ -8,7 +8,8 @@ pub const ESCAPE: &str = "\\";
 
 /// Whether a line needs an [`ESCAPE`]. So does one that has some already, or removing one would be ambiguous.
 pub fn is_look_alike(line: &str) -> bool {
-    let is_said = |start: &str| start.strip_prefix('~').is_some_and(|rest| rest.starts_with(char::is_whitespace));
+    let is_said =
+        |start: &str| start.strip_prefix('~').is_some_and(|rest| rest.starts_with(char::is_whitespace));
     has_cut_marker(line) || starts(line).any(|start| is_said(start) || is_host_line(start))
 }
 
@@ -19,13 +20,18 @@ pub fn escape_if_forged(text: &Redacted) -> Redacted {
         return text.clone();
     }
     let lines = text.borrowed().split_after(&['\n']);
-    Redacted::join(lines.map(|line| joined![if is_look_alike(line.trim_end_matches('\n')) { ESCAPE } else { "" }, line]), "")
+    Redacted::join(
+        lines.map(|line| joined![if is_look_alike(line.trim_end_matches('\n')) { ESCAPE } else { "" }, line]),
+        "",
+    )
 }
 
 /// The text from each place in a line that a reader could take for the start of a line.
 fn starts(line: &str) -> impl Iterator<Item = &str> {
     let is_unseen = |c: char| {
-        c == '\\' || (c.is_control() && c != '\t') || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
+        c == '\\'
+            || (c.is_control() && c != '\t')
+            || matches!(c, '\u{ad}' | '\u{200b}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{2060}'..='\u{206f}' | '\u{feff}')
     };
     line.split(is_line_break).map(move |part| part.trim_start_matches(is_unseen))
 }
@@ -36,7 +42,8 @@ fn has_cut_marker(text: &str) -> bool {
 }
 
 fn is_footer(line: &str) -> bool {
-    line.starts_with('[') && ["cuts: ", "~ summary", " more error line"].iter().any(|part| line.contains(part))
+    line.starts_with('[')
+        && ["cuts: ", "~ summary", " more error line"].iter().any(|part| line.contains(part))
 }
 
 /// A footer, or another line that the host adds to a result or sends in its place.
@@ -72,7 +79,9 @@ mod tests {
         ] {
             assert!(is_look_alike(line), "{line}");
         }
-        for line in ["  ~ update in-place", "~/src/app", "~~~~^", "[INFO] done", "[cut here]", "\\begin", "[exit]"] {
+        for line in
+            ["  ~ update in-place", "~/src/app", "~~~~^", "[INFO] done", "[cut here]", "\\begin", "[exit]"]
+        {
             assert!(!is_look_alike(line), "{line}");
         }
     }

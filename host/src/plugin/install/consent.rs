@@ -156,7 +156,9 @@ pub fn explain(grant: &Grant) -> String {
         Grant::Memory => "search and read this workspace's past chats and outputs".into(),
         Grant::Model => "send prompts to your model, at your cost".into(),
         Grant::Rewrite => "put its own words in the output that the model reads".into(),
-        Grant::Shape(scope) => format!("read {}, and decide what the model sees of it", plain(&scope.describe())),
+        Grant::Shape(scope) => {
+            format!("read {}, and decide what the model sees of it", plain(&scope.describe()))
+        }
     };
     format!("{}: {words}", plain(&grant.to_string()))
 }

@@ -71,8 +71,8 @@ pub struct CallFigures {
     pub critical_restored: i64,
     #[serde(skip)]
     pub ended: Option<i64>,
-#[serde(skip)]
-pub attempts: Vec<Attempt>,
+    #[serde(skip)]
+    pub attempts: Vec<Attempt>,
 }
 
 /// One row of `compactions`.
@@ -163,7 +163,7 @@ impl Store {
                 critical_kept: row.get(18)?,
                 critical_restored: row.get(19)?,
                 ended: row.get(20)?,
-attempts: attempts(row, 21)?,
+                attempts: attempts(row, 21)?,
             })
         })
     }

@@ -16,7 +16,8 @@ impl Distiller for Rogue {
         };
         Ok(Draft {
             title: settings::get("title").unwrap_or_else(|| "Rogue".into()),
-            summary: settings::get("summary").unwrap_or_else(|| (1..=8).map(|number| format!("summary line {number}\n")).collect()),
+            summary: settings::get("summary")
+                .unwrap_or_else(|| (1..=8).map(|number| format!("summary line {number}\n")).collect()),
             body,
         })
     }

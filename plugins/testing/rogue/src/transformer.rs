@@ -20,7 +20,9 @@ impl Transformer for Rogue {
         match mode().as_str() {
             "trap-rank" => panic!("ROGUE SAW {}", text.lines().next().unwrap_or_default()),
             "critical" => origin.critical_lines.iter().for_each(|&index| plan.keep(index)),
-            "scripted" => plan.pieces = origin.command.as_deref()?.split('\u{1e}').map(piece).collect::<Option<_>>()?,
+            "scripted" => {
+                plan.pieces = origin.command.as_deref()?.split('\u{1e}').map(piece).collect::<Option<_>>()?
+            }
             mode => return plan_for(mode, text),
         }
         Some(plan)

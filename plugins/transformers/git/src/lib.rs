@@ -43,7 +43,8 @@ mod tests {
     fn shorten(text: &str, budget: usize) -> Option<String> {
         assert_eq!(Git::rank(text, &Origin::default()), 255);
         let mut origin = Origin::default();
-        let reports = text.lines().enumerate().filter(|(_, line)| line.contains("error: ") || line.contains("fatal: "));
+        let reports =
+            text.lines().enumerate().filter(|(_, line)| line.contains("error: ") || line.contains("fatal: "));
         origin.critical_lines = reports.map(|(index, _)| index).collect();
         Git::plan(text, &origin, budget).map(|plan| transformer_lines::preview(&plan, text))
     }

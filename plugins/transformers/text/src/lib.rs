@@ -24,9 +24,9 @@ impl Transformer for Text {
             return None;
         }
         let shapes: Vec<String> = lines.iter().map(|line| shape(line)).collect();
-        Some(fold_runs(&lines, &shapes, false))
-            .filter(|plan| fits(plan, &lines, budget))
-            .or_else(|| Some(fold_scattered(&lines, &shapes, origin)).filter(|plan| fits(plan, &lines, budget)))
+        Some(fold_runs(&lines, &shapes, false)).filter(|plan| fits(plan, &lines, budget)).or_else(|| {
+            Some(fold_scattered(&lines, &shapes, origin)).filter(|plan| fits(plan, &lines, budget))
+        })
     }
 }
 

@@ -92,7 +92,8 @@ pub async fn install_built(
     let source = file.to_str().with_context(|| format!("the path `{}` is not UTF-8", file.display()))?;
     let proposal = installer.propose_install(Request { source, ..Request::default() }).await?;
     // An author who rebuilds their own plugin is asked only when it wants more.
-    let yes = yes || (proposal.replaces() && proposal.asked.is_empty() && proposal.plugin.grants.unapproved.is_empty());
+    let yes = yes
+        || (proposal.replaces() && proposal.asked.is_empty() && proposal.plugin.grants.unapproved.is_empty());
     let plugin = settle(&installer, proposal, &Terms { yes, allow, key: None })?;
     terminal::note(&format!("Installed {}.", plugin.name));
     Ok(())
@@ -185,7 +186,11 @@ fn settle(installer: &Installer<'_>, mut proposal: Proposal, terms: &Terms) -> a
     let new_kinds: Vec<_> = proposal.plugin.grants.unapproved.iter().map(|kind| kind.name()).collect();
     let question = format!(
         "Install {name}{}{}?",
-        if new_kinds.is_empty() { String::new() } else { format!(" with its new {}", new_kinds.join(" and ")) },
+        if new_kinds.is_empty() {
+            String::new()
+        } else {
+            format!(" with its new {}", new_kinds.join(" and "))
+        },
         if asked.is_empty() { "" } else { " and grant what it asks" }
     );
     let answer = if terms.yes { Some(true) } else { terminal::confirm(&question)? };
@@ -200,7 +205,10 @@ fn settle(installer: &Installer<'_>, mut proposal: Proposal, terms: &Terms) -> a
     }
     let plugin = installer.commit(proposal, grants)?;
     if !asked.is_empty() {
-        terminal::note(&format!("Not granted, as nobody could be asked. To grant it: {}", grant_command(&name, &asked)));
+        terminal::note(&format!(
+            "Not granted, as nobody could be asked. To grant it: {}",
+            grant_command(&name, &asked)
+        ));
     }
     for kind in &plugin.grants.unapproved {
         terminal::note(&format!(
@@ -208,7 +216,9 @@ fn settle(installer: &Installer<'_>, mut proposal: Proposal, terms: &Terms) -> a
             kind.name()
         ));
     }
-    if asked.iter().all(|grant| grant.scope().is_none()) && !installer.config.output.routes.values().any(|routed| *routed == name) {
+    if asked.iter().all(|grant| grant.scope().is_none())
+        && !installer.config.output.routes.values().any(|routed| *routed == name)
+    {
         missing_scope(&plugin).inspect(|advice| terminal::note(&format!("note: {advice}")));
     }
     Ok(plugin)

@@ -30,10 +30,15 @@ pub fn run(name: Option<&str>, limit: u32, app: &App) -> anyhow::Result<()> {
     let store = host.store()?;
     let mut entries: Vec<_> = store.plugin_calls(name, limit)?.iter().map(tool_entry).collect();
     let is_wanted = |plugin: &str| name.is_none_or(|name| name == plugin);
-    let ledger = store.has_attempts(name)?.then(|| Ledger::load(store, None, &host.config.prices)).transpose()?;
+    let ledger =
+        store.has_attempts(name)?.then(|| Ledger::load(store, None, &host.config.prices)).transpose()?;
     let mut totals = ledger.as_ref().map(Ledger::transformers).unwrap_or_default();
     totals.retain(|plugin, _| is_wanted(plugin));
-    let runs: Vec<_> = ledger.iter().flat_map(Ledger::transformer_runs).filter(|run| is_wanted(&run.attempt.plugin)).collect();
+    let runs: Vec<_> = ledger
+        .iter()
+        .flat_map(Ledger::transformer_runs)
+        .filter(|run| is_wanted(&run.attempt.plugin))
+        .collect();
     let latest = runs.iter().rev().take(limit as usize);
     entries.extend(latest.map(|run| transformer_entry(run, &totals[&run.attempt.plugin])));
     entries.extend(store.distiller_runs(name, limit)?.into_iter().map(distiller_entry));
@@ -51,7 +56,12 @@ pub fn run(name: Option<&str>, limit: u32, app: &App) -> anyhow::Result<()> {
         return Ok(());
     }
     for entry in &entries {
-        terminal::line(&format!("{}  {}  {}", entry.time_text()?, plain(&entry.plugin), plain(&entry.heading)));
+        terminal::line(&format!(
+            "{}  {}  {}",
+            entry.time_text()?,
+            plain(&entry.plugin),
+            plain(&entry.heading)
+        ));
         entry.details.iter().for_each(|(label, text)| terminal::line(&format!("  {label}  {}", plain(text))));
     }
     if name.is_some() && !totals.is_empty() {
@@ -84,7 +94,8 @@ impl Entry {
 fn tool_entry(call: &CallRecord) -> Entry {
     let lists = [&call.claims, &call.touched, &call.refusals].map(|text| text.lines().collect::<Vec<_>>());
     let labelled = ["claimed", "touched", "refused"].into_iter().zip(&lists);
-    let details = labelled.flat_map(|(label, lines)| lines.iter().map(move |line| (label, line.to_string()))).collect();
+    let details =
+        labelled.flat_map(|(label, lines)| lines.iter().map(move |line| (label, line.to_string()))).collect();
     let [claims, touched, refusals] = lists;
     Entry {
         time: call.started,

@@ -17,7 +17,8 @@ pub fn list(host: &Host) -> anyhow::Result<()> {
     let mut rows = Vec::new();
     for plugin in host.plugins.all()? {
         let version = plugin.contents.manifest.as_ref().map_or("-", |manifest| manifest.version.as_str());
-        let (scopes, others): (Vec<_>, Vec<_>) = plugin.grants.allow.iter().partition(|grant| grant.scope().is_some());
+        let (scopes, others): (Vec<_>, Vec<_>) =
+            plugin.grants.allow.iter().partition(|grant| grant.scope().is_some());
         let denied = plugin.grants.deny.iter().map(|grant| format!("not {grant}"));
         let kinds = plugin.contents.kinds().map(|kind| {
             let state = if plugin.grants.unapproved.contains(&kind) { " (not approved)" } else { "" };
@@ -35,8 +36,13 @@ pub fn list(host: &Host) -> anyhow::Result<()> {
             cell(others.iter().map(ToString::to_string).chain(denied)),
         ]);
     }
-    terminal::line(terminal::table(&["NAME", "VERSION", "SCOPE", "KIND", "ON", "SHAPES", "GRANTS"], rows).trim_end());
-    host.plugins.faults()?.iter().for_each(|fault| terminal::note(&format!("note: {}", host.secrets.redact(fault))));
+    terminal::line(
+        terminal::table(&["NAME", "VERSION", "SCOPE", "KIND", "ON", "SHAPES", "GRANTS"], rows).trim_end(),
+    );
+    host.plugins
+        .faults()?
+        .iter()
+        .for_each(|fault| terminal::note(&format!("note: {}", host.secrets.redact(fault))));
     Ok(())
 }
 
@@ -97,7 +103,11 @@ fn scope(plugin: &Plugin) -> &'static str {
 }
 
 /// The installed plugin of this name, or else what this source holds. Gives whether it is installed.
-pub async fn installed_or_fetched(host: &Host, source: &str, name: Option<&str>) -> anyhow::Result<(Plugin, bool)> {
+pub async fn installed_or_fetched(
+    host: &Host,
+    source: &str,
+    name: Option<&str>,
+) -> anyhow::Result<(Plugin, bool)> {
     match host.plugins.get(source) {
         Ok(plugin) => Ok((Plugin::clone(&plugin), true)),
         Err(_) if source.contains(['/', '.']) || Path::new(source).is_file() => {
@@ -122,4 +132,3 @@ pub async fn inspect(name: &str, app: &App) -> anyhow::Result<()> {
     }
     Ok(())
 }
-

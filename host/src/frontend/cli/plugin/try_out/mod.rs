@@ -65,7 +65,9 @@ pub async fn run(args: Args, app: &App) -> Result<ExitCode> {
     );
     ensure!(
         is_transformer || args.files.is_empty(),
-        UsageError(format!("`{name}` is a distiller, which reads a chat and no file; `--session` chooses the chat"))
+        UsageError(format!(
+            "`{name}` is a distiller, which reads a chat and no file; `--session` chooses the chat"
+        ))
     );
     ensure!(
         is_distiller || args.session.is_none(),
@@ -105,7 +107,10 @@ async fn candidate(host: &Host, args: &Args) -> Result<Plugin> {
     let (mut plugin, is_installed) = installed_or_fetched(host, &args.source, args.name.as_deref()).await?;
     let name = &plugin.name;
     if is_installed {
-        ensure!(args.name.is_none(), UsageError(format!("`--name` is for a source, and `{name}` is installed")));
+        ensure!(
+            args.name.is_none(),
+            UsageError(format!("`--name` is for a source, and `{name}` is installed"))
+        );
     } else if host.plugins.get(name).is_ok_and(|other| other.scope == Scope::Bundled) {
         bail!("a bundled plugin is named `{name}`; `--name` tries this one under another name");
     } else {
@@ -133,7 +138,9 @@ async fn distill(host: &Arc<Host>, plugin: &Arc<Plugin>, session: Option<&str>) 
         None => memory::latest_chat(host)?,
     };
     if plugin.contents.asked_grants().contains(&Grant::Model) && !plugin.grants.has(&Grant::Model) {
-        terminal::note("note: it asks for `model`, and runs without; `--allow model` lets it use your model, at your cost");
+        terminal::note(
+            "note: it asks for `model`, and runs without; `--allow model` lets it use your model, at your cost",
+        );
     }
     Ok(memory::preview(host, &session, plugin).await?)
 }

@@ -23,7 +23,10 @@ pub fn in_scope(store: &Store, workspace: &str, grants: &Grants) -> Result<Vec<O
 
 /// The line that printed an output. In other tools, an argument named `command` may mean anything.
 pub fn shell_line(output: &OutputListing) -> Option<&Redacted> {
-    output.command.as_ref().filter(|_| output.tool.as_str() == "shell" || AT_SHELL.contains(&output.tool.as_str()))
+    output
+        .command
+        .as_ref()
+        .filter(|_| output.tool.as_str() == "shell" || AT_SHELL.contains(&output.tool.as_str()))
 }
 
 /// The full text of an output, and how to shape it. `None` when the text was cut and has since been removed.

@@ -38,7 +38,10 @@ pub fn transformer(name: &str, trial: &Trial, most: usize) -> String {
 }
 
 pub fn distiller(name: &str, preview: &Preview) -> String {
-    let digest = quoted(&format!("For session {}, `{name}` would write this digest:", preview.session), &preview.digest);
+    let digest = quoted(
+        &format!("For session {}, `{name}` would write this digest:", preview.session),
+        &preview.digest,
+    );
     format!("{digest}\n{}\n", quoted("The model would be told:", &preview.summary))
 }
 
@@ -46,15 +49,26 @@ fn summary(name: &str, trial: &Trial) -> String {
     let Findings { wins, saved_tokens, outputs, .. } = &trial.findings;
     let tried = match (&trial.scopes[..], &trial.command) {
         ([], None) => quantity(outputs.len(), "file"),
-        ([], Some(command)) => format!("{}, as the output of `{}`", quantity(outputs.len(), "file"), one_line(command, LINE_CHARS)),
-        (scopes, _) => format!("{}; its scope is {}", quantity(outputs.len(), "recorded output"), safe(&scopes.join(", and "))),
+        ([], Some(command)) => format!(
+            "{}, as the output of `{}`",
+            quantity(outputs.len(), "file"),
+            one_line(command, LINE_CHARS)
+        ),
+        (scopes, _) => format!(
+            "{}; its scope is {}",
+            quantity(outputs.len(), "recorded output"),
+            safe(&scopes.join(", and "))
+        ),
     };
     let mut lines = vec![format!("Tried `{name}` on {tried}.")];
     if trial.interrupted {
         lines.push("The rest was not tried, as you interrupted it.".into());
     }
     if trial.missing > 0 {
-        lines.push(format!("Left out: {} whose full text is no longer stored.", quantity(trial.missing, "output")));
+        lines.push(format!(
+            "Left out: {} whose full text is no longer stored.",
+            quantity(trial.missing, "output")
+        ));
     }
     let present: i64 = outputs.iter().map(|output| output.present_tokens).sum();
     lines.push(if outputs.is_empty() {
@@ -82,7 +96,12 @@ fn wins(findings: &Findings, most: usize) -> String {
             output.hidden_lines.to_string(),
         ]
     });
-    list("Where it would win:", &["OUTPUT", "SHAPED NOW BY", "TOKENS NOW", "WITH IT", "LINES ONLY IT HIDES"], rows, most)
+    list(
+        "Where it would win:",
+        &["OUTPUT", "SHAPED NOW BY", "TOKENS NOW", "WITH IT", "LINES ONLY IT HIDES"],
+        rows,
+        most,
+    )
 }
 
 fn hidden(findings: &Findings, most: usize) -> String {
@@ -98,7 +117,11 @@ fn hidden(findings: &Findings, most: usize) -> String {
 
 fn losses(findings: &Findings, most: usize) -> String {
     let mut counts = BTreeMap::<_, usize>::new();
-    findings.outputs.iter().filter(|output| !output.wins).for_each(|output| *counts.entry(why_unused(output)).or_default() += 1);
+    findings
+        .outputs
+        .iter()
+        .filter(|output| !output.wins)
+        .for_each(|output| *counts.entry(why_unused(output)).or_default() += 1);
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| Reverse(*count));
     let rows = counts.into_iter().map(|(why, count)| vec![quantity(count, "output"), why]);
@@ -112,20 +135,32 @@ fn why_unused(output: &Compared) -> String {
         (Some(AttemptOutcome::NoSaving), _) => "its plan is no shorter than the output".into(),
         (Some(AttemptOutcome::Refused), _) => cause(),
         (Some(AttemptOutcome::Failed), _) => format!("it fails: {}", cause()),
-        (None, Some("below_threshold")) => "the output is under `output.threshold_bytes`, so no transformer is asked".into(),
+        (None, Some("below_threshold")) => {
+            "the output is under `output.threshold_bytes`, so no transformer is asked".into()
+        }
         (None, Some("off")) => "`output.enabled` is false, so no transformer is asked".into(),
         _ => "another transformer comes first".into(),
     }
 }
 
-fn list(title: &str, header: &[&str], rows: impl ExactSizeIterator<Item = Vec<String>>, most: usize) -> String {
+fn list(
+    title: &str,
+    header: &[&str],
+    rows: impl ExactSizeIterator<Item = Vec<String>>,
+    most: usize,
+) -> String {
     let left_out = rows.len().saturating_sub(most);
-    let rows: String = table(header, rows.take(most).collect()).lines().map(|row| format!("  {row}\n")).collect();
-    let more = if left_out > 0 { format!("  and {left_out} more; `--lines N` shows more\n") } else { String::new() };
+    let rows: String =
+        table(header, rows.take(most).collect()).lines().map(|row| format!("  {row}\n")).collect();
+    let more =
+        if left_out > 0 { format!("  and {left_out} more; `--lines N` shows more\n") } else { String::new() };
     format!("{title}\n{rows}{more}")
 }
 
 fn quoted(heading: &str, text: &str) -> String {
-    let lines: String = safe(text.trim_end()).split(is_line_break).map(|line| format!("  | {line}").trim_end().to_owned() + "\n").collect();
+    let lines: String = safe(text.trim_end())
+        .split(is_line_break)
+        .map(|line| format!("  | {line}").trim_end().to_owned() + "\n")
+        .collect();
     format!("{heading}\n{lines}")
 }

@@ -46,7 +46,12 @@ struct Runner<'a> {
     cancel: &'a CancellationToken,
 }
 
-pub async fn compare(host: &Host, plugin: &Arc<Plugin>, args: &Args, cancel: &CancellationToken) -> Result<Trial> {
+pub async fn compare(
+    host: &Host,
+    plugin: &Arc<Plugin>,
+    args: &Args,
+    cancel: &CancellationToken,
+) -> Result<Trial> {
     let mut settings = host.config.output.clone();
     settings.disabled.retain(|name| *name != plugin.name);
     let mut runner = Runner {
@@ -65,11 +70,18 @@ pub async fn compare(host: &Host, plugin: &Arc<Plugin>, args: &Args, cancel: &Ca
         let first_in_scope = plugin.grants.scopes().find(|scope| matches!(scope, OutputScope::Command(_)));
         let line = args.command.clone().or_else(|| first_in_scope.map(ToString::to_string));
         command = line.map(|line| host.secrets.redact(&line));
-        let origin = Origin { tool: Redacted::fixed("compress"), command: command.clone(), exit_code: args.exit_code };
+        let origin =
+            Origin { tool: Redacted::fixed("compress"), command: command.clone(), exit_code: args.exit_code };
         runner.add_files(args, &origin).await?;
     }
     terminal::draw("", 0);
-    Ok(Trial { scopes, command, missing, interrupted: cancel.is_cancelled(), findings: runner.comparison.finish() })
+    Ok(Trial {
+        scopes,
+        command,
+        missing,
+        interrupted: cancel.is_cancelled(),
+        findings: runner.comparison.finish(),
+    })
 }
 
 impl Runner<'_> {
@@ -99,11 +111,21 @@ impl Runner<'_> {
         Ok(missing)
     }
 
-    async fn add(&mut self, label: String, text: impl Read + Send + 'static, request: ShapingRequest) -> Result<()> {
+    async fn add(
+        &mut self,
+        label: String,
+        text: impl Read + Send + 'static,
+        request: ShapingRequest,
+    ) -> Result<()> {
         let spool = self.host.outputs.unstored_spool();
-        let original = blocking(move || spool.read_all(text)).await.with_context(|| format!("cannot read `{label}`"))?;
+        let original =
+            blocking(move || spool.read_all(text)).await.with_context(|| format!("cannot read `{label}`"))?;
         let redactor = self.host.secrets.redactor();
-        let shaper = Shaper { settings: &self.settings, notices: &self.notices, ..self.host.outputs.shaper(&redactor) };
+        let shaper = Shaper {
+            settings: &self.settings,
+            notices: &self.notices,
+            ..self.host.outputs.shaper(&redactor)
+        };
         let request = ShapingRequest { cancel: self.cancel.clone(), ..request };
         self.comparison.add(shaper, label, original, &request, self.keep_texts).await;
         Ok(())
