@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::samples::{compress, lines, log};
 use super::{set_mode, world_with_rogue};
-use crate::support::pty::Terminal;
+use crate::support::pty::Pty;
 use crate::support::{Ran, World, guest};
 
 /// Installs with no terminal and no `--yes`, so that only these grants are given.
@@ -133,7 +133,7 @@ fn new_kind_in_an_update_is_listed_and_inactive_until_approved() {
 #[test]
 fn yes_at_a_terminal_approves_a_new_kind() {
     let (world, update) = world_before_an_update();
-    let mut terminal = Terminal::spawn(world.command(update), 200);
+    let mut terminal = Pty::spawn(world.command(update), 200);
     terminal.wait_for("with its new transformer and distiller?");
     terminal.press("y\r");
     assert_eq!(terminal.exit_code(), Some(0));
