@@ -20,7 +20,7 @@ pub enum CasesError {
     #[error(transparent)]
     Plugin(#[from] PluginError),
     #[error(transparent)]
-    Host(#[from] crate::Error),
+    Host(#[from] crate::host::Error),
     #[error("`{}`: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: String },
 }

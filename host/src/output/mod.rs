@@ -14,7 +14,7 @@ pub mod retrieve;
 mod shape;
 mod transform;
 
-pub use comparison::{Compared, Comparison, Findings, HiddenLine};
+pub use comparison::{Compared, Comparison, Findings};
 pub use plan::{Piece, verify};
 #[cfg(feature = "fuzzing")]
 pub use render::look_alike;
