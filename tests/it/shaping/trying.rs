@@ -138,7 +138,8 @@ fn distiller_shows_its_digest_and_the_chat_stays_open() {
     import_turns(&world, &[("Ports", "", "The gateway listens on 8443")]);
     let before = files(&world.home);
     let shown = try_rogue(&world, &["--session", "Ports"]).ok().stdout;
-    for part in ["  | distiller: rogue", "  | user: The gateway listens on 8443", "  | > summary line 5"] {
+    for part in ["  | distiller: \"rogue\"", "  | user: The gateway listens on 8443", "  | > summary line 5"]
+    {
         assert!(shown.contains(part), "{part} in {shown}");
     }
     assert!(before == files(&world.home));

@@ -17,7 +17,7 @@ pub async fn run(app: &App) -> anyhow::Result<ExitCode> {
         terminal::json(&tools);
         return Ok(ExitCode::SUCCESS);
     }
-    let row = |tool: &crate::Tool| {
+    let row = |tool: &crate::dispatch::Tool| {
         let plugin = if tool.sandboxed {
             tool.plugin.clone()
         } else {

@@ -75,8 +75,10 @@ impl Consent {
         ];
         let held: Vec<_> = plugin.grants.allow.iter().chain(allowed).cloned().collect();
         let lines = |grants: &[Grant]| -> Vec<String> {
-            let unused = |grant: &Grant| {
-                if usable(grant, contents) { "" } else { " (this version has nothing that can use it)" }
+            let unused = |grant: &Grant| match grant {
+                _ if usable(grant, contents) => "",
+                Grant::Rewrite | Grant::Shape(_) => " (this version is no transformer, so it cannot use it)",
+                _ => " (this version has no import that can use it)",
             };
             grants.iter().map(|grant| format!("{}{}", explain(grant), unused(grant))).collect()
         };

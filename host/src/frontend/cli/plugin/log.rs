@@ -56,12 +56,7 @@ pub fn run(name: Option<&str>, limit: u32, app: &App) -> anyhow::Result<()> {
         return Ok(());
     }
     for entry in &entries {
-        terminal::line(&format!(
-            "{}  {}  {}",
-            entry.time_text()?,
-            plain(&entry.plugin),
-            plain(&entry.heading)
-        ));
+        terminal::line(&format!("{}  {}  {}", entry.time_text()?, plain(&entry.plugin), entry.heading));
         entry.details.iter().for_each(|(label, text)| terminal::line(&format!("  {label}  {}", plain(text))));
     }
     if name.is_some() && !totals.is_empty() {
@@ -101,7 +96,7 @@ fn tool_entry(call: &CallRecord) -> Entry {
         time: call.started,
         plugin: call.plugin.clone(),
         kind: PluginKind::Tool,
-        heading: format!("{}  {}", call.tool, call.status.as_str()),
+        heading: format!("{}  {}", plain(&call.tool), call.status.as_str()),
         details,
         fields: json!({
             "tool": call.tool, "id": call.id, "status": call.status,

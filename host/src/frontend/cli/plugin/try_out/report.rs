@@ -129,7 +129,7 @@ fn losses(findings: &Findings, most: usize) -> String {
 }
 
 fn why_unused(output: &Compared) -> String {
-    let cause = || one_line(output.cause.as_deref().unwrap_or_default(), LINE_CHARS);
+    let cause = || one_line(output.cause.as_deref().unwrap_or_default(), usize::MAX);
     match (output.outcome, output.reason.as_deref()) {
         (Some(AttemptOutcome::Declined), _) => "it declines".into(),
         (Some(AttemptOutcome::NoSaving), _) => "its plan is no shorter than the output".into(),
