@@ -58,7 +58,10 @@ fn check_contained_tool(language: &str) {
 
 fn check_transformer(language: &str) {
     let Some(Installed { world, name }) = Installed::new(language, "transformer", |_| ()) else { return };
-    let shaped = world.run(["compress", "--json", &format!("{name}/samples/worker.log")]).ok().json();
+    let sample = format!("{name}/samples/worker.log");
+    let shape = |command: &str| world.run(["compress", "--json", &sample, "--command", command]).ok().json();
+    assert_eq!(shape("./other")["transformer"], "log", "the template asks for one command");
+    let shaped = shape("./worker --verbose");
     assert!(shaped["decision"] == "transformed" && shaped["transformer"] == name, "{shaped:#}");
     let text = shaped["text"].as_str().unwrap();
     assert!(text.contains(" WARN ") && !text.contains(" DEBUG "), "{text}");
