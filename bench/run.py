@@ -13,7 +13,7 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from groups import corpus, deadlines, languages, ledger, plugins, real, recall, scale, speed
+from groups import corpus, deadlines, languages, ledger, plugins, real, recall, scale, snapshots, speed
 from harness.bench import ROOT, Bench
 from harness.cases import INDEX
 from harness.outcome import Failed, Missing
@@ -27,6 +27,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "ledger": ledger.measure,
     "recall": recall.measure,
     "plugins": plugins.measure,
+    "snapshots": snapshots.measure,
     "languages": languages.measure,
 }
 

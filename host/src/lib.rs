@@ -47,6 +47,7 @@ mod store;
 mod system;
 mod transcript;
 mod undo;
+mod upkeep;
 mod window;
 
 pub use dispatch::Tool;

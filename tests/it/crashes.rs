@@ -206,6 +206,22 @@ fn full_store_gives_a_clear_error_runs_no_write_and_harms_nothing() {
 }
 
 #[test]
+fn gc_frees_space_on_a_full_disk() {
+    let world = World::new();
+    let disk = SmallDisk::at(&world.home);
+    world.write("a", "old ".repeat(100));
+    world.run(["call", "write", "path=a", "content=new"]).ok();
+    crate::shaping::samples::compress(&world, crate::shaping::samples::log(10_000), &[]);
+    let ran = disk.run_full(world.command(["gc", "--days", "0"]));
+    // A limit on the size of files is not lifted by freeing space.
+    assert!(ran.code == Some(0) || disk.mounted.is_none(), "{ran:#?}");
+    for folder in ["artifacts", "vault/undo"] {
+        assert_eq!(world.home.join(folder).read_dir().unwrap().count(), 0, "{ran:#?}");
+    }
+    assert_sound(&world);
+}
+
+#[test]
 fn write_that_meets_a_full_workspace_leaves_the_old_file() {
     let world = probing(&["write:."]);
     let disk = SmallDisk::at(&world.workspace);

@@ -128,6 +128,8 @@ fn undo_takes_back_its_changes() {
     world.run(["undo"]).ok();
     assert_eq!(world.read("notes.md"), "No port is known.\n");
     assert!(!world.workspace.join("new.txt").exists());
+    world.run(["redo"]).ok();
+    assert_eq!(world.read("new.txt"), "new\n");
 }
 
 #[test]

@@ -1,5 +1,11 @@
 //! `undo` puts files back byte for byte, or refuses and changes nothing.
 
+mod commands;
+mod git;
+mod kills;
+mod sequences;
+mod turns;
+
 use std::collections::BTreeMap;
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, symlink};
@@ -11,8 +17,10 @@ use serde_json::{Value, json};
 use crate::support::model::{ModelServer, Step, Wire};
 use crate::support::*;
 
+pub type Tree = BTreeMap<PathBuf, (u32, Vec<u8>)>;
+
 /// The mode, and the bytes or link target, of everything below a folder.
-fn snapshot(folder: &Path) -> BTreeMap<PathBuf, (u32, Vec<u8>)> {
+pub fn snapshot(folder: &Path) -> Tree {
     let mut found = BTreeMap::new();
     for entry in fs::read_dir(folder).unwrap() {
         let path = entry.unwrap().path();
@@ -36,6 +44,10 @@ fn set_mode(world: &World, path: &str, mode: u32) {
 
 fn write(path: &str, content: &str) -> Value {
     json!({"tool": "write", "args": {"path": path, "content": content}})
+}
+
+fn shell(command: &str) -> Value {
+    json!({"tool": "shell", "args": {"command": command}})
 }
 
 /// Runs calls as one turn, all of which must succeed.
@@ -178,24 +190,35 @@ fn a_file_too_large_to_keep_is_not_removed() {
 }
 
 #[test]
-fn commands_are_named_as_beyond_its_reach() {
+fn effects_outside_the_workspace_are_named_as_beyond_its_reach() {
     let world = World::new();
-    turn(&world, &[json!({"tool": "shell", "args": {"command": "touch made"}}), write("a", "1")]);
+    let outside =
+        json!({"tool": "shell", "args": {"command": "touch made ../outside/made", "unconfined": true}});
+    turn(&world, &[outside.clone(), write("a", "1"), shell("true"), outside]);
+    let report = world.run(["undo", "--json", "--dry-run"]).ok().json();
+    assert_eq!(
+        report["irreversible"],
+        json!(["shell: touch made ../outside/made"]),
+        "one that ran twice is named once"
+    );
     let ran = world.run(["undo"]).ok();
-    assert!(ran.stdout.contains("Cannot take back `shell: touch made`"), "{}", ran.stdout);
-    assert!(world.workspace.join("made").exists());
+    assert!(ran.stdout.contains("Cannot take back `shell: touch made"), "{}", ran.stdout);
+    assert!(world.outside.join("made").exists() && !world.workspace.join("made").exists());
 }
 
 #[test]
-fn gc_keeps_what_a_recent_turn_needs_and_drops_it_once_undone() {
+fn gc_keeps_what_undo_and_redo_need_until_the_turn_is_old() {
     let world = World::new();
     world.write("a", "old");
     turn(&world, &[write("a", "new")]);
-    world.run(["gc"]).ok();
-    world.run(["undo"]).ok();
-    assert_eq!(world.read("a"), "old");
-    world.run(["gc"]).ok();
+    for (command, content) in [("undo", "old"), ("redo", "new")] {
+        world.run(["gc"]).ok();
+        world.run([command]).ok();
+        assert_eq!(world.read("a"), content);
+    }
+    world.run(["gc", "--days", "0"]).ok();
     assert!(snapshot(&world.home.join("vault/undo")).is_empty());
+    world.run(["undo"]).fails(1, "nothing to undo");
 }
 
 #[test]
@@ -252,12 +275,4 @@ fn an_undo_that_was_killed_is_finished_by_the_next() {
     // The first may have finished before the signal came.
     assert!(again.code == Some(0) || again.stderr.contains("nothing to undo"), "{}", again.stderr);
     assert_eq!(snapshot(&world.workspace), before);
-}
-
-#[test]
-fn a_command_that_ran_twice_is_named_once() {
-    let world = World::new();
-    let command = json!({"tool": "shell", "args": {"command": "true"}});
-    turn(&world, &[command.clone(), write("a", "1"), command]);
-    assert_eq!(world.run(["undo", "--json"]).ok().json()["irreversible"], json!(["shell: true"]));
 }

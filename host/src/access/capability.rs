@@ -7,7 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 
-use super::{Claim, Command, Footprint, Grant, Grants, HostPattern, Workspace};
+use super::{Claim, Command, Footprint, Grant, Grants, HardLinked, HostPattern, Workspace};
 use crate::system::{resolve, resolve_parent};
 
 const MAX_CLAIMS: usize = 1000;
@@ -207,9 +207,14 @@ impl Capability {
         self.paths.iter().any(|(path, used)| used.writes() && path.starts_with(real))
     }
 
-    /// Refuses a file with several hard links when one of them is protected. `changed` is its `ctime`.
-    pub fn inode(&self, real: &Path, inode: (u64, u64), changed: i64) -> Result<(), Refusal> {
-        if self.workspace.protects_inode(inode, changed, *self.met_hard_link.get_or_init(Timestamp::now)) {
+    /// Whether a claim names this very file, and not a tree that holds it.
+    pub fn names_file(&self, real: &Path) -> bool {
+        self.paths.iter().any(|(path, used)| !used.is_tree() && path == real)
+    }
+
+    /// Refuses a file with several hard links when one of them is protected.
+    pub fn inode(&self, real: &Path, file: HardLinked) -> Result<(), Refusal> {
+        if self.workspace.protects_inode(file, *self.met_hard_link.get_or_init(Timestamp::now)) {
             return Err(self.refuse_path(
                 &self.workspace.show(real),
                 Use::Read,

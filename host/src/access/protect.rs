@@ -1,23 +1,16 @@
 //! The workspace (the folder that tools work in) and its protected paths, which no grant can open.
 
 use std::borrow::Cow;
-use std::collections::HashSet;
 use std::ffi::OsStr;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::OnceLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use jiff::Timestamp;
 
+use super::hard_links::{HardLinked, HardLinks};
 use crate::secrets;
 use crate::system::{FileError, resolve, resolve_parent};
-
-/// How far a file system may round a change time down.
-const TIME_GRAIN_S: i64 = 2;
-/// How long a walk's result may be reused. It must expire, because moving a folder can make the files in it
-/// protected without changing their `ctime`.
-const WALK_KEPT_S: i64 = 30;
 
 /// The folder that tools work in, with its protections.
 #[derive(Debug)]
@@ -31,7 +24,7 @@ pub struct Workspace {
     real_credentials: OnceLock<Vec<PathBuf>>,
     protect: Option<Gitignore>,
     protect_write: Option<Gitignore>,
-    latest_walk: Mutex<Option<Walk>>,
+    hard_links: HardLinks,
 }
 
 /// Tools would work in a folder that holds cofferdam's home or cache.
@@ -43,13 +36,6 @@ pub struct Workspace {
 pub struct HoldsOwnFiles {
     workspace: String,
     own: PathBuf,
-}
-
-/// The result of one walk of the workspace: the device and inode of each protected file.
-#[derive(Debug)]
-struct Walk {
-    started: Timestamp,
-    inodes: HashSet<(u64, u64)>,
 }
 
 impl Workspace {
@@ -77,7 +63,7 @@ impl Workspace {
             protect_write: compile(protect_write)?,
             credentials,
             real_credentials: OnceLock::new(),
-            latest_walk: Mutex::new(None),
+            hard_links: HardLinks::default(),
             key: root.to_string_lossy().into_owned(),
             root,
             own,
@@ -159,37 +145,9 @@ impl Workspace {
         self.real_credentials.get_or_init(|| (self.credentials)().iter().flat_map(real).flatten().collect())
     }
 
-    /// Whether the file with this device and inode had a protected name at the time `asked`.
-    ///
-    /// Finding out walks the whole workspace, so ask only about files with several hard links. A new link or
-    /// new content updates a file's `ctime`, passed as `changed`, so a walk that started after that time can
-    /// be reused.
-    pub fn protects_inode(&self, inode: (u64, u64), changed: i64, asked: Timestamp) -> bool {
-        let mut latest = self.latest_walk.lock().unwrap_or_else(PoisonError::into_inner);
-        let now = Timestamp::now();
-        let too_old = changed.saturating_add(TIME_GRAIN_S).max(asked.as_second() - WALK_KEPT_S);
-        let holds = |walk: &Walk| {
-            walk.started <= now && (walk.started >= asked || walk.started.as_second() > too_old)
-        };
-        let walk = latest
-            .take()
-            .filter(holds)
-            .unwrap_or_else(|| Walk { started: now, inodes: self.protected_inodes() });
-        latest.insert(walk).inodes.contains(&inode)
-    }
-
-    fn protected_inodes(&self) -> HashSet<(u64, u64)> {
-        let keys = std::env::home_dir().map(|home| home.join(".ssh"));
-        let folders = self.own.iter().chain([&self.root]).chain(&keys);
-        let entries =
-            folders.flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build());
-        entries
-            .flatten()
-            .filter(|entry| self.protects(entry.path(), false))
-            .filter_map(|entry| entry.metadata().ok())
-            .filter(|file| file.is_file())
-            .map(|file| (file.dev(), file.ino()))
-            .collect()
+    /// Whether a file with several names had a protected one at the time `asked`.
+    pub fn protects_inode(&self, file: HardLinked, asked: Timestamp) -> bool {
+        self.hard_links.is_protected(self, file, asked)
     }
 }
 
@@ -257,29 +215,5 @@ mod tests {
         assert!(workspace.protects(Path::new("/w/secrets/a"), false));
         assert!(!workspace.protects(Path::new("/w/.env.test"), false));
         assert!(workspace.protects(Path::new("/h/store.db"), false));
-    }
-
-    #[test]
-    fn one_walk_serves_until_the_file_changes() {
-        let temp = tempfile::tempdir().unwrap();
-        let path = |name: &str| temp.path().join(name);
-        let workspace = Workspace::new(temp.path().into(), Vec::new(), Vec::new, &[], &[]).unwrap();
-        let protects = |name: &str, changed: Option<i64>| {
-            let file = path(name).metadata().unwrap();
-            workspace.protects_inode(
-                (file.dev(), file.ino()),
-                changed.unwrap_or(file.ctime()),
-                Timestamp::now(),
-            )
-        };
-        for name in ["plain", "tls.key"] {
-            std::fs::write(path(name), "").unwrap();
-        }
-        assert!(!protects("plain", None));
-        std::fs::hard_link(path("tls.key"), path("second")).unwrap();
-        std::fs::hard_link(path("plain"), path(".env")).unwrap();
-        assert!(protects("second", Some(0)), "a link to a known file, whatever the clock says");
-        assert!(!protects("plain", Some(0)), "an unchanged file starts no walk");
-        assert!(protects("plain", None));
     }
 }

@@ -32,6 +32,7 @@ use tokio::process::{Child, ChildStdout};
 
 use crate::access::Command;
 pub use credentials::credential_paths;
+pub use git::linked_worktree;
 use hints::Hints;
 use job::Job;
 pub use reaper::reap;

@@ -176,9 +176,9 @@ table! {
 }
 
 table! {
-    /// What `gc` keeps.
+    /// What is kept of stored outputs and undo history together.
     Gc {
         days: u32 = 30,
-        max_mb: u64 = 1024,
+        max_mb: u64 = 2048,
     }
 }

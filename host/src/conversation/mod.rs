@@ -29,7 +29,7 @@ use crate::host::Host;
 use crate::model::Model;
 use crate::secrets::Redacted;
 use crate::store::{Session, Store, recall};
-use crate::transcript::{Usage, tokens};
+use crate::transcript::{Message, Usage, tokens};
 use crate::window::Window;
 
 type Observer = Arc<dyn Fn(Event) + Send + Sync>;
@@ -123,6 +123,11 @@ impl Conversation {
     /// The tokens that the window holds: the model's setting, or less if its server has said so.
     pub fn capacity(&self) -> u64 {
         self.capacity
+    }
+
+    /// What the window holds.
+    pub fn messages(&self) -> &[Message] {
+        self.window.messages()
     }
 
     /// Whether the session holds a prompt, and so has something to resume.

@@ -18,21 +18,22 @@ const NOT_RUN: &str = "This call was not run: the turn was interrupted. Call it 
 impl Conversation {
     pub(super) fn resume(&mut self) -> Result<(), TurnError> {
         let (key, redactor) = (self.session.key, self.host.secrets.redactor());
+        let (compacted_to, snapshot) = self.store.compacted_window::<Snapshot>(key)?.unwrap_or_default();
+        let messages = self.store.messages_from_turn_of(key, compacted_to)?;
         // A call id can repeat across replies, but each call has one record, so match them in order.
         let mut records: HashMap<(u32, Redacted), VecDeque<CallRecord>> = HashMap::new();
         let mut episode = 0;
-        for record in self.store.calls(key)? {
+        for record in self.store.calls_from_turn(key, messages.first().map_or(1, |first| first.turn))? {
             episode = record.episode;
             records.entry((record.turn, record.id.clone())).or_default().push_back(record);
         }
         let mut take = |turn: u32, id: &str| records.get_mut(&(turn, redactor.redact(id)))?.pop_front();
 
-        let (compacted_to, snapshot) = self.store.compacted_window::<Snapshot>(key)?.unwrap_or_default();
         let mut window = Window::default();
         for (message, results) in snapshot {
             self.push_stored(&mut window, message, results);
         }
-        for stored in self.store.messages(key)? {
+        for stored in messages {
             self.turn = stored.turn;
             let mut results = Vec::new();
             for block in &stored.message.blocks {

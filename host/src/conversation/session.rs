@@ -36,7 +36,7 @@ pub fn find_named(store: &Store, workspace: &Workspace, name: &str) -> Result<Se
 /// The workspace's latest chat that has a message. A refused first prompt leaves one without any.
 pub fn find_latest_chat(store: &Store, workspace: &Workspace) -> Result<Option<Session>, StoreError> {
     for session in store.sessions(Some(workspace.key()))? {
-        if session.kind == Kind::Chat && !store.messages(session.key)?.is_empty() {
+        if session.kind == Kind::Chat && store.has_messages(session.key)? {
             return Ok(Some(session));
         }
     }

@@ -1,6 +1,5 @@
 //! The loop of one turn: ask the model, run its calls, and ask again until it answers.
 
-use std::convert::Infallible;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
@@ -14,7 +13,7 @@ use crate::dispatch::{Approval, CallEvent, Context};
 use crate::model::{ModelError, Progress, Request, Stop};
 use crate::secrets::Redacted;
 use crate::store::Kind;
-use crate::system::time;
+use crate::system::{time, wait};
 use crate::transcript::{Block, Message, Role, ToolCall, Usage, tokens};
 
 /// A reply of the model that is stored already.
@@ -34,24 +33,16 @@ impl Conversation {
         cancel: CancellationToken,
         observer: Arc<dyn Fn(Event) + Send + Sync>,
     ) -> Result<TurnEnd, TurnError> {
+        let stop = cancel.child_token();
+        // The timer only cancels, so that the steps end in order and every call gets its result.
+        let _waits = wait::cancel_with(&stop, limits.timeout);
         self.begin(prompt)?;
         self.report_notices(&observer);
-        let stop = cancel.child_token();
         let context = Arc::new(self.context(stop.clone(), observer.clone())?);
-        // The timer only cancels, so that the steps end in order and every call gets its result.
-        let timer = async {
-            if let Some(timeout) = limits.timeout {
-                tokio::time::sleep(timeout).await;
-                stop.cancel();
-            }
-            std::future::pending::<Infallible>().await
-        };
         let mut answer = Redacted::default();
-        let ended = tokio::select! {
-            ended = self.steps(limits, &context, &observer, &mut answer) => ended,
-            never = timer => match never {},
-        };
+        let ended = self.steps(limits, &context, &observer, &mut answer).await;
         self.index();
+        self.store.empty_log();
         self.report_notices(&observer);
         let stopped = match (ended?, limits.timeout) {
             (Some(Stopped::Cancelled), Some(timeout)) if !cancel.is_cancelled() => {

@@ -1,12 +1,13 @@
 //! Takes one call through each stage: claims, scheduling, approval, the sandbox, shaping and recording.
 
-use std::fs::File;
+use std::fmt::Display;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use serde_json::Value;
 
 use super::catalog::{Backing, ListedTool};
+use super::effects::{Effects, Hold};
 use super::services::CallServices;
 use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments};
 use crate::access::{Capability, Claim, Footprint};
@@ -54,6 +55,8 @@ struct RunningCall {
     /// The commands that the call claimed, for the transformers.
     commands: Vec<Redacted>,
     refusals: Vec<String>,
+    /// What the host adds to the result, such as an attribute that a file lost.
+    remarks: Vec<String>,
 }
 
 /// Gives the call exactly one result, and stores it. `ticket` is the call's place in the order.
@@ -65,8 +68,14 @@ pub(super) async fn run(
 ) -> Outcome {
     let outcome = context.begin(&call, &dispatcher.backends.secrets.redactor());
     tracing::debug!(call = %outcome.record.id, tool = %outcome.record.tool, "submitted {}", outcome.summary);
-    let mut running =
-        RunningCall { dispatcher, context, outcome, commands: Vec::new(), refusals: Vec::new() };
+    let mut running = RunningCall {
+        dispatcher,
+        context,
+        outcome,
+        commands: Vec::new(),
+        refusals: Vec::new(),
+        remarks: Vec::new(),
+    };
     let result = running.attempt(&ticket, call).await;
     running.outcome.ended = Instant::now();
     running.outcome.record.ended = Some(time::now());
@@ -117,6 +126,7 @@ impl RunningCall {
         outputs.shape_into(&mut self.outcome, original, &request).await;
         let survive = if self.outcome.record.key.is_some() { Survive::PowerCut } else { Survive::Kill };
         outputs.record(&mut self.outcome, survive).await;
+        outputs.upkeep.tidy_if_due().await;
         (self.context.observer)(CallEvent::Finished(&self.outcome));
         self.outcome
     }
@@ -181,8 +191,6 @@ impl RunningCall {
         let capability = self.unless_cancelled(ticket.wait(resolve)).await?.map_err(SandboxError::from)?;
         let claims = capability.claims();
         self.outcome.record.claims = self.lines(claims.iter());
-        self.outcome.record.irreversible =
-            claims.iter().any(|claim| claim.changes() && claim.path().is_none());
         self.commands = claims
             .iter()
             .filter_map(Claim::command)
@@ -191,13 +199,10 @@ impl RunningCall {
         self.approve(listed, &arguments, Some(&capability)).await?;
 
         let _slot = self.unless_cancelled(scheduler.slot()).await?;
-        let _lock = self.start(claims.iter().any(Claim::changes)).await?;
-        let store = backends.store.get().map_err(Failure::of)?;
-        let journal = self
-            .outcome
-            .record
-            .key
-            .map(|key| Arc::new(CallJournal::new(store.clone(), backends.vault.clone(), key)) as _);
+        let hold = self.start(Effects::of_claims(claims)).await?;
+        let journal =
+            hold.as_ref().and_then(|hold| CallJournal::new(hold.history.clone(), &self.outcome.record));
+        let journal = journal.map(|journal| Arc::new(journal) as _);
         let services = Arc::new(CallServices {
             backends: backends.clone(),
             outputs: outputs.clone(),
@@ -217,9 +222,14 @@ impl RunningCall {
             true => sandbox.call_foreign(&guest, call, name.into(), arguments).await,
             false => sandbox.call(&guest, call, name.into(), text).await,
         };
+        if let Some(hold) = hold {
+            hold.release().await;
+        }
+        backends.note_seen(self.outcome.record.session, audit.seen()).await;
         self.outcome.record.touched = self.lines(audit.touched().iter());
         self.outcome.record.retrieved = services.retrieved.get().cloned();
         self.refusals = audit.refusals();
+        self.remarks = audit.remarks();
         Ok(output?)
     }
 
@@ -232,12 +242,15 @@ impl RunningCall {
     ) -> Result<Output, Failure> {
         let footprint = if external.parallel() { Footprint::default() } else { Footprint::exclusive() };
         self.unless_cancelled(ticket.wait(|| Ok::<_, Failure>((footprint, ())))).await??;
-        self.outcome.record.irreversible = true;
         self.approve(listed, &arguments, None).await?;
         let scheduler = self.dispatcher.scheduler.clone();
         let _slot = self.unless_cancelled(scheduler.slot()).await?;
-        let _lock = self.start(true).await?;
-        Ok(Output::of(external.call(arguments, self.context.cancel.clone()).await))
+        let hold = self.start(Effects::of_server_tool(!external.parallel())).await?;
+        let result = external.call(arguments, self.context.cancel.clone()).await;
+        if let Some(hold) = hold {
+            hold.release().await;
+        }
+        Ok(Output::of(result))
     }
 
     async fn approve(
@@ -260,25 +273,43 @@ impl RunningCall {
         })
     }
 
-    /// Marks the call as started. A call that can change anything first takes the workspace lock and is
-    /// recorded; if it cannot be recorded, it does not run.
-    async fn start(&mut self, changes: bool) -> Result<Option<Arc<File>>, Failure> {
-        let mut lock = None;
-        if changes {
-            lock = Some(
-                self.unless_cancelled(self.dispatcher.workspace_lock.acquire())
-                    .await?
-                    .map_err(Failure::of)?,
-            );
+    /// Takes the workspace's lock, records the call and takes a snapshot. If any of that fails, it does not run.
+    async fn hold_workspace(&mut self, effects: Effects) -> Result<Hold, Failure> {
+        let (dispatcher, cancel) = (self.dispatcher.clone(), self.context.cancel.clone());
+        let not_run = |cause: &dyn Display| match cancel.is_cancelled() {
+            true => Failure(Status::Cancelled, "cancelled before it ran".into()),
+            false => Failure::of(format!("not run, as it could not be recorded first: {cause}")),
+        };
+        let history = dispatcher.backends.change_history().map_err(|cause| not_run(&cause))?;
+        let _lock = self
+            .unless_cancelled(dispatcher.workspace_lock.acquire(&history))
+            .await?
+            .map_err(|cause| not_run(&cause))?;
+        self.outcome.record.irreversible = effects.is_irreversible;
+        self.outcome.record.started = time::now();
+        // Beginning a watch syncs this record too.
+        let survive = if effects.needs_snapshot { Survive::Kill } else { Survive::PowerCut };
+        dispatcher.outputs.record(&mut self.outcome, survive).await;
+        if let Some(cause) = &self.outcome.store_error {
+            return Err(not_run(cause));
         }
+        let Some(call) = self.outcome.record.key.filter(|_| effects.needs_snapshot) else {
+            return Ok(Hold { history, watch: None, _lock });
+        };
+        let (owned, stop) = (history.clone(), cancel.clone());
+        let watch =
+            blocking(move || owned.begin_watch(call, &stop)).await.map_err(|cause| not_run(&cause))?;
+        if let Some(warning) = &watch.warning {
+            dispatcher.outputs.notices.once_in_process(&dispatcher.backends.secrets.redact(warning));
+        }
+        Ok(Hold { history, watch: Some(watch), _lock })
+    }
+
+    /// Marks the call as started.
+    async fn start(&mut self, effects: Effects) -> Result<Option<Hold>, Failure> {
+        let hold = if effects.changes { Some(self.hold_workspace(effects).await?) } else { None };
         self.outcome.started = Instant::now();
         self.outcome.record.started = time::now();
-        if changes {
-            self.dispatcher.outputs.record(&mut self.outcome, Survive::PowerCut).await;
-            if let Some(error) = &self.outcome.store_error {
-                return Err(Failure::of(format!("not run, as it could not be recorded first: {error}")));
-            }
-        }
         let record = &self.outcome.record;
         tracing::debug!(call = %record.id, claims = %record.claims, "started");
         (self.context.observer)(CallEvent::Started {
@@ -286,7 +317,7 @@ impl RunningCall {
             tool: &record.tool,
             summary: &self.outcome.summary,
         });
-        Ok(lock)
+        Ok(hold)
     }
 
     async fn unless_cancelled<T>(&self, waiting: impl Future<Output = T>) -> Result<T, Failure> {
@@ -311,6 +342,7 @@ impl RunningCall {
                 text += &format!("\n[{refusal}]");
             }
         }
+        text.extend(self.remarks.iter().map(|remark| format!("\n[cofferdam: {remark}]")));
         let (mut spool, small) = (self.dispatcher.outputs.spool(output.verbatim), text.len() <= INLINE_BYTES);
         let work = move || {
             spool.push(text.as_bytes());

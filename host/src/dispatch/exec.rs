@@ -122,6 +122,7 @@ impl Outputs {
         if let Ok(session) = self.session_key(context) {
             outcome.record.session = session;
             self.record(&mut outcome, Survive::Kill).await;
+            self.upkeep.tidy_if_due().await;
         }
         outcome
     }

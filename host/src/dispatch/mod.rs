@@ -9,6 +9,7 @@ mod arguments;
 mod call;
 mod catalog;
 mod context;
+mod effects;
 mod exec;
 pub mod mcp;
 mod outputs;

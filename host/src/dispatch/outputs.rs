@@ -12,6 +12,7 @@ use crate::secrets::{KnownSecrets, Redacted, Redactor};
 use crate::spool::{Critical, Original, Spill, Spool, SpoolSetup};
 use crate::store::{LazyStore, StoreError, Survive};
 use crate::system::{Notices, blocking};
+use crate::upkeep::Upkeep;
 
 pub struct Outputs {
     pub settings: OutputSettings,
@@ -22,6 +23,7 @@ pub struct Outputs {
     pub store: Arc<LazyStore>,
     pub workspace: Arc<Workspace>,
     pub notices: Arc<Notices>,
+    pub upkeep: Upkeep,
 }
 
 /// Stands in for the file of an original that must not be stored.

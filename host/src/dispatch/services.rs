@@ -1,5 +1,6 @@
 //! Implements the plugin imports that need more than the sandbox has: commands, secrets, state and memory.
 
+use std::path::PathBuf;
 use std::sync::atomic::Ordering;
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
@@ -11,11 +12,14 @@ use crate::access::{Workspace, expand_home};
 use crate::command::Policy;
 use crate::config::Config;
 use crate::output::retrieve::{DEFAULT_HITS, MAX_HITS, Stored};
+use crate::plugin::Progress;
 use crate::sandbox::{PastTurn, Services};
 use crate::secrets::{KnownSecrets, Vault};
 use crate::spool::Spool;
 use crate::store::recall::{self, Hit, Query};
 use crate::store::{Kind, LazyStore, Session, Store, StoreError};
+use crate::system::blocking;
+use crate::undo::ChangeHistory;
 
 /// The shared resources that serve the imports of all calls.
 pub struct ImportBackends {
@@ -24,6 +28,29 @@ pub struct ImportBackends {
     pub store: Arc<LazyStore>,
     pub vault: Vault,
     pub secrets: Arc<KnownSecrets>,
+    pub progress: Progress,
+}
+
+impl ImportBackends {
+    pub fn change_history(&self) -> Result<ChangeHistory, StoreError> {
+        Ok(ChangeHistory {
+            store: self.store.get()?.clone(),
+            workspace: self.workspace.clone(),
+            vault: self.vault.clone(),
+            cap_bytes: self.config.gc.max_mb.saturating_mul(1 << 20),
+            progress: self.progress.clone(),
+        })
+    }
+
+    /// Records which versions of files a session was shown. A failure shows when its call is recorded.
+    pub(super) async fn note_seen(&self, session: i64, files: Vec<(PathBuf, String)>) {
+        if let Some(store) =
+            self.store.opened().filter(|store| !files.is_empty() && !store.try_set_seen(session, &files))
+        {
+            let store = store.clone();
+            let _ = blocking(move || store.set_seen(session, &files)).await;
+        }
+    }
 }
 
 /// The imports of one call.

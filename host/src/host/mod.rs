@@ -22,6 +22,7 @@ use crate::spool::Critical;
 use crate::store::{LazyStore, Session, Store, StoreError};
 use crate::system::{self, Home, NoticeSink, Notices};
 use crate::undo::ChangeHistory;
+use crate::upkeep::Upkeep;
 
 /// Where a [`Host`] works and keeps its files.
 #[derive(Clone)]
@@ -63,7 +64,7 @@ pub struct Host {
     pub(crate) dispatcher: Arc<Dispatcher>,
     pub(crate) notices: Arc<Notices>,
     store: Arc<LazyStore>,
-    vault: Vault,
+    pub(crate) vault: Vault,
 }
 
 impl Host {
@@ -104,13 +105,20 @@ impl Host {
             config.clone(),
             workspace.clone(),
             &project,
-            options.progress,
+            options.progress.clone(),
         ));
         let catalog = Arc::new(Catalog::new(plugins.clone()));
         let critical = Critical::new(&config.output.critical);
         let notices = Arc::new(Notices::new(&home, options.notices));
         let outputs = Arc::new(Outputs {
             notices: notices.clone(),
+            upkeep: Upkeep {
+                store: store.clone(),
+                vault: vault.clone(),
+                plugins: plugins.clone(),
+                days: config.gc.days,
+                cap_bytes: config.gc.max_mb.saturating_mul(1 << 20),
+            },
             settings: config.output.clone(),
             critical: Arc::new(critical.map_err(|cause| ConfigError::key("output.critical", cause))?),
             secrets: secrets.clone(),
@@ -122,13 +130,14 @@ impl Host {
             catalog: catalog.clone(),
             plugins: plugins.clone(),
             scheduler: Scheduler::new(config.parallel.into()),
-            workspace_lock: WorkspaceLock::new(home.clone(), &workspace),
+            workspace_lock: WorkspaceLock::default(),
             backends: Arc::new(ImportBackends {
                 config: config.clone(),
                 workspace: workspace.clone(),
                 store: store.clone(),
                 vault: vault.clone(),
                 secrets: secrets.clone(),
+                progress: options.progress,
             }),
             outputs: outputs.clone(),
         });
@@ -157,8 +166,13 @@ impl Host {
         self.store.existing()
     }
 
-    pub(crate) fn change_history(&self) -> Result<ChangeHistory<'_>, StoreError> {
-        Ok(ChangeHistory { store: self.store()?, workspace: &self.workspace, vault: &self.vault })
+    pub(crate) fn change_history(&self) -> Result<ChangeHistory, StoreError> {
+        self.dispatcher.backends.change_history()
+    }
+
+    /// Leaves the store whole in its one file, as dropping the host would.
+    pub(crate) fn settle(&self) {
+        self.store.opened().inspect(|store| _ = store.empty_log());
     }
 
     pub(crate) fn mcp_client(&self) -> McpClient {

@@ -35,6 +35,8 @@ pub enum MemoryError {
     File(#[from] FileError),
     #[error(transparent)]
     Recall(#[from] crate::store::recall::RecallError),
+    #[error(transparent)]
+    Undo(#[from] crate::undo::UndoError),
     #[error("this workspace has no chat; `cofferdam sessions list` shows its other sessions")]
     NoChat,
     #[error("session {0} holds nothing to make a digest from")]

@@ -1,5 +1,6 @@
 //! Compiled components, cached by content and engine settings in a private folder.
 
+use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::io::{Read, Write};
 use std::os::unix::fs::MetadataExt;
@@ -51,10 +52,10 @@ pub fn load(
     }
     // Processes that start together wait for one of them to compile. A cache that cannot be
     // written only makes loading slow.
-    let lock = system::private_folder(&folder)
-        .ok()
-        .and_then(|()| std::fs::File::create(path.with_extension("lock")).ok());
-    if lock.as_ref().is_some_and(|lock| lock.lock().is_ok())
+    let lock =
+        system::private_folder(&folder).ok().and_then(|()| File::create(path.with_extension("lock")).ok());
+    let what = "another cofferdam process, which is compiling the same plugin";
+    if lock.as_ref().is_some_and(|lock| system::wait::lock(lock, File::try_lock, what).is_ok())
         && let Some(component) = cached(engine, &folder, &path)
     {
         return Ok(component);
@@ -65,7 +66,9 @@ pub fn load(
         Code::Bundled(bytes) => engine.precompile_component(bytes)?,
         Code::ThirdParty(read) => compile_in_child(&read().map_err(wasmtime::Error::msg)?)?,
     };
-    let _ = system::write_atomically(&path, &compiled);
+    if system::write_atomically(&path, &compiled).is_ok() {
+        write_checksum(&path, &system::sha256(&compiled));
+    }
     let _ = std::fs::remove_file(path.with_extension("lock"));
     // SAFETY: these bytes were just made by `precompile_component`, here or in our own child.
     cached(engine, &folder, &path).map_or_else(|| unsafe { Component::deserialize(engine, &compiled) }, Ok)
@@ -79,9 +82,47 @@ fn cached(engine: &Engine, folder: &Path, path: &Path) -> Option<Component> {
     };
     // SAFETY: this maps machine code. Only this user can write the folder and the file, no guest or
     // confined command can reach them, and `load` replaces files by rename, never in place.
-    (private(folder) && private(path))
+    (private(folder) && private(path) && is_intact(path, false))
         .then(|| unsafe { Component::deserialize_file(engine, path) }.ok())
         .flatten()
+}
+
+/// Changes with any write to the file, and cannot be set back.
+fn stamp(path: &Path) -> Option<String> {
+    let file = path.metadata().ok()?;
+    Some(format!("{} {} {} {}", file.ino(), file.len(), file.ctime(), file.ctime_nsec()))
+}
+
+fn write_checksum(path: &Path, checksum: &str) {
+    let _ =
+        std::fs::write(path.with_extension("sum"), format!("{checksum} {}", stamp(path).unwrap_or_default()));
+}
+
+/// Damaged machine code crashes, or gives wrong results. Reading all of it takes longer than a call, so unless
+/// `always` is set that is done only when the file was touched.
+fn is_intact(path: &Path, always: bool) -> bool {
+    let record = std::fs::read_to_string(path.with_extension("sum")).unwrap_or_default();
+    let Some((checksum, checked)) = record.split_once(' ') else { return false };
+    let is_untouched = stamp(path).as_deref() == Some(checked);
+    if is_untouched && !always {
+        return true;
+    }
+    let is_intact = File::open(path)
+        .and_then(|file| system::hash_file(&file, &mut std::io::sink()))
+        .is_ok_and(|found| found == checksum);
+    if is_intact && !is_untouched {
+        write_checksum(path, checksum);
+    }
+    is_intact
+}
+
+/// Reads all compiled code, and removes what is damaged. Gives the number removed.
+pub fn remove_damaged_code(cache: &Path) -> usize {
+    let files = cache.join("compiled").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    let checked = files
+        .filter(|path| path.extension().is_some_and(|end| end == "sum"))
+        .map(|path| path.with_extension(""));
+    checked.filter(|path| !is_intact(path, true) && std::fs::remove_file(path).is_ok()).count()
 }
 
 fn compile_in_child(bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {

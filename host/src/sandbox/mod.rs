@@ -16,12 +16,14 @@ mod limits;
 mod services;
 mod state;
 
+use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-pub use cache::{Code, compile_child};
+pub use cache::{Code, compile_child, remove_damaged_code};
 use clock::{Ticker, Ticking};
 pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, Subject, ToolSpec};
+pub use files::file_version;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 pub use limits::{Breach, Limits};
@@ -132,8 +134,11 @@ impl Sandbox {
         let (audit, cancel, out_of_time) = (call.audit.clone(), call.cancel.clone(), call.out_of_time());
         let result = if call.services.is_some() {
             let claims = call.capability.claims();
-            let only_reads_files =
-                !claims.is_empty() && claims.iter().all(|claim| matches!(claim, Claim::Read(_)));
+            // Checking a file that has several names can mean a search of the workspace.
+            let root = call.capability.workspace().root();
+            let has_one_name = |path: &str| !root.join(path).metadata().is_ok_and(|file| file.nlink() > 1);
+            let only_reads_files = !claims.is_empty()
+                && claims.iter().all(|claim| matches!(claim, Claim::Read(path) if has_one_name(path)));
             let (guest, ticking, runtime) = (guest.clone(), self.ticker.begin(), Handle::current());
             let mut running = Box::pin(async move { run_instance(&guest, call, ticking, work).await });
             // Most reads are over sooner than another thread could wake, so one gets its first tick here.

@@ -58,6 +58,10 @@ pub trait Completer: Send + Sync {
 /// Hears of each change to a real path just before it is made. An error stops the change.
 pub trait Journal: Send + Sync {
     fn record(&self, path: &Path, before: PathContent<'_>, after: PathContent<'_>) -> io::Result<()>;
+    /// Whether the session has seen this file, and it has changed since.
+    fn has_unseen_change(&self, path: &Path, content: &File) -> io::Result<bool>;
+    /// The session wrote this content, knowing what it replaced.
+    fn note_seen(&self, path: &Path, content: &File) -> io::Result<()>;
 }
 
 /// What stands at a path.

@@ -1,6 +1,7 @@
 //! Everything that belongs to one call of one guest.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
 
@@ -55,6 +56,8 @@ pub struct Audit(Mutex<Notes>);
 struct Notes {
     touched: Vec<String>,
     refusals: Vec<String>,
+    remarks: Vec<String>,
+    seen: Vec<(PathBuf, String)>,
     printed: VecDeque<u8>,
     printed_bytes: u64,
 }
@@ -66,6 +69,27 @@ impl Audit {
 
     pub(super) fn touch(&self, verb: &str, thing: &str) {
         note(&mut self.notes().touched, format!("{verb} {thing}"));
+    }
+
+    /// Adds the host's own words to the call's result.
+    pub(super) fn remark(&self, text: String) {
+        note(&mut self.notes().remarks, text);
+    }
+
+    /// Notes which version of a file the call was first given.
+    pub(super) fn see(&self, real: &Path, version: impl FnOnce() -> std::io::Result<String>) {
+        let seen = &mut self.notes().seen;
+        if seen.iter().all(|(path, _)| path != real) {
+            seen.extend(version().ok().map(|version| (real.into(), version)));
+        }
+    }
+
+    pub fn remarks(&self) -> Vec<String> {
+        self.notes().remarks.clone()
+    }
+
+    pub fn seen(&self) -> Vec<(PathBuf, String)> {
+        self.notes().seen.clone()
     }
 
     /// Passes the result of a check on, and records it if it is a refusal.

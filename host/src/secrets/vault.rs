@@ -132,6 +132,14 @@ impl Vault {
     pub fn undo_folder(&self) -> PathBuf {
         self.folder.join("undo")
     }
+
+    pub fn snapshot_folder(&self) -> PathBuf {
+        self.folder.join("snapshots")
+    }
+
+    pub fn snapshot_path(&self, workspace: &str) -> PathBuf {
+        self.snapshot_folder().join(&system::sha256(workspace.as_bytes())[..32])
+    }
 }
 
 /// Kills a process group when it is dropped.

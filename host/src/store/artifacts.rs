@@ -1,5 +1,6 @@
 //! Stored originals: private files named by their content, each with a short handle.
 
+use std::collections::HashSet;
 use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -7,10 +8,9 @@ use std::sync::Arc;
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 use rusqlite::{OptionalExtension, params};
-use serde::Serialize;
 use sha2::{Digest, Sha256};
 
-use super::{Store, StoreError, Survive};
+use super::{Store, StoreError, Survive, to_json, upkeep};
 use crate::secrets::Redacted;
 use crate::system::time::{DAY_MS, now};
 use crate::system::{self, FileError};
@@ -31,11 +31,13 @@ pub struct NewArtifact {
     synced: bool,
 }
 
-/// What `gc` removed.
-#[derive(Debug, Default, Serialize)]
-pub struct Collected {
-    pub outputs: u64,
-    pub bytes: i64,
+/// An original that has not been removed.
+#[derive(Debug)]
+pub struct StoredArtifact {
+    pub handle: String,
+    pub bytes: u64,
+    /// When it was last made.
+    pub used: i64,
 }
 
 impl NewArtifact {
@@ -68,6 +70,7 @@ impl NewArtifact {
                 "INSERT INTO artifacts VALUES (?1, ?2, ?3, ?4, NULL)
                  ON CONFLICT DO UPDATE SET used = ?4, collected = NULL WHERE digest = ?2",
             )?;
+            upkeep::add_bytes(db, self.bytes as u64)?;
             // A handle is the shortest start of the digest that no other output has taken.
             let mut length = HANDLE_CHARS;
             while insert.execute(params![&digest[..length], digest, self.bytes, now()])? == 0 {
@@ -118,7 +121,7 @@ impl Store {
         })
     }
 
-    /// Opens a stored original. With a workspace, only one that was made there.
+    /// Opens a stored original, if it is whole. With a workspace, only one that was made there.
     pub fn open_artifact(&self, handle: &str, workspace: Option<&str>) -> Result<std::fs::File, StoreError> {
         let sql = "SELECT digest, collected FROM artifacts a WHERE handle = lower(trim(?1)) AND
             (?2 IS NULL OR EXISTS (SELECT 1 FROM artifact_workspaces w WHERE w.handle = a.handle AND workspace = ?2))";
@@ -127,70 +130,65 @@ impl Store {
         let (digest, None) = row.ok_or_else(|| StoreError::NoSuchHandle(handle.into()))? else {
             return Err(StoreError::Collected(handle.into()));
         };
-        let file = self
+        let path = self.artifacts_path().join(&digest);
+        let damaged =
+            |problem| StoreError::DamagedOutput { handle: handle.into(), path: path.clone(), problem };
+        let file = match self
             .artifacts()?
-            .open_with(&digest, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true));
-        Ok(file
-            .map_err(system::file_error("open the stored output", &self.artifacts_path().join(digest)))?
-            .into_std())
+            .open_with(&digest, OpenOptions::new().read(true).follow(FollowSymlinks::No).nonblock(true))
+        {
+            Err(cause) if cause.kind() == io::ErrorKind::NotFound => return Err(damaged("is missing")),
+            opened => opened.map_err(system::file_error("open the stored output", &path))?.into_std(),
+        };
+        let found = system::hash_file(&file, &mut io::sink())
+            .map_err(system::file_error("read the stored output", &path))?;
+        if found == digest { Ok(file) } else { Err(damaged("was cut short or changed")) }
     }
 
-    /// Removes the originals older than `days`, then the oldest until the rest fit `max_bytes`.
-    pub fn collect_artifacts(&self, days: u32, max_bytes: u64) -> Result<Collected, StoreError> {
-        let sql = "SELECT handle FROM (
-                SELECT handle, used, sum(bytes) OVER (ORDER BY used DESC, handle) AS total FROM artifacts WHERE collected IS NULL
-            ) WHERE used <= ?1 OR total > ?2";
-        let limits = [now() - i64::from(days) * DAY_MS, max_bytes.try_into().unwrap_or(i64::MAX)];
-        let _lock = self.home.lock(LOCK)?;
-        let old: Vec<String> =
-            self.read(|db| db.prepare(sql)?.query_map(limits, |row| row.get(0))?.collect())?;
-        self.remove_locked(&old)
+    /// The latest first.
+    pub fn stored_artifacts(&self) -> Result<Vec<StoredArtifact>, StoreError> {
+        let sql =
+            "SELECT handle, bytes, used FROM artifacts WHERE collected IS NULL ORDER BY used DESC, handle";
+        let artifact = |row: &rusqlite::Row| {
+            Ok(StoredArtifact { handle: row.get(0)?, bytes: row.get::<_, i64>(1)? as u64, used: row.get(2)? })
+        };
+        self.read(|db| db.prepare(sql)?.query_map([], artifact)?.collect())
     }
 
-    /// Removes these originals. Their handles then say that they were collected.
-    pub fn remove_artifacts(&self, handles: &[String]) -> Result<Collected, StoreError> {
-        let _lock = self.home.lock(LOCK)?;
-        self.remove_locked(handles)
-    }
-
-    fn remove_locked(&self, handles: &[String]) -> Result<Collected, StoreError> {
-        let mut collected = Collected::default();
-        let live: std::collections::HashSet<String> = self.write(Survive::PowerCut, |db| {
-            let mut mark = db.prepare(
-                "UPDATE artifacts SET collected = ?2 WHERE handle = ?1 AND collected IS NULL RETURNING bytes",
-            )?;
-            for handle in handles {
-                if let Some(bytes) =
-                    mark.query_row(params![handle, now()], |row| row.get::<_, i64>(0)).optional()?
-                {
-                    collected.outputs += 1;
-                    collected.bytes += bytes;
-                }
-            }
-            db.prepare("SELECT digest FROM artifacts WHERE collected IS NULL")?
-                .query_map([], |row| row.get(0))?
-                .collect()
-        })?;
-        // This also sweeps what a killed process left, sparing files that may still be growing.
+    /// Removes the files of these originals, and those that a killed process left. It writes nothing, so it
+    /// works on a full disk. [`Store::mark_collected`] must follow while the lock is held.
+    pub fn remove_artifact_files(&self, handles: &[String]) -> Result<std::fs::File, StoreError> {
+        let lock = self.home.lock(LOCK)?;
+        let sql = "SELECT digest FROM artifacts WHERE collected IS NULL AND handle NOT IN (SELECT value FROM json_each(?1))";
+        let live: HashSet<String> =
+            self.read(|db| db.prepare(sql)?.query_map([to_json(&handles)?], |row| row.get(0))?.collect())?;
         let folder = self.artifacts()?;
         let sweep = || {
             for entry in folder.entries()? {
                 let entry = entry?;
                 let name = entry.file_name().to_string_lossy().into_owned();
-                let age = entry
-                    .metadata()
-                    .and_then(|file| file.modified())
-                    .ok()
-                    .and_then(|time| time.into_std().elapsed().ok());
-                let growing =
-                    name.starts_with("new-") && age.is_none_or(|age| age.as_millis() < DAY_MS as u128);
-                if !growing && !live.contains(&name) {
+                let age = || entry.metadata().ok()?.modified().ok()?.into_std().elapsed().ok();
+                let is_growing =
+                    name.starts_with("new-") && age().is_none_or(|age| age.as_millis() < DAY_MS as u128);
+                if !is_growing && !live.contains(&name) {
                     entry.remove_file()?;
                 }
             }
             Ok(())
         };
         sweep().map_err(system::file_error("clean", &self.artifacts_path()))?;
-        Ok(collected)
+        Ok(lock)
+    }
+
+    /// Makes these handles say that they were collected. Gives how many did not already.
+    pub fn mark_collected(&self, handles: &[String]) -> Result<u64, StoreError> {
+        let sql = "UPDATE artifacts SET collected = ?2 WHERE collected IS NULL AND handle IN (SELECT value FROM json_each(?1))";
+        self.write(Survive::PowerCut, |db| Ok(db.execute(sql, params![to_json(&handles)?, now()])? as u64))
+    }
+
+    /// Removes these originals, and gives how many were still there.
+    pub fn remove_artifacts(&self, handles: &[String]) -> Result<u64, StoreError> {
+        let _lock = self.remove_artifact_files(handles)?;
+        self.mark_collected(handles)
     }
 }

@@ -2,13 +2,12 @@
 
 use std::sync::LazyLock;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
 
 use rusqlite::{Connection, Row, params};
 use serde::{Deserialize, Serialize};
 
 use super::attempts::{Attempt, attempts};
-use super::{BUSY_TIMEOUT, Store, StoreError, Survive, to_json, words};
+use super::{Store, StoreError, Survive, to_json, words};
 use crate::secrets::Redacted;
 
 /// A sixth of the calls that fill the log between two checkpoints.
@@ -181,13 +180,8 @@ impl Store {
 
     /// Stores the record of a call that changed nothing, unless that would mean waiting.
     pub fn try_record_call(&self, call: &mut CallRecord) -> bool {
-        let Ok(db) = self.connection.try_lock() else { return false };
-        let key = db
-            .busy_timeout(Duration::ZERO)
-            .and_then(|()| upsert_call(&db, call))
-            .inspect(|_| self.keep_up(&db));
-        let _ = db.busy_timeout(BUSY_TIMEOUT);
-        key.map(|key| call.key = Some(key)).is_ok()
+        let key = self.try_write(|db| upsert_call(db, call).inspect(|_| self.keep_up(db)));
+        key.map(|key| call.key = Some(key)).is_some()
     }
 
     /// Keeps a long run of calls from piling up work. Both steps only save time or memory, so
@@ -206,6 +200,14 @@ impl Store {
     pub fn calls(&self, session: i64) -> Result<Vec<CallRecord>, StoreError> {
         let sql = format!("SELECT {COLUMNS} FROM calls WHERE session = ?1 ORDER BY key");
         self.read(|db| db.prepare_cached(&sql)?.query_map([session], call)?.collect())
+    }
+
+    /// The calls that a session's model made from this turn on, in the order recorded.
+    pub fn calls_from_turn(&self, session: i64, turn: u32) -> Result<Vec<CallRecord>, StoreError> {
+        let sql = format!(
+            "SELECT {COLUMNS} FROM calls WHERE session = ?1 AND turn > 0 AND turn >= ?2 ORDER BY turn, key"
+        );
+        self.read(|db| db.prepare_cached(&sql)?.query_map(params![session, turn], call)?.collect())
     }
 
     pub fn call(&self, key: i64) -> Result<CallRecord, StoreError> {

@@ -1,28 +1,52 @@
-//! The file changes that `undo` can take back. The old contents are in the vault.
+//! The file changes that `undo` and `redo` reverse. The contents are in the vault.
 
-use std::collections::HashSet;
 use std::ffi::OsString;
-use std::fs::File;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use rusqlite::{OptionalExtension, Row, params};
+use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::{CallRecord, Store, StoreError, Survive, calls, json, to_json};
-use crate::system;
+use super::{CallRecord, Store, StoreError, Survive, calls, json, to_json, upkeep, words};
+use crate::secrets::Redacted;
+use crate::system::time::now;
+
+/// A user id and a group id.
+pub type Owner = (u32, u32);
 
 /// What is at a path.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum PathState {
     Absent,
-    File { digest: String, mode: u32 },
-    Folder { mode: u32 },
-    Link { target: Vec<u8> },
+    File {
+        digest: String,
+        mode: u32,
+        owner: Option<Owner>,
+        /// For git's index: a hash of what is staged. Git rewrites the file without changing that.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        staged: Option<String>,
+    },
+    Folder {
+        mode: u32,
+        owner: Option<Owner>,
+    },
+    Link {
+        target: Vec<u8>,
+    },
 }
 
-/// One change to a real path. It is stored first, so a crash may have kept it from being made.
+impl PathState {
+    pub fn digest(&self) -> Option<&str> {
+        if let Self::File { digest, .. } = self { Some(digest) } else { None }
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(self, Self::Folder { .. })
+    }
+}
+
+/// One change to a real path. A tool's is stored first, so a crash may have kept it from being made.
 #[derive(Debug, Clone)]
 pub struct FileChange {
     pub path: PathBuf,
@@ -30,88 +54,216 @@ pub struct FileChange {
     pub after: PathState,
 }
 
-/// The changes of one turn, `call` or `batch`.
-#[derive(Debug)]
-pub struct Episode {
-    pub id: i64,
-    /// Oldest first.
-    pub changes: Vec<FileChange>,
-    /// The calls of this episode and of later ones that may have changed something else.
-    pub irreversible: Vec<CallRecord>,
+words! {
+    /// What last happened to the files of a change set.
+    SetState {
+        Made = "made",
+        Undone = "undone",
+        Redone = "redone",
+    }
 }
 
-const IN_WORKSPACE: &str = "session IN (SELECT key FROM sessions WHERE workspace = ?1)";
+/// A row of `change_sets`, with what names its turn.
+#[derive(Debug)]
+pub struct ChangeSet {
+    pub key: i64,
+    pub workspace: String,
+    pub state: SetState,
+    pub time: i64,
+    /// An undo or a redo of it began, and did not finish.
+    pub is_interrupted: bool,
+    pub session_key: i64,
+    pub session: String,
+    pub title: Redacted,
+    pub turn: u32,
+}
+
+/// What one call adds to the change set of its episode.
+#[derive(Debug, Default)]
+pub struct NewChanges {
+    pub changes: Vec<FileChange>,
+    pub uncovered: Vec<String>,
+    /// How much was added to the vault.
+    pub kept_bytes: u64,
+}
+
+const NEXT_SEQUENCE: &str = "(SELECT coalesce(max(sequence), 0) + 1 FROM change_sets WHERE workspace = ?1)";
+/// The set that the call `?2` adds to. Once a set has been reversed, the rest of its episode makes a new one.
+const OPEN_SET: &str = "SELECT key FROM change_sets t WHERE workspace = ?1 AND state = 'made'
+    AND episode = (SELECT episode FROM calls WHERE key = ?2)
+    AND NOT EXISTS (SELECT 1 FROM changes WHERE change_set = t.key AND planned) ORDER BY sequence DESC";
 
 fn change(row: &Row) -> rusqlite::Result<FileChange> {
     let path = OsString::from_vec(row.get(0)?).into();
     Ok(FileChange { path, before: json(row, 1)?, after: json(row, 2)? })
 }
 
+fn insert_changes(db: &Connection, set: i64, changes: &[FileChange], planned: bool) -> rusqlite::Result<()> {
+    let mut insert = db.prepare_cached("INSERT INTO changes VALUES (NULL, ?1, ?2, ?3, ?4, ?5)")?;
+    for FileChange { path, before, after } in changes {
+        insert.execute(params![
+            set,
+            path.as_os_str().as_bytes(),
+            to_json(before)?,
+            to_json(after)?,
+            planned
+        ])?;
+    }
+    Ok(())
+}
+
+fn move_to_top(db: &Connection, workspace: &str, set: i64) -> rusqlite::Result<()> {
+    let sql = format!("UPDATE change_sets SET sequence = {NEXT_SEQUENCE}, time = ?3 WHERE key = ?2");
+    db.prepare_cached(&sql)?.execute(params![workspace, set, now()]).map(drop)
+}
+
+fn add_changes(db: &Connection, workspace: &str, call: i64, new: &NewChanges) -> rusqlite::Result<()> {
+    upkeep::add_bytes(db, new.kept_bytes)?;
+    if new.changes.is_empty() && new.uncovered.is_empty() {
+        return Ok(());
+    }
+    let create =
+        "INSERT INTO change_sets SELECT NULL, key, ?1, episode, 'made', 0, 0 FROM calls WHERE key = ?2";
+    let set = match db
+        .prepare_cached(OPEN_SET)?
+        .query_row(params![workspace, call], |row| row.get(0))
+        .optional()?
+    {
+        Some(set) => set,
+        None => db.prepare_cached(create)?.insert(params![workspace, call])?,
+    };
+    move_to_top(db, workspace, set)?;
+    for text in &new.uncovered {
+        db.prepare_cached("INSERT OR IGNORE INTO uncovered VALUES (?1, ?2)")?.execute(params![set, text])?;
+    }
+    insert_changes(db, set, &new.changes, false)
+}
+
 impl Store {
-    /// Durably records a change that the call is about to make.
-    pub fn record_change(&self, call: i64, change: &FileChange) -> Result<(), StoreError> {
+    /// Durably records changes that a tool's call is about to make.
+    pub fn record_changes(&self, workspace: &str, call: i64, new: &NewChanges) -> Result<(), StoreError> {
+        self.write(Survive::PowerCut, |db| add_changes(db, workspace, call, new))
+    }
+
+    /// What the call's episode last put at a path.
+    pub fn last_written(
+        &self,
+        workspace: &str,
+        call: i64,
+        path: &Path,
+    ) -> Result<Option<PathState>, StoreError> {
+        let sql = format!(
+            "SELECT after FROM changes WHERE change_set = ({OPEN_SET}) AND path = ?3 ORDER BY key DESC"
+        );
+        let values = params![workspace, call, path.as_os_str().as_bytes()];
+        self.read(|db| db.prepare_cached(&sql)?.query_row(values, |row| json(row, 0)).optional())
+    }
+
+    /// Durably notes that whatever differs from the workspace's snapshot from now on is this call's.
+    pub fn begin_watch(&self, workspace: &str, call: i64, kept_bytes: u64) -> Result<(), StoreError> {
         self.write(Survive::PowerCut, |db| {
-            let path = change.path.as_os_str().as_bytes();
-            db.prepare_cached("INSERT INTO changes (call, path, before, after) VALUES (?1, ?2, ?3, ?4)")?
-                .execute(params![call, path, to_json(&change.before)?, to_json(&change.after)?])
+            upkeep::add_bytes(db, kept_bytes)?;
+            db.prepare_cached("INSERT OR REPLACE INTO watched_calls VALUES (?1, ?2)")?
+                .execute(params![workspace, call])
                 .map(drop)
         })
     }
 
-    /// The episode of the workspace's latest change.
-    pub fn latest_episode(&self, workspace: &str) -> Result<Option<Episode>, StoreError> {
-        let changes_here = format!("changes JOIN calls ON calls.key = changes.call WHERE {IN_WORKSPACE}");
-        let latest = format!("SELECT episode, call FROM {changes_here} ORDER BY changes.key DESC LIMIT 1");
-        let changes =
-            format!("SELECT path, before, after FROM {changes_here} AND episode = ?2 ORDER BY changes.key");
-        let irreversible = format!(
-            "SELECT {} FROM calls WHERE {IN_WORKSPACE} AND (episode = ?2 OR key > ?3)
-             AND irreversible AND status != 'refused' ORDER BY key",
+    /// Records what the watched call changed.
+    pub fn end_watch(&self, workspace: &str, call: i64, new: &NewChanges) -> Result<(), StoreError> {
+        // The snapshot is replaced next, and with it the only other record of how the files were.
+        let survive = if new.changes.is_empty() { Survive::Kill } else { Survive::PowerCut };
+        self.write(survive, |db| {
+            db.prepare_cached("DELETE FROM watched_calls WHERE workspace = ?1")?.execute([workspace])?;
+            add_changes(db, workspace, call, new)
+        })
+    }
+
+    pub fn watched_call(&self, workspace: &str) -> Result<Option<i64>, StoreError> {
+        let sql = "SELECT call FROM watched_calls WHERE workspace = ?1";
+        self.read(|db| db.prepare_cached(sql)?.query_row([workspace], |row| row.get(0)).optional())
+    }
+
+    /// The change sets of one workspace or of all, the latest first.
+    pub fn change_sets(&self, workspace: Option<&str>) -> Result<Vec<ChangeSet>, StoreError> {
+        let sql = "SELECT t.key, t.workspace, state, time, EXISTS (SELECT 1 FROM changes WHERE change_set = t.key AND planned),
+                s.key, s.id, s.title, c.turn
+            FROM change_sets t JOIN calls c ON c.key = t.call JOIN sessions s ON s.key = c.session
+            WHERE t.workspace = coalesce(?1, t.workspace) ORDER BY t.workspace, sequence DESC";
+        let set = |row: &Row| {
+            let (key, workspace, state, time, is_interrupted, session_key, session, title, turn) =
+                row.try_into()?;
+            Ok(ChangeSet { key, workspace, state, time, is_interrupted, session_key, session, title, turn })
+        };
+        self.read(|db| db.prepare(sql)?.query_map([workspace], set)?.collect())
+    }
+
+    /// A set's changes, oldest first, or else the steps that were `planned` to reverse them.
+    pub fn changes(&self, set: i64, planned: bool) -> Result<Vec<FileChange>, StoreError> {
+        let sql =
+            "SELECT path, before, after FROM changes WHERE change_set = ?1 AND planned = ?2 ORDER BY key";
+        self.read(|db| db.prepare_cached(sql)?.query_map(params![set, planned], change)?.collect())
+    }
+
+    pub fn uncovered(&self, set: i64) -> Result<Vec<String>, StoreError> {
+        let sql = "SELECT text FROM uncovered WHERE change_set = ?1";
+        self.read(|db| db.prepare(sql)?.query_map([set], |row| row.get(0))?.collect())
+    }
+
+    pub fn ran_commands(&self, set: &ChangeSet) -> Result<bool, StoreError> {
+        let sql = "SELECT 1 FROM calls WHERE session = ?2 AND episode = (SELECT episode FROM change_sets WHERE key = ?1)
+            AND status != 'refused' AND instr(char(10) || claims, char(10) || 'run')";
+        self.read(|db| db.prepare(sql)?.exists([set.key, set.session_key]))
+    }
+
+    /// The calls of a set's episode, and the later ones of its session or workspace, that may have had
+    /// effects outside the workspace. With `session`, only those of that session.
+    pub fn irreversible_calls(
+        &self,
+        set: &ChangeSet,
+        session: Option<i64>,
+    ) -> Result<Vec<CallRecord>, StoreError> {
+        let sql = format!(
+            "SELECT {} FROM calls WHERE irreversible AND status != 'refused'
+             AND session IN (SELECT key FROM sessions WHERE key = ?2 OR ?3 IS NULL AND workspace = ?4)
+             AND (episode = (SELECT episode FROM change_sets WHERE key = ?1) OR key > (SELECT call FROM change_sets WHERE key = ?1))
+             ORDER BY key",
             calls::COLUMNS
         );
-        self.read(|db| {
-            let found = db.query_row(&latest, [workspace], |row| Ok((row.get(0)?, row.get(1)?)));
-            let Some((id, last_call)): Option<(i64, i64)> = found.optional()? else { return Ok(None) };
-            let changes = db
-                .prepare(&changes)?
-                .query_map(params![workspace, id], change)?
-                .collect::<rusqlite::Result<_>>()?;
-            let irreversible = db
-                .prepare(&irreversible)?
-                .query_map(params![workspace, id, last_call], calls::call)?
-                .collect::<rusqlite::Result<_>>()?;
-            Ok(Some(Episode { id, changes, irreversible }))
-        })
+        let values = params![set.key, set.session_key, session, set.workspace];
+        self.read(|db| db.prepare(&sql)?.query_map(values, calls::call)?.collect())
     }
 
-    /// Forgets an episode's changes, so that the next `undo` reaches the episode before it.
-    pub fn forget_episode(&self, workspace: &str, episode: i64) -> Result<(), StoreError> {
-        let sql = format!(
-            "DELETE FROM changes WHERE call IN (SELECT key FROM calls WHERE {IN_WORKSPACE} AND episode = ?2)"
-        );
-        self.write(Survive::PowerCut, |db| db.execute(&sql, params![workspace, episode]).map(drop))
-    }
-
-    /// Forgets each whole episode whose last change is older than `time`. Gives the digests of the
-    /// old contents that the others still need.
-    pub fn forget_episodes_before(&self, time: i64) -> Result<HashSet<String>, StoreError> {
+    /// Durably records the steps that will reverse a set.
+    pub fn plan_reversal(
+        &self,
+        set: &ChangeSet,
+        steps: &[FileChange],
+        kept_bytes: u64,
+    ) -> Result<(), StoreError> {
         self.write(Survive::PowerCut, |db| {
-            db.execute(
-                "DELETE FROM changes WHERE (SELECT episode FROM calls WHERE key = changes.call) NOT IN
-                 (SELECT episode FROM changes JOIN calls ON calls.key = changes.call WHERE started > ?1)",
-                [time],
-            )?;
-            let sql = "SELECT before ->> 'digest' FROM changes WHERE before ->> 'kind' = 'file'";
-            db.prepare(sql)?.query_map([], |row| row.get(0))?.collect()
+            db.execute("DELETE FROM changes WHERE change_set = ?1 AND planned", [set.key])?;
+            upkeep::add_bytes(db, kept_bytes)?;
+            move_to_top(db, &set.workspace, set.key)?;
+            insert_changes(db, set.key, steps, true)
         })
     }
 
-    /// Keeps `gc` from removing an old content whose row is not yet written. Writers share the
-    /// lock; `gc` takes it `alone`.
-    pub fn lock_old_contents(&self, alone: bool) -> Result<File, StoreError> {
-        let file = self.home.lock_file("undo")?;
-        let locked = if alone { file.lock() } else { file.lock_shared() };
-        locked.map_err(system::file_error("lock", &self.home.root))?;
-        Ok(file)
+    /// Makes the planned steps the set's changes, so that reversing it again reverses them.
+    pub fn finish_reversal(&self, set: i64, state: SetState) -> Result<(), StoreError> {
+        self.write(Survive::PowerCut, |db| {
+            db.execute("DELETE FROM changes WHERE change_set = ?1 AND NOT planned", [set])?;
+            db.execute("UPDATE changes SET planned = 0 WHERE change_set = ?1", [set])?;
+            db.execute("UPDATE change_sets SET state = ?2 WHERE key = ?1", params![set, state.as_str()])
+                .map(drop)
+        })
+    }
+
+    pub fn forget_change_sets(&self, sets: &[i64]) -> Result<(), StoreError> {
+        // One at a time, so that a nearly full disk has room for each step's log.
+        for set in sets {
+            self.write(Survive::Kill, |db| db.execute("DELETE FROM change_sets WHERE key = ?1", [set]))?;
+        }
+        Ok(())
     }
 }

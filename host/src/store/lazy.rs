@@ -21,6 +21,11 @@ impl LazyStore {
         Store::path_in(&self.home).exists().then(|| self.get()).transpose()
     }
 
+    /// The store, if this process has used it.
+    pub fn opened(&self) -> Option<&Arc<Store>> {
+        self.opened.get()
+    }
+
     /// After a failure, the next call tries again.
     pub fn get(&self) -> Result<&Arc<Store>, StoreError> {
         if let Some(store) = self.opened.get() {

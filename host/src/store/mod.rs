@@ -9,16 +9,19 @@ mod lazy;
 mod ledger;
 mod memory;
 pub mod recall;
+mod salvage;
+mod seen;
 mod sessions;
 mod state;
+mod upkeep;
 
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
-pub use artifacts::NewArtifact;
+pub use artifacts::{NewArtifact, StoredArtifact};
 pub use attempts::{Attempt, AttemptOutcome, DistillerRun};
 pub use calls::{CallRecord, Decision, OutputListing, Shaping, Status};
 pub use changes::*;
@@ -26,13 +29,14 @@ pub use lazy::LazyStore;
 pub use ledger::*;
 pub use memory::*;
 use rusqlite::config::DbConfig;
-use rusqlite::{Connection, Transaction, TransactionBehavior};
+use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
 pub use sessions::{Kind, Session, StoredMessage};
 
+use crate::system::wait::{Cancelled, Wait};
 use crate::system::{self, FileError, Home};
 
 /// Entry N takes a store from version N to N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 3] = [
+const MIGRATIONS: [&str; 4] = [
     concat!(
         include_str!("schema/1-core.sql"),
         include_str!("schema/1-ledger.sql"),
@@ -40,12 +44,13 @@ const MIGRATIONS: [&str; 3] = [
     ),
     include_str!("schema/2-pointers.sql"),
     include_str!("schema/3-plugins.sql"),
+    include_str!("schema/4-undo.sql"),
 ];
 
 /// How long a write waits for those of other processes.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(120);
-/// A process that opens the store first reads the whole log, so a long one slows every command.
-const LONG_LOG_BYTES: u64 = 256 << 10;
+const REPAIR: &str =
+    "`cofferdam doctor --repair` saves what can be read, and keeps a copy of the damaged file";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -65,17 +70,26 @@ pub enum StoreError {
     SessionInUse(String),
     #[error("there is no stored output with the handle `{0}`")]
     NoSuchHandle(String),
-    #[error("the output `{0}` was collected by `cofferdam gc`; run its command again")]
+    #[error(
+        "the output `{0}` was collected by `cofferdam gc`, or to keep the home within `gc.max_mb` and `gc.days`; run its command again"
+    )]
     Collected(String),
+    #[error("the stored output `{handle}` is damaged: `{}` {problem}; run its command again", path.display())]
+    DamagedOutput { handle: String, path: PathBuf, problem: &'static str },
+    #[error("the store `{}` is damaged: {cause}; {REPAIR}", path.display())]
+    Damaged { path: PathBuf, cause: String },
+    #[error(transparent)]
+    Cancelled(#[from] Cancelled),
 }
 
 fn advice(error: &rusqlite::Error) -> &'static str {
     match error.sqlite_error_code() {
-        Some(rusqlite::ErrorCode::DiskFull | rusqlite::ErrorCode::SystemIoFailure) => {
-            ". If the disk is full, free some space and try again; what was stored is unharmed"
+        Some(ErrorCode::DiskFull | ErrorCode::SystemIoFailure) => {
+            ". If the disk is full, free some space, as `cofferdam gc` does, and try again; what was stored is unharmed"
         }
-        // A damaged search index shows as any of these.
-        Some(rusqlite::ErrorCode::DatabaseCorrupt | rusqlite::ErrorCode::Unknown) | None => {
+        Some(ErrorCode::DatabaseBusy) => "; another process has been writing to it for two minutes",
+        // A damaged search index also shows as these.
+        Some(ErrorCode::Unknown) | None => {
             "; `cofferdam doctor` checks the store and rebuilds its search index"
         }
         _ => "",
@@ -107,8 +121,17 @@ impl Store {
 
     /// Opens the home's store, creating or migrating it. A newer one is refused untouched.
     pub fn open(home: &Home) -> Result<Self, StoreError> {
+        Self::open_shared(home, system::is_on_network)
+    }
+
+    /// A write-ahead log needs memory that all processes share, so on a network a rollback journal is used.
+    fn open_shared(home: &Home, is_on_network: fn(&Path) -> bool) -> Result<Self, StoreError> {
         let path = Self::path_in(home);
-        if !path.exists() {
+        let size = path.metadata().ok().map(|file| file.len());
+        if size == Some(0) && home.root.join("artifacts").exists() {
+            return Err(StoreError::Damaged { path, cause: "it is empty".into() });
+        }
+        if size.is_none() {
             system::private_folder(&home.root)?;
             // SQLite gives its log the mode of this file.
             std::fs::File::options()
@@ -134,16 +157,16 @@ impl Store {
                 "PRAGMA synchronous = NORMAL; PRAGMA foreign_keys = ON; PRAGMA secure_delete = ON",
             )
         })?;
-        if store.version()? < MIGRATIONS.len() {
-            store.migrate()?;
-        }
-        if std::fs::metadata(store.log_path()).is_ok_and(|log| log.len() > LONG_LOG_BYTES) {
-            // Only an optimisation, so it neither waits for other processes nor fails the command.
-            store.read(|db| db.busy_timeout(Duration::ZERO))?;
-            let _ = store.empty_log();
-            store.read(|db| db.busy_timeout(BUSY_TIMEOUT))?;
+        let is_on_network = is_on_network(&home.root);
+        if store.version()? < MIGRATIONS.len() || is_on_network && store.has_log()? {
+            store.migrate(if is_on_network { "DELETE" } else { "WAL" })?;
         }
         Ok(store)
+    }
+
+    fn has_log(&self) -> Result<bool, StoreError> {
+        Ok(self.read(|db| db.pragma_query_value(None, "journal_mode", |row| row.get::<_, String>(0)))?
+            == "wal")
     }
 
     fn log_path(&self) -> PathBuf {
@@ -158,12 +181,12 @@ impl Store {
         Ok(found as usize)
     }
 
-    fn migrate(&self) -> Result<(), StoreError> {
+    fn migrate(&self, journal_mode: &str) -> Result<(), StoreError> {
         // Changing the journal mode does not wait for other processes by itself.
         let _lock = self.home.lock("migrate")?;
+        self.read(|db| db.pragma_update(None, "journal_mode", journal_mode))?;
         for (done, migration) in (0u32..).zip(MIGRATIONS).skip(self.version()?) {
             tracing::debug!(to = done + 1, "migrating the store");
-            self.read(|db| db.pragma_update(None, "journal_mode", "WAL"))?;
             self.write(Survive::PowerCut, |db| {
                 db.execute_batch(migration)?;
                 db.pragma_update(None, "user_version", done + 1)
@@ -172,46 +195,106 @@ impl Store {
         Ok(())
     }
 
-    /// Waits until no other process holds the lock `key`, and holds it until the file is dropped.
-    pub fn lock(&self, key: &str) -> Result<std::fs::File, StoreError> {
-        Ok(self.home.lock(key)?)
+    pub fn home(&self) -> &Home {
+        &self.home
     }
 
-    /// Moves the log into the main file and empties it, so that deleted text leaves the disk.
-    pub fn empty_log(&self) -> Result<(), StoreError> {
-        self.read(|db| db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |_| Ok(())))
+    /// Moves the log into the main file and empties it. Then a copy of that one file is whole, and deleted text
+    /// has left the disk. Gives false when a reader or a writer is in the way; it never waits for one.
+    pub fn empty_log(&self) -> bool {
+        let checkpoint = |db: &Connection| {
+            db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, bool>(0))
+        };
+        self.log_path().metadata().map_or(true, |log| log.len() == 0)
+            || self.read(|db| without_waiting(db, checkpoint)).is_ok_and(|is_busy| !is_busy)
     }
 
-    /// SQLite's verdict on the file: `ok`, or the first fault.
-    pub fn check_integrity(&self) -> Result<String, StoreError> {
-        self.read(|db| db.query_row("PRAGMA integrity_check", [], |row| row.get(0)))
+    /// Fails with SQLite's first finding, if it has any.
+    pub fn check_integrity(&self) -> Result<(), StoreError> {
+        match self.read(|db| db.query_row("PRAGMA integrity_check(1)", [], |row| row.get::<_, String>(0)))? {
+            verdict if verdict == "ok" => Ok(()),
+            cause => Err(StoreError::Damaged { path: self.path.clone(), cause }),
+        }
+    }
+
+    fn error(&self, cause: rusqlite::Error) -> StoreError {
+        let path = self.path.clone();
+        match cause.sqlite_error_code() {
+            Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => {
+                StoreError::Damaged { path, cause: cause.to_string() }
+            }
+            _ => StoreError::Sqlite { path, cause },
+        }
     }
 
     fn read<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
         let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
-        work(&mut connection).map_err(|cause| StoreError::Sqlite { path: self.path.clone(), cause })
+        work(&mut connection).map_err(|cause| self.error(cause))
     }
 
+    /// Runs `work` in a transaction. While it waits for another process, this one's readers go on.
     fn write<T>(
         &self,
         survive: Survive,
         work: impl FnOnce(&Transaction) -> rusqlite::Result<T>,
     ) -> Result<T, StoreError> {
-        self.read(|db| {
-            if survive == Survive::PowerCut {
-                db.execute_batch("PRAGMA synchronous = FULL")?;
-            }
-            let result =
-                db.transaction_with_behavior(TransactionBehavior::Immediate).and_then(|transaction| {
-                    let value = work(&transaction)?;
+        let (mut wait, mut work) = (Wait::new("the store, which another process is writing to"), Some(work));
+        loop {
+            let result = self.read(|db| {
+                survive.during(db, || {
+                    let begin = |db| Transaction::new_unchecked(db, TransactionBehavior::Immediate);
+                    let transaction = match without_waiting(db, begin) {
+                        Err(cause)
+                            if cause.sqlite_error_code() == Some(ErrorCode::DatabaseBusy)
+                                && wait.elapsed() < BUSY_TIMEOUT =>
+                        {
+                            return Ok(None);
+                        }
+                        begun => begun?,
+                    };
+                    let value = work.take().map(|work| work(&transaction)).transpose()?;
                     transaction.commit().map(|()| value)
-                });
-            if survive == Survive::PowerCut {
-                db.execute_batch("PRAGMA synchronous = NORMAL")?;
+                })
+            });
+            match result? {
+                Some(value) => return Ok(value),
+                None => wait.pause()?,
             }
-            result
-        })
+        }
     }
+
+    /// Runs statements that need no transaction, unless that would mean waiting or they fail.
+    fn try_write<T>(&self, work: impl FnOnce(&Connection) -> rusqlite::Result<T>) -> Option<T> {
+        without_waiting(&*self.connection.try_lock().ok()?, work).ok()
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        if self.version().is_ok() {
+            self.empty_log();
+        }
+    }
+}
+
+impl Survive {
+    fn during<T>(self, db: &Connection, work: impl FnOnce() -> rusqlite::Result<T>) -> rusqlite::Result<T> {
+        if self == Self::Kill {
+            return work();
+        }
+        db.execute_batch("PRAGMA synchronous = FULL")?;
+        let result = work();
+        db.execute_batch("PRAGMA synchronous = NORMAL").and(result)
+    }
+}
+
+fn without_waiting<'a, T>(
+    db: &'a Connection,
+    work: impl FnOnce(&'a Connection) -> rusqlite::Result<T>,
+) -> rusqlite::Result<T> {
+    db.busy_timeout(Duration::ZERO)?;
+    let result = work(db);
+    db.busy_timeout(BUSY_TIMEOUT).and(result)
 }
 
 /// Reads a column that holds JSON.
@@ -259,3 +342,22 @@ macro_rules! words {
     };
 }
 use words;
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn store_that_moves_to_a_network_leaves_its_log_and_keeps_its_rows() {
+        let folder = tempfile::tempdir().unwrap();
+        let home = Home { root: folder.path().into(), cache: folder.path().into() };
+        let local = Store::open_shared(&home, |_| false).unwrap();
+        let session = local.main_session("/w").unwrap();
+        assert!(local.has_log().unwrap());
+        drop(local);
+        let shared = Store::open_shared(&home, |_| true).unwrap();
+        assert_eq!(shared.main_session("/w").unwrap().id, session.id);
+        shared.main_session("/other").unwrap();
+        assert!(!shared.has_log().unwrap() && !shared.log_path().exists());
+    }
+}

@@ -181,6 +181,25 @@ impl Store {
         self.write(Survive::PowerCut, |db| insert_message(db, session, turn, now(), message))
     }
 
+    /// The transcript from the start of the turn that holds `position`.
+    pub fn messages_from_turn_of(
+        &self,
+        session: i64,
+        position: u32,
+    ) -> Result<Vec<StoredMessage>, StoreError> {
+        let sql = "SELECT position, turn, time, body FROM messages WHERE session = ?1 AND position > coalesce((
+                SELECT position FROM messages WHERE session = ?1 AND position < ?2
+                AND turn < (SELECT turn FROM messages WHERE session = ?1 AND position = ?2) ORDER BY position DESC LIMIT 1
+            ), 0) ORDER BY position";
+        self.read(|db| {
+            db.prepare_cached(sql)?.query_map(params![session, position], stored_message)?.collect()
+        })
+    }
+
+    pub fn has_messages(&self, session: i64) -> Result<bool, StoreError> {
+        self.read(|db| db.prepare_cached("SELECT 1 FROM messages WHERE session = ?1")?.exists([session]))
+    }
+
     /// The whole transcript, oldest first.
     pub fn messages(&self, session: i64) -> Result<Vec<StoredMessage>, StoreError> {
         let sql = "SELECT position, turn, time, body FROM messages WHERE session = ?1 ORDER BY position";

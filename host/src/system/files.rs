@@ -1,8 +1,8 @@
-//! Writes files privately and atomically, and names the file in each error.
+//! Private folders, hashes, and errors that name their file.
 
 use std::fs::{DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::DirBuilderExt;
+use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -32,21 +32,41 @@ pub fn private_folder(path: &Path) -> Result<(), FileError> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(file_error("create", path))
 }
 
-/// Replaces a file in one durable step. It keeps its mode; a new file is private.
-pub fn write_atomically(path: &Path, content: &[u8]) -> Result<(), FileError> {
-    let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
-    private_folder(folder)?;
-    let write = || {
-        let mut file = tempfile::NamedTempFile::new_in(folder)?;
-        if let Ok(old) = std::fs::metadata(path) {
-            file.as_file().set_permissions(old.permissions())?;
-        }
-        file.write_all(content)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        File::open(folder)?.sync_all()
-    };
-    write().map_err(file_error("write", path))
+/// Copies a file from its start, whatever its position, and gives its SHA-256 in hexadecimal.
+pub fn hash_file(file: &File, copy: &mut impl Write) -> io::Result<String> {
+    let (mut hash, mut buffer, mut offset) = (Sha256::new(), [0; 32 << 10], 0);
+    while let count @ 1.. = file.read_at(&mut buffer, offset)? {
+        hash.update(&buffer[..count]);
+        copy.write_all(&buffer[..count])?;
+        offset += count as u64;
+    }
+    Ok(format!("{:x}", hash.finalize()))
+}
+
+/// Whether other machines may use the file system of `path`, and so share no memory with this one.
+#[cfg(target_os = "linux")]
+pub fn is_on_network(path: &Path) -> bool {
+    // NFS, SMB, CIFS, SMB2, 9P, AFS, kAFS, Ceph, Coda, Lustre, GPFS, and FUSE, which serves sshfs.
+    const KINDS: [u32; 12] = [
+        0x6969,
+        0x517b,
+        0xff53_4d42,
+        0xfe53_4d42,
+        0x0102_1997,
+        0x5346_414f,
+        0x6b41_4653,
+        0x00c3_6400,
+        0x7375_7245,
+        0x0bd0_0bd0,
+        0x4750_4653,
+        0x6573_5546,
+    ];
+    rustix::fs::statfs(path).is_ok_and(|found| KINDS.contains(&(found.f_type as u32)))
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn is_on_network(path: &Path) -> bool {
+    rustix::fs::statfs(path).is_ok_and(|found| found.f_flags & libc::MNT_LOCAL as u32 == 0)
 }
 
 /// The SHA-256 of some bytes, in hexadecimal.

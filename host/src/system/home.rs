@@ -1,14 +1,14 @@
 //! Locates cofferdam's data folders, and provides the file locks that its processes share. "The home" is
 //! cofferdam's own folder (config, store and vault), not the user's `$HOME`.
 
-use std::fs::File;
+use std::fs::{File, TryLockError};
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use etcetera::BaseStrategy;
 
-use super::{FileError, file_error, private_folder, real_path, sha256};
+use super::{FileError, file_error, private_folder, real_path, sha256, wait};
 
 /// The user's home folder for cofferdam, and its cache of compiled components.
 #[derive(Debug, Clone)]
@@ -68,7 +68,7 @@ impl Home {
     }
 
     /// Opens the lock file for `key`, which names what is locked, such as a session or a job.
-    pub fn lock_file(&self, key: &str) -> Result<File, FileError> {
+    fn lock_file(&self, key: &str) -> Result<File, FileError> {
         let folder = self.root.join("locks");
         let path = folder.join(&sha256(key.as_bytes())[..32]);
         private_folder(&folder)?;
@@ -77,8 +77,18 @@ impl Home {
 
     /// Waits for the lock `key`. It is held until the file is dropped or the process ends.
     pub fn lock(&self, key: &str) -> Result<File, FileError> {
+        self.wait_for(key, File::try_lock)
+    }
+
+    /// Like [`Home::lock`], but others may share it.
+    pub fn lock_shared(&self, key: &str) -> Result<File, FileError> {
+        self.wait_for(key, File::try_lock_shared)
+    }
+
+    fn wait_for(&self, key: &str, attempt: fn(&File) -> Result<(), TryLockError>) -> Result<File, FileError> {
         let file = self.lock_file(key)?;
-        file.lock().map_err(file_error("lock", &self.root.join("locks")))?;
+        let what = format!("another cofferdam process, which holds the lock `{key}`");
+        wait::lock(&file, attempt, &what).map_err(file_error("lock", &self.root.join("locks")))?;
         Ok(file)
     }
 
@@ -87,10 +97,8 @@ impl Home {
         let file = self.lock_file(key)?;
         match file.try_lock() {
             Ok(()) => Ok(Some(file)),
-            Err(std::fs::TryLockError::WouldBlock) => Ok(None),
-            Err(std::fs::TryLockError::Error(cause)) => {
-                Err(file_error("lock", &self.root.join("locks"))(cause))
-            }
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(cause)) => Err(file_error("lock", &self.root.join("locks"))(cause)),
         }
     }
 }

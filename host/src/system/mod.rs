@@ -2,6 +2,8 @@
 //! HTTP and time. It also formats counts and sizes for messages.
 
 mod amounts;
+mod atomic_file;
+mod attributes;
 pub mod child;
 mod files;
 mod home;
@@ -10,11 +12,14 @@ mod paths;
 mod pattern;
 mod text;
 pub mod time;
+pub mod wait;
 pub mod web;
 pub mod yaml;
 
 pub use amounts::{Size, clip_lines, quantity, size};
-pub use files::{FileError, file_error, private_folder, sha256, write_atomically};
+pub use atomic_file::{AtomicFile, write_atomically};
+pub use attributes::{copy_attributes, set_owner};
+pub use files::{FileError, file_error, hash_file, is_on_network, private_folder, sha256};
 pub use home::Home;
 pub use notices::{NoticeSink, Notices};
 pub use paths::{real_path, resolve, resolve_parent};

@@ -35,6 +35,13 @@ impl Notices {
         Self { sink, folder: home.root.join("notices"), met: Mutex::default() }
     }
 
+    /// Shows `text`, unless this process has already.
+    pub fn once_in_process(&self, text: &str) {
+        if self.met.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
+            (self.sink.show)(text);
+        }
+    }
+
     /// Shows `text`, unless the user was told of the problem named `key`. In a home that cannot be
     /// written, each process shows it once.
     pub fn once(&self, key: &str, text: &str) {

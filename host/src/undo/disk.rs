@@ -1,18 +1,20 @@
 //! Reads and changes one real path without following a link anywhere in it.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{File, Permissions};
-use std::io::{self, ErrorKind, Write};
+use std::io::{self, ErrorKind};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::os::unix::fs::{FileExt, PermissionsExt};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use cap_fs_ext::DirExt;
-use cap_std::fs::Dir;
-use rustix::fs::{Mode, OFlags};
-use sha2::{Digest, Sha256};
+use cap_std::fs::{Dir, Metadata, MetadataExt};
+use rustix::fs::{AtFlags, Mode, OFlags, RawMode};
 
-use crate::store::PathState;
+use super::contents::{Contents, read_file};
+use super::git;
+use crate::store::{Owner, PathState};
+use crate::system::{copy_attributes, hash_file, set_owner};
 
 /// The bits of a mode that are not the file's type.
 pub const PERMISSIONS: u32 = 0o7777;
@@ -22,24 +24,35 @@ pub const PERMISSIONS: u32 = 0o7777;
 /// one `undo` run at a time.
 const STAGED: &str = ".cofferdam-0000000000000000";
 
-/// Copies a file from its start, whatever its position, and gives its SHA-256.
-pub fn copy_and_hash(file: &File, to: &mut impl Write) -> io::Result<String> {
-    let (mut hash, mut buffer, mut offset) = (Sha256::new(), vec![0; 64 << 10], 0);
-    loop {
-        let count = file.read_at(&mut buffer, offset)?;
-        if count == 0 {
-            return Ok(format!("{:x}", hash.finalize()));
-        }
-        hash.update(&buffer[..count]);
-        to.write_all(&buffer[..count])?;
-        offset += count as u64;
-    }
-}
-
 /// A path as an open parent folder plus a file name, so that no link is followed when it is used.
 pub struct NameInFolder<'a> {
     folder: Dir,
     name: &'a OsStr,
+}
+
+/// Tells one file from another, and from itself after a write.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Identity {
+    inode: (u64, u64),
+    size: u64,
+    modified: (i64, i64),
+}
+
+impl Identity {
+    fn of(file: &Metadata) -> Self {
+        Self {
+            inode: (file.dev(), file.ino()),
+            size: file.size(),
+            modified: (file.mtime(), file.mtime_nsec()),
+        }
+    }
+}
+
+/// What is at a path now.
+pub struct Current {
+    pub state: PathState,
+    /// For a file: which one, and how many names it has.
+    pub file: Option<(Identity, u64)>,
 }
 
 impl<'a> NameInFolder<'a> {
@@ -56,55 +69,114 @@ impl<'a> NameInFolder<'a> {
         Ok(Some(Self { folder, name }))
     }
 
+    pub fn require(path: &'a Path) -> io::Result<Self> {
+        Self::find(path)?.ok_or_else(|| io::Error::other("its folder is gone, or is now a link"))
+    }
+
+    pub fn metadata(&self) -> io::Result<Option<Metadata>> {
+        present(self.folder.symlink_metadata(self.name))
+    }
+
+    pub fn identity(&self) -> io::Result<Option<Identity>> {
+        Ok(self.metadata()?.filter(Metadata::is_file).as_ref().map(Identity::of))
+    }
+
     pub fn open(&self) -> io::Result<File> {
         open(&self.folder, self.name, OFlags::RDONLY)
     }
 
+    /// Also opens a file of this user's whose mode forbids reading, as after `chmod 000`.
+    pub fn open_as_owner(&self) -> io::Result<File> {
+        match (self.open(), self.metadata()?) {
+            (Err(cause), Some(found))
+                if cause.kind() == ErrorKind::PermissionDenied && !found.is_symlink() =>
+            {
+                self.set_mode(found.mode() | 0o400).map_err(|_| cause)?;
+                let file = self.open();
+                self.set_mode(found.mode()).and(file)
+            }
+            (file, _) => file,
+        }
+    }
+
     /// The names in this folder.
-    pub fn children(&self) -> io::Result<Vec<std::ffi::OsString>> {
+    pub fn children(&self) -> io::Result<Vec<OsString>> {
         let entries = self.folder.open_dir_nofollow(self.name)?.entries()?;
         entries.map(|entry| Ok(entry?.file_name())).collect()
     }
 
     /// Removes what is here, which for a folder must be empty.
     pub fn remove(&self, current: &PathState) -> io::Result<()> {
-        match current {
-            PathState::Folder { .. } => self.folder.remove_dir(self.name)?,
-            _ => self.folder.remove_file(self.name)?,
+        if current.is_folder() {
+            self.folder.remove_dir(self.name)
+        } else {
+            self.folder.remove_file(self.name)
         }
-        self.sync()
     }
 
-    /// Puts `wanted` here in one step. `contents` is the folder of old contents.
-    pub fn put(&self, wanted: &PathState, contents: &Path) -> io::Result<()> {
+    /// Puts `wanted` here in one step. A file keeps the extended attributes of the one that it replaces.
+    pub fn put(&self, wanted: &PathState, contents: &Contents, sync: bool) -> io::Result<()> {
         match wanted {
-            PathState::Absent => {}
+            PathState::Absent => return Ok(()),
             // The folder gets its final mode after its contents are restored, as that mode may forbid
             // writing.
-            PathState::Folder { .. } => rustix::fs::mkdirat(&self.folder, self.name, Mode::RWXU)?,
+            PathState::Folder { .. } => return Ok(rustix::fs::mkdirat(&self.folder, self.name, Mode::RWXU)?),
             PathState::Link { target } => {
-                rustix::fs::symlinkat(OsStr::from_bytes(target), &self.folder, STAGED)?;
-                self.folder.rename(STAGED, &self.folder, self.name)?;
+                rustix::fs::symlinkat(OsStr::from_bytes(target), &self.folder, STAGED)?
             }
-            PathState::File { digest, mode } => {
-                let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
-                let mut staged = open(&self.folder, OsStr::new(STAGED), flags)?;
-                io::copy(&mut File::open(contents.join(digest))?, &mut staged)?;
+            PathState::File { digest, mode, owner, .. } => {
+                let mut staged =
+                    open(&self.folder, OsStr::new(STAGED), OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
+                contents.copy(digest, &mut staged)?;
+                if self.identity()?.is_some() {
+                    copy_attributes(&self.open_as_owner()?, &staged)?;
+                }
+                owner.inspect(|owner| set_owner(&staged, *owner));
                 staged.set_permissions(Permissions::from_mode(*mode))?;
-                staged.sync_all()?;
-                self.folder.rename(STAGED, &self.folder, self.name)?;
+                if sync {
+                    staged.sync_all()?;
+                }
             }
         }
-        self.sync()
+        self.folder.rename(STAGED, &self.folder, self.name)
+    }
+
+    /// Makes this a second name of the file `other`, in one step.
+    pub fn link_to(&self, other: &NameInFolder) -> io::Result<()> {
+        other.folder.hard_link(other.name, &self.folder, STAGED)?;
+        self.folder.rename(STAGED, &self.folder, self.name)
     }
 
     pub fn set_mode(&self, mode: u32) -> io::Result<()> {
-        self.open()?.set_permissions(Permissions::from_mode(mode))
+        if self.metadata()?.is_some_and(|found| found.is_symlink()) {
+            return Err(io::Error::other("it is now a link"));
+        }
+        Ok(rustix::fs::chmodat(
+            &self.folder,
+            self.name,
+            Mode::from_raw_mode((mode & PERMISSIONS) as RawMode),
+            AtFlags::empty(),
+        )?)
     }
 
-    fn sync(&self) -> io::Result<()> {
+    /// Sets the mode, and as much of the owner as this user may. It changes only what differs.
+    pub fn set_attributes(&self, mode: u32, owner: Option<Owner>) -> io::Result<()> {
+        let found = self.metadata()?.ok_or(ErrorKind::NotFound)?;
+        if let Some(owner) = owner.filter(|owner| *owner != (found.uid(), found.gid())) {
+            set_owner(&self.open_as_owner()?, owner);
+        }
+        if found.mode() & PERMISSIONS == mode { Ok(()) } else { self.set_mode(mode) }
+    }
+
+    /// Waits until the folder's names are on the disk.
+    pub fn sync_folder(&self) -> io::Result<()> {
         open(&self.folder, OsStr::new("."), OFlags::RDONLY)?.sync_all()
     }
+}
+
+pub fn is_leftover(name: &OsStr) -> bool {
+    let number = name.as_bytes().strip_prefix(b".cofferdam-").unwrap_or_default();
+    number.len() == 16 && number.iter().all(u8::is_ascii_hexdigit)
 }
 
 /// Removes the temporary files that a killed tool or a killed `undo` left in a folder.
@@ -113,31 +185,37 @@ pub fn clear_leftovers(folder: &Path) -> io::Result<()> {
     let Some(NameInFolder { folder, .. }) = NameInFolder::find(&staged)? else { return Ok(()) };
     for entry in folder.entries()? {
         let name = entry?.file_name();
-        let number = name.as_bytes().strip_prefix(b".cofferdam-").unwrap_or_default();
-        if number.len() == 16 && number.iter().all(u8::is_ascii_hexdigit) {
+        if is_leftover(&name) {
             folder.remove_file(&name)?;
         }
     }
     Ok(())
 }
 
-/// What is at a path now, or `None` for a pipe, a socket or a device.
-pub fn state(path: &Path) -> io::Result<Option<PathState>> {
-    let Some(place) = NameInFolder::find(path)? else { return Ok(Some(PathState::Absent)) };
-    let Some(found) = present(place.folder.symlink_metadata(place.name))? else {
-        return Ok(Some(PathState::Absent));
-    };
-    let mode = cap_std::fs::MetadataExt::mode(&found) & PERMISSIONS;
-    Ok(if found.is_symlink() {
-        let target = place.folder.read_link_contents(place.name)?;
-        Some(PathState::Link { target: target.into_os_string().into_vec() })
+/// `None` for a pipe, a socket or a device.
+pub fn current(path: &Path) -> io::Result<Option<Current>> {
+    let plain = |state| Ok(Some(Current { state, file: None }));
+    let Some(place) = NameInFolder::find(path)? else { return plain(PathState::Absent) };
+    let Some(found) = place.metadata()? else { return plain(PathState::Absent) };
+    let (mode, owner) = (found.mode() & PERMISSIONS, Some((found.uid(), found.gid())));
+    if found.is_symlink() {
+        plain(PathState::Link {
+            target: place.folder.read_link_contents(place.name)?.into_os_string().into_vec(),
+        })
     } else if found.is_dir() {
-        Some(PathState::Folder { mode })
+        plain(PathState::Folder { mode, owner })
     } else if found.is_file() {
-        Some(PathState::File { digest: copy_and_hash(&place.open()?, &mut io::sink())?, mode })
+        let file = place.open_as_owner()?;
+        let index = git::may_be_index(path).then(|| read_file(&file, git::MAX_INDEX_BYTES)).flatten();
+        let (digest, staged) =
+            (hash_file(&file, &mut io::sink())?, index.and_then(|index| git::staged(&index)));
+        Ok(Some(Current {
+            state: PathState::File { digest, mode, owner, staged },
+            file: Some((Identity::of(&found), found.nlink())),
+        }))
     } else {
-        None
-    })
+        Ok(None)
+    }
 }
 
 fn open(folder: &Dir, name: &OsStr, flags: OFlags) -> io::Result<File> {

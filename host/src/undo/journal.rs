@@ -1,61 +1,89 @@
-//! Records each change before it is made, and keeps the old contents in the vault until `gc`.
+//! Records each change of a tool before it is made, and knows which files the session has seen.
 
 use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::Arc;
 
-use super::disk::{PERMISSIONS, copy_and_hash};
-use super::{ChangeHistory, UndoError};
-use crate::sandbox::{Journal, PathContent};
-use crate::secrets::Vault;
-use crate::store::{FileChange, PathState, Store};
-use crate::system::{self, time};
-
-/// A tool cannot replace, move or remove a larger file, because that could not be taken back.
-const MAX_KEPT_BYTES: u64 = 256 << 20;
+use super::contents::MAX_FILE_BYTES;
+use super::disk::PERMISSIONS;
+use super::{ChangeHistory, LOCK};
+use crate::sandbox::{Journal, PathContent, file_version};
+use crate::store::{CallRecord, FileChange, NewChanges, PathState};
+use crate::system::hash_file;
 
 /// The journal of one stored call.
 pub struct CallJournal {
-    store: Arc<Store>,
-    vault: Vault,
-    call_key: i64,
+    history: ChangeHistory,
+    call: i64,
+    session: i64,
+    /// A model knows what it wrote. A script that only writes a file has no view of it that could go stale.
+    is_models: bool,
 }
 
 impl CallJournal {
-    pub fn new(store: Arc<Store>, vault: Vault, call_key: i64) -> Self {
-        Self { store, vault, call_key }
+    /// `None` for a call that is not stored yet, which is one that changes nothing.
+    pub fn new(history: ChangeHistory, record: &CallRecord) -> Option<Self> {
+        Some(Self { history, call: record.key?, session: record.session, is_models: record.turn > 0 })
     }
 
-    /// Copies a file into the vault durably, and gives its digest.
-    fn keep(&self, content: &File) -> io::Result<String> {
-        if content.metadata()?.len() > MAX_KEPT_BYTES {
+    /// Copies a file into the vault durably, unless this turn wrote it. Gives its digest and the room it took.
+    fn keep(&self, path: &Path, content: &File) -> io::Result<(String, u64)> {
+        let ChangeHistory { store, workspace, .. } = &self.history;
+        let size = content.metadata()?.len();
+        if size > MAX_FILE_BYTES {
             return Err(io::Error::other(format!(
                 "the file is over {} MiB, the most that `undo` keeps; change it with a command",
-                MAX_KEPT_BYTES >> 20
+                MAX_FILE_BYTES >> 20
             )));
         }
-        let folder = self.vault.undo_folder();
-        system::private_folder(&folder).map_err(io::Error::other)?;
-        let mut copy = tempfile::NamedTempFile::new_in(&folder)?;
-        let digest = copy_and_hash(content, &mut copy)?;
-        copy.as_file().sync_all()?;
-        copy.persist(folder.join(&digest))?;
-        File::open(&folder)?.sync_all()?;
-        Ok(digest)
+        if let Some(PathState::File { digest, mode, .. }) =
+            store.last_written(workspace.key(), self.call, path).map_err(io::Error::other)?
+            && mode == content.metadata()?.mode() & PERMISSIONS
+            && digest == hash_file(content, &mut io::sink())?
+        {
+            return Ok((digest, 0));
+        }
+        let contents = self.history.contents();
+        contents.prepare()?;
+        let kept = [contents.keep(content, size)?];
+        Ok((kept[0].digest.clone(), contents.sync(&kept)?))
+    }
+
+    fn seen(&self, path: &Path) -> io::Result<Option<String>> {
+        self.history.store.seen_version(self.session, path).map_err(io::Error::other)
     }
 }
 
 impl Journal for CallJournal {
     fn record(&self, path: &Path, before: PathContent<'_>, after: PathContent<'_>) -> io::Result<()> {
-        let _lock = self.store.lock_old_contents(false).map_err(io::Error::other)?;
-        let change = FileChange {
-            path: path.to_owned(),
-            before: state(before, |content| self.keep(content))?,
-            after: state(after, |content| copy_and_hash(content, &mut io::sink()))?,
+        let ChangeHistory { store, workspace, .. } = &self.history;
+        let _lock = store.home().lock_shared(LOCK).map_err(io::Error::other)?;
+        let mut new = NewChanges::default();
+        let keep = |content: &File| {
+            let (digest, bytes) = self.keep(path, content)?;
+            new.kept_bytes = bytes;
+            Ok(digest)
         };
-        self.store.record_change(self.call_key, &change).map_err(io::Error::other)
+        let (before, after) =
+            (state(before, keep)?, state(after, |content| hash_file(content, &mut io::sink()))?);
+        new.changes.push(FileChange { path: path.to_owned(), before, after });
+        store.record_changes(workspace.key(), self.call, &new).map_err(io::Error::other)
+    }
+
+    fn has_unseen_change(&self, path: &Path, content: &File) -> io::Result<bool> {
+        self.seen(path)?.map_or(Ok(false), |seen| Ok(seen != file_version(content)?))
+    }
+
+    fn note_seen(&self, path: &Path, content: &File) -> io::Result<()> {
+        if self.is_models || self.seen(path)?.is_some() {
+            self.history
+                .store
+                .set_seen(self.session, &[(path.into(), file_version(content)?)])
+                .map_err(io::Error::other)?;
+        }
+        Ok(())
     }
 }
 
@@ -63,35 +91,10 @@ fn state(entry: PathContent<'_>, digest: impl FnOnce(&File) -> io::Result<String
     Ok(match entry {
         PathContent::Absent => PathState::Absent,
         PathContent::File { content, mode } => {
-            PathState::File { digest: digest(content)?, mode: mode & PERMISSIONS }
+            let owner = content.metadata().map(|file| (file.uid(), file.gid())).ok();
+            PathState::File { digest: digest(content)?, mode: mode & PERMISSIONS, owner, staged: None }
         }
-        PathContent::Folder { mode } => PathState::Folder { mode: mode & PERMISSIONS },
+        PathContent::Folder { mode } => PathState::Folder { mode: mode & PERMISSIONS, owner: None },
         PathContent::Link { target } => PathState::Link { target: target.as_os_str().as_bytes().to_vec() },
     })
-}
-
-impl ChangeHistory<'_> {
-    /// Forgets turns older than `days`, and removes the old contents that no turn needs. Gives the
-    /// bytes freed.
-    pub fn collect(&self, days: u32) -> Result<u64, UndoError> {
-        let store = self.store;
-        let _lock = store.lock_old_contents(true)?;
-        let needed = store.forget_episodes_before(time::now() - i64::from(days) * time::DAY_MS)?;
-        let folder = self.vault.undo_folder();
-        if !folder.exists() {
-            return Ok(0);
-        }
-        let sweep = || -> io::Result<u64> {
-            let mut freed = 0;
-            for entry in std::fs::read_dir(&folder)? {
-                let entry = entry?;
-                if !entry.file_name().to_str().is_some_and(|name| needed.contains(name)) {
-                    freed += entry.metadata()?.len();
-                    std::fs::remove_file(entry.path())?;
-                }
-            }
-            Ok(freed)
-        };
-        Ok(sweep().map_err(system::file_error("clean", &folder))?)
-    }
 }

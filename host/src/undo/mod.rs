@@ -1,143 +1,217 @@
-//! Takes back the file changes that tools made in a turn.
+//! Records the file changes of a turn, shows them, takes them back and applies them again.
 //!
-//! An *episode* is the group of calls that one `undo` takes back: a model's turn, or one `call` or `batch`.
-//! Each change is written to a journal before it is made. `undo` compares every path with the journal before
-//! it touches any, and deletes the episode's record last. If it is killed, running it again finishes the
-//! work.
+//! An *episode* is a model's turn, or one `call` or `batch`. Its changes make a *change set*. A tool's change is
+//! written to a *journal* before it is made. A command's changes are found by comparing *snapshots*.
+//!
+//! `undo` and `redo` both *reverse* a change set: they compare every path with the record, keep whatever they
+//! will replace, record their own steps, and only then touch a file. Those steps become the set's changes, so
+//! reversing it again restores exactly what was there.
 
+mod apply;
+mod contents;
 mod diff;
 mod disk;
+mod git;
+mod holdings;
 mod journal;
+mod path_history;
 mod plan;
+mod report;
+mod snapshot;
+mod watch;
 
-use std::collections::{BTreeSet, HashSet};
-use std::fmt;
+use std::collections::HashSet;
+use std::fs::File;
 use std::io;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use serde::Serialize;
-
+use self::contents::Contents;
 pub use self::diff::unified_diff;
+pub use self::holdings::{Holder, Holding, Holdings};
 pub use self::journal::CallJournal;
+use self::path_history::is_same;
 use self::plan::Plan;
-
+pub use self::report::Reversed;
+use self::report::{describe, named};
+pub use self::watch::Watch;
 use crate::access::Workspace;
+use crate::plugin::Progress;
 use crate::secrets::Vault;
-use crate::store::{CallRecord, Store, StoreError};
-use crate::system::{self, FileError};
+use crate::store::{ChangeSet, PathState, SetState, Store, StoreError};
+use crate::system::{FileError, time};
 
-/// How many paths or calls of one kind a message names.
-const MAX_NAMED: usize = 20;
-const CALL_CHARS: usize = 120;
+/// Shared by whoever adds a content that nothing refers to yet, and held alone to remove contents.
+const LOCK: &str = "undo";
 
-/// Why nothing, or not everything, was taken back.
+/// Why nothing, or not everything, was reversed.
 #[derive(Debug, thiserror::Error)]
 pub enum UndoError {
     #[error(transparent)]
     Store(#[from] StoreError),
     #[error(transparent)]
     File(#[from] FileError),
-    #[error("there is nothing to undo: no file change by a tool is on record (those of commands never are)")]
-    Nothing,
+    #[error("there is nothing to {}", .0.verb())]
+    Nothing(Direction),
     #[error(
-        "nothing was undone, because these changed since a tool wrote them: {}; \
-         `undo --keep-changed` leaves them and takes back the rest",
-        named(.0)
+        "nothing was {}, because someone else changed these: {}. `{verb} --keep-changed` leaves them and does the rest. \
+         `{verb} --force` replaces them, and `{}` then brings them back",
+        .0.result().as_str(), named(.1), .0.opposite().verb(), verb = .0.verb()
     )]
-    Changed(Vec<String>),
+    Changed(Direction, Vec<String>),
     #[error(
-        "nothing was undone, because the vault's copy of `{0}` is missing or damaged; \
-         `undo --keep-changed` leaves that file and takes back the rest"
+        "nothing was {}, because the vault's copy of `{path}` is missing or damaged; \
+         `{} --keep-changed` leaves that file and does the rest",
+        direction.result().as_str(), direction.verb()
     )]
-    Lost(String),
-    #[error("undo stopped at `{path}`: {cause}; fix that and run it again to finish")]
+    Lost { direction: Direction, path: String },
+    #[error("the last `{verb}` was interrupted; run `{verb}` again to finish it", verb = .0.verb())]
+    Interrupted(Direction),
+    #[error("there is nothing to redo, as files were changed after the undo of {}; `redo --older` applies that turn all the same", time::rfc3339(*.0))]
+    Superseded(i64),
+    #[error("stopped at `{path}`: {cause}; fix that and run the same command again to finish")]
     Stopped { path: String, cause: io::Error },
 }
 
-/// What `undo` did. Paths are as users write them.
-#[derive(Debug, Default, Serialize)]
-pub struct Undone {
-    pub restored: Vec<String>,
-    pub removed: Vec<String>,
-    /// Left as they are, because they hold something that the turn did not put there.
-    pub kept: Vec<String>,
-    /// The calls, from that turn on, whose effects `undo` cannot take back.
-    pub irreversible: Vec<String>,
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Undo,
+    Redo,
 }
 
-impl fmt::Display for Undone {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let groups = [
-            ("Restored", &self.restored),
-            ("Removed", &self.removed),
-            ("Kept", &self.kept),
-            ("Cannot take back", &self.irreversible),
-        ];
-        let mut lines = Vec::new();
-        if self.restored.is_empty() && self.removed.is_empty() && self.kept.is_empty() {
-            lines.push("The files were already as before that turn".to_owned());
-        }
-        for (label, items) in groups.into_iter().filter(|(_, items)| !items.is_empty()) {
-            lines.push(format!("{label} {}", named(items)));
-        }
-        f.write_str(&lines.join("\n"))
+impl Direction {
+    pub fn verb(self) -> &'static str {
+        if self == Self::Undo { "undo" } else { "redo" }
+    }
+
+    fn opposite(self) -> Self {
+        if self == Self::Undo { Self::Redo } else { Self::Undo }
+    }
+
+    fn result(self) -> SetState {
+        if self == Self::Undo { SetState::Undone } else { SetState::Redone }
+    }
+
+    /// The one that can reverse a set.
+    fn of(set: &ChangeSet) -> Self {
+        if set.state == SetState::Undone { Self::Redo } else { Self::Undo }
     }
 }
 
-fn named(items: &[String]) -> String {
-    let mut names: Vec<_> = items.iter().take(MAX_NAMED).map(|item| format!("`{item}`")).collect();
-    if items.len() > MAX_NAMED {
-        names.push(format!("and {} more", items.len() - MAX_NAMED));
-    }
-    names.join(", ")
+/// How to undo or redo.
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Reversal {
+    /// Only this session's turns, and not all of the workspace's.
+    pub session: Option<i64>,
+    pub dry_run: bool,
+    /// Leave the paths that someone else has changed, and do the rest.
+    pub keep_changed: bool,
+    /// Replace them.
+    pub force: bool,
+    /// Redo a turn although others have changed files since it was undone.
+    pub older: bool,
 }
 
 /// The recorded file changes of one workspace.
-pub struct ChangeHistory<'a> {
-    pub store: &'a Store,
-    pub workspace: &'a Workspace,
-    /// Holds the old contents of the files.
-    pub vault: &'a Vault,
+#[derive(Clone)]
+pub struct ChangeHistory {
+    pub store: Arc<Store>,
+    pub workspace: Arc<Workspace>,
+    /// Holds the contents of files, and the snapshots.
+    pub vault: Vault,
+    /// `gc.max_mb`
+    pub cap_bytes: u64,
+    pub progress: Progress,
 }
 
-impl ChangeHistory<'_> {
-    /// Takes back the latest turn that changed files. If one of them has changed since, nothing is
-    /// taken back, unless `keep_changed` says to leave those files and take back the rest.
-    pub fn undo(&self, keep_changed: bool) -> Result<Undone, UndoError> {
-        let Self { store, workspace, vault } = *self;
-        let _lock = store.lock(&workspace.lock_key())?;
-        let episode = store.latest_episode(workspace.key())?.ok_or(UndoError::Nothing)?;
-        let contents = vault.undo_folder();
-        let folders: BTreeSet<_> = episode.changes.iter().filter_map(|change| change.path.parent()).collect();
-        for folder in folders {
-            disk::clear_leftovers(folder).map_err(system::file_error("clean", folder))?;
-        }
-        let plan = Plan::new(&episode, &contents)?;
-        if !keep_changed {
-            if !plan.changed.is_empty() {
-                return Err(UndoError::Changed(
-                    plan.changed.iter().map(|path| workspace.show(path)).collect(),
-                ));
-            }
-            if let Some(path) = plan.lost.first() {
-                return Err(UndoError::Lost(workspace.show(path)));
-            }
-        }
-        let mut undone = plan.apply(workspace, &contents)?;
-        let mut seen = HashSet::new();
-        undone.irreversible =
-            episode.irreversible.iter().map(describe).filter(|call| seen.insert(call.clone())).collect();
-        store.forget_episode(workspace.key(), episode.id)?;
-        Ok(undone)
+impl ChangeHistory {
+    fn contents(&self) -> Contents {
+        Contents::new(self.vault.undo_folder())
     }
-}
 
-/// A call in a few words: its tool, then its command or else its arguments.
-fn describe(call: &CallRecord) -> String {
-    let arguments: serde_json::Value = serde_json::from_str(&call.arguments).unwrap_or_default();
-    let detail = arguments["command"].as_str().unwrap_or(call.arguments.as_str());
-    let detail = detail.split_whitespace().collect::<Vec<_>>().join(" ");
-    match detail.char_indices().nth(CALL_CHARS) {
-        Some((end, _)) => format!("{}: {}…", call.tool, &detail[..end]),
-        None => format!("{}: {detail}", call.tool),
+    /// Takes back the latest turn that changed files, or applies the one that was last taken back.
+    pub fn reverse(&self, direction: Direction, how: Reversal) -> Result<Reversed, UndoError> {
+        let _locks = self.lock()?;
+        let set = self.next_set(direction, how)?;
+        let changes = self.store.changes(set.key, false)?;
+        let plan = Plan::new(&changes, self.workspace.root(), &self.contents(), how.force)?;
+        if !how.keep_changed && !how.force && !plan.changed.is_empty() {
+            return Err(UndoError::Changed(direction, self.shown(&plan.changed)));
+        }
+        if let Some(path) = plan.lost.first().filter(|_| !how.keep_changed) {
+            return Err(UndoError::Lost { direction, path: self.workspace.show(path) });
+        }
+        let mut report = self.report(&set, &plan, how)?;
+        if !how.dry_run {
+            report.parted = self.shown(&self.apply(&set, &changes, &plan, direction.result())?);
+        }
+        Ok(report)
+    }
+
+    /// Holds the workspace and the contents still, with every change on record.
+    fn lock(&self) -> Result<[File; 2], UndoError> {
+        let workspace = self.store.home().lock(&self.workspace.lock_key())?;
+        self.recover()?;
+        Ok([workspace, self.store.home().lock_shared(LOCK)?])
+    }
+
+    fn next_set(&self, direction: Direction, how: Reversal) -> Result<ChangeSet, UndoError> {
+        let mut sets = self.store.change_sets(Some(self.workspace.key()))?;
+        sets.retain(|set| how.session.is_none_or(|session| set.session_key == session));
+        if let Some(latest) =
+            sets.first().filter(|latest| latest.is_interrupted && Direction::of(latest) != direction)
+        {
+            return Err(UndoError::Interrupted(Direction::of(latest)));
+        }
+        let index = sets
+            .iter()
+            .position(|set| Direction::of(set) == direction)
+            .ok_or(UndoError::Nothing(direction))?;
+        if direction == Direction::Redo
+            && !how.older
+            && sets[..index].iter().any(|later| later.state == SetState::Made)
+        {
+            return Err(UndoError::Superseded(sets[index].time));
+        }
+        Ok(sets.swap_remove(index))
+    }
+
+    fn report(&self, set: &ChangeSet, plan: &Plan, how: Reversal) -> Result<Reversed, UndoError> {
+        let root = self.workspace.root();
+        // A git folder counts as removed only when all of it goes.
+        let is_removed = |path: &PathBuf| {
+            let step = plan.steps.get(git::git_folder(path, root).unwrap_or(path));
+            step.is_some_and(|step| step.wanted == PathState::Absent)
+        };
+        let paths = || plan.steps.keys().filter(|path| !plan.copies.contains(path));
+        let is_undo = Direction::of(set) == Direction::Undo;
+        let (mut irreversible, mut seen) = (Vec::new(), HashSet::new());
+        if is_undo {
+            irreversible = self.store.irreversible_calls(set, how.session)?.iter().map(describe).collect();
+            irreversible.retain(|call| seen.insert(call.clone()));
+        }
+        let spared = plan.spared.iter().filter(|path| git::git_folder(path, root).is_none());
+        Ok(Reversed {
+            session: set.session.clone(),
+            title: set.title.clone(),
+            turn: set.turn,
+            dry_run: how.dry_run,
+            restored: self.shown(paths().filter(|path| !is_removed(path))),
+            removed: self.shown(paths().filter(|path| is_removed(path))),
+            kept: self.shown(plan.changed.iter().chain(&plan.lost).chain(spared)),
+            forced: self.shown(plan.steps.iter().filter(|(_, step)| step.is_forced).map(|(path, _)| path)),
+            copies: self.shown(&plan.copies),
+            parted: Vec::new(),
+            irreversible,
+            uncovered: self.store.uncovered(set.key)?,
+            ran_commands: is_undo && self.store.ran_commands(set)?,
+        })
+    }
+
+    /// Paths as users write them, with one name for all that is in a git folder.
+    fn shown<'a>(&self, paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<String> {
+        let (root, mut seen) = (self.workspace.root(), HashSet::new());
+        let paths = paths.into_iter().map(|path| git::git_folder(path, root).unwrap_or(path));
+        paths.filter(|path| seen.insert(*path)).map(|path| self.workspace.show(path)).collect()
     }
 }

@@ -1,213 +1,194 @@
-//! Decides which paths of an episode can safely be restored, and then restores them.
+//! Decides which paths of a change set can safely be put back. Making a plan changes no file.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use super::disk::{self, NameInFolder};
-use super::{UndoError, Undone};
-use crate::access::Workspace;
-use crate::store::{Episode, FileChange, PathState};
+use super::contents::Contents;
+use super::disk::{self, Current, NameInFolder};
+use super::path_history::{PathHistory, by_path, is_same};
+use super::{UndoError, git};
+use crate::store::{FileChange, PathState};
 use crate::system;
 
-/// The changes of each path, oldest first. A folder sorts before what it holds.
-pub fn by_path(episode: &Episode) -> BTreeMap<&Path, Vec<&FileChange>> {
-    let mut paths = BTreeMap::<_, Vec<_>>::new();
-    for change in &episode.changes {
-        paths.entry(change.path.as_path()).or_default().push(change);
-    }
-    paths
+pub struct Step {
+    pub current: Current,
+    pub wanted: PathState,
+    /// It replaces what someone else put there, at the user's wish.
+    pub is_forced: bool,
 }
 
-fn is_folder(state: &PathState) -> bool {
-    matches!(state, PathState::Folder { .. })
-}
-
-/// A folder's mode does not count: a new one gets it from the umask.
-fn same(a: &PathState, b: &PathState) -> bool {
-    a == b || is_folder(a) && is_folder(b)
-}
-
-/// Whether a path's current state results from the episode's changes or from a killed `undo`. If not,
-/// something else has changed the path.
-fn explained(history: &[&FileChange], current: &PathState, ran_commands: bool) -> bool {
-    let (Some(first), Some(last)) = (history.first(), history.last()) else { return false };
-    // A change is recorded first, so it may never have been made.
-    let left_by =
-        |change: &FileChange, state: &PathState| same(state, &change.after) || same(state, &change.before);
-    // Swapping a folder for a file takes two steps.
-    let half_swapped = *current == PathState::Absent
-        && last.after != PathState::Absent
-        && is_folder(&first.before) != is_folder(&last.after);
-    // If the turn ran no command, only the user can have changed the path between two recorded changes.
-    let unbroken = ran_commands || history.windows(2).all(|pair| left_by(pair[0], &pair[1].before));
-    same(current, &first.before) || unbroken && (left_by(last, current) || half_swapped)
-}
-
-struct Step<'a> {
-    current: PathState,
-    wanted: &'a PathState,
-}
-
-/// What undoing an episode would do. Building a plan changes no file.
 #[derive(Default)]
-pub struct Plan<'a> {
-    steps: BTreeMap<&'a Path, Step<'a>>,
-    /// Paths that changed since the episode.
-    pub changed: BTreeSet<&'a Path>,
+pub struct Plan {
+    pub steps: BTreeMap<PathBuf, Step>,
+    /// Paths that someone else changed, and that stay as they are.
+    pub changed: BTreeSet<PathBuf>,
     /// Files whose old content is not whole in the vault.
-    pub lost: BTreeSet<&'a Path>,
-    /// Paths that the episode created but that must stay; see `spare_if_needed`.
-    spared: BTreeSet<&'a Path>,
+    pub lost: BTreeSet<PathBuf>,
+    /// Paths that the set created but that must stay; see `spare_if_needed`.
+    pub spared: BTreeSet<PathBuf>,
+    /// New files for what the user saved during the turn and the turn then replaced.
+    pub copies: Vec<PathBuf>,
 }
 
-impl<'a> Plan<'a> {
-    /// `contents` is the folder of old contents.
-    pub fn new(episode: &'a Episode, contents: &Path) -> Result<Self, UndoError> {
-        let ran_commands = episode.irreversible.iter().any(|call| call.episode == episode.id);
+impl Plan {
+    /// With `force`, a path that someone else changed is put back too.
+    pub fn new(
+        changes: &[FileChange],
+        workspace: &Path,
+        contents: &Contents,
+        force: bool,
+    ) -> Result<Self, UndoError> {
+        let histories = by_path(changes);
+        let is_new =
+            |path: &Path| histories.get(path).is_some_and(|history| *history.original() == PathState::Absent);
         let mut plan = Self::default();
         let mut unrestored = HashSet::new();
-        for (path, history) in by_path(episode) {
-            let first: &'a FileChange = history[0];
-            plan.add(path, &first.before, contents, |current| explained(&history, current, ran_commands))
-                .map_err(system::file_error("check", path))?;
-            if let PathState::File { digest, .. } = &first.before
-                && (plan.changed.contains(path) || plan.lost.contains(path))
-            {
-                unrestored.insert(digest.as_str());
+        for (&path, history) in &histories {
+            let git_folder = git::git_folder(path, workspace);
+            // A later commit may need any object, so one goes only with its whole repository.
+            if is_new(path) && git::is_object(path, workspace) && !git_folder.is_some_and(is_new) {
+                continue;
+            }
+            plan.add(path, history, contents, force).map_err(system::file_error("check", path))?;
+            if git_folder.is_none() {
+                plan.add_copies(path, history, contents).map_err(system::file_error("check", path))?;
+            }
+            if plan.changed.contains(path) || plan.lost.contains(path) {
+                unrestored.extend(history.original().digest());
             }
         }
-        let deepest_first: Vec<&'a Path> = plan.steps.keys().rev().copied().collect();
-        for path in deepest_first {
-            plan.spare_if_needed(path, &unrestored).map_err(system::file_error("check", path))?;
+        plan.spare(&unrestored)?;
+        if plan.leave_changed_repositories(workspace) {
+            plan.spare(&unrestored)?;
         }
         Ok(plan)
     }
 
     fn add(
         &mut self,
-        path: &'a Path,
-        wanted: &'a PathState,
-        contents: &Path,
-        explained: impl FnOnce(&PathState) -> bool,
+        path: &Path,
+        history: &PathHistory,
+        contents: &Contents,
+        force: bool,
     ) -> io::Result<()> {
-        let Some(current) = disk::state(path)?.filter(explained) else {
-            self.changed.insert(path);
+        let (wanted, current) = (history.original(), disk::current(path)?);
+        let is_explained =
+            |current: &Current| history.saves().next().is_none() && history.explains(&current.state);
+        let Some(current) = current.filter(|current| force || is_explained(current)) else {
+            self.changed.insert(path.into());
             return Ok(());
         };
-        if current == *wanted {
+        if is_already(&current.state, wanted) {
             return Ok(());
         }
-        let parent = path.parent().and_then(|parent| self.steps.get(parent));
-        if !parent.is_some_and(|step| is_folder(step.wanted)) && NameInFolder::find(path)?.is_none() {
-            self.changed.insert(path);
-        } else if !is_whole(wanted, contents) {
-            self.lost.insert(path);
+        if !self.will_have_folder(path)? {
+            self.changed.insert(path.into());
+        } else if wanted
+            .digest()
+            .is_some_and(|digest| current.state.digest() != Some(digest) && !contents.is_whole(digest))
+        {
+            self.lost.insert(path.into());
         } else {
-            self.steps.insert(path, Step { current, wanted });
+            self.steps.insert(
+                path.into(),
+                Step { is_forced: !is_explained(&current), current, wanted: wanted.clone() },
+            );
+        }
+        Ok(())
+    }
+
+    fn will_have_folder(&self, path: &Path) -> io::Result<bool> {
+        let parent = path.parent().and_then(|parent| self.steps.get(parent));
+        Ok(parent.is_some_and(|step| step.wanted.is_folder()) || NameInFolder::find(path)?.is_some())
+    }
+
+    /// Writes each save as `NAME.saved-N`, in the nearest folder that there will be.
+    fn add_copies(&mut self, path: &Path, history: &PathHistory, contents: &Contents) -> io::Result<()> {
+        for save in
+            history.saves().filter(|save| save.digest().is_some_and(|digest| contents.is_whole(digest)))
+        {
+            let mut beside = path.to_owned();
+            while !self.will_have_folder(&beside)? && beside.pop() {}
+            for number in 1.. {
+                let mut name = path.file_name().unwrap_or_default().to_owned();
+                name.push(format!(".saved-{number}"));
+                let copy = beside.with_file_name(name);
+                match disk::current(&copy)? {
+                    _ if self.steps.contains_key(&copy) => continue,
+                    Some(current) if current.state == PathState::Absent => {
+                        self.steps
+                            .insert(copy.clone(), Step { current, wanted: save.clone(), is_forced: false });
+                    }
+                    Some(current) if is_same(&current.state, save) => {}
+                    _ => continue,
+                }
+                self.copies.push(copy);
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    fn spare(&mut self, unrestored: &HashSet<&str>) -> Result<(), UndoError> {
+        let deepest_first: Vec<PathBuf> = self.steps.keys().rev().cloned().collect();
+        for path in deepest_first {
+            self.spare_if_needed(&path, unrestored).map_err(system::file_error("check", &path))?;
         }
         Ok(())
     }
 
     /// Drops a step that would remove a folder with other things in it, or the last copy of a
     /// moved file that cannot go back.
-    fn spare_if_needed(&mut self, path: &'a Path, unrestored: &HashSet<&str>) -> io::Result<()> {
-        let Some(step) = self.steps.get(path) else { return Ok(()) };
-        let is_new = *step.wanted == PathState::Absent;
-        let needed = match &step.current {
+    fn spare_if_needed(&mut self, path: &Path, unrestored: &HashSet<&str>) -> io::Result<()> {
+        let Step { current, wanted, .. } = &self.steps[path];
+        let is_needed = match &current.state {
             PathState::File { digest, .. } => unrestored.contains(digest.as_str()),
-            PathState::Folder { .. } if !is_folder(step.wanted) => {
-                let names = place(path)?.children()?;
-                names.iter().any(|name| !self.steps.contains_key(path.join(name).as_path()))
+            PathState::Folder { .. } if !wanted.is_folder() => {
+                let goes = |name| {
+                    self.steps.get(&path.join(name)).is_some_and(|step| step.wanted == PathState::Absent)
+                };
+                !NameInFolder::require(path)?
+                    .children()?
+                    .iter()
+                    .all(|name| disk::is_leftover(name) || goes(name))
             }
             _ => false,
         };
-        if needed {
-            let left = if is_new { &mut self.spared } else { &mut self.changed };
-            left.insert(path);
+        if is_needed {
+            let left = if *wanted == PathState::Absent { &mut self.spared } else { &mut self.changed };
+            left.insert(path.into());
             self.steps.remove(path);
         }
         Ok(())
     }
 
-    /// Takes every step: removals from the inside out, then the rest from the outside in.
-    pub fn apply(&self, workspace: &Workspace, contents: &Path) -> Result<Undone, UndoError> {
-        let at = |path: &Path, work: &dyn Fn(&NameInFolder<'_>) -> io::Result<()>| {
-            let done = place(path).and_then(|place| work(&place));
-            done.map_err(|cause| UndoError::Stopped { path: workspace.show(path), cause })
-        };
-        for (&path, Step { current, wanted }) in self.steps.iter().rev() {
-            let in_the_way = **wanted == PathState::Absent || is_folder(current) != is_folder(wanted);
-            if in_the_way && *current != PathState::Absent {
-                at(path, &|place| place.remove(current))?;
-            }
-        }
-        let mut undone = Undone::default();
-        for (&path, Step { current, wanted }) in &self.steps {
-            if **wanted == PathState::Absent {
-                undone.removed.push(workspace.show(path));
-                continue;
-            }
-            if !same(current, wanted) {
-                at(path, &|place| place.put(wanted, contents))?;
-            }
-            undone.restored.push(workspace.show(path));
-        }
-        for (&path, step) in self.steps.iter().rev() {
-            if let PathState::Folder { mode } = step.wanted {
-                at(path, &|place| place.set_mode(*mode))?;
-            }
-        }
-        let kept = self.changed.iter().chain(&self.lost).chain(&self.spared);
-        undone.kept = kept.map(|path| workspace.show(path)).collect();
-        Ok(undone)
+    /// Git's files make sense only together. Where someone else has changed one, all of them stay, and only
+    /// lost objects come back. Gives whether there was such a repository.
+    fn leave_changed_repositories(&mut self, workspace: &Path) -> bool {
+        let folder_of = |path: &PathBuf| git::git_folder(path, workspace).map(Path::to_owned);
+        let in_use = self.spared.iter().filter(|path| folder_of(path).as_ref() == Some(path));
+        let folders: BTreeSet<PathBuf> = self.changed.iter().chain(in_use).filter_map(folder_of).collect();
+        self.steps.retain(|path, step| {
+            let brings_back = step.current.state == PathState::Absent
+                && (git::is_object(path, workspace) || step.wanted.is_folder());
+            brings_back || !folder_of(path).is_some_and(|folder| folders.contains(&folder))
+        });
+        let found_any = !folders.is_empty();
+        self.changed.extend(folders);
+        found_any
     }
 }
 
-fn place(path: &Path) -> io::Result<NameInFolder<'_>> {
-    NameInFolder::find(path)?.ok_or_else(|| io::Error::other("its folder is gone, or is now a link"))
-}
-
-fn is_whole(state: &PathState, contents: &Path) -> bool {
-    let PathState::File { digest, .. } = state else { return true };
-    let found =
-        File::open(contents.join(digest)).and_then(|file| disk::copy_and_hash(&file, &mut io::sink()));
-    found.is_ok_and(|found| found == *digest)
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn file(digest: &str) -> PathState {
-        PathState::File { digest: digest.into(), mode: 0o644 }
-    }
-
-    fn change(before: PathState, after: PathState) -> FileChange {
-        FileChange { path: "/w/a".into(), before, after }
-    }
-
-    #[test]
-    fn a_change_that_was_recorded_but_never_made_is_explained() {
-        let history = [&change(file("1"), file("2")), &change(file("2"), file("3"))];
-        for digest in ["1", "2", "3"] {
-            assert!(explained(&history, &file(digest), false), "{digest}");
+/// Unlike [`is_same`], this counts a folder's mode, and an owner that was recorded.
+fn is_already(current: &PathState, wanted: &PathState) -> bool {
+    match (current, wanted) {
+        (PathState::File { owner, .. }, PathState::File { owner: wanted_owner, .. }) => {
+            is_same(current, wanted) && (wanted_owner.is_none() || owner == wanted_owner)
         }
-        assert!(!explained(&history, &file("4"), false));
-        assert!(!explained(&history, &PathState::Absent, false));
-    }
-
-    #[test]
-    fn an_edit_between_two_changes_is_the_users_unless_the_turn_ran_a_command() {
-        let history = [&change(file("1"), file("2")), &change(file("other"), file("3"))];
-        assert!(!explained(&history, &file("3"), false));
-        assert!(explained(&history, &file("3"), true));
-    }
-
-    #[test]
-    fn a_swap_that_was_killed_halfway_is_explained() {
-        let history = [&change(file("1"), PathState::Folder { mode: 0o755 })];
-        assert!(explained(&history, &PathState::Absent, false));
+        (PathState::Folder { mode, .. }, PathState::Folder { mode: wanted_mode, owner: None }) => {
+            mode == wanted_mode
+        }
+        _ => current == wanted,
     }
 }

@@ -3,6 +3,7 @@
 use std::ffi::OsStr;
 use std::fs;
 use std::io::Write;
+use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output, Stdio};
 
@@ -21,12 +22,16 @@ const INHERITED: [&str; 9] = [
     "TMPDIR",
 ];
 
+const OTHER_USER: u32 = 64_123;
+
 pub struct World {
     pub workspace: PathBuf,
     pub home: PathBuf,
     /// A folder beside the workspace, which tools must not reach.
     pub outside: PathBuf,
-    _root: tempfile::TempDir,
+    /// The user and the group that the binary runs as, if not the test's own.
+    user: Option<(u32, u32)>,
+    root: tempfile::TempDir,
 }
 
 /// A finished run of the binary.
@@ -45,7 +50,29 @@ impl World {
         for folder in [&workspace, &home, &outside] {
             fs::create_dir(folder).unwrap();
         }
-        Self { workspace, home, outside, _root: root }
+        Self { workspace, home, outside, user: None, root }
+    }
+
+    /// A world whose binary has no special rights. Under root it runs as another user, in this group.
+    pub fn unprivileged(group: u32) -> Self {
+        let mut world = Self::new();
+        if rustix::process::geteuid().is_root() {
+            fs::copy(env!("CARGO_BIN_EXE_cofferdam"), world.root.path().join("cofferdam")).unwrap();
+            for folder in [world.root.path(), &world.workspace, &world.home, &world.outside] {
+                std::os::unix::fs::chown(folder, Some(OTHER_USER), Some(group)).unwrap();
+            }
+            world.user = Some((OTHER_USER, group));
+        }
+        world
+    }
+
+    /// Runs a shell line in the workspace, as the user would beside cofferdam. Gives its output.
+    #[track_caller]
+    pub fn sh(&self, line: &str) -> String {
+        let mut shell = Command::new("sh");
+        shell.args(["-ec", line]).current_dir(&self.workspace).env("HOME", &self.outside);
+        self.user.inspect(|&(user, group)| _ = shell.uid(user).gid(group));
+        Ran::from(shell.output().unwrap()).ok().stdout
     }
 
     pub fn write(&self, path: impl AsRef<Path>, content: impl AsRef<[u8]>) {
@@ -65,13 +92,21 @@ impl World {
     }
 
     pub fn command(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_cofferdam"));
+        let own_copy = self.user.map(|_| self.root.path().join("cofferdam"));
+        let mut command = Command::new(own_copy.unwrap_or_else(|| env!("CARGO_BIN_EXE_cofferdam").into()));
         command.args(args).current_dir(&self.workspace).env_clear();
         command.envs(INHERITED.iter().filter_map(|name| Some((name, std::env::var_os(name)?))));
         // One cache for all tests, so that each component is compiled once.
         command
             .env("COFFERDAM_HOME", &self.home)
             .env("COFFERDAM_CACHE", Path::new(env!("CARGO_TARGET_TMPDIR")).join("cache"));
+        if let Some((user, group)) = self.user {
+            command
+                .uid(user)
+                .gid(group)
+                .env("HOME", &self.outside)
+                .env("COFFERDAM_CACHE", self.root.path().join("cache"));
+        }
         command
     }
 

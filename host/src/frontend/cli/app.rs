@@ -1,7 +1,7 @@
 //! What every command shares: the global flags, and opening a `Host` from them.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::{Context, Result};
 use tokio::signal::unix::{SignalKind, signal};
@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{logging, terminal};
 use crate::host::{Host, Options};
-use crate::system::{Home, NoticeSink};
+use crate::system::{Home, NoticeSink, wait};
 
 pub struct App {
     pub json: bool,
@@ -17,6 +17,7 @@ pub struct App {
     pub folder: PathBuf,
     /// The folder that relative paths start from: that of `-C`, else the current one.
     pub current: PathBuf,
+    hosts: Mutex<Vec<Arc<Host>>>,
 }
 
 /// A mistake in how a command was written. It exits with status 2.
@@ -31,14 +32,14 @@ impl App {
                 folder.is_dir(),
                 UsageError(format!("-C: `{}` is not a folder", folder.display()))
             );
-            return Ok(Self { json, current: folder.clone(), folder });
+            return Ok(Self { json, current: folder.clone(), folder, hosts: Mutex::default() });
         }
         let current = std::env::current_dir().context("cannot find the current folder")?;
         // A repository of dotfiles must not make the whole home folder the workspace.
         let user_home = std::env::home_dir();
         let mut above = current.ancestors().take_while(|folder| Some(*folder) != user_home.as_deref());
         let folder = above.find(|folder| folder.join(".git").exists()).unwrap_or(&current).to_owned();
-        Ok(Self { json, folder, current })
+        Ok(Self { json, folder, current, hosts: Mutex::default() })
     }
 
     pub fn home(&self) -> Result<Home> {
@@ -57,9 +58,16 @@ impl App {
             ..Options::new(&self.folder)
         })?;
         logging::redact_with(&host.secrets);
-        // The host is needed until the process exits, and dropping it would only delay the exit.
-        std::mem::forget(host.clone());
+        self.hosts.lock().unwrap_or_else(PoisonError::into_inner).push(host.clone());
         Ok(host)
+    }
+
+    /// Settles each host's store. Dropping the rest of a host would only delay the exit.
+    pub fn finish(self) {
+        for host in self.hosts.into_inner().unwrap_or_else(PoisonError::into_inner) {
+            host.settle();
+            std::mem::forget(host);
+        }
     }
 }
 
@@ -75,7 +83,9 @@ pub fn note_untrusted(host: &Host) {
 /// A token that Ctrl-C, SIGTERM or a hang-up cancels. A second signal ends the program at once.
 pub fn interrupt() -> CancellationToken {
     let token = CancellationToken::new();
-    for kind in [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()] {
+    std::mem::forget(wait::cancel_with(&token, None));
+    let hangup = (!is_ignored(libc::SIGHUP)).then(SignalKind::hangup);
+    for kind in [SignalKind::interrupt(), SignalKind::terminate()].into_iter().chain(hangup) {
         let (token, Ok(mut signals)) = (token.clone(), signal(kind)) else { continue };
         tokio::spawn(async move {
             signals.recv().await;
@@ -85,4 +95,13 @@ pub fn interrupt() -> CancellationToken {
         });
     }
     token
+}
+
+/// Whether the parent, such as `nohup`, asked for a signal to have no effect.
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: with no new action, `sigaction` only fills in the old one, for which all zeros are valid.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(signal, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+    }
 }

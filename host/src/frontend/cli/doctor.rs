@@ -12,8 +12,19 @@ use crate::command::support;
 use crate::dispatch::Context;
 use crate::host::Host;
 use crate::model::Model;
-use crate::system::{Home, quantity};
+use crate::sandbox::remove_damaged_code;
+use crate::store::recall::searchable;
+use crate::store::{Store, StoreError};
+use crate::system::{Home, file_error, is_on_network, private_folder, quantity};
 use crate::transcript::{Arguments, ToolCall};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Set damaged outputs aside, and replace a damaged store with what can be read of it. The damaged files are
+    /// kept. End other cofferdam processes first
+    #[arg(long)]
+    repair: bool,
+}
 
 #[derive(Serialize)]
 struct Check {
@@ -34,12 +45,12 @@ impl Checks {
     }
 }
 
-pub async fn run(app: &App) -> Result<ExitCode> {
+pub async fn run(args: Args, app: &App) -> Result<ExitCode> {
     let mut checks = Checks::default();
     let home = app.home()?;
     checks.add("home", "failed", folders(&home));
     match app.host() {
-        Ok(host) => examine(&host, &mut checks).await,
+        Ok(host) => examine(&host, args.repair, &mut checks).await,
         Err(error) => checks.add("config", "failed", Err(error)),
     }
     if app.json {
@@ -52,16 +63,21 @@ pub async fn run(app: &App) -> Result<ExitCode> {
     Ok(status(checks.0.iter().all(|check| check.status != "failed")))
 }
 
-async fn examine(host: &Arc<Host>, checks: &mut Checks) {
+async fn examine(host: &Arc<Host>, repair: bool, checks: &mut Checks) {
     checks.add("config", "failed", Ok(host.home.config_file().display().to_string()));
     checks.add("workspace", "warning", workspace(host));
     checks.add("model", "warning", model(host));
+    if let Some(repaired) = repair.then(|| repair_store(host)).and_then(Result::transpose) {
+        checks.add("repair", "failed", repaired);
+    }
     // Rebuild first: the store's integrity check covers the index, and would report damage that the rebuild
     // repairs.
     let rebuilt =
         crate::memory::rebuild_index(host).map(|count| format!("rebuilt: {}", quantity(count, "passage")));
     checks.add("store", "failed", store(host));
     checks.add("search index", "failed", rebuilt.map_err(Into::into));
+    checks.add("stored outputs", "failed", outputs(host, repair));
+    checks.add("cache", "failed", Ok(cache(host)));
     checks.add("plugins", "failed", plugins(host).await);
     for fault in host.plugins.faults().unwrap_or_default() {
         checks.add("plugins", "warning", Err(anyhow!(fault)));
@@ -112,9 +128,66 @@ fn model(host: &Host) -> Result<String> {
 }
 
 fn store(host: &Host) -> Result<String> {
-    let verdict = host.store()?.check_integrity()?;
-    ensure!(verdict == "ok", "SQLite's integrity check found: {verdict}");
-    Ok("passes SQLite's integrity check".into())
+    host.store()?.check_integrity()?;
+    let mode = if is_on_network(&host.home.root) {
+        "; it is on a network file system, so it uses a slower, safe journal"
+    } else {
+        ""
+    };
+    Ok(format!("passes SQLite's integrity check{mode}"))
+}
+
+/// `None` when the store needs no more than a new search index.
+fn repair_store(host: &Host) -> Result<Option<String>> {
+    let checked = Store::open(&host.home).and_then(|store| {
+        let _ = store.rebuild_passages(searchable);
+        store.check_integrity()
+    });
+    if !matches!(checked, Err(StoreError::Damaged { .. })) {
+        return Ok(None);
+    }
+    let saved = Store::salvage(&host.home, host.workspace.key())?;
+    Ok(Some(format!(
+        "saved {}, {} and {}; the damaged store is kept as `{}`",
+        quantity(saved.sessions, "session"),
+        quantity(saved.messages, "message"),
+        quantity(saved.calls, "call"),
+        saved.damaged.display()
+    )))
+}
+
+fn outputs(host: &Host, repair: bool) -> Result<String> {
+    let (store, mut damaged) = (host.store()?, Vec::new());
+    let all = store.stored_artifacts()?;
+    for output in &all {
+        if let Err(StoreError::DamagedOutput { handle, path, .. }) = store.open_artifact(&output.handle, None)
+        {
+            damaged.push((handle, path));
+        }
+    }
+    let handles: Vec<_> = damaged.iter().map(|(handle, _)| handle.clone()).collect();
+    if handles.is_empty() {
+        return Ok(format!("all {} are whole", all.len()));
+    }
+    ensure!(
+        repair,
+        "missing or damaged: {}; `cofferdam doctor --repair` sets them aside",
+        handles.join(", ")
+    );
+    let folder = host.home.root.join("damaged");
+    private_folder(&folder)?;
+    for (handle, path) in damaged.iter().filter(|(_, path)| path.exists()) {
+        std::fs::rename(path, folder.join(handle)).map_err(file_error("move", path))?;
+    }
+    store.remove_artifacts(&handles)?;
+    Ok(format!("gave up {}; what is left of them is in `{}`", handles.join(", "), folder.display()))
+}
+
+fn cache(host: &Host) -> String {
+    match remove_damaged_code(&host.home.cache) {
+        0 => "all compiled code is whole".into(),
+        count => format!("removed {} of damaged code, which is compiled again", quantity(count, "file")),
+    }
 }
 
 async fn plugins(host: &Host) -> Result<String> {

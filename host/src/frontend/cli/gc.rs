@@ -3,37 +3,33 @@
 use std::process::ExitCode;
 
 use super::{App, terminal};
-use crate::ledger::count_pending;
-use crate::system::{self, quantity};
+use crate::system::{Size, quantity};
+use crate::upkeep::{Collected, Upkeep};
 
 #[derive(clap::Args)]
 pub struct Args {
     /// Remove what is older than this [default: `gc.days` in the config, 30]
     #[arg(long, value_name = "N")]
     days: Option<u32>,
-    /// Then remove the oldest outputs until the rest fit in this [default: `gc.max_mb`, 1024]
+    /// Then remove the oldest outputs and undo history until the rest fit in this [default: `gc.max_mb`, 2048]
     #[arg(long, value_name = "N")]
     max_mb: Option<u64>,
 }
 
 pub fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
-    let host = app.host()?;
-    let (settings, store) = (&host.config.gc, host.store()?);
-    let days = args.days.unwrap_or(settings.days);
-    // Count the ledger's pending tokens now, while the stored outputs still exist.
-    count_pending(store)?;
-    let outputs =
-        store.collect_artifacts(days, args.max_mb.unwrap_or(settings.max_mb).saturating_mul(1 << 20))?;
-    let (undo, components) = (host.change_history()?.collect(days)?, host.plugins.sweep()?);
+    let usual = app.host()?.outputs.upkeep.clone();
+    let cap_bytes = args.max_mb.map_or(usual.cap_bytes, |megabytes| megabytes.saturating_mul(1 << 20));
+    let collected = Upkeep { days: args.days.unwrap_or(usual.days), cap_bytes, ..usual }.collect()?;
     if app.json {
-        terminal::json(
-            &serde_json::json!({ "outputs": outputs.outputs, "output_bytes": outputs.bytes, "undo_bytes": undo, "component_bytes": components }),
-        );
+        terminal::json(&collected);
     } else {
-        let [size, undo, components] = [outputs.bytes as u64, undo, components].map(system::size);
+        let Collected { outputs, output_bytes, undo_bytes, component_bytes } = collected;
         terminal::line(&format!(
-            "removed {} ({size}), {undo} of undo history and {components} of unused components",
-            quantity(outputs.outputs, "stored output")
+            "removed {} ({}), {} of undo history and {} of unused components",
+            quantity(outputs, "stored output"),
+            Size(output_bytes),
+            Size(undo_bytes),
+            Size(component_bytes)
         ));
     }
     Ok(ExitCode::SUCCESS)

@@ -33,7 +33,8 @@ use app::{App, UsageError, interrupt, note_untrusted};
 use clap::{CommandFactory, Parser, Subcommand};
 
 use super::{logging, terminal};
-use crate::system::{Text, clip_lines, file_error, read_text};
+use crate::system::{Text, clip_lines, file_error, read_text, wait};
+use crate::undo::Direction;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -104,14 +105,18 @@ enum Command {
     Setup(setup::Args),
     #[command(hide = true)]
     Hook(hook::Args),
-    /// Take back the last turn's file changes
+    /// Show the last turn's file changes
+    Diff(undo::Scope),
+    /// Take back the last turn's file changes, those of its commands too
     Undo(undo::Args),
+    /// Apply again what `undo` took back
+    Redo(undo::Args),
     /// Trust this workspace's cofferdam.toml and cofferdam.lock as they are now
     Trust(trust::Args),
     /// Remove old stored outputs, undo history and unused components
     Gc(gc::Args),
     /// Check the store, the sandbox and the confinement of commands, and rebuild the search index
-    Doctor,
+    Doctor(doctor::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -153,9 +158,16 @@ async fn execute(cli: Cli) -> Result<ExitCode> {
     let app = match App::new(cli.json, cli.workspace) {
         // A hook's own failure must never fail the other agent's command.
         Err(_) if matches!(cli.command, Command::Hook(_)) => return Ok(ExitCode::SUCCESS),
-        app => &app?,
+        app => app?,
     };
-    match cli.command {
+    wait::report_with(terminal::note);
+    let result = dispatch(cli.command, &app).await;
+    app.finish();
+    result
+}
+
+async fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
+    match command {
         Command::Tour(args) => tour::run(args, app).await,
         Command::Run(args) => run::run(args, app).await,
         Command::Chat(args) => chat::run(args, app).await,
@@ -175,10 +187,12 @@ async fn execute(cli: Cli) -> Result<ExitCode> {
         Command::Mcp(args) => mcp::run(args, app).await,
         Command::Setup(args) => setup::run(args, app).await,
         Command::Hook(args) => hook::run(args, app).await,
-        Command::Undo(args) => undo::run(args, app).await,
+        Command::Diff(scope) => undo::diff(scope, app),
+        Command::Undo(args) => undo::reverse(Direction::Undo, args, app),
+        Command::Redo(args) => undo::reverse(Direction::Redo, args, app),
         Command::Trust(args) => trust::run(args, app).await,
         Command::Gc(args) => gc::run(args, app),
-        Command::Doctor => doctor::run(app).await,
+        Command::Doctor(args) => doctor::run(args, app).await,
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "cofferdam", &mut script);

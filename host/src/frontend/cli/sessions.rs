@@ -1,10 +1,9 @@
 //! `cofferdam sessions`: lists, shows, closes, exports, imports and deletes sessions.
 
+mod export;
 mod show;
 
-use std::io::{self, BufWriter, IsTerminal};
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -13,7 +12,7 @@ pub use show::list;
 use super::{App, UsageError, terminal};
 use crate::host::Host;
 use crate::memory::transfer::{self, Agent};
-use crate::memory::{self, Closed, Closing, Idle, MemoryError};
+use crate::memory::{self, Closed, Closing, Idle};
 use crate::store::{Kind, Session};
 use crate::system::time;
 
@@ -81,7 +80,7 @@ enum Command {
         #[arg(long, value_name = "AGENT", ignore_case = true)]
         from: Option<Agent>,
     },
-    /// Delete a session, its index entries and the stored outputs that only it made
+    /// Delete a session, its index entries, its undo history and the stored outputs that only it made
     Delete {
         /// An id, the start of one, or a title
         session: String,
@@ -142,7 +141,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         Command::CloseIdle { kind, days, since, limit, how } => {
             return close_idle(&host, Idle { kind, days, since, limit }, how, app.json).await;
         }
-        Command::Export { sessions, all, output } => export(&host, &sessions, all, output.as_deref())?,
+        Command::Export { sessions, all, output } => export::run(&host, &sessions, all, output.as_deref())?,
         Command::Import { files, from } => {
             let imported = match from {
                 Some(agent) => transfer::import_from(&host, agent, &files)?,
@@ -153,7 +152,11 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
             report(&imported, app.json);
         }
         Command::Delete { session } => {
-            report(&transfer::delete(&host, &find(&host, Some(&session))?)?, app.json)
+            let session = find(&host, Some(&session))?;
+            let messages = host.store()?.messages(session.key)?;
+            let deleted = transfer::delete(&host, &session)?;
+            super::chat::forget_prompts(&host.home, &messages)?;
+            report(&deleted, app.json)
         }
     }
     Ok(ExitCode::SUCCESS)
@@ -185,37 +188,4 @@ async fn close_idle(host: &Arc<Host>, idle: Idle, how: How, json: bool) -> anyho
         closed.iter().for_each(|closed| terminal::line(&closed.to_string()));
     }
     Ok(if closed.len() == results.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
-}
-
-fn export(host: &Host, names: &[String], all: bool, output: Option<&Path>) -> anyhow::Result<()> {
-    let store = host.store()?;
-    let mut sessions = match names {
-        [] if all => store.sessions(Some(host.workspace.key()))?,
-        [] => vec![find(host, None)?],
-        _ => names.iter().map(|name| find(host, Some(name))).collect::<Result<_, _>>()?,
-    };
-    // Sort by key, so that a fork is exported after its parent.
-    sessions.sort_by_key(|session| session.key);
-    let written = match output.filter(|path| *path != Path::new("-")) {
-        Some(path) => {
-            // A transcript is private, as the store is.
-            let file =
-                std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path);
-            transfer::export(
-                store,
-                &sessions,
-                &mut BufWriter::new(file.map_err(crate::system::file_error("create", path))?),
-            )
-        }
-        None if io::stdout().is_terminal() => {
-            let mut lines = Vec::new();
-            transfer::export(store, &sessions, &mut lines)
-                .map(|()| terminal::json_text(&String::from_utf8_lossy(&lines)))
-        }
-        None => transfer::export(store, &sessions, &mut BufWriter::new(io::stdout().lock())),
-    };
-    match written {
-        Err(MemoryError::Export(cause)) if cause.kind() == io::ErrorKind::BrokenPipe => Ok(()),
-        written => Ok(written?),
-    }
 }

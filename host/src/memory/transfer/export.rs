@@ -22,17 +22,18 @@ struct Tagged<'a, T> {
     content: &'a T,
 }
 
-/// Writes each session with its forks: the messages, calls, usage, digest and stored outputs.
-pub fn export(store: &Store, sessions: &[Session], out: &mut dyn Write) -> Result<(), MemoryError> {
-    let mut written = BTreeSet::new();
+/// Writes each session with its forks: the messages, calls, usage, digest and stored outputs. Gives the
+/// handles of the outputs that it had to leave out as damaged.
+pub fn export(store: &Store, sessions: &[Session], out: &mut dyn Write) -> Result<Vec<String>, MemoryError> {
+    let (mut written, mut damaged) = (BTreeSet::new(), Vec::new());
     for session in sessions {
         for (member, parent) in store.session_family(session.key)? {
             if written.insert(member.key) {
-                export_one(store, member, parent, out)?;
+                damaged.extend(export_one(store, member, parent, out)?);
             }
         }
     }
-    out.flush().map_err(MemoryError::Export)
+    out.flush().map(|()| damaged).map_err(MemoryError::Export)
 }
 
 fn export_one(
@@ -40,7 +41,7 @@ fn export_one(
     session: Session,
     parent: Option<String>,
     out: &mut dyn Write,
-) -> Result<(), MemoryError> {
+) -> Result<Vec<String>, MemoryError> {
     let Session { key, id, kind, title, created, updated, closed, close_reason, .. } = session;
     let closing = store.closing(key)?;
     let header = SessionHeader { id, kind, title, parent, created, updated, closed, close_reason, closing };
@@ -61,16 +62,21 @@ fn export_one(
     for row in store.ledger_rows(key)? {
         line(out, &Tagged { kind: "row", session, content: &row })?;
     }
+    let mut damaged = Vec::new();
     for handle in &store.session_outputs(key)? {
         let file = match store.open_artifact(handle, None) {
             Err(StoreError::Collected(_) | StoreError::NoSuchHandle(_)) => continue,
+            Err(StoreError::DamagedOutput { handle, .. }) => {
+                damaged.push(handle);
+                continue;
+            }
             opened => opened?,
         };
         let content = io::read_to_string(file)
             .map_err(system::file_error("read the stored output", Path::new(handle)))?;
         line(out, &json!({"type": "output", "session": session, "handle": handle, "content": content}))?;
     }
-    Ok(())
+    Ok(damaged)
 }
 
 fn line(out: &mut dyn Write, value: &impl Serialize) -> Result<(), MemoryError> {

@@ -8,6 +8,7 @@ mod lines;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 pub use agents::Agent;
 pub use export::export;
@@ -19,6 +20,10 @@ use crate::host::Host;
 use crate::store::recall::searchable;
 use crate::store::{ImportedSession, Session};
 use crate::system::quantity;
+use crate::undo::Holdings;
+
+const ERASE_TRIES: u32 = 10;
+const ERASE_PAUSE: Duration = Duration::from_millis(10);
 
 /// What an import added.
 #[derive(Debug, Default, Serialize)]
@@ -62,12 +67,18 @@ pub struct Deleted {
     pub outputs: u64,
     /// The digest's file, which is the user's and stays.
     pub kept_digest: Option<String>,
+    /// False while another program reads the store, as its files then keep the old text for that reader.
+    pub erased: bool,
 }
 
 impl fmt::Display for Deleted {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(out, "deleted session {}; stored outputs removed: {}", self.session, self.outputs)?;
-        self.kept_digest.iter().try_for_each(|path| write!(out, "; its digest remains: {path}"))
+        self.kept_digest.iter().try_for_each(|path| write!(out, "; its digest remains: {path}"))?;
+        if !self.erased {
+            out.write_str("\nIts text is still on the disk, as another program is reading the store. Run `cofferdam gc` once that has ended")?;
+        }
+        Ok(())
     }
 }
 
@@ -134,14 +145,19 @@ fn commit(
     Ok(report)
 }
 
-/// Deletes a session with its forks, its index entries and the outputs that only it made.
+/// Deletes a session with its forks, its index entries, its undo history and the outputs that only it made.
 pub fn delete(host: &Host, session: &Session) -> Result<Deleted, MemoryError> {
     let store = host.store()?;
     let _session = store.lock_session(session)?;
     let kept_digest =
         store.closing(session.key)?.and_then(|closing| closing.path).filter(|path| Path::new(path).exists());
-    let unshared = store.delete_session(session.key)?;
-    let outputs = store.remove_artifacts(&unshared)?.outputs;
-    store.empty_log()?;
-    Ok(Deleted { session: session.id.clone(), outputs, kept_digest })
+    let unshared = Holdings::lock(store, &host.vault)?
+        .without_session(session.key, || store.delete_session(session.key))?;
+    let outputs = store.remove_artifacts(&unshared)?;
+    // Other cofferdam processes read and write only briefly.
+    let erased = (0..ERASE_TRIES).any(|tried| {
+        std::thread::sleep(ERASE_PAUSE * tried);
+        store.empty_log()
+    });
+    Ok(Deleted { session: session.id.clone(), outputs, kept_digest, erased })
 }

@@ -8,11 +8,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_std::fs::Dir;
+use rustix::fs::{Access, AtFlags};
 
 use super::{Draft, Fault, Files, open_regular, sorted_entries, split};
 use crate::access::Use;
 use crate::sandbox::PathContent;
 use crate::secrets::count_markers;
+use crate::system::copy_attributes;
 
 const MODE_BITS: u32 = 0o7777;
 /// How much of a file is searched for redaction markers: more than a model can write.
@@ -83,7 +85,8 @@ impl Files {
         let draft = match self.draft_at(real) {
             Some(open) => open.clone(),
             None => {
-                let draft = Arc::new(self.new_draft(real, self.parent(real)?.0, !truncate)?);
+                let folder = self.parent(real)?.0;
+                let draft = Arc::new(self.new_draft(real, folder, !truncate)?);
                 self.drafts.push(draft.clone());
                 draft
             }
@@ -94,7 +97,7 @@ impl Files {
         Ok(draft)
     }
 
-    fn new_draft(&self, real: &Path, folder: Dir, keep_content: bool) -> Result<Draft, Fault> {
+    fn new_draft(&mut self, real: &Path, folder: Dir, keep_content: bool) -> Result<Draft, Fault> {
         let old = match self.open_in(&folder, split(real).1, real) {
             Err(Fault::Io(error)) if error.kind() == ErrorKind::NotFound => None,
             opened => Some(opened?),
@@ -107,17 +110,32 @@ impl Files {
         if found.permissions().readonly() {
             return Err(io::Error::new(ErrorKind::PermissionDenied, "the file is read-only").into());
         }
+        // Renaming over a file needs only the right to its folder, which is no leave to change the file.
+        rustix::fs::accessat(draft.folder(), split(real).1, Access::WRITE_OK, AtFlags::EACCESS).map_err(
+            |_| io::Error::new(ErrorKind::PermissionDenied, "its owner and mode do not let you write to it"),
+        )?;
         if keep_content {
             self.quota.charge(found.len())?;
             io::copy(&mut old, &mut draft.file())?;
+            self.note_read(real, &old, &found);
         }
-        // Only root may give a file away; anyone else's copy is rightly their own.
-        let _ = std::os::unix::fs::fchown(draft.file(), Some(found.uid()), Some(found.gid()));
         draft.file().set_permissions(found.permissions())?;
         Ok(draft)
     }
 
-    fn publish(&self, draft: &Draft) -> Result<(), Fault> {
+    /// Gives a draft the attributes of the file that it replaces. Gives a sentence for each thing that is lost.
+    fn inherit(&self, draft: &Draft, old: &File) -> io::Result<Vec<String>> {
+        let name = self.capability.workspace().show(draft.path());
+        let lost = copy_attributes(old, draft.file())?;
+        let mut losses: Vec<_> = lost.iter().map(|what| format!("`{name}` could not keep {what}")).collect();
+        // Writing through to the other names would change files that the call did not claim.
+        if let names @ 2.. = old.metadata()?.nlink() {
+            losses.push(format!("`{name}` was one of {names} hard links to a file; it is now a file of its own, and the other names keep the old content"));
+        }
+        Ok(losses)
+    }
+
+    fn publish(&mut self, draft: &Draft) -> Result<(), Fault> {
         draft.end();
         if !draft.is_changed() {
             return Ok(());
@@ -132,10 +150,21 @@ impl Files {
             let action = format!("write `{}`", self.capability.workspace().show(real));
             self.audit.checked(Err(self.capability.refuse(&action, cause)))?;
         }
+        let (is_known, losses) = match &before {
+            Standing::File(old, _) => (self.check_known(real, old)?, self.inherit(draft, old)?),
+            _ => (true, Vec::new()),
+        };
         let mode = draft.file().metadata()?.mode() & MODE_BITS;
         self.record(real, before.entry(), PathContent::File { content: draft.file(), mode })?;
         self.touch("write", real);
-        Ok(draft.put_in_place()?)
+        draft.put_in_place()?;
+        losses.into_iter().for_each(|loss| self.audit.remark(loss));
+        self.note_read(real, draft.file(), &draft.file().metadata()?);
+        if let Some(journal) = self.journal.as_ref().filter(|_| is_known) {
+            // The file is written. Without this note, the next write only has to read it first.
+            let _ = journal.note_seen(real, draft.file());
+        }
+        Ok(())
     }
 
     /// Publishes the drafts that `wanted` picks, and gives the first failure.
@@ -248,6 +277,7 @@ impl Files {
         for (old, _) in moves.iter().rev() {
             self.record(old, standing(old)?.entry(), PathContent::Absent)?;
         }
+        self.opened.remove(target);
         self.touch("remove", source);
         self.touch("write", target);
         Ok(from.rename(from_name, &to, to_name)?)

@@ -5,8 +5,10 @@
 
 mod change;
 mod draft;
+mod staleness;
 mod walk;
 
+use std::collections::HashMap;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
@@ -18,11 +20,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
 pub use draft::Draft;
+pub use staleness::file_version;
 pub use walk::Walk;
 
 use super::clock::Stop;
 use super::{Audit, Breach, Call, Journal};
-use crate::access::{Capability, Refusal, Use};
+use crate::access::{Capability, HardLinked, Refusal, Use};
 
 /// Why a file operation failed.
 #[derive(Debug, thiserror::Error)]
@@ -60,6 +63,8 @@ pub struct Files {
     walks: Arc<()>,
     /// Files that are open for writing through WASI, and not yet in place.
     drafts: Vec<Arc<Draft>>,
+    /// The files that a call which can write has read.
+    opened: HashMap<PathBuf, staleness::Opened>,
     /// A draft that could not be put in place after the guest had closed it.
     late_fault: Option<io::Error>,
 }
@@ -74,6 +79,7 @@ impl Files {
             quota: Arc::new(Quota { most_mb: call.limits.write_mb, written: AtomicU64::new(0) }),
             walks: Arc::default(),
             drafts: Vec::new(),
+            opened: HashMap::new(),
             late_fault: None,
         }
     }
@@ -134,20 +140,23 @@ impl Files {
     }
 
     /// Opens a regular file for reading.
-    pub fn open(&self, real: &Path) -> Result<File, Fault> {
+    pub fn open(&mut self, real: &Path) -> Result<File, Fault> {
         if let Some(draft) = self.draft_at(real) {
             return Ok(draft.file().try_clone()?);
         }
         let (folder, name) = self.parent(real)?;
-        let (file, _) = self.open_in(&folder, name, real)?;
+        let (file, found) = self.open_in(&folder, name, real)?;
         self.touch("read", real);
+        self.note_read(real, &file, &found);
         Ok(file)
     }
 
     fn open_in(&self, folder: &Dir, name: &OsStr, real: &Path) -> Result<(File, std::fs::Metadata), Fault> {
         let (file, found) = open_regular(folder, name)?;
         if found.nlink() > 1 {
-            self.audit.checked(self.capability.inode(real, (found.dev(), found.ino()), found.ctime()))?;
+            let linked =
+                HardLinked { inode: (found.dev(), found.ino()), changed: found.ctime(), mode: found.mode() };
+            self.audit.checked(self.capability.inode(real, linked))?;
         }
         Ok((file, found))
     }
@@ -162,7 +171,12 @@ impl Files {
             use cap_std::fs::MetadataExt;
             self.allow(real, Use::Read)?;
             if found.nlink() > 1 {
-                self.audit.checked(self.capability.inode(real, (found.dev(), found.ino()), found.ctime()))?;
+                let linked = HardLinked {
+                    inode: (found.dev(), found.ino()),
+                    changed: found.ctime(),
+                    mode: found.mode(),
+                };
+                self.audit.checked(self.capability.inode(real, linked))?;
             }
         }
         Ok(found)

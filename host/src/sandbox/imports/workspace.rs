@@ -79,6 +79,13 @@ impl Host for State {
         })
     }
 
+    fn has_unseen_change(&mut self, path: String) -> Result<Result<bool, FileError>> {
+        self.attempt("read", &path, |files| {
+            let real = files.locate(None, &path, Use::Read, true)?;
+            files.has_unseen_change(&real)
+        })
+    }
+
     fn remove(&mut self, path: String) -> Result<Result<(), FileError>> {
         self.attempt("remove", &path, |files| {
             let real = files.locate(None, &path, Use::Write, false)?;

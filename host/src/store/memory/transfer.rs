@@ -20,7 +20,7 @@ const FAMILY: &str = "WITH RECURSIVE family (key) AS (SELECT ?1 UNION SELECT s.k
 const LEDGER_COLUMNS: &str = "
     SELECT t.name, c.name FROM sqlite_schema t CROSS JOIN pragma_foreign_key_list(t.name) f CROSS JOIN pragma_table_info(t.name) c
     WHERE t.type = 'table' AND f.\"table\" = 'sessions' AND f.\"from\" = 'session' AND c.name NOT IN ('key', 'session')
-        AND t.name NOT IN ('messages', 'calls', 'passages', 'closings', 'summaries', 'imports')";
+        AND t.name NOT IN ('messages', 'calls', 'passages', 'closings', 'summaries', 'imports', 'seen_files')";
 
 /// Each stored output, with a session that made it.
 const OUTPUTS: &str = "(SELECT session, handle FROM calls WHERE handle IS NOT NULL UNION ALL SELECT session, handle FROM compacted_outputs)";

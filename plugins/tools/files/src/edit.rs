@@ -1,10 +1,12 @@
 //! The `edit` tool: replaces exact text, or says why it could not.
 
 use cofferdam_sdk::{Claim, Output, Result, Tool, workspace};
+use encoding_rs::UTF_8;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::encoding::{Ending, loses_bytes, not_text};
+use crate::charset::{NAME_ENCODING, declared, decode, encode, is_legacy};
+use crate::encoding::{Ending, is_binary};
 use crate::nearest::nearest;
 use crate::replace::Source;
 use crate::{LARGEST_READ, MARKER};
@@ -22,6 +24,8 @@ pub struct Edit {
     /// Replace every match
     #[serde(default)]
     all: bool,
+    /// Like shift_jis, if not UTF-8
+    encoding: Option<String>,
 }
 
 impl Tool for Edit {
@@ -47,14 +51,22 @@ impl Edit {
         if file.len() >= LARGEST_READ as usize {
             return Err(format!("`edit` takes files under {} MiB; use `shell`", LARGEST_READ >> 20));
         }
-        if let Some(kind) = not_text(file) {
-            return Err(format!("it is {kind}"));
+        match declared(file, self.encoding.as_deref())? {
+            Some(encoding) if encoding != UTF_8 => {
+                let (edited, matches) = self.replace_in(decode(file, encoding)?.as_bytes(), false)?;
+                Ok((encode(&String::from_utf8_lossy(&edited), encoding)?, matches))
+            }
+            encoding => self.replace_in(file, encoding.is_none() && is_legacy(file)),
         }
-        if loses_bytes(file, &self.old) || loses_bytes(file, &self.new) {
-            return Err(
-                "it is not UTF-8, and U+FFFD only stands for its real bytes; edit the text around them"
-                    .into(),
-            );
+    }
+
+    /// `is_legacy` says that the file is in an encoding of which only the ASCII part is known.
+    fn replace_in(&self, file: &[u8], is_legacy: bool) -> Result<(Vec<u8>, String), String> {
+        if is_binary(file) {
+            return Err("it is a binary file".into());
+        }
+        if is_legacy && !(self.old.is_ascii() && self.new.is_ascii()) {
+            return Err(format!("it is not UTF-8, so only ASCII can be edited in it; {NAME_ENCODING}"));
         }
         let old = Ending::Lf.apply(&self.old);
         if old.is_empty() {
@@ -72,11 +84,25 @@ impl Edit {
             let overlapping = source.find_after(&old, starts[0]);
             starts.extend(overlapping);
         }
+        // In Shift JIS, GBK and Big5, a character's second byte can be that of a digit, a letter or `\`.
+        let may_split = |&&start: &&usize| {
+            start > 0 && !source.plain[start - 1].is_ascii() && source.plain[start] >= b'0'
+        };
+        if let Some(&start) = starts.iter().find(may_split).filter(|_| is_legacy) {
+            let line = source.line_number(start);
+            return Err(format!(
+                "it is not UTF-8, and the match on line {line} may be half of a character; {NAME_ENCODING}"
+            ));
+        }
         let matches = describe(&source, &starts);
         if !self.all && starts.len() > 1 {
             return Err(format!("`old` has {matches}; add nearby text to pick one, or set `all` to true"));
         }
-        Ok((source.replace(&starts, old.len(), &self.new), matches))
+        let only_changes_endings = old == Ending::Lf.apply(&self.new);
+        match source.replace(&starts, old.len(), &self.new, only_changes_endings) {
+            edited if edited == file => Err("it has those line endings already".into()),
+            edited => Ok((edited, matches)),
+        }
     }
 }
 
@@ -111,7 +137,7 @@ mod tests {
     use super::*;
 
     fn edit(file: &[u8], old: &str, all: bool) -> Result<(Vec<u8>, String), String> {
-        Edit { path: "a".into(), old: old.into(), new: "y".into(), all }.apply(file)
+        Edit { path: "a".into(), old: old.into(), new: "y".into(), all, encoding: None }.apply(file)
     }
 
     #[test]

@@ -2,23 +2,15 @@
 
 use memchr::{memchr, memchr_iter, memmem};
 
-pub const BOM: &[u8] = b"\xEF\xBB\xBF";
+const BOM: &[u8] = b"\xEF\xBB\xBF";
 
 pub fn without_bom(bytes: &[u8]) -> &[u8] {
     bytes.strip_prefix(BOM).unwrap_or(bytes)
 }
 
-/// Says what a file is, from its start, when it cannot be shown as text.
-pub fn not_text(start: &[u8]) -> Option<&'static str> {
-    if start.starts_with(b"\xFF\xFE") || start.starts_with(b"\xFE\xFF") {
-        return Some("UTF-16 text; convert it with `iconv -f UTF-16 -t UTF-8`");
-    }
-    memchr(0, &start[..start.len().min(8192)]).map(|_| "a binary file")
-}
-
-/// Whether `text` would put U+FFFD where `file` has bytes that `read` could not decode.
-pub fn loses_bytes(file: &[u8], text: &str) -> bool {
-    text.contains(char::REPLACEMENT_CHARACTER) && str::from_utf8(file).is_err()
+/// Whether a file with no declared encoding is binary, by its start.
+pub fn is_binary(start: &[u8]) -> bool {
+    memchr(0, &start[..start.len().min(8192)]).is_some()
 }
 
 #[derive(Debug, Clone, Copy, PartialEq)]
@@ -57,7 +49,6 @@ mod tests {
 
     #[test]
     fn latin_1_is_text_and_nul_is_not() {
-        assert_eq!(not_text(b"caf\xE9"), None);
-        assert_eq!(not_text(b"\x7FELF\0"), Some("a binary file"));
+        assert!(!is_binary(b"caf\xE9") && is_binary(b"\x7FELF\0"));
     }
 }

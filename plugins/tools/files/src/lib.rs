@@ -1,5 +1,6 @@
 //! The `read`, `write`, `edit` and `list` tools.
 
+mod charset;
 mod edit;
 mod encoding;
 mod list;

@@ -2,10 +2,12 @@
 
 use cofferdam_sdk::workspace::{self, FileError, Kind};
 use cofferdam_sdk::{Claim, Error, Output, Result, Tool};
+use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::encoding::{not_text, without_bom};
+use crate::charset::{declared, is_utf16};
+use crate::encoding::{is_binary, without_bom};
 use crate::page::Page;
 
 const DEFAULT_LINES: u32 = 2000;
@@ -22,6 +24,8 @@ pub struct Read {
     offset: Option<u32>,
     /// Number of lines
     limit: Option<u32>,
+    /// Like shift_jis, if not UTF-8
+    encoding: Option<String>,
 }
 
 impl Tool for Read {
@@ -35,16 +39,29 @@ impl Tool for Read {
     fn call(self) -> Result<Output> {
         let path = &self.path;
         let mut chunk = workspace::read(path, 0, CHUNK).map_err(|error| explain(path, error))?;
-        if let Some(kind) = not_text(&chunk) {
-            return Err(format!("`{path}` ({} bytes) is {kind}", workspace::stat(path)?.size).into());
+        let encoding = declared(&chunk, self.encoding.as_deref())
+            .map_err(|cause| format!("cannot read `{path}`: {cause}"))?;
+        if !encoding.is_some_and(is_utf16) && is_binary(&chunk) {
+            return Err(format!("`{path}` ({} bytes) is a binary file", workspace::stat(path)?.size).into());
         }
+        let mut decoder =
+            encoding.filter(|encoding| *encoding != UTF_8).map(Encoding::new_decoder_with_bom_removal);
+        let mut feed = |page: &mut Page, bytes: &[u8], is_last: bool| match &mut decoder {
+            None => page.feed(bytes),
+            Some(decoder) => {
+                let mut text =
+                    String::with_capacity(decoder.max_utf8_buffer_length(bytes.len()).unwrap_or_default());
+                let _ = decoder.decode_to_string(bytes, &mut text, is_last);
+                page.feed(text.as_bytes());
+            }
+        };
         let first = self.offset.unwrap_or(1).max(1);
         let mut page = Page::new(first, self.limit.filter(|&limit| limit > 0).unwrap_or(DEFAULT_LINES));
-        page.feed(without_bom(&chunk));
+        feed(&mut page, without_bom(&chunk), chunk.len() < CHUNK as usize);
         let mut position = chunk.len() as u64;
         while chunk.len() == CHUNK as usize && (position < COUNTED_BYTES || !page.is_full()) {
             chunk = workspace::read(path, position, CHUNK)?;
-            page.feed(&chunk);
+            feed(&mut page, &chunk, chunk.len() < CHUNK as usize);
             position += chunk.len() as u64;
         }
         let continuation = page.finish(chunk.len() < CHUNK as usize);

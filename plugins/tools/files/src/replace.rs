@@ -44,8 +44,10 @@ impl<'a> Source<'a> {
     }
 
     /// The file with `new` in place of `length` bytes at each of `starts`. No other byte changes.
-    pub fn replace(&self, starts: &[usize], length: usize, new: &str) -> Vec<u8> {
-        let (with_lf, with_crlf) = (Ending::Lf.apply(new), Ending::CrLf.apply(new));
+    /// Unless it is `literal`, `new` takes the ending of the line that it goes in.
+    pub fn replace(&self, starts: &[usize], length: usize, new: &str, literal: bool) -> Vec<u8> {
+        let [with_lf, with_crlf] =
+            [Ending::Lf, Ending::CrLf].map(|ending| if literal { new.into() } else { ending.apply(new) });
         let (mut result, mut copied) = (Vec::with_capacity(self.bytes.len()), 0);
         for &start in starts {
             result.extend_from_slice(&self.bytes[copied..self.in_file(start)]);
@@ -75,7 +77,7 @@ mod tests {
 
     fn replaced(file: &[u8], old: &str, new: &str) -> Vec<u8> {
         let source = Source::new(file);
-        source.replace(&source.find(old), old.len(), new)
+        source.replace(&source.find(old), old.len(), new, false)
     }
 
     #[test]

@@ -2,12 +2,15 @@
 
 use cofferdam_sdk::workspace::{self, FileError};
 use cofferdam_sdk::{Claim, Output, Result, Tool};
-use memchr::memmem;
+use encoding_rs::UTF_8;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use crate::encoding::{BOM, Ending, loses_bytes, not_text, without_bom};
+use crate::charset::{NAME_ENCODING, declared, encode, is_legacy, is_utf16};
+use crate::encoding::{Ending, is_binary};
 use crate::{LARGEST_READ, MARKER};
+
+const MARK: char = '\u{FEFF}';
 
 /// Create or replace a whole file.
 #[derive(Deserialize, JsonSchema)]
@@ -15,6 +18,8 @@ use crate::{LARGEST_READ, MARKER};
 pub struct Write {
     path: String,
     content: String,
+    /// Like shift_jis, if not UTF-8
+    encoding: Option<String>,
 }
 
 impl Tool for Write {
@@ -25,42 +30,73 @@ impl Tool for Write {
     }
 
     fn call(self) -> Result<Output> {
-        let Self { path, content } = self;
-        let (verb, bytes) = match workspace::read(&path, 0, LARGEST_READ) {
-            Ok(old) => {
-                let bytes = saved_like(&old, &content);
-                ("Replaced", bytes.map_err(|cause| format!("`{path}` was not written: {cause}"))?)
-            }
-            Err(FileError::NotFound(_)) => ("Created", content.into_bytes()),
-            Err(error) => return Err(error.into()),
+        let Self { path, content, encoding } = self;
+        let not_written = |cause| format!("`{path}` was not written: {cause}");
+        let old = match workspace::read(&path, 0, LARGEST_READ) {
+            Err(FileError::NotFound(_)) => None,
+            old => Some(old?),
         };
+        if old.is_some() && workspace::has_unseen_change(&path)? {
+            return Err(not_written(
+                "it has changed since you last saw it; `read` it again, and keep that change".into(),
+            )
+            .into());
+        }
+        let bytes = saved_like(old.as_deref(), &content, encoding.as_deref()).map_err(not_written)?;
         workspace::write(&path, &bytes)?;
+        let verb = if old.is_some() { "Replaced" } else { "Created" };
         let unit = if bytes.len() == 1 { "byte" } else { "bytes" };
-        Ok(Output::text(format!("{verb} `{path}` ({} {unit})", bytes.len())))
+        let named = encoding
+            .filter(|label| !label.trim().is_empty())
+            .map(|label| format!(" in {label}"))
+            .unwrap_or_default();
+        Ok(Output::text(format!("{verb} `{path}` ({} {unit}{named})", bytes.len())))
     }
 }
 
-/// Gives `content` the byte order mark and line endings of `old`, unless it would destroy text
+/// Gives `content` the encoding, byte order mark and line endings of `old`, unless it would destroy text
 /// that the model never saw.
-fn saved_like(old: &[u8], content: &str) -> Result<Vec<u8>, &'static str> {
-    if loses_bytes(old, content) {
-        return Err("it is not UTF-8, and U+FFFD in `content` would replace its real bytes; use `edit`");
+fn saved_like(old: Option<&[u8]>, content: &str, label: Option<&str>) -> Result<Vec<u8>, String> {
+    let declared = declared(old.unwrap_or_default(), label)?;
+    let encoding = declared.unwrap_or(UTF_8);
+    let Some(old) = old else {
+        // Without a mark, few programs can tell UTF-16.
+        return encode(&marked(content, is_utf16(encoding)), encoding);
+    };
+    let (text, had_bad_bytes) = encoding.decode_without_bom_handling(old);
+    let is_text = !is_binary(text.as_bytes());
+    if declared.is_none() && is_text && is_legacy(old) && !content.is_ascii() {
+        return Err(format!(
+            "it is not UTF-8, and `content` is not plain ASCII; {NAME_ENCODING}, or utf-8 to convert it"
+        ));
     }
-    if content.matches(MARKER).count() > memmem::find_iter(old, MARKER).count() {
+    if had_bad_bytes && content.contains(char::REPLACEMENT_CHARACTER) {
+        return Err(format!(
+            "it is not {}, and U+FFFD in `content` would replace its real bytes; use `edit`",
+            encoding.name()
+        ));
+    }
+    if content.matches(MARKER).count() > text.matches(MARKER).count() {
         return Err(
-            "a redaction marker in `content` would replace a real secret; use `edit` on the text around it",
+            "a redaction marker in `content` would replace a real secret; use `edit` on the text around it"
+                .into(),
         );
     }
-    let text = match Ending::of(old) {
-        Some(ending) if not_text(old).is_none() => ending.apply(content),
-        _ => content.to_owned(),
-    };
-    Ok(if old.starts_with(BOM) { [BOM, without_bom(text.as_bytes())].concat() } else { text.into_bytes() })
+    let content = Ending::of(text.as_bytes())
+        .filter(|_| is_text)
+        .map_or_else(|| content.to_owned(), |ending| ending.apply(content));
+    encode(&marked(&content, text.starts_with(MARK)), encoding)
+}
+
+fn marked(content: &str, has_mark: bool) -> String {
+    if has_mark && !content.starts_with(MARK) { format!("{MARK}{content}") } else { content.to_owned() }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    fn saved_like(old: &[u8], content: &str) -> Result<Vec<u8>, String> {
+        super::saved_like(Some(old), content, None)
+    }
 
     #[test]
     fn bom_and_crlf_are_kept_and_never_doubled() {

@@ -22,7 +22,7 @@ use crate::memory::Closing;
 use crate::model::{Model, Settings};
 use crate::secrets::Redacted;
 use crate::store::{Kind, Session};
-use crate::system::read_text;
+use crate::system::{read_text, wait};
 
 const TITLE_CHARS: usize = 60;
 /// How often the times of running calls are redrawn.
@@ -83,6 +83,7 @@ impl Driver {
 
     /// Opens `session`, or else a new one that is titled from `prompt`.
     pub fn open(&self, session: Option<Session>, prompt: &str) -> anyhow::Result<Conversation> {
+        let _waits = wait::cancel_with(&CancellationToken::new(), self.flags.limits().timeout);
         let model = Model::new(self.settings.clone())?;
         let session = match session {
             Some(session) => SessionChoice::Resume(session),

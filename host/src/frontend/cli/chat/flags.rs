@@ -78,7 +78,7 @@ impl Flags {
             if session.workspace != host.workspace.key() {
                 let (id, own) = (&session.id, &session.workspace);
                 terminal::note(&format!(
-                    "note: session {id} belongs to `{own}`, which is gone; `undo` cannot take back what it changes here"
+                    "note: session {id} belongs to `{own}`, which is gone; it goes on in this workspace"
                 ));
             }
             return Ok(Some(session));

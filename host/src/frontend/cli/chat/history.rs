@@ -1,6 +1,8 @@
 //! The line editor's history, kept in the home and redacted like everything else there.
 
+use std::collections::HashSet;
 use std::os::unix::fs::OpenOptionsExt;
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use reedline::{
@@ -8,10 +10,28 @@ use reedline::{
 };
 
 use crate::host::Host;
-use crate::system;
+use crate::store::StoredMessage;
+use crate::system::{self, FileError, Home};
+use crate::transcript::Role;
 
 /// A longer entry is not kept, as the whole file is read after each line.
 const MAX_ENTRY: usize = 16 << 10;
+
+fn path(home: &Home) -> PathBuf {
+    home.root.join("history")
+}
+
+/// Removes the prompts of a deleted session.
+pub fn forget_prompts(home: &Home, messages: &[StoredMessage]) -> Result<(), FileError> {
+    let Some(history) = system::read_own_file(&path(home))? else { return Ok(()) };
+    let typed = messages.iter().filter(|stored| stored.message.role == Role::User);
+    // The line editor writes each entry on one line.
+    let prompts: HashSet<_> =
+        typed.map(|stored| stored.message.text().trim().replace('\n', "<\\n>")).collect();
+    let rest: String =
+        history.split_inclusive('\n').filter(|entry| !prompts.contains(entry.trim())).collect();
+    if rest == history { Ok(()) } else { system::write_atomically(&path(home), rest.as_bytes()) }
+}
 
 pub struct RedactedHistory {
     file: FileBackedHistory,
@@ -20,7 +40,7 @@ pub struct RedactedHistory {
 
 impl RedactedHistory {
     pub fn open(host: Arc<Host>) -> anyhow::Result<Self> {
-        let path = host.home.root.join("history");
+        let path = path(&host.home);
         system::private_folder(&host.home.root)?;
         // Create the file first, because the line editor would make it readable by everyone.
         std::fs::File::options()

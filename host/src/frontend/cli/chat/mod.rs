@@ -15,7 +15,6 @@ mod status;
 
 use std::ffi::OsString;
 use std::io::{IsTerminal, stdin};
-use std::pin::pin;
 use std::process::ExitCode;
 
 use anyhow::{bail, ensure};
@@ -24,6 +23,7 @@ use tokio_util::sync::CancellationToken;
 
 pub(super) use self::driver::Driver;
 pub(super) use self::flags::Flags;
+pub(super) use self::history::forget_prompts;
 use self::input::Input;
 pub(super) use self::progress::Mode;
 use self::screen::{DIM, RED, Stream, paint};
@@ -31,6 +31,7 @@ use super::{App, terminal};
 use crate::conversation::Conversation;
 use crate::secrets::{Redacted, joined};
 use crate::store::Session;
+use crate::system::wait;
 use crate::transcript::Role;
 
 /// How much of the last prompt and answer a resumed chat shows.
@@ -92,10 +93,10 @@ impl Chat {
     fn resume(&mut self, session: Session) -> anyhow::Result<()> {
         let conversation = self.driver.open(Some(session.clone()), "")?;
         dim_note(&format!("Resumed {}: {}", session.id, session.title));
-        let messages = self.driver.host.store()?.messages(session.key)?;
+        let messages = conversation.messages();
         for (role, speaker) in [(Role::User, "you"), (Role::Assistant, "model")] {
-            let own = messages.iter().rev().filter(|stored| stored.message.role == role);
-            if let Some(text) = own.map(|stored| stored.message.text()).find(|text| !text.is_empty()) {
+            let own = messages.iter().rev().filter(|message| message.role == role);
+            if let Some(text) = own.map(|message| message.text()).find(|text| !text.is_empty()) {
                 dim_note(&format!("{speaker}: {}", terminal::one_line(&text, RECAP_CHARS)));
             }
         }
@@ -108,13 +109,14 @@ impl Chat {
     async fn until_interrupt(&mut self, line: &str) -> anyhow::Result<()> {
         let mut interrupts = signal(SignalKind::interrupt())?;
         let cancel = CancellationToken::new();
-        let mut work = pin!(self.act(line, &cancel));
-        loop {
-            tokio::select! {
-                done = &mut work => return done,
-                Some(()) = interrupts.recv() => cancel.cancel(),
-            }
-        }
+        let _waits = wait::cancel_with(&cancel, None);
+        // A task of its own, because a wait for another process holds this one's thread.
+        let interrupted = cancel.clone();
+        let listener =
+            tokio::spawn(async move { interrupts.recv().await.inspect(|()| interrupted.cancel()) });
+        let done = self.act(line, &cancel).await;
+        listener.abort();
+        done
     }
 
     async fn act(&mut self, line: &str, cancel: &CancellationToken) -> anyhow::Result<()> {

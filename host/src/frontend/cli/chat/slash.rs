@@ -3,22 +3,23 @@
 use anyhow::{Context as _, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::screen::{Stream, paint_diff};
 use super::{Chat, status};
 use crate::access::ShellLine;
 use crate::conversation::Conversation;
-use crate::frontend::cli::{compression, plugin, recall, sessions};
+use crate::frontend::cli::{compression, plugin, recall, sessions, undo};
 use crate::frontend::terminal;
 use crate::model::Model;
+use crate::undo::{Direction, UndoError};
 
 /// Each command's name, arguments and purpose.
-pub const COMMANDS: [(&str, &str, &str); 12] = [
+pub const COMMANDS: [(&str, &str, &str); 13] = [
     ("/help", "", "show this list"),
     ("/model", "[PROVIDER/NAME]", "show or change the model"),
     ("/compression", "[REPORT]", "a report or an export, as `cofferdam compression`"),
     ("/recall", "QUERY", "search past turns"),
     ("/compact", "", "summarise older turns to free the window"),
-    ("/undo", "[--keep-changed]", "take back the last turn's file changes"),
+    ("/undo", "[--dry-run|--keep-changed|--force]", "take back the file changes of this chat's last turn"),
+    ("/redo", "[--dry-run|--keep-changed|--force]", "apply them again"),
     ("/diff", "", "show what /undo would take back"),
     ("/remember", "TEXT", "keep a note for this chat and later ones"),
     ("/plugins", "", "list the plugins"),
@@ -65,14 +66,14 @@ impl Chat {
             }
             ("/recall", query) if !query.is_empty() => recall::print(&self.driver.host, query)?,
             ("/compact", "") => self.compact(cancel).await?,
-            ("/undo", "" | "--keep-changed") => self.undo(!rest.is_empty())?,
-            ("/diff", "") => {
-                match self.driver.host.change_history()?.diff(&self.driver.host.secrets.redactor())?.as_str()
-                {
-                    "" => terminal::line("No file differs from before the last turn."),
-                    diff => Stream::Out.write(&paint_diff(Stream::Out, diff)),
+            ("/undo", _) => self.reverse(Direction::Undo, rest)?,
+            ("/redo", _) => self.reverse(Direction::Redo, rest)?,
+            ("/diff", "") => match &self.conversation {
+                Some(conversation) => {
+                    undo::print_diff(&self.driver.host, Some(conversation.session().key), false)?
                 }
-            }
+                None => terminal::line(undo::NO_DIFFERENCE),
+            },
             ("/remember", text) if !text.is_empty() => {
                 let path = crate::memory::remember(&self.driver.host, text)?;
                 self.note(&format!("The user asked you to remember: {text}"));
@@ -122,10 +123,19 @@ impl Chat {
         Ok(())
     }
 
-    fn undo(&mut self, keep_changed: bool) -> anyhow::Result<()> {
-        let undone = self.driver.host.change_history()?.undo(keep_changed)?;
-        terminal::line(&undone.to_string());
-        self.note(&format!("The user undid the file changes of the latest turn that made any.\n{undone}"));
+    fn reverse(&mut self, direction: Direction, words: &str) -> anyhow::Result<()> {
+        let verb = direction.verb();
+        let Some(flags) = undo::Flags::from_words(words) else {
+            bail!("usage: /{verb} [--dry-run|--keep-changed|--force]")
+        };
+        let session = self.conversation.as_ref().ok_or(UndoError::Nothing(direction))?.session().key;
+        let reversed =
+            self.driver.host.change_history()?.reverse(direction, flags.reversal(Some(session)))?;
+        terminal::line(&reversed.to_string());
+        if !reversed.dry_run {
+            let done = if direction == Direction::Undo { "undid" } else { "applied again" };
+            self.note(&format!("The user {done} the file changes of a turn.\n{reversed}"));
+        }
         Ok(())
     }
 }

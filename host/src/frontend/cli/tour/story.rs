@@ -46,9 +46,11 @@ pub async fn tell(project: &Project, json: bool) -> Result<()> {
     tour.show("cofferdam call shell command='cat .env' read_only=true", 0).await?;
 
     tour.begin("A change is undone");
-    tour.say("The file changes of tools are recorded before they are made, so a turn can be taken back.");
+    tour.say("The file changes of tools and of commands are recorded, so a turn can be taken back.");
     tour.show("cofferdam call edit path=price.sh old='-gt 200' new='-ge 200'", 0).await?;
     tour.show("grep 200 price.sh", 0).await?;
+    tour.show("cofferdam call shell command='rm price.sh'", 0).await?;
+    tour.show("cofferdam undo", 0).await?;
     tour.show("cofferdam undo", 0).await?;
     tour.show("grep 200 price.sh", 0).await?;
 

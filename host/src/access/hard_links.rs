@@ -1,0 +1,133 @@
+//! Finds out whether a file with several names has a protected one. A file does not know its names, so this
+//! searches for the protected files.
+
+use std::collections::{HashSet, VecDeque};
+use std::os::unix::fs::MetadataExt;
+use std::sync::{Mutex, PoisonError};
+
+use jiff::Timestamp;
+
+use super::Workspace;
+
+/// How far a file system may round a change time down.
+const TIME_GRAIN_S: i64 = 2;
+/// How long a search's result may be reused. It must expire, because moving a folder can make the files in it
+/// protected without changing their `ctime`.
+const SEARCH_KEPT_S: i64 = 30;
+/// Package managers link a whole tree of files that anyone may read. For such a file the search stops after
+/// this many entries, nearest first, and passes over these folders.
+const SHORT_SEARCH_ENTRIES: usize = 2000;
+const BULK_FOLDERS: [&str; 5] = ["node_modules", "site-packages", ".git", "undo", "artifacts"];
+
+#[derive(Clone, Copy)]
+pub struct HardLinked {
+    /// With its device.
+    pub inode: (u64, u64),
+    /// Its `ctime`, which a new link or new content updates.
+    pub changed: i64,
+    pub mode: u32,
+}
+
+/// The latest short search, and the latest full one.
+#[derive(Debug, Default)]
+pub(super) struct HardLinks([Mutex<Option<Search>>; 2]);
+
+#[derive(Debug)]
+struct Search {
+    started: Timestamp,
+    protected: HashSet<(u64, u64)>,
+}
+
+impl HardLinks {
+    pub fn is_protected(&self, workspace: &Workspace, file: HardLinked, asked: Timestamp) -> bool {
+        let is_private = file.mode & 0o004 == 0;
+        let mut latest = self.0[usize::from(is_private)].lock().unwrap_or_else(PoisonError::into_inner);
+        let now = Timestamp::now();
+        let too_old = file.changed.saturating_add(TIME_GRAIN_S).max(asked.as_second() - SEARCH_KEPT_S);
+        let holds = |search: &Search| {
+            search.started <= now && (search.started >= asked || search.started.as_second() > too_old)
+        };
+        let search = latest
+            .take()
+            .filter(holds)
+            .unwrap_or_else(|| Search { started: now, protected: search(workspace, is_private) });
+        latest.insert(search).protected.contains(&file.inode)
+    }
+}
+
+fn search(workspace: &Workspace, is_full: bool) -> HashSet<(u64, u64)> {
+    let keys = std::env::home_dir().map(|home| home.join(".ssh"));
+    let mut folders: VecDeque<_> = keys
+        .into_iter()
+        .chain([workspace.root().into()])
+        .chain(workspace.own_folders().iter().cloned())
+        .collect();
+    let (mut protected, mut left) = (HashSet::new(), if is_full { usize::MAX } else { SHORT_SEARCH_ENTRIES });
+    while let Some(folder) = folders.pop_front().filter(|_| left > 0) {
+        // No one folder may use up a short search.
+        for entry in folder.read_dir().into_iter().flatten().flatten().take(left.div_ceil(2)) {
+            left -= 1;
+            let path = entry.path();
+            match entry.file_type() {
+                Ok(kind)
+                    if kind.is_dir()
+                        && (is_full || !BULK_FOLDERS.iter().any(|name| path.ends_with(name))) =>
+                {
+                    folders.push_back(path)
+                }
+                Ok(kind) if kind.is_file() && workspace.protects(&path, false) => {
+                    protected.extend(entry.metadata().map(|file| (file.dev(), file.ino())));
+                }
+                _ => {}
+            }
+        }
+    }
+    protected
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::PermissionsExt;
+    use std::path::Path;
+
+    use super::*;
+
+    fn protects(workspace: &Workspace, path: &Path, changed: Option<i64>) -> bool {
+        let file = path.metadata().unwrap();
+        let linked = HardLinked {
+            inode: (file.dev(), file.ino()),
+            changed: changed.unwrap_or(file.ctime()),
+            mode: file.mode(),
+        };
+        workspace.protects_inode(linked, Timestamp::now())
+    }
+
+    #[test]
+    fn one_search_serves_until_the_file_changes() {
+        let temp = tempfile::tempdir().unwrap();
+        let path = |name: &str| temp.path().join(name);
+        let workspace = Workspace::new(temp.path().into(), Vec::new(), Vec::new, &[], &[]).unwrap();
+        let protects = |name: &str, changed| protects(&workspace, &path(name), changed);
+        for name in ["plain", "tls.key"] {
+            std::fs::write(path(name), "").unwrap();
+        }
+        assert!(!protects("plain", None));
+        std::fs::hard_link(path("tls.key"), path("second")).unwrap();
+        std::fs::hard_link(path("plain"), path(".env")).unwrap();
+        assert!(protects("second", Some(0)), "a link to a known file, whatever the clock says");
+        assert!(!protects("plain", Some(0)), "an unchanged file starts no search");
+        assert!(protects("plain", None));
+    }
+
+    #[test]
+    fn private_file_is_sought_everywhere() {
+        let temp = tempfile::tempdir().unwrap();
+        let (key, second) = (temp.path().join("node_modules/tls.key"), temp.path().join("second"));
+        std::fs::create_dir(key.parent().unwrap()).unwrap();
+        std::fs::write(&key, "").unwrap();
+        std::fs::set_permissions(&key, std::fs::Permissions::from_mode(0o640)).unwrap();
+        std::fs::hard_link(&key, &second).unwrap();
+        let workspace = Workspace::new(temp.path().into(), Vec::new(), Vec::new, &[], &[]).unwrap();
+        assert!(protects(&workspace, &second, None));
+    }
+}

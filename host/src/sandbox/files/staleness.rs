@@ -1,0 +1,60 @@
+//! Keeps a call from writing over a change that neither it nor its session has seen.
+
+use std::fs::{File, Metadata};
+use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
+
+use super::{Fault, Files};
+use crate::system::hash_file;
+
+/// A larger file is told apart by its size and time.
+const MAX_HASHED_BYTES: u64 = 4 << 20;
+
+/// A file's inode, size and time when a call opened it.
+pub(super) type Opened = (u64, u64, i64, i64);
+
+fn opened(file: &Metadata) -> Opened {
+    (file.ino(), file.len(), file.mtime(), file.mtime_nsec())
+}
+
+/// A text that changes whenever the file's content does.
+pub fn file_version(file: &File) -> io::Result<String> {
+    match file.metadata()? {
+        found if found.len() > MAX_HASHED_BYTES => Ok(format!("{:?}", opened(&found))),
+        _ => hash_file(file, &mut io::sink()),
+    }
+}
+
+impl Files {
+    /// A call that changes nothing and names one file is taken to show that file to its session.
+    pub(super) fn note_read(&mut self, real: &Path, file: &File, found: &Metadata) {
+        if self.journal.is_some() {
+            self.opened.insert(real.into(), opened(found));
+        } else if self.capability.names_file(real) {
+            self.audit.see(real, || file_version(file));
+        }
+    }
+
+    pub fn has_unseen_change(&self, real: &Path) -> Result<bool, Fault> {
+        let (folder, name) = self.parent(real)?;
+        let (file, _) = self.open_in(&folder, name, real)?;
+        Ok(self.journal.as_ref().map_or(Ok(false), |journal| journal.has_unseen_change(real, &file))?)
+    }
+
+    /// Refuses to replace `old` unless the call or its session knows it. Gives whether the session does.
+    pub(super) fn check_known(&self, real: &Path, old: &File) -> Result<bool, Fault> {
+        let Some(journal) = &self.journal else { return Ok(false) };
+        let is_unseen = journal.has_unseen_change(real, old)?;
+        let runs_commands = self.capability.claims().iter().any(|claim| claim.command().is_some());
+        let cause = match self.opened.get(real) {
+            Some(then) if *then != opened(&old.metadata()?) && !runs_commands => {
+                "it changed while this call ran; call it again"
+            }
+            None if is_unseen => "it has changed since you last saw it; read it again, and keep that change",
+            _ => return Ok(!is_unseen),
+        };
+        let action = format!("write `{}`", self.capability.workspace().show(real));
+        Ok(self.audit.checked(Err(self.capability.refuse(&action, cause)))?)
+    }
+}

@@ -1,0 +1,106 @@
+//! A command cannot cost the user their history, and undo does not cost them a later commit.
+
+use serde_json::json;
+
+use super::{shell, snapshot, turn, write};
+use crate::support::{World, available};
+
+const COMMIT: &str = "git -c user.name=A -c user.email=a@example.org commit -q";
+const STATE: &str = "git fsck --no-dangling; git log --all --format='%H %d'; git status --porcelain; git diff; git stash list";
+
+/// Two commits, a branch, a staged change, an unstaged one and an untracked file.
+fn repository(options: &str) -> Option<World> {
+    let world = available("git").then(World::new)?;
+    world.sh(&format!(
+        "git init -q -b main {options}; echo 1 >a; echo 1 >b; git add .; {COMMIT} -m one; git branch side
+         echo 2 >a; {COMMIT} -am two; echo 3 >a; git add a; echo 3 >b; echo new >untracked"
+    ));
+    Some(world)
+}
+
+#[test]
+fn history_index_and_uncommitted_work_come_back() {
+    let Some(world) = repository("") else { return };
+    let before = world.sh(STATE);
+    for command in [
+        "git reset -q --hard HEAD~1 && git clean -qfd",
+        "git branch -qD side && git reset -q --hard HEAD~1 && git reflog expire --expire=now --all && git gc -q --prune=now",
+        &format!("git add -A && {COMMIT} -m three"),
+        "chmod -R u+w .git && find .git/objects -type f -exec truncate -s 0 {} +",
+        "rm -rf .git",
+        "rm -rf .git ./* && git init -q",
+    ] {
+        turn(&world, &[shell(command)]);
+        world.run(["undo"]).ok();
+        assert_eq!(world.sh(STATE), before, "{command}");
+    }
+}
+
+#[test]
+fn index_that_git_only_refreshed_is_no_change() {
+    for (options, version) in [("", 2), ("", 4), ("--object-format=sha256", 2)] {
+        let Some(world) = repository(options) else { return };
+        world.sh(&format!("echo 1 >bb; git add bb; git update-index --index-version {version}"));
+        turn(&world, &[shell("git add b")]);
+        turn(&world, &[shell("touch -d 2001-01-01 a; git status")]);
+        world.sh("touch -d 2002-01-01 a; git status");
+        assert_eq!(world.run(["undo", "--json"]).ok().json()["restored"], json!([".git"]));
+        assert!(world.sh("git status --porcelain").contains(" M b\n"));
+    }
+}
+
+#[test]
+fn users_later_commit_stays_whole() {
+    let Some(world) = repository("") else { return };
+    turn(&world, &[write("c", "1"), shell(&format!("git add -A && {COMMIT} -m agent")), write("d", "1")]);
+    world.sh(&format!("echo 4 >a; {COMMIT} -am mine"));
+    let git = snapshot(&world.workspace.join(".git"));
+    world.run(["undo"]).fails(1, "`.git`");
+    assert_eq!(world.run(["undo", "--keep-changed", "--json"]).ok().json()["kept"], json!([".git"]));
+    assert_eq!(snapshot(&world.workspace.join(".git")), git);
+    assert!(!world.workspace.join("d").exists());
+}
+
+#[test]
+fn new_repository_goes_unless_the_user_has_used_it() {
+    let Some(world) = available("git").then(World::new) else { return };
+    turn(&world, &[shell(&format!("git init -q; echo 1 >a; git add a; {COMMIT} -m one"))]);
+    assert_eq!(world.run(["undo", "--json"]).ok().json()["removed"], json!([".git", "a"]));
+    world.run(["redo"]).ok();
+    world.sh("git tag mine; git fsck");
+    world.run(["undo"]).fails(1, "`.git`");
+}
+
+#[test]
+fn tracked_file_is_covered_though_a_rule_ignores_it() {
+    let Some(world) = repository("") else { return };
+    world.sh("mkdir dist; echo 1 >dist/kept; echo 1 >dist/built; echo dist >.gitignore");
+    turn(&world, &[shell("true")]);
+    world.sh("git add -f dist/kept; echo mine >dist/kept");
+    turn(&world, &[shell("rm dist/*")]);
+    assert_eq!(world.run(["undo", "--json"]).ok().json()["restored"], json!(["dist/kept"]));
+    assert_eq!(world.read("dist/kept"), "mine\n");
+}
+
+#[test]
+fn repository_of_a_linked_worktree_is_covered() {
+    let Some(world) = available("git").then(World::new) else { return };
+    world.sh(&format!("cd ../outside; git init -q -b main; {COMMIT} --allow-empty -m one; git branch side; git worktree add -q ../workspace"));
+    let before = world.sh(STATE);
+    turn(&world, &[shell("git branch -qD side; rm -rf ../outside/.git/objects/*")]);
+    world.run(["undo"]).ok();
+    assert_eq!(world.sh(STATE), before);
+}
+
+#[test]
+fn pack_that_is_too_large_to_copy_still_comes_back() {
+    let Some(world) = repository("") else { return };
+    world.config("gc.max_mb = 1");
+    world.sh(&format!(
+        "head -c 900000 /dev/urandom >noise; git add -A; {COMMIT} -m noise; git rm -q noise; git gc -q"
+    ));
+    let before = world.sh(STATE);
+    turn(&world, &[shell("rm -rf .git")]);
+    world.run(["undo"]).ok();
+    assert_eq!(world.sh(STATE), before);
+}
