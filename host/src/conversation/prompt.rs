@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 
-use crate::access::Workspace;
+use crate::access::{HardLinked, Workspace};
 use crate::output::LEGEND;
 use crate::secrets::{Redacted, Redactor, joined};
 use crate::system::{Text, read_text, real_path};
@@ -68,9 +68,8 @@ fn read(workspace: &Workspace, name: &str) -> io::Result<Text> {
     if !found.is_file() {
         return Err(io::Error::other("it is not a regular file"));
     }
-    if found.nlink() > 1
-        && workspace.protects_inode((found.dev(), found.ino()), found.ctime(), jiff::Timestamp::now())
-    {
+    let linked = HardLinked { inode: (found.dev(), found.ino()), changed: found.ctime(), mode: found.mode() };
+    if found.nlink() > 1 && workspace.protects_inode(linked, jiff::Timestamp::now()) {
         return Err(io::Error::other(PROTECTED));
     }
     read_text(file, MAX_INSTRUCTIONS_BYTES)
