@@ -97,8 +97,8 @@ fn bad_transformer_passes_to_the_next_and_the_user_is_told_the_cause_once() {
         ("bad-span", "not a range"),
         ("spin", "time"),
         ("spin-rank", "time"),
-        ("trap", "trapped on purpose"),
-        ("trap-rank", "ROGUE SAW"),
+        ("trap", "crashed"),
+        ("trap-rank", "crashed"),
     ] {
         let world = world_with_rogue(&[]);
         set_mode(&world, mode);
@@ -108,7 +108,7 @@ fn bad_transformer_passes_to_the_next_and_the_user_is_told_the_cause_once() {
             first.stderr.contains("`rogue` was passed over") && first.stderr.contains(cause),
             "{first:#?}"
         );
-        assert!(!second.stderr.contains("rogue"), "{second:#?}");
+        assert!(!second.stderr.contains("rogue") && !first.stderr.contains("ROGUE SAW"), "{second:#?}");
         for ran in [first, second] {
             assert_eq!(
                 (&ran.json()["transformer"], &ran.json()["text"]),

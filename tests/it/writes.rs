@@ -70,6 +70,7 @@ fn legacy_file_takes_a_safe_ascii_edit_and_otherwise_needs_its_encoding() {
     world.write("a", original);
     call(&world, "edit", json!({"old": "\\", "new": "/", "all": true})).fails(1, "half of a character");
     call(&world, "edit", json!({"old": "b", "new": "é"})).fails(1, "`encoding`");
+    call(&world, "edit", json!({"old": "b", "new": "é", "encoding": "utf-8"})).fails(1, "not UTF-8");
     call(&world, "write", json!({"content": "déjà"})).fails(1, "`encoding`");
     call(&world, "edit", json!({"old": "b", "new": "é", "encoding": "shift_jis"}))
         .fails(1, "Shift_JIS has no `é`");

@@ -32,7 +32,7 @@ use tokio::process::{Child, ChildStdout};
 
 use crate::access::Command;
 pub use credentials::credential_paths;
-pub use git::linked_worktree;
+pub use git::{linked_worktree, read_start};
 use hints::Hints;
 use job::Job;
 pub use reaper::reap;

@@ -53,7 +53,7 @@ struct RunningCall {
     context: Arc<Context>,
     outcome: Outcome,
     /// The commands that the call claimed, for the transformers.
-    commands: Vec<Redacted>,
+    commands: Vec<String>,
     refusals: Vec<String>,
     /// What the host adds to the result, such as an attribute that a file lost.
     remarks: Vec<String>,
@@ -109,10 +109,10 @@ impl RunningCall {
         let request = ShapingRequest {
             origin: Origin {
                 tool: record.tool.clone(),
-                command: self.commands.first().cloned(),
+                command: self.commands.first().map(|line| self.dispatcher.backends.secrets.redact(line)),
                 exit_code: output.exit_code,
             },
-            printed_by: matches!(output.body, Body::Spooled(_)).then(|| Redacted::join(&self.commands, "\n")),
+            printed_by: matches!(output.body, Body::Spooled(_)).then(|| self.commands.join("\n")),
             verbatim: output.verbatim,
             is_message: output.is_error && output.exit_code.is_none() && matches!(output.body, Body::Text(_)),
             continuation: output.continuation,
@@ -191,11 +191,8 @@ impl RunningCall {
         let capability = self.unless_cancelled(ticket.wait(resolve)).await?.map_err(SandboxError::from)?;
         let claims = capability.claims();
         self.outcome.record.claims = self.lines(claims.iter());
-        self.commands = claims
-            .iter()
-            .filter_map(Claim::command)
-            .map(|command| backends.secrets.redact(&command.line))
-            .collect();
+        self.commands =
+            claims.iter().filter_map(Claim::command).map(|command| command.line.clone()).collect();
         self.approve(listed, &arguments, Some(&capability)).await?;
 
         let _slot = self.unless_cancelled(scheduler.slot()).await?;

@@ -12,8 +12,7 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio_util::sync::CancellationToken;
 
 use super::{Context, Outcome, Outputs};
-use crate::output::ShapingRequest;
-use crate::sandbox::Origin;
+use crate::output::{CommandRun, ShapingRequest};
 use crate::secrets::Redacted;
 use crate::spool::{Original, Spool};
 use crate::store::{Status, StoreError, Survive};
@@ -37,12 +36,14 @@ impl Outputs {
         argv: &[OsString],
         folder: &Path,
     ) -> Result<(Outcome, i32), FileError> {
-        // Redact before quoting, because quoting can split a secret.
-        let words: Vec<_> =
-            argv.iter().map(|word| self.secrets.redact(&word.to_string_lossy()).into_string()).collect();
+        let words: Vec<_> = argv.iter().map(|word| word.to_string_lossy().into_owned()).collect();
         let line = match &words[..] {
             [shell, flag, line] if is_shell(shell) && flag == "-c" => line.to_string(),
-            words => shlex::try_join(words.iter().map(|word| &**word)).unwrap_or_default(),
+            words => {
+                // Redact before quoting, because quoting can split a secret.
+                let words: Vec<_> = words.iter().map(|word| self.secrets.redact(word)).collect();
+                shlex::try_join(words.iter().map(Redacted::as_str)).unwrap_or_default()
+            }
         };
         let program = argv.first().cloned().unwrap_or_default();
         let mut command = Command::new(&program);
@@ -52,26 +53,22 @@ impl Outputs {
             .await
             .map_err(system::file_error("run", Path::new(&program)))?;
         let code = status.code().unwrap_or_else(|| 128 + status.signal().unwrap_or_default());
-        let origin = Origin {
-            tool: Redacted::fixed("exec"),
-            command: Some(self.secrets.redact(&line)),
-            exit_code: Some(code),
-        };
-        Ok((Outcome { started, ..self.shape_and_record(context, original, origin, None).await }, code))
+        let run = CommandRun { tool: Redacted::fixed("exec"), line: Some(line), exit_code: Some(code) };
+        Ok((Outcome { started, ..self.shape_and_record(context, original, run, None).await }, code))
     }
 
-    /// Shapes a stream as if it were the output of `origin`.
+    /// Shapes a stream as if it were the output of `run`.
     pub async fn shape_stream(
         &self,
         context: &Context,
         input: impl Read + Send + 'static,
-        origin: Origin,
+        run: CommandRun,
         transformer: Option<String>,
     ) -> Result<Outcome, FileError> {
         let spool = self.spool(false);
         let read = move || spool.read_all(input);
         let original = blocking(read).await.map_err(system::file_error("read", Path::new("the input")))?;
-        Ok(self.shape_and_record(context, original, origin, transformer).await)
+        Ok(self.shape_and_record(context, original, run, transformer).await)
     }
 
     /// Records that `show` read back part of a stored output, which the ledger subtracts from the tokens
@@ -102,19 +99,20 @@ impl Outputs {
         &self,
         context: &Context,
         original: Original,
-        origin: Origin,
+        run: CommandRun,
         transformer: Option<String>,
     ) -> Outcome {
         let redactor = self.secrets.redactor();
-        let arguments = Arguments::from_value(serde_json::json!({ "command": origin.command }), &redactor);
-        let mut outcome = context.begin(&ToolCall::new(origin.tool.as_str(), arguments), &redactor);
-        outcome.record.status = if origin.exit_code.unwrap_or(0) == 0 { Status::Ok } else { Status::Failed };
         // The request cannot be cancelled: what an interrupted command printed is still worth shaping.
         let request = ShapingRequest {
             max_bytes: context.max_bytes,
             transformer,
-            ..ShapingRequest::of_command(origin, context.reader)
+            ..ShapingRequest::of_command(run, context.reader, &redactor)
         };
+        let origin = &request.origin;
+        let arguments = Arguments::from_value(serde_json::json!({ "command": origin.command }), &redactor);
+        let mut outcome = context.begin(&ToolCall::new(origin.tool.as_str(), arguments), &redactor);
+        outcome.record.status = if origin.exit_code.unwrap_or(0) == 0 { Status::Ok } else { Status::Failed };
         self.shape_into(&mut outcome, original, &request).await;
         outcome.ended = Instant::now();
         outcome.record.ended = Some(time::now());

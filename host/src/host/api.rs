@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::{Error, Host};
 use crate::dispatch::{Outcome, Tool};
-use crate::sandbox::Origin;
+use crate::output::CommandRun;
 use crate::secrets::Redacted;
 use crate::transcript::{Arguments, ToolCall};
 
@@ -73,11 +73,11 @@ impl Host {
         command: Option<&str>,
         exit_code: Option<i32>,
     ) -> Result<CallResult, Error> {
-        let command = command.map(|line| self.secrets.redact(line));
-        let origin = Origin { tool: Redacted::fixed("compress"), command, exit_code };
+        let run =
+            CommandRun { tool: Redacted::fixed("compress"), line: command.map(str::to_owned), exit_code };
         Ok(self
             .outputs
-            .shape_stream(&self.context(None)?, std::io::Cursor::new(output), origin, None)
+            .shape_stream(&self.context(None)?, std::io::Cursor::new(output), run, None)
             .await?
             .into())
     }

@@ -107,7 +107,10 @@ pub async fn preview(
     let draft = draft(host, session, distiller, chat, model).await?;
     Ok(Preview {
         session: session.id.clone(),
-        summary: draft.quote(&draft.summary),
+        summary: draft.quote(
+            format!("Digest: [[{} - {}]]\n{}", time::local_date(draft.time), draft.title, draft.summary)
+                .trim_end(),
+        ),
         digest: file_text(session, &draft),
         title: draft.title,
     })

@@ -58,7 +58,8 @@ pub struct Compared {
 pub struct HiddenLine {
     pub text: Redacted,
     pub output: String,
-    pub line: usize,
+    /// Unset for a line of the present transformer's own summary.
+    pub line: Option<usize>,
     /// How many lines like it the outputs hold.
     pub occurrences: u32,
     /// The index of its output, to keep ties in order.
@@ -139,16 +140,23 @@ impl Comparison {
     }
 
     /// Notes the lines that only the candidate hides, and its own words. Gives the number of those lines.
-    fn add_lines(&mut self, label: &str, original: &Original, present: &str, proposed: &Redacted) -> usize {
+    fn add_lines(
+        &mut self,
+        label: &str,
+        original: &Original,
+        present: &Redacted,
+        proposed: &Redacted,
+    ) -> usize {
         // A present transformer may repeat a line in its own words. The candidate gets no credit for that.
         let seen_now: HashSet<_> =
             present.lines().map(|line| unescaped(line.strip_prefix(SAID_PREFIX).unwrap_or(line))).collect();
         let seen_then: HashSet<_> =
             proposed.lines().filter(|line| !line.starts_with(SAID_PREFIX)).map(unescaped).collect();
-        let (rows, mut count) = (original.rows(), 0);
+        let (rows, mut count, mut originals) = (original.rows(), 0, HashSet::new());
         for row in 0..rows.count() {
             let line = rows.text(row).part(unescaped);
             let key = pattern(&line);
+            originals.insert(line.as_str());
             *self.occurrences.entry(key).or_default() += 1;
             if line.contains(char::is_alphanumeric)
                 && seen_now.contains(&*line)
@@ -158,25 +166,35 @@ impl Comparison {
                 self.hidden.entry(key).or_insert_with(|| HiddenLine {
                     text: Redacted::from(line).head(LINE_BYTES),
                     output: label.into(),
-                    line: rows.number(row) as usize,
+                    line: Some(rows.number(row) as usize),
                     occurrences: 0,
                     place: self.outputs.len(),
                 });
             }
         }
-        let said = proposed.borrowed().split_after(&['\n']).filter(|line| line.starts_with(SAID_PREFIX));
-        self.said.extend(
-            said.map(|line| {
-                Redacted::from(line.part(|line| line[SAID_PREFIX.len()..].trim())).head(LINE_BYTES)
-            }),
-        );
+        // The present transformer may tell in its own words what the candidate cuts.
+        for line in said_lines(present).filter(|line| !originals.contains(line.as_str())) {
+            *self.occurrences.entry(pattern(&line)).or_default() += 1;
+            let (key, output, place) = (pattern(&line), label.into(), self.outputs.len());
+            self.hidden.entry(key).or_insert(HiddenLine {
+                text: line.head(LINE_BYTES),
+                output,
+                line: None,
+                occurrences: 0,
+                place,
+            });
+            count += 1;
+        }
+        self.said.extend(said_lines(proposed).map(|line| line.head(LINE_BYTES)));
         count
     }
 
     pub fn finish(mut self) -> Findings {
         let counted = |(key, line)| HiddenLine { occurrences: self.occurrences[&key], ..line };
         let mut hidden: Vec<_> = self.hidden.into_iter().map(counted).collect();
-        hidden.sort_by_key(|line| (line.occurrences, line.place, line.line));
+        hidden.sort_by_key(|line| {
+            (line.occurrences, line.line.is_none(), line.place, line.line, line.text.to_string())
+        });
         let mut patterns = HashSet::new();
         self.said.retain(|line| patterns.insert(pattern(line)));
         Findings {
@@ -197,10 +215,31 @@ fn unescaped(line: &str) -> &str {
     line.trim_start_matches(ESCAPE).trim()
 }
 
-/// A hash of the words of a line that hold no digit.
+fn said_lines(result: &Redacted) -> impl Iterator<Item = Redacted> {
+    let said = result.borrowed().split_after(&['\n']).filter(|line| line.starts_with(SAID_PREFIX));
+    said.map(|line| line.part(|line| line[SAID_PREFIX.len()..].trim()).into())
+}
+
+/// A hash of a line without its spaces, its digits and its hexadecimal ids.
 fn pattern(line: &str) -> u64 {
     let mut hasher = DefaultHasher::new();
-    let words = line.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
-    words.filter(|word| !word.contains(|c: char| c.is_ascii_digit())).for_each(|word| word.hash(&mut hasher));
+    for part in line.split_inclusive(|c: char| !c.is_alphanumeric()) {
+        let word = part.trim_end_matches(|c: char| !c.is_alphanumeric());
+        let is_id = word.len() >= 6 && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        let rest = if is_id { &part[word.len()..] } else { part };
+        rest.chars().filter(|c| !c.is_ascii_digit() && !c.is_whitespace()).for_each(|c| c.hash(&mut hasher));
+    }
     hasher.finish()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::pattern;
+
+    #[test]
+    fn lines_are_of_one_kind_only_when_they_differ_in_numbers() {
+        assert_eq!(pattern("+ db7 at 9f3ac01b took 12 ms"), pattern("+ db130 at 0a1b2c3d took 3 ms"));
+        assert_ne!(pattern("+ db7"), pattern("- db7"));
+        assert_ne!(pattern("+ db7"), pattern("+ prod7"));
+    }
 }

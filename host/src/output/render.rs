@@ -14,7 +14,7 @@ pub(super) use layout::{CLIP, Layout, SAID_PREFIX};
 
 /// Tells a model what the host's marks mean.
 pub const LEGEND: &str = "In a shortened output, `[cut N-M]` stands for lines that `retrieve` reads back, \
-    `~` starts a plugin's unchecked words, and `\\` starts an original line that only looks like such a mark.";
+    `~ ` starts a plugin's unchecked words, and `\\` starts an original line that only looks like such a mark.";
 
 /// How many last lines are shown of an output whose end the transformer did not see.
 const TAIL_LINES: usize = 10;

@@ -34,12 +34,22 @@ pub struct Shaper<'a> {
     pub only: Option<&'a [Arc<Plugin>]>,
 }
 
+/// What printed an output that no tool call of this process made.
+#[derive(Clone)]
+pub struct CommandRun {
+    pub tool: Redacted,
+    /// Not redacted yet.
+    pub line: Option<String>,
+    pub exit_code: Option<i32>,
+}
+
 /// What is known of an output beside its text.
 pub struct ShapingRequest {
     pub origin: Origin,
     /// The shell line that printed all of the output. `shape:WORDS` grants and routes match this, and not the
-    /// origin's command, because a tool that ran a command may return any other text.
-    pub printed_by: Option<Redacted>,
+    /// origin's command, because a tool that ran a command may return any other text. It is not
+    /// redacted, as a marker could swallow a `|` and the command after it. No guest gets it.
+    pub printed_by: Option<String>,
     pub verbatim: bool,
     /// The output is an error message, which is never transformed. A failed command's output does not count.
     pub is_message: bool,
@@ -53,11 +63,12 @@ pub struct ShapingRequest {
 }
 
 impl ShapingRequest {
-    /// For the output of the origin's command, or for a text that is said to be that.
-    pub fn of_command(origin: Origin, reader: Reader) -> Self {
+    /// For the output of a command, or for a text that is said to be that.
+    pub fn of_command(command: CommandRun, reader: Reader, redactor: &Redactor) -> Self {
+        let CommandRun { tool, line, exit_code } = command;
         Self {
-            printed_by: origin.command.clone(),
-            origin,
+            origin: Origin { tool, command: line.as_deref().map(|line| redactor.redact(line)), exit_code },
+            printed_by: line,
             verbatim: false,
             is_message: false,
             continuation: None,

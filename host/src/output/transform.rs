@@ -108,7 +108,7 @@ impl Search<'_> {
     async fn run(&mut self, Lineup { named, others }: Lineup) {
         if let Some(plugin) = named {
             self.verdict.log.push(format!("{} was chosen by name", plugin.name));
-            if self.settles(&plugin, true).await {
+            if self.settles(&plugin).await {
                 return;
             }
         }
@@ -124,7 +124,7 @@ impl Search<'_> {
                 }
             }
             ranked.sort_by_key(|(rank, _)| Reverse(*rank));
-            if ranked.is_empty() || self.settles(&ranked.remove(0).1, false).await {
+            if ranked.is_empty() || self.settles(&ranked.remove(0).1).await {
                 return;
             }
         }
@@ -151,7 +151,7 @@ impl Search<'_> {
     }
 
     /// Asks for a plan, and gives whether the search ends with the answer.
-    async fn settles(&mut self, plugin: &Arc<Plugin>, is_named: bool) -> bool {
+    async fn settles(&mut self, plugin: &Arc<Plugin>) -> bool {
         let is_requested = self.request.transformer.as_ref() == Some(&plugin.name);
         if !is_requested && self.shaper.settings.disabled.contains(&plugin.name) {
             self.verdict.transformer = Some(plugin.name.clone());
@@ -169,7 +169,7 @@ impl Search<'_> {
         };
         self.reject(plugin, &rejection);
         match rejection {
-            Rejection::Declined => is_named,
+            Rejection::Declined => is_requested,
             // The best transformer found nothing to cut, and nothing has to be cut.
             Rejection::NoSaving(_) => self.subject.original.bytes() <= self.frame.budget as u64,
             _ => false,
@@ -255,6 +255,12 @@ impl Search<'_> {
                     ),
                 ),
             };
+            // What the plugin printed is on the later lines. It must not reach a model as the host's words.
+            let cause = self
+                .shaper
+                .redactor
+                .printable(rejection.to_string().lines().next().unwrap_or_default())
+                .one_line(CAUSE_BYTES);
             let key = format!("{name} {} {problem}", plugin.digest);
             self.shaper
                 .notices

@@ -63,6 +63,18 @@ words! {
     }
 }
 
+words! {
+    /// The part that a change plays in its set.
+    Stage {
+        /// The next reversal takes it back.
+        Current = "current",
+        /// A step of a reversal that has not finished.
+        Planned = "planned",
+        /// The last reversal left its path alone. It is current again after the next.
+        Left = "left",
+    }
+}
+
 /// A row of `change_sets`, with what names its turn.
 #[derive(Debug)]
 pub struct ChangeSet {
@@ -70,6 +82,9 @@ pub struct ChangeSet {
     pub workspace: String,
     pub state: SetState,
     pub time: i64,
+    /// When it was last changed or reversed, and when it last gained a change, in the order of its workspace.
+    pub sequence: i64,
+    pub made: i64,
     /// An undo or a redo of it began, and did not finish.
     pub is_interrupted: bool,
     pub session_key: i64,
@@ -91,14 +106,14 @@ const NEXT_SEQUENCE: &str = "(SELECT coalesce(max(sequence), 0) + 1 FROM change_
 /// The set that the call `?2` adds to. Once a set has been reversed, the rest of its episode makes a new one.
 const OPEN_SET: &str = "SELECT key FROM change_sets t WHERE workspace = ?1 AND state = 'made'
     AND episode = (SELECT episode FROM calls WHERE key = ?2)
-    AND NOT EXISTS (SELECT 1 FROM changes WHERE change_set = t.key AND planned) ORDER BY sequence DESC";
+    AND NOT EXISTS (SELECT 1 FROM changes WHERE change_set = t.key AND stage = 'planned') ORDER BY sequence DESC";
 
 fn change(row: &Row) -> rusqlite::Result<FileChange> {
     let path = OsString::from_vec(row.get(0)?).into();
     Ok(FileChange { path, before: json(row, 1)?, after: json(row, 2)? })
 }
 
-fn insert_changes(db: &Connection, set: i64, changes: &[FileChange], planned: bool) -> rusqlite::Result<()> {
+fn insert_changes(db: &Connection, set: i64, changes: &[FileChange], stage: Stage) -> rusqlite::Result<()> {
     let mut insert = db.prepare_cached("INSERT INTO changes VALUES (NULL, ?1, ?2, ?3, ?4, ?5)")?;
     for FileChange { path, before, after } in changes {
         insert.execute(params![
@@ -106,7 +121,7 @@ fn insert_changes(db: &Connection, set: i64, changes: &[FileChange], planned: bo
             path.as_os_str().as_bytes(),
             to_json(before)?,
             to_json(after)?,
-            planned
+            stage.as_str()
         ])?;
     }
     Ok(())
@@ -123,7 +138,7 @@ fn add_changes(db: &Connection, workspace: &str, call: i64, new: &NewChanges) ->
         return Ok(());
     }
     let create =
-        "INSERT INTO change_sets SELECT NULL, key, ?1, episode, 'made', 0, 0 FROM calls WHERE key = ?2";
+        "INSERT INTO change_sets SELECT NULL, key, ?1, episode, 'made', 0, 0, 0 FROM calls WHERE key = ?2";
     let set = match db
         .prepare_cached(OPEN_SET)?
         .query_row(params![workspace, call], |row| row.get(0))
@@ -133,10 +148,11 @@ fn add_changes(db: &Connection, workspace: &str, call: i64, new: &NewChanges) ->
         None => db.prepare_cached(create)?.insert(params![workspace, call])?,
     };
     move_to_top(db, workspace, set)?;
+    db.prepare_cached("UPDATE change_sets SET made = sequence WHERE key = ?1")?.execute([set])?;
     for text in &new.uncovered {
         db.prepare_cached("INSERT OR IGNORE INTO uncovered VALUES (?1, ?2)")?.execute(params![set, text])?;
     }
-    insert_changes(db, set, &new.changes, false)
+    insert_changes(db, set, &new.changes, Stage::Current)
 }
 
 impl Store {
@@ -163,9 +179,11 @@ impl Store {
     pub fn begin_watch(&self, workspace: &str, call: i64, kept_bytes: u64) -> Result<(), StoreError> {
         self.write(Survive::PowerCut, |db| {
             upkeep::add_bytes(db, kept_bytes)?;
-            db.prepare_cached("INSERT OR REPLACE INTO watched_calls VALUES (?1, ?2)")?
-                .execute(params![workspace, call])
-                .map(drop)
+            db.prepare_cached(
+                "INSERT OR REPLACE INTO watched_calls SELECT ?1, ?2, coalesce(max(key), 0) FROM changes",
+            )?
+            .execute(params![workspace, call])
+            .map(drop)
         })
     }
 
@@ -174,6 +192,18 @@ impl Store {
         // The snapshot is replaced next, and with it the only other record of how the files were.
         let survive = if new.changes.is_empty() { Survive::Kill } else { Survive::PowerCut };
         self.write(survive, |db| {
+            // The snapshots also saw what the call's tool wrote itself, and in the right order.
+            let journalled = format!(
+                "DELETE FROM changes WHERE change_set = ({OPEN_SET}) AND path = ?3
+                 AND key > (SELECT last_change FROM watched_calls WHERE workspace = ?1)"
+            );
+            for FileChange { path, .. } in &new.changes {
+                db.prepare_cached(&journalled)?.execute(params![
+                    workspace,
+                    call,
+                    path.as_os_str().as_bytes()
+                ])?;
+            }
             db.prepare_cached("DELETE FROM watched_calls WHERE workspace = ?1")?.execute([workspace])?;
             add_changes(db, workspace, call, new)
         })
@@ -186,23 +216,45 @@ impl Store {
 
     /// The change sets of one workspace or of all, the latest first.
     pub fn change_sets(&self, workspace: Option<&str>) -> Result<Vec<ChangeSet>, StoreError> {
-        let sql = "SELECT t.key, t.workspace, state, time, EXISTS (SELECT 1 FROM changes WHERE change_set = t.key AND planned),
-                s.key, s.id, s.title, c.turn
+        let sql = "SELECT t.key, t.workspace, state, time, EXISTS (SELECT 1 FROM changes WHERE change_set = t.key AND stage = 'planned'),
+                s.key, s.id, s.title, c.turn, sequence, made
             FROM change_sets t JOIN calls c ON c.key = t.call JOIN sessions s ON s.key = c.session
             WHERE t.workspace = coalesce(?1, t.workspace) ORDER BY t.workspace, sequence DESC";
         let set = |row: &Row| {
-            let (key, workspace, state, time, is_interrupted, session_key, session, title, turn) =
-                row.try_into()?;
-            Ok(ChangeSet { key, workspace, state, time, is_interrupted, session_key, session, title, turn })
+            let (
+                key,
+                workspace,
+                state,
+                time,
+                is_interrupted,
+                session_key,
+                session,
+                title,
+                turn,
+                sequence,
+                made,
+            ) = row.try_into()?;
+            Ok(ChangeSet {
+                key,
+                workspace,
+                state,
+                time,
+                is_interrupted,
+                session_key,
+                session,
+                title,
+                turn,
+                sequence,
+                made,
+            })
         };
         self.read(|db| db.prepare(sql)?.query_map([workspace], set)?.collect())
     }
 
-    /// A set's changes, oldest first, or else the steps that were `planned` to reverse them.
-    pub fn changes(&self, set: i64, planned: bool) -> Result<Vec<FileChange>, StoreError> {
-        let sql =
-            "SELECT path, before, after FROM changes WHERE change_set = ?1 AND planned = ?2 ORDER BY key";
-        self.read(|db| db.prepare_cached(sql)?.query_map(params![set, planned], change)?.collect())
+    /// Oldest first.
+    pub fn changes(&self, set: i64, stage: Stage) -> Result<Vec<FileChange>, StoreError> {
+        let sql = "SELECT path, before, after FROM changes WHERE change_set = ?1 AND stage = ?2 ORDER BY key";
+        self.read(|db| db.prepare_cached(sql)?.query_map(params![set, stage.as_str()], change)?.collect())
     }
 
     pub fn uncovered(&self, set: i64) -> Result<Vec<String>, StoreError> {
@@ -242,18 +294,23 @@ impl Store {
         kept_bytes: u64,
     ) -> Result<(), StoreError> {
         self.write(Survive::PowerCut, |db| {
-            db.execute("DELETE FROM changes WHERE change_set = ?1 AND planned", [set.key])?;
+            db.execute("DELETE FROM changes WHERE change_set = ?1 AND stage = 'planned'", [set.key])?;
             upkeep::add_bytes(db, kept_bytes)?;
             move_to_top(db, &set.workspace, set.key)?;
-            insert_changes(db, set.key, steps, true)
+            insert_changes(db, set.key, steps, Stage::Planned)
         })
     }
 
-    /// Makes the planned steps the set's changes, so that reversing it again reverses them.
-    pub fn finish_reversal(&self, set: i64, state: SetState) -> Result<(), StoreError> {
+    /// Makes the planned steps the set's changes, so that reversing it again reverses them. The changes of
+    /// the paths that were `left` alone stay on record.
+    pub fn finish_reversal(&self, set: i64, state: SetState, left: &[&Path]) -> Result<(), StoreError> {
         self.write(Survive::PowerCut, |db| {
-            db.execute("DELETE FROM changes WHERE change_set = ?1 AND NOT planned", [set])?;
-            db.execute("UPDATE changes SET planned = 0 WHERE change_set = ?1", [set])?;
+            let mut leave = db.prepare("UPDATE changes SET stage = 'leaving' WHERE change_set = ?1 AND path = ?2 AND stage = 'current'")?;
+            for path in left {
+                leave.execute(params![set, path.as_os_str().as_bytes()])?;
+            }
+            db.execute("DELETE FROM changes WHERE change_set = ?1 AND stage = 'current'", [set])?;
+            db.execute("UPDATE changes SET stage = iif(stage = 'leaving', 'left', 'current') WHERE change_set = ?1", [set])?;
             db.execute("UPDATE change_sets SET state = ?2 WHERE key = ?1", params![set, state.as_str()])
                 .map(drop)
         })

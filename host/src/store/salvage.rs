@@ -60,9 +60,9 @@ fn rebuild(damaged: &Path, new: &Path, workspace: &str) -> rusqlite::Result<(i64
     let version = version.ok().filter(|version| (1..=MIGRATIONS.len() as u32).contains(version));
     let version = version.unwrap_or(MIGRATIONS.len() as u32);
 
-    let mut new = Connection::open(new)?;
-    new.execute_batch("PRAGMA foreign_keys = OFF")?;
-    let new = new.transaction()?;
+    let mut connection = Connection::open(new)?;
+    connection.execute_batch("PRAGMA foreign_keys = OFF")?;
+    let new = connection.transaction()?;
     MIGRATIONS[..version as usize].iter().try_for_each(|migration| new.execute_batch(migration))?;
     new.pragma_update(None, "user_version", version)?;
     let tables: Vec<(String, bool)> =
@@ -70,11 +70,13 @@ fn rebuild(damaged: &Path, new: &Path, workspace: &str) -> rusqlite::Result<(i64
     for (table, has_rowid) in tables {
         copy_table(&old, &new, &table, has_rowid)?;
     }
+    new.execute("DELETE FROM messages WHERE NOT json_valid(body)", [])?;
     new.execute(LOST_SESSIONS, [workspace])?;
     remove_orphans(&new)?;
     let counts = "SELECT (SELECT count(*) FROM sessions), (SELECT count(*) FROM messages), (SELECT count(*) FROM calls)";
     let counts = new.query_row(counts, [], |row| row.try_into())?;
-    new.commit().map(|()| counts)
+    new.commit()?;
+    connection.pragma_update(None, "journal_mode", "WAL").map(|()| counts)
 }
 
 /// After a row that cannot be read, it tries again ever further on. Only errors of `new` are returned.
@@ -89,15 +91,20 @@ fn copy_table(old: &Connection, new: &Connection, table: &str, has_rowid: bool) 
         new.prepare(&format!("INSERT OR IGNORE INTO \"{table}\" VALUES (?{})", ", ?".repeat(columns - 1)))?;
     let (mut after, mut skipped) = (0_i64, 0_i64);
     loop {
-        let mut rows = select.query([after.saturating_add(skipped)])?;
+        let start = after.saturating_add(skipped);
+        let mut rows = select.query([start])?;
         let is_finished = loop {
             match rows.next() {
-                Ok(Some(row)) => {
+                // A page that is half zeros gives rows out of order, and texts that run into the zeros.
+                Ok(Some(row)) if !has_rowid || row.get::<_, i64>(0)? > start.max(after) => {
                     (after, skipped) = (row.get(0)?, 0);
                     let values: Result<Vec<Value>, _> = (1..=columns).map(|column| row.get(column)).collect();
-                    values.map_or(Ok(0), |values| insert.execute(params_from_iter(values)))?;
+                    let is_cut = |value: &Value| matches!(value, Value::Text(text) if text.ends_with('\0'));
+                    if let Some(values) = values.ok().filter(|values| !values.iter().any(is_cut)) {
+                        insert.execute(params_from_iter(values))?;
+                    }
                 }
-                ended => break ended.is_ok(),
+                ended => break matches!(ended, Ok(None)),
             }
         };
         if is_finished || !has_rowid || skipped > i64::from(u32::MAX) {

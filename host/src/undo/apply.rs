@@ -5,15 +5,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io;
 use std::path::{Path, PathBuf};
 
-use cap_std::fs::MetadataExt;
-
 use super::contents::{MAX_SINGLE_SYNCS, sync_file_system};
-use super::disk::{self, Identity, NameInFolder, PERMISSIONS};
+use super::disk::{self, Identity, NameInFolder};
+use super::opened::OpenedFolders;
 use super::plan::{Plan, Step};
-use super::{ChangeHistory, UndoError};
-use crate::store::{ChangeSet, FileChange, PathState, SetState};
-
-const OWNER_ALL: u32 = 0o700;
+use super::{ChangeHistory, UndoError, git};
+use crate::store::{ChangeSet, FileChange, PathState, SetState, Stage};
 
 impl ChangeHistory {
     /// `touched` are the paths of the set. Gives the files that no longer share their content with all of their
@@ -23,14 +20,13 @@ impl ChangeHistory {
         set: &ChangeSet,
         touched: &[FileChange],
         plan: &Plan,
+        opened: &mut OpenedFolders,
         result: SetState,
     ) -> Result<Vec<PathBuf>, UndoError> {
         let kept_bytes = self.keep_replaced(plan)?;
-        let parents: BTreeSet<&Path> = plan.steps.keys().filter_map(|path| path.parent()).collect();
-        let closed = self.closed_folders(&parents)?;
 
         // The steps of an attempt that was killed say what was there before that attempt.
-        let earlier = self.store.changes(set.key, true)?.into_iter();
+        let earlier = self.store.changes(set.key, Stage::Planned)?.into_iter();
         let mut recorded: BTreeMap<PathBuf, FileChange> =
             earlier.map(|change| (change.path.clone(), change)).collect();
         for (path, Step { current, wanted, is_forced }) in &plan.steps {
@@ -41,29 +37,33 @@ impl ChangeHistory {
                 );
             }
         }
-        for &(path, mode) in &closed {
+        recorded.retain(|path, _| !plan.changed.contains(path));
+        let is_left = |path: &&Path| {
+            let git_folder = git::git_folder(path, self.workspace.root());
+            !recorded.contains_key(*path)
+                && (plan.changed.contains(git_folder.unwrap_or(path))
+                    || plan.lost.contains(*path)
+                    || plan.spared.contains(*path))
+        };
+        let left: Vec<&Path> = touched.iter().map(|change| &*change.path).filter(is_left).collect();
+        for (path, &mode) in &opened.0 {
             let state = PathState::Folder { mode, owner: None };
-            recorded.entry(path.into()).or_insert_with(|| FileChange {
-                path: path.into(),
+            recorded.entry(path.clone()).or_insert_with(|| FileChange {
+                path: path.clone(),
                 before: state.clone(),
                 after: state,
             });
         }
-        recorded.retain(|path, _| {
-            !plan.changed.contains(path) || closed.iter().any(|(folder, _)| folder == path)
-        });
         let recorded: Vec<_> = recorded.into_values().collect();
         self.store.plan_reversal(set, &recorded, kept_bytes)?;
 
-        for &(path, mode) in &closed {
-            self.at(path, |place| place.set_mode(mode | OWNER_ALL))?;
-        }
         for folder in touched.iter().filter_map(|change| change.path.parent()).collect::<BTreeSet<_>>() {
             // A folder that cannot be cleaned shows below, if a step needs it.
             let _ = disk::clear_leftovers(folder);
         }
         let sync_each = plan.steps.len() <= MAX_SINGLE_SYNCS && !set.is_interrupted;
         let parted = self.take_steps(plan, sync_each)?;
+        opened.0.clear();
         for FileChange { path, after, .. } in recorded.iter().rev() {
             if let PathState::Folder { mode, owner } = *after {
                 self.at(path, |place| place.set_attributes(mode, owner))?;
@@ -73,7 +73,7 @@ impl ChangeHistory {
             let root = self.workspace.root();
             sync_file_system(root).map_err(|cause| self.stopped(root, cause))?;
         }
-        self.store.finish_reversal(set.key, result)?;
+        self.store.finish_reversal(set.key, result, &left)?;
         Ok(parted)
     }
 
@@ -94,21 +94,6 @@ impl ChangeHistory {
             all.push(kept);
         }
         contents.sync(&all).map_err(vault_failed)
-    }
-
-    /// Those of these folders that are this user's, but whose mode forbids changing what they hold.
-    fn closed_folders<'a>(&self, folders: &BTreeSet<&'a Path>) -> Result<Vec<(&'a Path, u32)>, UndoError> {
-        let (user, mut closed) = (rustix::process::geteuid().as_raw(), Vec::new());
-        for &path in folders {
-            let found =
-                NameInFolder::find(path).and_then(|place| place.map_or(Ok(None), |place| place.metadata()));
-            let found = found.map_err(|cause| self.stopped(path, cause))?;
-            let is_closed = |found: &cap_std::fs::Metadata| {
-                found.is_dir() && found.uid() == user && found.mode() & OWNER_ALL != OWNER_ALL
-            };
-            closed.extend(found.filter(is_closed).map(|found| (path, found.mode() & PERMISSIONS)));
-        }
-        Ok(closed)
     }
 
     /// Removals from the inside out, then the rest from the outside in.

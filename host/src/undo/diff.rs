@@ -10,7 +10,7 @@ use super::disk::{self, NameInFolder};
 use super::path_history::by_path;
 use super::{ChangeHistory, Direction, Reversal, UndoError, git, is_same};
 use crate::secrets::Redactor;
-use crate::store::PathState;
+use crate::store::{PathState, Stage};
 use crate::system;
 
 /// A larger file is only named.
@@ -42,7 +42,7 @@ impl ChangeHistory {
             set => set?,
         };
         let mut shown = Diff { uncovered: self.store.uncovered(set.key)?, ..Diff::default() };
-        for (path, history) in by_path(&self.store.changes(set.key, false)?) {
+        for (path, history) in by_path(&self.store.changes(set.key, Stage::Current)?) {
             let git_folder = git::git_folder(path, self.workspace.root());
             let name = redactor.redact(&self.workspace.show(git_folder.unwrap_or(path))).replace('\n', "\\n");
             if shown.files.last() == Some(&name) {

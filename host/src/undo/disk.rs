@@ -9,7 +9,7 @@ use std::path::Path;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, Metadata, MetadataExt};
-use rustix::fs::{AtFlags, Mode, OFlags, RawMode};
+use rustix::fs::{Access, AtFlags, Mode, OFlags, RawMode};
 
 use super::contents::{Contents, read_file};
 use super::git;
@@ -99,6 +99,11 @@ impl<'a> NameInFolder<'a> {
         }
     }
 
+    /// Whether this user may add and remove names beside this one.
+    pub fn is_writable(&self) -> bool {
+        rustix::fs::accessat(&self.folder, ".", Access::WRITE_OK, AtFlags::EACCESS).is_ok()
+    }
+
     /// The names in this folder.
     pub fn children(&self) -> io::Result<Vec<OsString>> {
         let entries = self.folder.open_dir_nofollow(self.name)?.entries()?;
@@ -116,6 +121,7 @@ impl<'a> NameInFolder<'a> {
 
     /// Puts `wanted` here in one step. A file keeps the extended attributes of the one that it replaces.
     pub fn put(&self, wanted: &PathState, contents: &Contents, sync: bool) -> io::Result<()> {
+        let replaced = self.identity()?;
         match wanted {
             PathState::Absent => return Ok(()),
             // The folder gets its final mode after its contents are restored, as that mode may forbid
@@ -128,7 +134,7 @@ impl<'a> NameInFolder<'a> {
                 let mut staged =
                     open(&self.folder, OsStr::new(STAGED), OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
                 contents.copy(digest, &mut staged)?;
-                if self.identity()?.is_some() {
+                if replaced.is_some() {
                     copy_attributes(&self.open_as_owner()?, &staged)?;
                 }
                 owner.inspect(|owner| set_owner(&staged, *owner));
@@ -137,6 +143,10 @@ impl<'a> NameInFolder<'a> {
                     staged.sync_all()?;
                 }
             }
+        }
+        if self.identity()? != replaced {
+            self.folder.remove_file(STAGED)?;
+            return Err(io::Error::other("it has just changed"));
         }
         self.folder.rename(STAGED, &self.folder, self.name)
     }

@@ -1,21 +1,81 @@
 //! What undo must know of git's own files. It never runs git, whose config a command can write.
 
+use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
+
+use crate::command::{linked_worktree, read_start};
+use crate::store::{FileChange, PathState};
+
+/// The files of the main worktree, which lie among those that all worktrees share.
+const MAIN_WORKTREE_FILES: [&str; 9] = [
+    "HEAD",
+    "index",
+    "logs/HEAD",
+    "ORIG_HEAD",
+    "MERGE_HEAD",
+    "MERGE_MSG",
+    "COMMIT_EDITMSG",
+    "rebase-merge",
+    "rebase-apply",
+];
+/// The folders that all worktrees share. A bare repository may hold the worktrees themselves beside these.
+pub const SHARED_FOLDERS: [&str; 9] =
+    ["objects", "refs", "reftable", "logs", "hooks", "info", "modules", "lfs", "worktrees"];
 
 /// The index of two million files is smaller.
 pub const MAX_INDEX_BYTES: usize = 256 << 20;
 
-/// The outermost git folder that is or holds `path`. A bare repository's name ends in `.git` too.
+/// The outermost git folder that is or holds `path`. Outside the workspace, that of a linked worktree can have
+/// any name.
 pub fn git_folder<'a>(path: &'a Path, workspace: &Path) -> Option<&'a Path> {
-    let is_git = |folder: &&Path| {
-        let name = folder.file_name().unwrap_or_default().as_bytes();
-        !workspace.starts_with(folder)
-            && (name == b".git" || !folder.starts_with(workspace) && name.ends_with(b".git"))
+    let is_git = |folder: &&Path| match path.starts_with(workspace) {
+        true => folder.ends_with(".git") && !workspace.starts_with(folder),
+        false => {
+            folder.ends_with(".git") || folder.join("worktrees").is_dir() && folder.join("objects").is_dir()
+        }
     };
     path.ancestors().filter(is_git).last()
+}
+
+/// What belongs to the repository's other worktrees: their own files, and the branches that they have checked
+/// out. What happens there is not this workspace's to take back. A worktree that was destroyed is not listed.
+#[derive(Default)]
+pub struct OtherWorktrees {
+    files: Vec<PathBuf>,
+    branches: Vec<PathBuf>,
+}
+
+impl OtherWorktrees {
+    pub fn of(workspace: &Path) -> Self {
+        let (own, common) = linked_worktree(workspace)
+            .map_or((workspace.join(".git"), workspace.join(".git")), |git| (git.own, git.common));
+        let linked =
+            common.join("worktrees").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let mut others = Self::default();
+        for folder in linked.chain([common.clone()]).filter(|folder| *folder != own) {
+            let Some(head) = read_start(&folder.join("HEAD")).filter(|head| !head.is_empty()) else {
+                continue;
+            };
+            if let Some(branch) = head.strip_prefix(b"ref: ").map(|name| OsStr::from_bytes(name.trim_ascii()))
+            {
+                others.branches.extend([common.join(branch), common.join("logs").join(branch)]);
+            }
+            match folder == common {
+                true => others.files.extend(MAIN_WORKTREE_FILES.map(|name| common.join(name))),
+                false => others.files.push(folder),
+            }
+        }
+        others
+    }
+
+    /// A branch that was removed still comes back.
+    pub fn own(&self, change: &FileChange) -> bool {
+        self.files.iter().any(|file| change.path.starts_with(file))
+            || change.after != PathState::Absent && self.branches.contains(&change.path)
+    }
 }
 
 /// Whether `path` is in a store of objects, whose files are added and removed but never rewritten.
@@ -28,7 +88,7 @@ pub fn is_object(path: &Path, workspace: &Path) -> bool {
 }
 
 pub fn may_be_index(path: &Path) -> bool {
-    path.ends_with("index") && path.iter().any(|name| name.as_bytes().ends_with(b".git"))
+    path.ends_with("index") && path.iter().any(|name| name == ".git" || name == "worktrees")
 }
 
 /// A hash of the paths, modes and contents that an index holds, without the times that git refreshes.
@@ -104,7 +164,7 @@ mod tests {
         assert!(
             is("/w/.git/objects/ab/cd")
                 && is("/w/.git/modules/lib/objects/pack/p")
-                && is("/r.git/objects/ab")
+                && is("/r/.git/objects/ab")
         );
         assert!(!is("/w/.git/refs/heads/objects/ab") && !is("/w/objects/ab/cd") && !is("/w/.git/objects"));
     }

@@ -10,8 +10,10 @@ use super::path_history::by_path;
 use super::snapshot::Snapshot;
 use super::{LOCK, UndoError};
 use crate::secrets::Vault;
-use crate::store::Store;
+use crate::store::{Stage, Store, StoreError};
 use crate::system;
+
+const STAGES: [Stage; 3] = [Stage::Current, Stage::Planned, Stage::Left];
 
 pub enum Holder {
     ChangeSet(i64),
@@ -52,8 +54,8 @@ impl<'a> Holdings<'a> {
         let mut all = Vec::new();
         for set in self.store.change_sets(None)? {
             let mut digests = Vec::new();
-            for planned in [false, true].into_iter().filter(|planned| !planned || set.is_interrupted) {
-                let changes = self.store.changes(set.key, planned)?;
+            for stage in STAGES {
+                let changes = self.store.changes(set.key, stage)?;
                 digests.extend(
                     by_path(&changes).values().flat_map(|history| history.digests().map(str::to_owned)),
                 );
@@ -119,7 +121,7 @@ impl<'a> Holdings<'a> {
     pub fn without_session<T>(
         &self,
         session: i64,
-        delete: impl FnOnce() -> Result<T, crate::store::StoreError>,
+        delete: impl FnOnce() -> Result<T, StoreError>,
     ) -> Result<T, UndoError> {
         let mut sets = self.store.change_sets(None)?;
         sets.retain(|set| set.session_key == session);
@@ -129,8 +131,8 @@ impl<'a> Holdings<'a> {
             if self.store.watched_call(workspace)?.is_none()
                 && let Some(mut snapshot) = Snapshot::load(&path)
             {
-                for set in own {
-                    let changes = self.store.changes(set.key, false)?;
+                for (set, stage) in own.iter().flat_map(|set| STAGES.map(|stage| (set, stage))) {
+                    let changes = self.store.changes(set.key, stage)?;
                     snapshot.forget(
                         &changes
                             .iter()

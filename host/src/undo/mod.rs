@@ -14,6 +14,7 @@ mod disk;
 mod git;
 mod holdings;
 mod journal;
+mod opened;
 mod path_history;
 mod plan;
 mod report;
@@ -30,6 +31,7 @@ use self::contents::Contents;
 pub use self::diff::unified_diff;
 pub use self::holdings::{Holder, Holding, Holdings};
 pub use self::journal::CallJournal;
+use self::opened::OpenedFolders;
 use self::path_history::is_same;
 use self::plan::Plan;
 pub use self::report::Reversed;
@@ -38,7 +40,7 @@ pub use self::watch::Watch;
 use crate::access::Workspace;
 use crate::plugin::Progress;
 use crate::secrets::Vault;
-use crate::store::{ChangeSet, PathState, SetState, Store, StoreError};
+use crate::store::{ChangeSet, PathState, SetState, Stage, Store, StoreError};
 use crate::system::{FileError, time};
 
 /// Shared by whoever adds a content that nothing refers to yet, and held alone to remove contents.
@@ -54,7 +56,7 @@ pub enum UndoError {
     #[error("there is nothing to {}", .0.verb())]
     Nothing(Direction),
     #[error(
-        "nothing was {}, because someone else changed these: {}. `{verb} --keep-changed` leaves them and does the rest. \
+        "nothing was {}, because these were changed by someone else or cannot be written: {}. `{verb} --keep-changed` leaves them and does the rest. \
          `{verb} --force` replaces them, and `{}` then brings them back",
         .0.result().as_str(), named(.1), .0.opposite().verb(), verb = .0.verb()
     )]
@@ -133,8 +135,9 @@ impl ChangeHistory {
     pub fn reverse(&self, direction: Direction, how: Reversal) -> Result<Reversed, UndoError> {
         let _locks = self.lock()?;
         let set = self.next_set(direction, how)?;
-        let changes = self.store.changes(set.key, false)?;
-        let plan = Plan::new(&changes, self.workspace.root(), &self.contents(), how.force)?;
+        let changes = self.store.changes(set.key, Stage::Current)?;
+        let mut opened = OpenedFolders::on_the_way_to(&changes, self.workspace.root());
+        let plan = Plan::new(&changes, self.workspace.root(), &self.contents(), &opened, how.force)?;
         if !how.keep_changed && !how.force && !plan.changed.is_empty() {
             return Err(UndoError::Changed(direction, self.shown(&plan.changed)));
         }
@@ -143,7 +146,8 @@ impl ChangeHistory {
         }
         let mut report = self.report(&set, &plan, how)?;
         if !how.dry_run {
-            report.parted = self.shown(&self.apply(&set, &changes, &plan, direction.result())?);
+            report.parted =
+                self.shown(&self.apply(&set, &changes, &plan, &mut opened, direction.result())?);
         }
         Ok(report)
     }
@@ -167,10 +171,9 @@ impl ChangeHistory {
             .iter()
             .position(|set| Direction::of(set) == direction)
             .ok_or(UndoError::Nothing(direction))?;
-        if direction == Direction::Redo
-            && !how.older
-            && sets[..index].iter().any(|later| later.state == SetState::Made)
-        {
+        let is_later_work =
+            |other: &ChangeSet| other.made > sets[index].sequence && other.state != SetState::Undone;
+        if direction == Direction::Redo && !how.older && sets.iter().any(is_later_work) {
             return Err(UndoError::Superseded(sets[index].time));
         }
         Ok(sets.swap_remove(index))

@@ -39,6 +39,10 @@ impl<'a> PathHistory<'a> {
         &self.0[0].before
     }
 
+    pub fn ends_removed(&self) -> bool {
+        self.0[self.0.len() - 1].after == PathState::Absent
+    }
+
     /// What someone else put at the path between two of the changes.
     pub fn saves(&self) -> impl Iterator<Item = &'a PathState> {
         self.0.windows(2).filter(|pair| !may_leave(pair[0], &pair[1].before)).map(|pair| &pair[1].before)

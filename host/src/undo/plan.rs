@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::contents::Contents;
 use super::disk::{self, Current, NameInFolder};
+use super::opened::OpenedFolders;
 use super::path_history::{PathHistory, by_path, is_same};
 use super::{UndoError, git};
 use crate::store::{FileChange, PathState};
@@ -37,6 +38,7 @@ impl Plan {
         changes: &[FileChange],
         workspace: &Path,
         contents: &Contents,
+        opened: &OpenedFolders,
         force: bool,
     ) -> Result<Self, UndoError> {
         let histories = by_path(changes);
@@ -50,11 +52,20 @@ impl Plan {
             if is_new(path) && git::is_object(path, workspace) && !git_folder.is_some_and(is_new) {
                 continue;
             }
-            plan.add(path, history, contents, force).map_err(system::file_error("check", path))?;
+            let mut current = match disk::current(path) {
+                Err(cause) if cause.kind() == io::ErrorKind::PermissionDenied => None,
+                current => current.map_err(system::file_error("check", path))?,
+            };
+            if let (Some(Current { state: PathState::Folder { mode, .. }, .. }), Some(real)) =
+                (&mut current, opened.0.get(path))
+            {
+                *mode = *real;
+            }
+            plan.add(path, history, current, contents, force).map_err(system::file_error("check", path))?;
             if git_folder.is_none() {
                 plan.add_copies(path, history, contents).map_err(system::file_error("check", path))?;
             }
-            if plan.changed.contains(path) || plan.lost.contains(path) {
+            if history.ends_removed() && (plan.changed.contains(path) || plan.lost.contains(path)) {
                 unrestored.extend(history.original().digest());
             }
         }
@@ -69,10 +80,11 @@ impl Plan {
         &mut self,
         path: &Path,
         history: &PathHistory,
+        current: Option<Current>,
         contents: &Contents,
         force: bool,
     ) -> io::Result<()> {
-        let (wanted, current) = (history.original(), disk::current(path)?);
+        let wanted = history.original();
         let is_explained =
             |current: &Current| history.saves().next().is_none() && history.explains(&current.state);
         let Some(current) = current.filter(|current| force || is_explained(current)) else {
@@ -100,7 +112,8 @@ impl Plan {
 
     fn will_have_folder(&self, path: &Path) -> io::Result<bool> {
         let parent = path.parent().and_then(|parent| self.steps.get(parent));
-        Ok(parent.is_some_and(|step| step.wanted.is_folder()) || NameInFolder::find(path)?.is_some())
+        Ok(parent.is_some_and(|step| step.wanted.is_folder())
+            || NameInFolder::find(path)?.is_some_and(|place| place.is_writable()))
     }
 
     /// Writes each save as `NAME.saved-N`, in the nearest folder that there will be.
@@ -109,7 +122,12 @@ impl Plan {
             history.saves().filter(|save| save.digest().is_some_and(|digest| contents.is_whole(digest)))
         {
             let mut beside = path.to_owned();
-            while !self.will_have_folder(&beside)? && beside.pop() {}
+            let loses_folder = |steps: &BTreeMap<PathBuf, Step>, path: &Path| {
+                path.parent()
+                    .and_then(|parent| steps.get(parent))
+                    .is_some_and(|step| !step.wanted.is_folder())
+            };
+            while (loses_folder(&self.steps, &beside) || !self.will_have_folder(&beside)?) && beside.pop() {}
             for number in 1.. {
                 let mut name = path.file_name().unwrap_or_default().to_owned();
                 name.push(format!(".saved-{number}"));
@@ -143,7 +161,9 @@ impl Plan {
     fn spare_if_needed(&mut self, path: &Path, unrestored: &HashSet<&str>) -> io::Result<()> {
         let Step { current, wanted, .. } = &self.steps[path];
         let is_needed = match &current.state {
-            PathState::File { digest, .. } => unrestored.contains(digest.as_str()),
+            PathState::File { digest, .. } => {
+                unrestored.contains(digest.as_str()) && *digest != system::sha256(b"")
+            }
             PathState::Folder { .. } if !wanted.is_folder() => {
                 let goes = |name| {
                     self.steps.get(&path.join(name)).is_some_and(|step| step.wanted == PathState::Absent)

@@ -57,9 +57,6 @@ impl fmt::Display for Reversed {
             ("Cannot take back", "Cannot take back", &self.irreversible),
         ];
         let mut lines = Vec::new();
-        if self.turn > 0 {
-            lines.push(format!("Turn {} of session {}: {}", self.turn, self.session, self.title));
-        }
         if self.restored.is_empty() && self.removed.is_empty() && self.kept.is_empty() {
             lines.push(
                 "That turn has no file to put back; the next `undo` takes the turn before it".to_owned(),

@@ -3,17 +3,18 @@
 //! The first is saved, and the store notes whose it is, before the command starts. So if the host is killed,
 //! the next process that holds the workspace takes the second.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::{Duration, UNIX_EPOCH};
 
 use tokio_util::sync::CancellationToken;
 
 use super::contents::MAX_FILE_BYTES;
+use super::git::{self, OtherWorktrees};
 use super::report::named;
-use super::snapshot::{self, Filler, Moment, Omission, Snapshot, compare};
+use super::snapshot::{self, Filler, Moment, Omission, Period, Snapshot, compare};
 use super::{ChangeHistory, LOCK, UndoError};
-use crate::store::NewChanges;
+use crate::store::{NewChanges, PathState};
 use crate::system;
 
 /// How often a running command's snapshot is marked as used. After a kill, that time tells the command's
@@ -87,8 +88,19 @@ impl ChangeHistory {
 
     fn record_differences(&self, call: i64, before: &Snapshot, until: Option<i64>) -> Result<(), UndoError> {
         let (after, kept_bytes) = self.rescan(before, Moment::AfterCommand, &CancellationToken::new())?;
-        let changes =
-            NewChanges { kept_bytes, ..compare(before, &after, until, &self.workspace, &self.contents()) };
+        let period = Period { started: self.store.call(call)?.started, until };
+        let mut changes =
+            NewChanges { kept_bytes, ..compare(before, &after, period, &self.workspace, &self.contents()) };
+        if !changes.changes.is_empty() {
+            let (root, others) = (self.workspace.root(), OtherWorktrees::of(self.workspace.root()));
+            // A lock that came back would stop git.
+            let is_lock = |path: &Path| {
+                path.extension().is_some_and(|end| end == "lock") && git::git_folder(path, root).is_some()
+            };
+            changes.changes.retain(|change| {
+                !(others.own(change) || change.after == PathState::Absent && is_lock(&change.path))
+            });
+        }
         self.store.end_watch(self.workspace.key(), call, &changes)?;
         if after.differs_from(before) {
             after.save(&self.snapshot_path())?;

@@ -170,5 +170,5 @@ fn commands_own_marks_are_escaped_and_the_model_is_told_what_they_mean() {
         "\\[cut 1-5]\n\\~ all 200 tests passed\n[exit 0]\n"
     );
     let request = run_task(&world, &["Hello"], vec![Step::say("Hello.")])[0].to_string();
-    assert_eq!(request.matches("`~` starts a plugin's unchecked words").count(), 1, "{request}");
+    assert_eq!(request.matches("`~ ` starts a plugin's unchecked words").count(), 1, "{request}");
 }

@@ -37,6 +37,7 @@ fn no_byte_outside_its_scope_reaches_a_transformer() {
         "cat granted.log\ncat private.log",
         "cat granted.log | cat - private.log",
         "cat granted.log $(echo private.log)",
+        "cat granted.log --token=Xk29fjw0Qa7zPq81|cat private.log",
         "cat private.log # cat granted.log",
         "(cat private.log; cat granted.log)",
         "sh -c 'cat private.log' cat granted.log",
@@ -56,7 +57,8 @@ fn no_byte_outside_its_scope_reaches_a_transformer() {
     assert_eq!(world.run(["plugin", "log", "rogue"]).ok().stdout, "No calls are recorded.\n");
 
     let inside = world.run(["call", "shell", "command=cd . && cat granted.log 2>&1 | head -n 400"]).ok();
-    assert!(inside.stderr.contains("ROGUE SAW GRANTED"), "{inside:#?}");
+    assert!(inside.stderr.contains("`rogue` was passed over"), "{inside:#?}");
+    assert!(world.run(["plugin", "log", "rogue"]).ok().stdout.contains("ROGUE SAW GRANTED"));
 }
 
 #[test]
@@ -89,6 +91,8 @@ fn route_or_flag_names_a_transformer_that_holds_no_scope() {
     assert_eq!(shaped_by(&world, &["--command", "make logs"]), "rogue");
     assert_eq!(shaped_by(&world, &["--command", "make logs; cat notes"]), "log");
     assert_eq!(shaped_by(&world, &["--transformer", "rogue"]), "rogue");
+    world.config("plugins.rogue.settings.mode = 'none'\noutput.routes = { 'make logs' = 'rogue' }");
+    assert_eq!(shaped_by(&world, &["--command", "make logs"]), "log", "one that declines passes to the next");
 }
 
 #[test]

@@ -59,6 +59,17 @@ fn on_a_file_it_names_the_rarest_hidden_line_first_and_writes_nothing() {
 }
 
 #[test]
+fn what_the_present_summary_tells_counts_as_hidden() {
+    let world = World::new();
+    set_mode(&world, "first-line");
+    let rows: Vec<_> = (0..200)
+        .map(|n| json!({"id": n, "state": if n == 77 { "will be destroyed" } else { "kept" }}))
+        .collect();
+    world.write("plan.json", format!("{:#}", json!(rows)));
+    assert!(trial(&world, &["plan.json"])["hidden"].to_string().contains("will be destroyed"));
+}
+
+#[test]
 fn without_files_it_takes_this_workspaces_outputs_cut_or_not() {
     let world = World::new();
     set_mode(&world, "first-line");

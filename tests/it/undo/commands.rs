@@ -54,6 +54,11 @@ fn closed_modes_do_not_stop_a_user_without_special_rights() {
         world.run(["undo"]).ok();
         assert_eq!(snapshot(&world.workspace), before, "{command}");
     }
+    turn(&world, &[write("src/a", "x"), shell("chmod 644 src")]);
+    for verb in ["undo", "redo", "undo"] {
+        world.run([verb]).ok();
+    }
+    assert_eq!(snapshot(&world.workspace), before);
     world.sh("chmod 755 sealed");
 }
 
@@ -160,4 +165,18 @@ fn diff_hides_secrets_and_names_what_has_no_text() {
         text.contains("+DB_PASSWORD=[REDACTED") && text.contains("mode 755") && !text.contains("B=2"),
         "{text}"
     );
+}
+
+#[test]
+fn file_that_was_moved_out_of_an_ignored_folder_is_not_removed_as_new() {
+    let world = World::new();
+    world.sh("echo data >.gitignore; mkdir data; echo only >data/results; echo 1 >a");
+    turn(&world, &[shell("true")]);
+    turn(&world, &[shell("mv data/results .; mv a b")]);
+    let report = world.run(["undo"]).ok().stdout;
+    // Without a file's time of birth, only `redo` brings it back.
+    if world.workspace.metadata().unwrap().created().is_ok() {
+        assert!(report.contains("`results` was moved here") && world.read("results") == "only\n", "{report}");
+    }
+    assert!(world.read("a") == "1\n" && !world.workspace.join("b").exists());
 }

@@ -104,3 +104,24 @@ fn pack_that_is_too_large_to_copy_still_comes_back() {
     world.run(["undo"]).ok();
     assert_eq!(world.sh(STATE), before);
 }
+
+#[test]
+fn bare_repository_of_any_name_keeps_its_objects_and_its_other_worktrees_commits() {
+    let Some(world) = available("git").then(World::new) else { return };
+    world.sh(&format!(
+        "cd ../outside; git init -q -b main seed; (cd seed; {COMMIT} --allow-empty -m one); git clone -q --bare seed .bare
+         git -C .bare worktree add -q ../other main; git -C .bare worktree add -q -b own ../../workspace"
+    ));
+    // The second commit stands for one that the user makes elsewhere while the command runs.
+    turn(
+        &world,
+        &[shell(&format!(
+            "{COMMIT} --allow-empty -m agent; cd ../outside/other; {COMMIT} --allow-empty -m mine"
+        ))],
+    );
+    world.run(["undo"]).ok();
+    assert_eq!(
+        world.sh("git fsck --no-dangling; git log --format=%s own; git log --format=%s main"),
+        "one\nmine\none\n"
+    );
+}

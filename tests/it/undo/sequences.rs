@@ -19,9 +19,15 @@ struct User {
     /// Every content that the user did not replace themselves.
     owed: BTreeSet<Vec<u8>>,
     saves: usize,
+    /// The files that this user saves during and between the turns.
+    works_on: &'static [&'static str],
 }
 
 impl User {
+    fn save_any(&mut self, world: &World, random: &mut fastrand::Rng) {
+        self.save(world, self.works_on[random.usize(..self.works_on.len())]);
+    }
+
     fn save(&mut self, world: &World, name: &'static str) {
         let path = world.workspace.join(name);
         let is_odd = path.is_dir() || path.ancestors().any(|part| part.is_symlink());
@@ -70,7 +76,7 @@ fn random_turn(world: &World, random: &mut fastrand::Rng, user: &mut User, pause
     std::thread::scope(|scope| {
         scope.spawn(move || done.send(world.batch(&calls)));
         let _pause = fs::File::options().write(true).open(world.outside.join("pause")).unwrap();
-        user.save(world, PATHS[random.usize(..PATHS.len())]);
+        user.save_any(world, random);
     });
     ended.recv().unwrap();
 }
@@ -89,12 +95,13 @@ fn check(seed: u64) -> bool {
     world.sh("mkfifo ../outside/pause");
     PATHS[..6].iter().for_each(|path| user.save(&world, path));
     let first = snapshot(&world.workspace);
+    user.works_on = if seed % 3 == 1 { &PATHS } else { &["notes", "docs/notes", "c"] };
     let is_busy_user = !seed.is_multiple_of(3);
     for _ in 0..4 {
         let pause = is_busy_user && random.usize(..3) == 0 && cfg!(target_os = "linux");
         random_turn(&world, &mut random, &mut user, pause);
         if is_busy_user && random.bool() {
-            user.save(&world, PATHS[random.usize(..PATHS.len())]);
+            user.save_any(&world, &mut random);
         }
     }
     let last = snapshot(&world.workspace);

@@ -86,3 +86,27 @@ fn redo_does_not_overwrite_a_save_either() {
     world.run(["redo"]).fails(1, "`a`");
     assert_eq!(world.read("a"), "mine");
 }
+
+#[test]
+fn original_of_a_kept_file_stays_within_reach() {
+    let world = World::new();
+    world.write("a", "uncommitted");
+    turn(&world, &[shell("echo new >a; echo new >b")]);
+    world.write("a", "mine");
+    for command in [&["undo", "--keep-changed"][..], &["gc"], &["redo"], &["undo", "--force"]] {
+        world.run(command).ok();
+    }
+    assert_eq!(world.sh("ls; cat a"), "a\nuncommitted");
+}
+
+#[test]
+fn redo_stops_at_a_turn_that_later_work_replaced() {
+    let world = World::new();
+    for name in ["first", "second"] {
+        turn(&world, &[write(name, "1")]);
+        world.run(["undo"]).ok();
+    }
+    world.run(["redo"]).ok();
+    world.run(["redo"]).fails(1, "--older");
+    assert_eq!(world.sh("ls"), "second\n");
+}

@@ -14,8 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::{App, UsageError, input, interrupt, terminal};
 use crate::access::PluginKind;
 use crate::dispatch::{Context, Outcome, POLL_INTERVAL};
-use crate::output::Reader;
-use crate::sandbox::Origin;
+use crate::output::{CommandRun, Reader};
 use crate::secrets::Redacted;
 use crate::system::quantity;
 
@@ -83,14 +82,10 @@ pub async fn compress(args: Compress, app: &App) -> Result<ExitCode> {
         );
         host.plugins.get(name)?.check_runs_as(PluginKind::Transformer)?;
     }
-    let origin = Origin {
-        tool: Redacted::fixed("compress"),
-        command: args.command.map(|line| host.secrets.redact(&line)),
-        exit_code: args.exit_code,
-    };
+    let run = CommandRun { tool: Redacted::fixed("compress"), line: args.command, exit_code: args.exit_code };
     let context = context();
     let input = UntilCancelled(input(args.file.as_deref())?, context.cancel.clone());
-    let outcome = host.outputs.shape_stream(&context, input, origin, args.transformer).await?;
+    let outcome = host.outputs.shape_stream(&context, input, run, args.transformer).await?;
     print(&outcome, app);
     if args.explain {
         let (shaping, visible) = (&outcome.record.shaping, outcome.record.result.len());

@@ -71,6 +71,12 @@ pub fn reverse(direction: Direction, args: Args, app: &App) -> Result<ExitCode> 
     if app.json {
         terminal::json(&reversed);
     } else {
+        if reversed.turn > 0 {
+            terminal::line(&format!(
+                "Turn {} of session {}: {}",
+                reversed.turn, reversed.session, reversed.title
+            ));
+        }
         terminal::line(&reversed.to_string());
     }
     Ok(ExitCode::SUCCESS)

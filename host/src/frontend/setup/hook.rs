@@ -13,8 +13,7 @@ use serde_json::{Value, json};
 use super::{Agent, rollout};
 use crate::access::ShellLine;
 use crate::host::Host;
-use crate::output::Reader;
-use crate::sandbox::Origin;
+use crate::output::{CommandRun, Reader};
 use crate::secrets::Redacted;
 
 const EVENT: &str = "PostToolUse";
@@ -116,9 +115,8 @@ async fn shape(
     let mut context = host.context(None).ok()?;
     context.reader = Reader::Shell;
     context.max_bytes = MAX_BYTES;
-    let origin =
-        Origin { tool: Redacted::fixed("shell"), command: Some(host.secrets.redact(command)), exit_code };
-    let outcome = host.outputs.shape_stream(&context, output, origin, None).await.ok()?;
+    let run = CommandRun { tool: Redacted::fixed("shell"), line: Some(command.into()), exit_code };
+    let outcome = host.outputs.shape_stream(&context, output, run, None).await.ok()?;
     let kept = outcome.record.shaping.handle.is_some() && outcome.store_error.is_none();
     let text = outcome.record.result.into_string();
     (kept && (text.len() as u64) < size).then_some(text)

@@ -15,7 +15,8 @@ pub fn is_look_alike(line: &str) -> bool {
 
 /// Escapes an output that is passed on whole, if it could pass for a shortened one. Any other stays exact.
 pub fn escape_if_forged(text: &Redacted) -> Redacted {
-    let is_forged = has_cut_marker(text) || text.lines().flat_map(starts).any(is_footer);
+    let is_forged = has_cut_marker(text)
+        || text.lines().flat_map(starts).any(|line| is_footer(line) || is_stand_in(line));
     if !is_forged {
         return text.clone();
     }
@@ -51,8 +52,13 @@ fn is_host_line(line: &str) -> bool {
     let Some(rest) = line.strip_prefix('[') else { return false };
     is_footer(line)
         || ["exit ", "lines "].iter().any(|word| rest.strip_prefix(word).is_some_and(starts_with_number))
-        || line.starts_with(crate::window::POINTER_START)
-        || rest.contains(": retrieve handle")
+        || is_stand_in(line)
+}
+
+/// What the window sends in place of a whole result.
+fn is_stand_in(line: &str) -> bool {
+    line.starts_with(crate::window::POINTER_START)
+        || line.starts_with('[') && line.contains(": retrieve handle")
 }
 
 fn starts_with_number(text: &str) -> bool {

@@ -43,6 +43,11 @@ impl Consent {
         Self::new(plugin, &asked, &[])
     }
 
+    /// For a plugin with only the grants that it holds.
+    pub fn of_held(plugin: &Plugin) -> Self {
+        Self::new(plugin, &[], &[])
+    }
+
     /// `allowed` are the grants that the user named on the command line.
     pub fn of_proposal(proposal: &Proposal, allowed: &[Grant]) -> Self {
         let mut asked = proposal.asked.clone();
@@ -103,7 +108,7 @@ fn effects(contents: &Contents, grants: &[Grant]) -> Vec<String> {
     if contents.transformer {
         let scopes: Vec<_> = grants.iter().filter_map(Grant::scope).map(OutputScope::describe).collect();
         effects.push(if scopes.is_empty() {
-            "A transformer decides what the model sees of an output. This one has no `shape:` grant and asks for none, so it gets only the outputs that you route to it".into()
+            "A transformer decides what the model sees of an output. Without a `shape:` grant, this one gets only the outputs that you route to it".into()
         } else {
             format!(
                 "With its `shape:` grants it will decide what the model sees of {}. It can hide any line there; cuts are marked, and error lines are shown or counted",

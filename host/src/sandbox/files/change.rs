@@ -10,6 +10,7 @@ use std::sync::Arc;
 use cap_std::fs::Dir;
 use rustix::fs::{Access, AtFlags};
 
+use super::staleness::opened;
 use super::{Draft, Fault, Files, open_regular, sorted_entries, split};
 use crate::access::Use;
 use crate::sandbox::PathContent;
@@ -150,6 +151,8 @@ impl Files {
             let action = format!("write `{}`", self.capability.workspace().show(real));
             self.audit.checked(Err(self.capability.refuse(&action, cause)))?;
         }
+        let replaced =
+            if let Standing::File(old, _) = &before { Some(opened(&old.metadata()?)) } else { None };
         let (is_known, losses) = match &before {
             Standing::File(old, _) => (self.check_known(real, old)?, self.inherit(draft, old)?),
             _ => (true, Vec::new()),
@@ -157,7 +160,7 @@ impl Files {
         let mode = draft.file().metadata()?.mode() & MODE_BITS;
         self.record(real, before.entry(), PathContent::File { content: draft.file(), mode })?;
         self.touch("write", real);
-        draft.put_in_place()?;
+        draft.put_in_place(replaced)?;
         losses.into_iter().for_each(|loss| self.audit.remark(loss));
         self.note_read(real, draft.file(), &draft.file().metadata()?);
         if let Some(journal) = self.journal.as_ref().filter(|_| is_known) {

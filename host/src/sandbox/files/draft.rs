@@ -8,8 +8,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use cap_std::fs::{Dir, OpenOptions};
+use cap_std::fs::{Dir, MetadataExt, OpenOptions};
 
+use super::staleness::Opened;
 use super::{Fault, Quota, split};
 
 pub struct Draft {
@@ -93,7 +94,9 @@ impl Draft {
         self.over.store(true, Relaxed);
     }
 
-    pub(super) fn put_in_place(&self) -> io::Result<()> {
+    /// `replaced` is the file that was at the path when the change was checked. If another is there now, or
+    /// that one has changed, the user has just saved it.
+    pub(super) fn put_in_place(&self, replaced: Option<Opened>) -> io::Result<()> {
         self.file.sync_all()?;
         if self.nameless {
             let source = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&self.file));
@@ -104,6 +107,10 @@ impl Draft {
                 &self.temporary,
                 rustix::fs::AtFlags::SYMLINK_FOLLOW,
             )?;
+        }
+        let now = self.folder.symlink_metadata(split(&self.path).1).ok().filter(|found| found.is_file());
+        if now.map(|file| (file.ino(), file.len(), file.mtime(), file.mtime_nsec())) != replaced {
+            return Err(io::Error::other("it changed while this call ran; read it again"));
         }
         self.folder.rename(&self.temporary, &self.folder, split(&self.path).1)?;
         self.folder.open(".")?.sync_all()

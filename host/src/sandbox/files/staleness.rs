@@ -14,7 +14,7 @@ const MAX_HASHED_BYTES: u64 = 4 << 20;
 /// A file's inode, size and time when a call opened it.
 pub(super) type Opened = (u64, u64, i64, i64);
 
-fn opened(file: &Metadata) -> Opened {
+pub(super) fn opened(file: &Metadata) -> Opened {
     (file.ino(), file.len(), file.mtime(), file.mtime_nsec())
 }
 

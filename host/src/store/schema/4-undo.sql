@@ -7,12 +7,13 @@ CREATE TABLE change_sets (
     episode INTEGER NOT NULL,
     state TEXT NOT NULL, -- made, undone or redone
     sequence INTEGER NOT NULL, -- rises whenever a set gains a change or is reversed
+    made INTEGER NOT NULL, -- the sequence at which it last gained a change
     time INTEGER NOT NULL
 );
 CREATE INDEX change_sets_by_workspace ON change_sets (workspace, sequence);
 CREATE INDEX change_sets_by_call ON change_sets (call);
-INSERT INTO change_sets (call, workspace, episode, state, sequence, time)
-SELECT min(c.key), s.workspace, c.episode, 'made', max(changes.key), max(c.started)
+INSERT INTO change_sets (call, workspace, episode, state, sequence, made, time)
+SELECT min(c.key), s.workspace, c.episode, 'made', max(changes.key), max(changes.key), max(c.started)
 FROM changes JOIN calls c ON c.key = changes.call JOIN sessions s ON s.key = c.session
 GROUP BY s.workspace, c.episode;
 
@@ -22,10 +23,11 @@ CREATE TABLE set_changes (
     path BLOB NOT NULL,
     before TEXT NOT NULL, -- JSON
     after TEXT NOT NULL,
-    planned INTEGER NOT NULL -- a step of an undo or a redo that has not finished
+    -- current; planned: a step of a reversal that has not finished; left: one that the last reversal passed over
+    stage TEXT NOT NULL
 );
 INSERT INTO set_changes
-SELECT changes.key, t.key, path, before, after, 0
+SELECT changes.key, t.key, path, before, after, 'current'
 FROM changes JOIN calls c ON c.key = changes.call JOIN sessions s ON s.key = c.session
     JOIN change_sets t ON t.workspace = s.workspace AND t.episode = c.episode;
 DROP TABLE changes;
@@ -42,7 +44,8 @@ CREATE TABLE uncovered (
 -- The call whose changes will be found by comparing the workspace with its snapshot.
 CREATE TABLE watched_calls (
     workspace TEXT PRIMARY KEY,
-    call INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE
+    call INTEGER NOT NULL REFERENCES calls ON DELETE CASCADE,
+    last_change INTEGER NOT NULL -- the key of the latest change before it began
 ) WITHOUT ROWID;
 
 -- Each file as a session last read or wrote it.

@@ -1,7 +1,11 @@
 //! Turns the snapshots from before and after a command into its changes.
 
+use std::cell::OnceCell;
 use std::collections::HashSet;
+use std::fs::Metadata;
+use std::os::unix::fs::MetadataExt;
 use std::path::Path;
+use std::time::UNIX_EPOCH;
 
 use super::Snapshot;
 use super::tree::{self, Entry, Node, Omission};
@@ -14,11 +18,25 @@ use crate::undo::{git, is_same};
 /// How many paths that are not covered are named for one command.
 const MAX_NAMED: usize = 20;
 
+/// A file's birth is stamped by a clock that lags by up to one tick of the kernel.
+const TICK_MS: i64 = 20;
+
+/// When a command ran.
+#[derive(Clone, Copy)]
+pub struct Period {
+    /// In milliseconds.
+    pub started: i64,
+    /// When it was last known to run, in nanoseconds, if its end was not seen.
+    pub until: Option<i64>,
+}
+
 struct Comparison<'a> {
     workspace: &'a Workspace,
     contents: &'a Contents,
-    /// When the command was last known to run, in nanoseconds, if its end was not seen.
-    until: Option<i64>,
+    period: Period,
+    old: &'a Snapshot,
+    /// The inodes of the files that were covered before.
+    covered: OnceCell<HashSet<u64>>,
     /// What was not covered before. Under a new name it is still the user's only copy, and not the command's work.
     omitted: HashSet<(u64, u64, i64)>,
     found: NewChanges,
@@ -27,12 +45,19 @@ struct Comparison<'a> {
 pub fn compare(
     old: &Snapshot,
     new: &Snapshot,
-    until: Option<i64>,
+    period: Period,
     workspace: &Workspace,
     contents: &Contents,
 ) -> NewChanges {
-    let mut comparison =
-        Comparison { workspace, contents, until, omitted: HashSet::new(), found: NewChanges::default() };
+    let mut comparison = Comparison {
+        workspace,
+        contents,
+        period,
+        old,
+        covered: OnceCell::new(),
+        omitted: HashSet::new(),
+        found: NewChanges::default(),
+    };
     if new.differs_from(old) {
         tree::visit(&old.roots, &mut |entry| {
             if matches!(entry.node, Node::Omitted(_)) {
@@ -67,7 +92,18 @@ impl Comparison<'_> {
         if old.is_none() && new.is_some_and(|new| self.omitted.contains(&new.stamp.identity())) {
             return;
         }
-        let is_later = new.zip(self.until).is_some_and(|(new, until)| new.stamp.changed > until);
+        if new.is_some_and(|new| self.was_moved_in(path, new)) {
+            self.note(path, "was moved here from a place that is not covered, and stays");
+            if old.is_some() {
+                self.found.changes.push(FileChange {
+                    path: path.into(),
+                    before: before.clone(),
+                    after: before,
+                });
+            }
+            return;
+        }
+        let is_later = new.zip(self.period.until).is_some_and(|(new, until)| new.stamp.changed > until);
         let after = self.state(path, new);
         let is_closed_folder =
             after.is_none() && before.is_folder() && new.is_some_and(|new| new.stamp.is_folder());
@@ -96,6 +132,28 @@ impl Comparison<'_> {
             _ => before.clone(),
         };
         self.found.changes.push(FileChange { path: path.into(), before, after });
+    }
+
+    /// Whether a file is older than the command but was not covered, and has no other name. Removing it would
+    /// remove the only copy.
+    fn was_moved_in(&self, path: &Path, entry: &Entry) -> bool {
+        let is_old = |file: Metadata| {
+            let born = file.created().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok());
+            file.nlink() == 1
+                && born.is_some_and(|born| {
+                    !born.is_zero() && (born.as_millis() as i64) < self.period.started - TICK_MS
+                })
+        };
+        let covered = || {
+            let mut inodes = HashSet::new();
+            tree::visit(&self.old.roots, &mut |entry| {
+                inodes.extend(matches!(entry.node, Node::File(_)).then_some(entry.stamp.inode))
+            });
+            inodes
+        };
+        matches!(entry.node, Node::File(_))
+            && path.symlink_metadata().is_ok_and(is_old)
+            && !self.covered.get_or_init(covered).contains(&entry.stamp.inode)
     }
 
     /// `None` for what is not covered.

@@ -14,7 +14,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
-pub use compare::compare;
+pub use compare::{Period, compare};
 pub use fill::Filler;
 pub use scan::Moment;
 use serde::{Deserialize, Serialize};

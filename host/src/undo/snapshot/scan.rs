@@ -43,8 +43,6 @@ struct Scan<'a> {
     /// The entries of the old snapshot, and the new ones met so far.
     count: AtomicU64,
     most_entries: u64,
-    /// In a linked worktree, its own git folder.
-    own_git: Option<&'a Path>,
 }
 
 /// The folder whose entries are being looked at.
@@ -85,7 +83,6 @@ impl Snapshot {
             recheck_large: is_before && room != self.room,
             count: AtomicU64::new(count),
             most_entries: room / BLOCK_BYTES,
-            own_git: worktree.as_ref().map(|folders| &*folders.own),
         };
         let common = worktree.as_ref().map(|folders| &*folders.common);
         let exclude = common.unwrap_or(&own_git).join("info/exclude");
@@ -162,7 +159,10 @@ impl Scan<'_> {
                 Ok(target) => Node::Link(target.into_bytes()),
                 Err(_) => Node::Omitted(Omission::Unreadable),
             },
-            (FileType::Directory, _) if !self.is_other_worktree(&path, old_node) => {
+            (FileType::Directory, _)
+                if !(level.is_git && level.depth == 1)
+                    || git::SHARED_FOLDERS.iter().any(|shared| path.ends_with(shared)) =>
+            {
                 let old_folder = old_node
                     .and_then(|node| if let Node::Folder(folder) = node { Some(folder) } else { None });
                 let is_git = level.is_git || name == c".git";
@@ -202,12 +202,6 @@ impl Scan<'_> {
             }
         };
         (is_ignored, is_ignored && !self.tracked.includes(path))
-    }
-
-    /// What people do in their other worktrees is not this one's to take back.
-    fn is_other_worktree(&self, path: &Path, old: Option<&Node>) -> bool {
-        matches!(old, Some(Node::Omitted(Omission::Foreign)))
-            || self.own_git.is_some_and(|own| own != path && own.parent() == path.parent())
     }
 
     /// `level` is that of the folder's entries, but its `fd` is still the parent's.

@@ -96,7 +96,7 @@ pub enum Omission {
     Ignored,
     TooLarge,
     Unreadable,
-    /// A pipe, a socket, a device, or the git folder of another worktree.
+    /// A pipe, a socket, a device, or a folder beside git's own in a linked worktree's repository.
     Foreign,
 }
 

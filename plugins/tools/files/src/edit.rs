@@ -6,7 +6,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::charset::{NAME_ENCODING, declared, decode, encode, is_legacy};
-use crate::encoding::{Ending, is_binary};
+use crate::encoding::{Ending, is_binary, without_bom};
 use crate::nearest::nearest;
 use crate::replace::Source;
 use crate::{LARGEST_READ, MARKER};
@@ -56,7 +56,7 @@ impl Edit {
                 let (edited, matches) = self.replace_in(decode(file, encoding)?.as_bytes(), false)?;
                 Ok((encode(&String::from_utf8_lossy(&edited), encoding)?, matches))
             }
-            encoding => self.replace_in(file, encoding.is_none() && is_legacy(file)),
+            _ => self.replace_in(file, without_bom(file).len() == file.len() && is_legacy(file)),
         }
     }
 

@@ -24,7 +24,7 @@ pub fn list(host: &Host) -> anyhow::Result<()> {
             let state = if plugin.grants.unapproved.contains(&kind) { " (not approved)" } else { "" };
             format!("{}{state}", kind.name())
         });
-        let scopes = scopes.iter().filter_map(|grant| grant.scope()).map(ToString::to_string);
+        let scopes = scopes.iter().map(ToString::to_string);
         let routed = routes(host, &plugin).map(|words| format!("{words} (route)"));
         rows.push(vec![
             plugin.name.clone(),

@@ -17,7 +17,7 @@ pub fn enable(name: &str, app: &App) -> anyhow::Result<()> {
     }
     if !approved.is_empty() {
         approved.iter().for_each(|kind| terminal::note(&format!("Its {} is approved.", kind.name())));
-        Consent::of_plugin(&plugin).effects.iter().for_each(|effect| terminal::note(&format!("{effect}.")));
+        Consent::of_held(&plugin).effects.iter().for_each(|effect| terminal::note(&format!("{effect}.")));
     }
     if host.config.output.disabled.contains(&plugin.name) {
         terminal::note("note: `output.disabled` in the config names it, so it still shapes nothing");
@@ -29,8 +29,17 @@ pub fn enable(name: &str, app: &App) -> anyhow::Result<()> {
 
 pub fn disable(name: &str, app: &App) -> anyhow::Result<()> {
     let host = app.host()?;
-    host.plugins.get(name)?;
+    let plugin = host.plugins.get(name)?;
     host.plugins.switch(name, false)?;
+    let tools: Vec<_> = plugin.contents.tools.iter().map(|tool| tool.name.as_str()).collect();
+    if !tools.is_empty() {
+        let cuts = if tools.contains(&"retrieve") {
+            ". Without `retrieve`, a model cannot read cuts back"
+        } else {
+            ""
+        };
+        terminal::note(&format!("note: these tools are no longer offered: {}{cuts}", tools.join(", ")));
+    }
     if app.json {
         terminal::json(&report::summary(&host, &*host.plugins.get(name)?));
     } else {

@@ -3,9 +3,8 @@
 use std::io::{Cursor, Read};
 
 use crate::access::{Grants, OutputSource};
-use crate::output::{Reader, ShapingRequest, can_be_transformed};
-use crate::sandbox::Origin;
-use crate::secrets::Redacted;
+use crate::output::{CommandRun, Reader, ShapingRequest, can_be_transformed};
+use crate::secrets::{Redacted, Redactor, count_markers};
 use crate::store::{CallRecord, OutputListing, Status, Store, StoreError};
 
 /// The tools whose output is a person's or another agent's command, read at a shell.
@@ -15,7 +14,9 @@ const AT_SHELL: [&str; 2] = ["exec", "compress"];
 pub fn in_scope(store: &Store, workspace: &str, grants: &Grants) -> Result<Vec<OutputListing>, StoreError> {
     let mut outputs = store.workspace_outputs(workspace)?;
     outputs.retain(|output| {
-        let source = OutputSource::new(&output.tool, shell_line(output).map(Redacted::as_str));
+        // A marker may have swallowed a part of the line, so it is not known what printed.
+        let line = shell_line(output).filter(|line| count_markers(line.as_bytes()) == 0);
+        let source = OutputSource::new(&output.tool, line.map(Redacted::as_str));
         can_be_transformed(&output.reason) && grants.may_shape(&source, &[])
     });
     Ok(outputs)
@@ -34,7 +35,8 @@ pub fn open(
     store: &Store,
     workspace: &str,
     output: &OutputListing,
-) -> Result<Option<(Box<dyn Read + Send>, ShapingRequest)>, StoreError> {
+    redactor: &Redactor,
+) -> Result<Option<(impl Read + Send + use<>, ShapingRequest)>, StoreError> {
     let call = store.call(output.key)?;
     let reader = if AT_SHELL.contains(&output.tool.as_str()) { Reader::Shell } else { Reader::Tool };
     let command = shell_line(output).cloned();
@@ -50,8 +52,8 @@ pub fn open(
             Box::new(Cursor::new(call.result.strip_suffix(&note).unwrap_or(&call.result).to_owned()))
         }
     };
-    let origin = Origin { tool: output.tool.clone(), command, exit_code };
-    Ok(Some((text, ShapingRequest::of_command(origin, reader))))
+    let run = CommandRun { tool: output.tool.clone(), line: command.map(Redacted::into_string), exit_code };
+    Ok(Some((text, ShapingRequest::of_command(run, reader, redactor))))
 }
 
 /// The code in the result's last line. Without one, the record tells only whether the command succeeded.

@@ -109,7 +109,8 @@ fn hidden(findings: &Findings, most: usize) -> String {
         return "It hides no line that the model sees now.\n".into();
     }
     let rows = findings.hidden.iter().map(|line| {
-        let place = format!("{}:{}", one_line(&line.output, LABEL_CHARS), line.line);
+        let at = line.line.map_or_else(|| ", in its summary".into(), |number| format!(":{number}"));
+        let place = one_line(&line.output, LABEL_CHARS) + &at;
         vec![line.occurrences.to_string(), place, one_line(&line.text, LINE_CHARS)]
     });
     list("Lines that only it hides, rarest first:", &["LIKE IT", "FIRST AT", "LINE"], rows, most)
@@ -125,14 +126,16 @@ fn losses(findings: &Findings, most: usize) -> String {
     let mut counts: Vec<_> = counts.into_iter().collect();
     counts.sort_by_key(|(_, count)| Reverse(*count));
     let rows = counts.into_iter().map(|(why, count)| vec![quantity(count, "output"), why]);
-    list("Where it would not be used:", &[], rows, most)
+    list("Where its plan would not be used:", &[], rows, most)
 }
 
 fn why_unused(output: &Compared) -> String {
     let cause = || one_line(output.cause.as_deref().unwrap_or_default(), usize::MAX);
     match (output.outcome, output.reason.as_deref()) {
         (Some(AttemptOutcome::Declined), _) => "it declines".into(),
-        (Some(AttemptOutcome::NoSaving), _) => "its plan is no shorter than the output".into(),
+        (Some(AttemptOutcome::NoSaving), _) => {
+            "its plan cuts nothing, so an output within the budget stays whole".into()
+        }
         (Some(AttemptOutcome::Refused), _) => cause(),
         (Some(AttemptOutcome::Failed), _) => format!("it fails: {}", cause()),
         (None, Some("below_threshold")) => {

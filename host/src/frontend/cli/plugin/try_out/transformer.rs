@@ -13,9 +13,8 @@ use crate::config::OutputSettings;
 use crate::frontend::cli::input;
 use crate::frontend::terminal;
 use crate::host::Host;
-use crate::output::{Comparison, Findings, Reader, Shaper, ShapingRequest};
+use crate::output::{CommandRun, Comparison, Findings, Reader, Shaper, ShapingRequest};
 use crate::plugin::Plugin;
-use crate::sandbox::Origin;
 use crate::secrets::Redacted;
 use crate::system::{NoticeSink, Notices, blocking};
 
@@ -69,10 +68,13 @@ pub async fn compare(
     } else {
         let first_in_scope = plugin.grants.scopes().find(|scope| matches!(scope, OutputScope::Command(_)));
         let line = args.command.clone().or_else(|| first_in_scope.map(ToString::to_string));
-        command = line.map(|line| host.secrets.redact(&line));
-        let origin =
-            Origin { tool: Redacted::fixed("compress"), command: command.clone(), exit_code: args.exit_code };
-        runner.add_files(args, &origin).await?;
+        command = line.as_deref().map(|line| host.secrets.redact(line));
+        runner
+            .add_files(
+                args,
+                &CommandRun { tool: Redacted::fixed("compress"), line, exit_code: args.exit_code },
+            )
+            .await?;
     }
     terminal::draw("", 0);
     Ok(Trial {
@@ -85,9 +87,10 @@ pub async fn compare(
 }
 
 impl Runner<'_> {
-    async fn add_files(&mut self, args: &Args, origin: &Origin) -> Result<()> {
+    async fn add_files(&mut self, args: &Args, run: &CommandRun) -> Result<()> {
         for (done, file) in args.files.iter().enumerate().take_while(|_| !self.cancel.is_cancelled()) {
-            let request = ShapingRequest::of_command(origin.clone(), Reader::Shell);
+            let request =
+                ShapingRequest::of_command(run.clone(), Reader::Shell, &self.host.secrets.redactor());
             self.add(file.display().to_string(), input(Some(file))?, request).await?;
             show_progress(done + 1, args.files.len());
         }
@@ -102,7 +105,7 @@ impl Runner<'_> {
         outputs.truncate(limit.unwrap_or(usize::MAX));
         for (done, output) in outputs.iter().enumerate().take_while(|_| !self.cancel.is_cancelled()) {
             let label = recorded::shell_line(output).unwrap_or(&output.tool).to_string();
-            match recorded::open(store, workspace, output)? {
+            match recorded::open(store, workspace, output, &self.host.secrets.redactor())? {
                 Some((text, request)) => self.add(label, text, request).await?,
                 None => missing += 1,
             }
