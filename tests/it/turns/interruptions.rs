@@ -75,5 +75,5 @@ fn session_resumes_in_another_workspace_only_once_its_own_is_gone() {
     let again = run_args(&server, "go on", &["--session", events[0]["id"].as_str().unwrap()]);
     world.run(&again).fails(1, "name that with -C");
     std::fs::remove_dir(&world.outside).unwrap();
-    assert!(world.run(&again).ok().stderr.contains("`undo` cannot take back"));
+    assert!(world.run(&again).ok().stderr.contains("which is gone; it goes on in this workspace"));
 }
