@@ -31,7 +31,9 @@ def tool_rows(bench: Bench) -> Iterator[Comparison]:
 
 
 def worker_log(seed: int) -> str:
-    return "".join(f"12:00:{n % 60:02} INFO worker {seed} finished job {n} in {n % 97} ms\n" for n in range(300))
+    return "".join(
+        f"12:00:{n % 60:02} INFO worker {seed} finished job {n} in {n % 97} ms\n" for n in range(300)
+    )
 
 
 def transformer_row(bench: Bench) -> Comparison:
@@ -40,7 +42,9 @@ def transformer_row(bench: Bench) -> Comparison:
     log.write_text(worker_log(0))
     for number in range(count):
         file.write_bytes(distinct_component(ROGUE, number))
-        full.cofferdam("plugin", "install", file, f"--name=copy{number}", f"--allow=shape:other{number}").run()
+        full.cofferdam(
+            "plugin", "install", file, f"--name=copy{number}", f"--allow=shape:other{number}"
+        ).run()
     scopes = [plugin["shapes"] for plugin in full.cofferdam("plugin", "list", "--json").run().json()]
     require(scopes[-count:] == [[f"other{n}"] for n in range(count)], f"the installed scopes are {scopes}")
     commands = [site.cofferdam("compress", log, "--command=./worker") for site in (full, bare)]
@@ -58,7 +62,9 @@ def try_many(bench: Bench) -> None:
         site.cofferdam("compress", log, "--command=./worker").run()
     done = site.cofferdam("plugin", "try", ROGUE, "--json").run()
     wins, steps = done.json()["transformer"]["wins"], done.stderr.count(f" of {count} outputs")
-    require(wins == count and steps > 0, f"{wins} of {count} outputs were won, with {steps} lines of progress")
+    require(
+        wins == count and steps > 0, f"{wins} of {count} outputs were won, with {steps} lines of progress"
+    )
     print(f"\n`plugin try` over {count} outputs: {duration(done.seconds)}, with {steps} lines of progress.")
 
 

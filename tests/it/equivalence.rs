@@ -25,9 +25,9 @@ struct Effects {
 }
 
 fn reset(world: &World) {
-    fs::remove_dir_all(&world.workspace).unwrap();
     // A session that had read the old files would be refused its writes to the new ones.
     world.run(["sessions", "delete", "main"]).ok();
+    fs::remove_dir_all(&world.workspace).unwrap();
     for path in ["a", "b", "d/c"] {
         world.write(path, format!("first {path}"));
     }
