@@ -33,6 +33,7 @@ mod frontend;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+mod git;
 mod host;
 mod ledger;
 mod memory;
@@ -57,11 +58,11 @@ pub use host::{CallResult, Error, ErrorKind, Host, Options};
 
 /// Call this first in `main`, before any thread starts.
 ///
-/// The host runs the current program again to compile a third party's component and to supervise a
-/// command. In such a child this function does that job and exits; otherwise it returns at once.
+/// The host runs the current program again to compile a third party's component and to supervise
+/// commands. In such a child this function does that job and exits; otherwise it returns at once.
 pub fn init() {
     match system::child::job() {
-        Some((job, args)) if job == "reap" => command::reap(args),
+        Some(job) if job == command::KEEPER_JOB => command::keep(),
         Some(_) => sandbox::compile_child(),
         None => {}
     }

@@ -3,9 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::time::Duration;
 
 use serde::Serialize;
 
+use crate::command;
 use crate::ledger::count_pending;
 use crate::plugin::{PluginError, Plugins};
 use crate::secrets::Vault;
@@ -139,6 +141,8 @@ impl Upkeep {
         // Files go before anything is written, as the disk may be full.
         let undo_bytes = vault.remove_files(&old_holdings, &sizes, &needed)?;
         let component_bytes = self.plugins.sweep()?;
+        let unused = Duration::from_millis(u64::from(self.days) * DAY_MS.unsigned_abs());
+        command::remove_old_layers(&store.home().root.join(command::HOME_FOLDER), unused);
         if !old_outputs.is_empty() {
             // The ledger can count an output's tokens only while it exists, and otherwise estimates them.
             let _ = count_pending(store);

@@ -1,5 +1,6 @@
 //! `chat` in a real pseudo-terminal, and through a pipe.
 
+mod approvals;
 mod slash;
 
 use std::os::unix::fs::PermissionsExt;
@@ -29,7 +30,7 @@ fn command(world: &World, server: &ModelServer, words: &[&str]) -> Command {
 }
 
 fn chat(world: &World, server: &ModelServer) -> Pty {
-    Pty::spawn(command(world, server, &["chat"]), 100)
+    Pty::spawn(command(world, server, &["chat", "--mode", "ask"]), 100)
 }
 
 fn write(path: &str, content: &str) -> Step {
@@ -46,7 +47,7 @@ fn an_edit_shows_a_coloured_diff_and_runs_only_once_approved() {
     pty.enter("fix it");
     pty.wait_for_question();
     assert_eq!((pty.colour_of("-old line"), pty.colour_of("+new line")), (Color::Idx(1), Color::Idx(2)));
-    assert!(pty.screen().contains("claims: write(a.txt)"), "{}", pty.screen());
+    assert!(pty.screen().contains("Can change `a.txt`."), "{}", pty.screen());
     assert_eq!(world.read("a.txt"), "first\nold line\nlast\n");
     pty.answer("y\r");
     pty.leave();

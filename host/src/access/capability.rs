@@ -1,5 +1,6 @@
 //! Checks each access to a file, a network host or a command against the call's capability.
 
+mod autorun;
 mod network;
 
 use std::path::{Component, Path, PathBuf};
@@ -8,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 
 use super::{Claim, Command, Footprint, Grant, Grants, HardLinked, HostPattern, Workspace};
-use crate::system::{resolve, resolve_parent};
+use crate::system::{expand_home, resolve, resolve_parent};
 
 const MAX_CLAIMS: usize = 1000;
 
@@ -52,6 +53,10 @@ pub struct Capability {
     /// When the call first met a file with several hard links. Checking such files walks the workspace, and
     /// this time lets all later checks of the call reuse one walk.
     met_hard_link: OnceLock<Timestamp>,
+    /// The real paths of the autorun files near the claims. Only a call that writes looks them up.
+    autorun: OnceLock<Vec<PathBuf>>,
+    /// The hosts that the user named for this session. They count as granted by name.
+    named_hosts: Vec<HostPattern>,
 }
 
 const PROTECTED: &str = "the path is protected (see `protect` in config.toml)";
@@ -70,6 +75,8 @@ impl Capability {
             denied,
             hosts,
             met_hard_link: OnceLock::new(),
+            autorun: OnceLock::new(),
+            named_hosts: Vec::new(),
         }
     }
 
@@ -244,6 +251,9 @@ impl Capability {
             reaches && (claimed.writes() || !wanted.writes()) || wanted == Use::Pass && path.starts_with(real)
         });
         self.check_barred(real, wanted)?;
+        if covered && wanted.writes() && self.is_unclaimed_autorun(real, wanted) {
+            return Err("other programs run that file by themselves, so a call must claim it by name");
+        }
         match covered || wanted == Use::Pass && self.workspace.root().starts_with(real) {
             true => Ok(()),
             false if wanted.is_tree() => Err("this call did not claim it as a tree"),
@@ -304,14 +314,6 @@ impl Capability {
             _ => format!("'{grant}'"),
         };
         format!("the user can allow it with `cofferdam plugin grant {} {word}`", self.plugin)
-    }
-}
-
-/// A path where `~/` is the user's home folder.
-pub fn expand_home(path: &str) -> PathBuf {
-    match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
-        (Ok(rest), Some(home)) => home.join(rest),
-        _ => path.into(),
     }
 }
 

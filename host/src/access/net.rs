@@ -1,7 +1,7 @@
 //! Host names and addresses in claims and grants.
 
 use std::fmt;
-use std::net::IpAddr;
+use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::str::FromStr;
 
 use ipnet::IpNet;
@@ -25,6 +25,8 @@ enum Hosts {
 /// Where one request goes.
 #[derive(Debug, Clone)]
 pub struct Endpoint(HostPattern);
+
+pub const LOCALHOST: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 /// Addresses that are not on the public internet, and ranges that embed another address.
 const PRIVATE: [&str; 11] = [
@@ -57,8 +59,16 @@ impl Endpoint {
         HostPattern { hosts: Hosts::Range(address.to_canonical().into()), port: self.0.port }
     }
 
-    pub fn is_localhost(&self) -> bool {
-        self.0.hosts == Hosts::Name("localhost".into())
+    pub fn local(address: SocketAddr) -> Self {
+        Self(HostPattern { hosts: Hosts::Range(address.ip().into()), port: Some(address.port()) })
+    }
+
+    /// Whether a pattern names an address that this endpoint resolved to. `*` names none, and `localhost`
+    /// names its own two.
+    pub fn is_named_at(&self, address: IpAddr, pattern: &HostPattern) -> bool {
+        let localhost = HostPattern { hosts: Hosts::Name("localhost".into()), port: self.0.port };
+        let is_localhost = LOCALHOST.contains(&address) || self.0 == localhost && address.is_loopback();
+        !pattern.is_any() && (pattern.covers(&self.at(address)) || is_localhost && pattern.covers(&localhost))
     }
 
     pub fn is_public(address: IpAddr) -> bool {
@@ -76,6 +86,18 @@ impl Endpoint {
 }
 
 impl HostPattern {
+    pub fn port(&self) -> Option<u16> {
+        self.port
+    }
+
+    /// The one address that the pattern stands for, if it is one.
+    pub fn address(&self) -> Option<IpAddr> {
+        match self.hosts {
+            Hosts::Range(range) if range.prefix_len() == range.max_prefix_len() => Some(range.addr()),
+            _ => None,
+        }
+    }
+
     pub fn is_any(&self) -> bool {
         self.hosts == Hosts::Any
     }
@@ -113,6 +135,9 @@ impl FromStr for HostPattern {
 
     fn from_str(text: &str) -> Result<Self, Self::Err> {
         const BAD: &str = "a host is a name, `*.name`, `*`, an address or a range, with an optional `:PORT`";
+        if text.contains("://") {
+            return Err("give the host alone, as in `example.com:443`, with no scheme or path");
+        }
         if let Ok(address) = text.parse::<IpAddr>() {
             return Ok(Self { hosts: Hosts::Range(address.to_canonical().into()), port: None });
         }

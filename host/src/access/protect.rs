@@ -8,7 +8,9 @@ use std::sync::OnceLock;
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use jiff::Timestamp;
 
+use super::autorun;
 use super::hard_links::{HardLinked, HardLinks};
+use crate::git::Repository;
 use crate::secrets;
 use crate::system::{FileError, resolve, resolve_parent};
 
@@ -25,6 +27,19 @@ pub struct Workspace {
     protect: Option<Gitignore>,
     protect_write: Option<Gitignore>,
     hard_links: HardLinks,
+}
+
+/// Why one entry of a folder is protected.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Protection {
+    /// It is named like an env file.
+    EnvFile,
+    /// It is named like a private key.
+    KeyFile,
+    /// It may not be read, whatever it holds.
+    Hidden,
+    /// The user's `protect_write` names it.
+    ReadOnly,
 }
 
 /// Tools would work in a folder that holds cofferdam's home or cache.
@@ -119,23 +134,58 @@ impl Workspace {
         if path.starts_with("/proc") || self.own.iter().any(|own| starts_with_folded(path, own)) {
             return true;
         }
-        let inside = path.strip_prefix(&self.root).or_else(|_| path.strip_prefix("/")).unwrap_or(path);
+        let inside = self.inside(path);
         let names = || inside.iter().map(folded);
-        let decide = |patterns: &Option<Gitignore>, default: &dyn Fn() -> bool| match patterns
-            .as_ref()
-            .map(|patterns| patterns.matched_path_or_any_parents(inside, path.is_dir()))
-        {
-            None | Some(ignore::Match::None) => default(),
-            Some(found) => found.is_ignore(),
+        let decide = |patterns: &Option<Gitignore>, default: &dyn Fn() -> bool| {
+            verdict(patterns, inside, || path.is_dir()).unwrap_or_else(default)
         };
         let secret = || {
-            names().any(|name| matches!(&*name, ".ssh" | ".gnupg" | ".aws"))
+            names().any(|name| is_key_folder(&name))
                 || !path.starts_with(&self.root)
                     && self.real_credentials().iter().any(|folder| starts_with_folded(path, folder))
                 || names().next_back().is_some_and(|name| is_env_file(&name) || is_key_file(&name))
         };
         let steers = || names().any(|name| matches!(&*name, ".git" | "cofferdam.toml" | "cofferdam.lock"));
         decide(&self.protect, &secret) || write && decide(&self.protect_write, &steers)
+    }
+
+    /// A path as the patterns see it.
+    fn inside<'a>(&self, path: &'a Path) -> &'a Path {
+        path.strip_prefix(&self.root).or_else(|_| path.strip_prefix("/")).unwrap_or(path)
+    }
+
+    /// How an entry of a folder is protected, for a walk that does not enter protected folders.
+    pub fn protection(&self, folder: &Path, name: &OsStr, is_folder: bool) -> Option<Protection> {
+        let ask = |patterns: &Option<Gitignore>| {
+            patterns.as_ref().and_then(|_| verdict(patterns, self.inside(&folder.join(name)), || is_folder))
+        };
+        let name = folded(name);
+        match ask(&self.protect) {
+            Some(true) => Some(Protection::Hidden),
+            None if is_key_folder(&name) => Some(Protection::Hidden),
+            None if !is_folder && is_env_file(&name) => Some(Protection::EnvFile),
+            None if !is_folder && is_key_file(&name) => Some(Protection::KeyFile),
+            _ => (ask(&self.protect_write) == Some(true)).then_some(Protection::ReadOnly),
+        }
+    }
+
+    /// The workspace's autorun files and those of these repositories, whether they exist or not.
+    pub fn autorun_paths(&self, repositories: &[Repository]) -> Vec<PathBuf> {
+        let named = autorun::NAMES.iter().map(|name| self.root.join(name));
+        let paths = named.chain(repositories.iter().flat_map(Repository::autorun_paths));
+        // With `core.hooksPath = .`, every file of the project would count.
+        paths.filter(|path| !self.lifts_write(path) && !self.root.starts_with(path)).collect()
+    }
+
+    /// Whether a path is an autorun file by its name alone. `is_moved` is for a folder or a link.
+    pub(super) fn has_autorun_name(&self, path: &Path, is_moved: bool) -> bool {
+        let inside = self.inside(path);
+        (autorun::has_name(inside) || is_moved && autorun::is_their_folder(inside)) && !self.lifts_write(path)
+    }
+
+    /// Whether a `!` pattern in `protect_write` names a path.
+    fn lifts_write(&self, path: &Path) -> bool {
+        verdict(&self.protect_write, self.inside(path), || path.is_dir()) == Some(false)
     }
 
     /// Two real paths for each credential, which may be a symbolic link or lie behind one: the entry itself
@@ -149,6 +199,16 @@ impl Workspace {
     pub fn protects_inode(&self, file: HardLinked, asked: Timestamp) -> bool {
         self.hard_links.is_protected(self, file, asked)
     }
+}
+
+/// Whether the user's patterns protect a path, or lift its protection. `None` when none matches.
+fn verdict(patterns: &Option<Gitignore>, inside: &Path, is_folder: impl Fn() -> bool) -> Option<bool> {
+    let found = patterns.as_ref()?.matched_path_or_any_parents(inside, is_folder());
+    (!found.is_none()).then(|| found.is_ignore())
+}
+
+fn is_key_folder(name: &str) -> bool {
+    matches!(name, ".ssh" | ".gnupg" | ".aws")
 }
 
 /// Whether a lower-case file name is that of an env file with real values.

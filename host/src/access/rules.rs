@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Claim, Command, HostPattern, ShellLine};
+use super::{Claim, Command, HostPattern, ShellLine, command_words};
 
 const MAX_PATH_BYTES: usize = 1024;
 
@@ -101,7 +101,7 @@ fn names_host(rule: &Rule, claim: &Claim) -> bool {
 }
 
 /// Whether the rules allow one of a call's `claims`; `None` stands for an MCP server's call.
-pub fn allow(rules: &[Rule], tool: &str, claims: &[Claim], claim: Option<&Claim>) -> bool {
+pub fn allow(rules: &[Rule], tool: &str, claims: &[Claim], claim: Option<&Claim>, workspace: &Path) -> bool {
     let mut rules = for_tool(rules, tool);
     let Some(command) = claim.and_then(Claim::command) else {
         let allows_place = |rule: &Rule| {
@@ -125,7 +125,31 @@ pub fn allow(rules: &[Rule], tool: &str, claims: &[Claim], claim: Option<&Claim>
         .collect();
     let allowed = |words: &Vec<String>| prefixes.iter().any(|prefix| words.starts_with(&prefix.commands[0]));
     let line = ShellLine::split(&command.line);
-    line.is_simple && !line.commands.is_empty() && line.commands.iter().all(allowed)
+    let mut needed = command_words::needing_a_rule(&line, workspace).peekable();
+    line.is_simple && needed.peek().is_some() && needed.all(allowed)
+}
+
+/// Whether a rule allows a claim on an autorun file. It must name such a file itself: `is_autorun` says which
+/// paths do.
+pub fn allow_autorun(rules: &[Rule], tool: &str, claim: &Claim, is_autorun: impl Fn(String) -> bool) -> bool {
+    for_tool(rules, tool).filter(|rule| rule.command.is_none() && rule.host.is_none()).any(|rule| {
+        names_path(rule, claim) && rule.path.as_deref().is_some_and(|glob| is_autorun(as_meant(glob)))
+    })
+}
+
+/// Whether a deny rule names one of these hosts.
+pub fn deny_host(rules: &[Rule], tool: &str, host: &HostPattern) -> bool {
+    for_tool(rules, tool).any(|rule| reaches_place(rule, &Claim::NetWrite(host.to_string())))
+}
+
+/// The globs of the paths that deny rules close to a tool.
+pub fn denied_paths(rules: &[Rule], tool: &str) -> Vec<String> {
+    let written = for_tool(rules, tool).filter_map(|rule| rule.path.as_deref());
+    let globs = written.flat_map(|glob| [glob.to_owned(), as_meant(glob)]);
+    let mut globs: Vec<String> =
+        globs.map(|glob| glob.trim_start_matches("./").trim_end_matches('/').into()).collect();
+    globs.dedup();
+    globs
 }
 
 /// Whether a claim includes one of a rule's hosts, or is wide enough to change a rule's path.
@@ -147,11 +171,7 @@ fn reaches_place(rule: &Rule, claim: &Claim) -> bool {
 pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
     let denies_command = |rule: &Rule, command: &Command| {
         // Unlike an allow rule, this matches wherever the words appear: `sudo rm`, `$(rm x)`.
-        let appears = |denied: &str| {
-            let denied = ShellLine::split(denied).words_at_any_depth();
-            let words = ShellLine::split(&command.line).words_at_any_depth();
-            !denied.is_empty() && words.windows(denied.len()).any(|window| window == denied)
-        };
+        let appears = |denied: &str| command_words::appears(denied, &command.line);
         rule.path.is_none()
             && rule.host.is_none()
             && (!rule.network || command.network || command.unconfined)
@@ -178,7 +198,7 @@ mod tests {
     }
 
     fn allows(rules: &[Rule], tool: &str, claim: Claim) -> bool {
-        allow(rules, tool, std::slice::from_ref(&claim), Some(&claim))
+        allow(rules, tool, std::slice::from_ref(&claim), Some(&claim), Path::new("/w"))
     }
 
     fn commands(prefixes: &[&str]) -> Vec<Rule> {
@@ -208,6 +228,40 @@ mod tests {
             assert!(!allows(&rules, "shell", run(line, false)), "{line}");
         }
         assert!(!allows(&rules, "shell", run("cargo test", true)));
+    }
+
+    #[test]
+    fn entering_the_workspace_and_filtering_a_pipe_need_no_rule_of_their_own() {
+        let allowed = |line: &str| allows(&commands(&["cargo test"]), "shell", run(line, false));
+        for line in ["cd /w && cargo test 2>&1 | tail -5", "cd a/b; cargo test | grep -v ok | wc -l"] {
+            assert!(allowed(line), "{line}");
+        }
+        for start in ["cd /", "cd ..", "cd", "cd ~", "cd $X", "cd -", "cd a && cd ../..", "tail -5"] {
+            assert!(!allowed(&format!("{start} && cargo test")), "{start}");
+        }
+        for filter in ["tail .env", "grep a .env", "grep -r a", "grep -f .env", "grep $X", "grep .e*", "sh"] {
+            assert!(!allowed(&format!("cargo test | {filter}")), "{filter}");
+        }
+    }
+
+    #[test]
+    fn a_denied_command_is_found_in_its_other_spellings() {
+        let rules = commands(&["git push", "rm -rf"]);
+        let denied = |line| deny(&rules, "shell", &[run(line, false)]);
+        for line in [
+            "git -C . push",
+            "/usr/bin/git -c a=b --no-pager push",
+            "/bin/rm -rf x",
+            "rm -fr x",
+            "rm x -R -v -f",
+            "rm --force --recursive x",
+            "sh -c 'cd a; sudo rm -r -f x'",
+        ] {
+            assert!(denied(line), "{line}");
+        }
+        for line in ["git commit -m push", "git stash push", "rm -r x; ls -f", "rm -f x", "farm -rf"] {
+            assert!(!denied(line), "{line}");
+        }
     }
 
     #[test]
@@ -262,7 +316,7 @@ mod tests {
         assert!(!allows(&with_command, "write", claims[0].clone()));
         let with_host = [Rule { host: Some("example.com".into()), ..path }];
         for claim in &claims {
-            assert!(allow(&with_host, "sync", &claims, Some(claim)));
+            assert!(allow(&with_host, "sync", &claims, Some(claim), Path::new("/w")));
             assert!(!allows(&with_host, "sync", claim.clone()));
         }
     }

@@ -112,11 +112,16 @@ impl ShellLine {
         without_assignments(self.commands.first().map_or(&[][..], Vec::as_slice))
     }
 
+    /// Whether the command at this index has a pipe for its input.
+    pub(super) fn reads_pipe(&self, index: usize) -> bool {
+        self.piped.binary_search(&index).is_ok()
+    }
+
     /// The words of each command that can print text of its own, after any `NAME=value` before it.
     pub fn printing_commands(&self) -> impl Iterator<Item = &[String]> {
         let commands = self.commands.iter().map(|words| without_assignments(words)).enumerate();
         let prints = |(index, words): &(usize, &[String])| {
-            !(is_silent(words) || self.piped.binary_search(index).is_ok() && only_passes_lines_on(words))
+            !(is_silent(words) || self.reads_pipe(*index) && only_passes_lines_on(words))
         };
         commands.filter(prints).map(|(_, words)| words)
     }
@@ -161,7 +166,7 @@ fn is_silent(words: &[String]) -> bool {
 }
 
 /// Whether the command is `head`, `tail` or `cat` with no file to read.
-fn only_passes_lines_on(words: &[String]) -> bool {
+pub(super) fn only_passes_lines_on(words: &[String]) -> bool {
     let is_count = |word: &str| word.trim_start_matches(['+', '-']).parse::<u64>().is_ok();
     let words: Vec<_> = words.iter().map(String::as_str).collect();
     match words[..] {

@@ -7,7 +7,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::cases::{Case, CasesError, Verdict};
 use crate::access::{Grant, Grants, OutputSource, leaves_workspace};
-use crate::dispatch::{Approval, Approvals, Context};
+use crate::dispatch::{Approval, Approvals, Consent, Context};
 use crate::host::{Host, Options};
 use crate::memory::Failure;
 use crate::output::{Frame, Piece, Reader, TRIAL_HANDLE, render, verify};
@@ -103,7 +103,7 @@ impl Trial {
             tool.into()
         };
         let context = Context {
-            approval: Approval::Ask(Arc::new(Approvals::new(true, Vec::new(), None))),
+            approval: Approval::Ask(Arc::new(Approvals::new(Consent::given_elsewhere(), None))),
             ..host.context(None)?
         };
         let arguments = Arguments::from_value(serde_json::json!(case.args), &host.secrets.redactor());

@@ -1,99 +1,157 @@
-//! The package caches that commands may write to by default.
+//! Package caches. What commands write to one goes to a *layer* that belongs to the workspace, so that builds stay
+//! warm and no other project runs what a command put there.
 
+use std::ffi::OsString;
+use std::fs::{self, File};
 use std::path::{Path, PathBuf};
-use std::{env, fs};
+use std::{env, io};
 
 use super::environment::folder;
+use super::job::{Overlay, RawPath, is_within};
+use crate::system::{private_folder, sha256};
 
-/// Caches under `$HOME`, each with the environment variable that relocates it.
-const IN_HOME: &[(&str, &str)] = &[("npm_config_cache", ".npm"), ("GOMODCACHE", "go/pkg/mod")];
+/// Sessions that run in one workspace at once each take a layer of their own.
+const MAX_LAYERS: usize = 16;
 
-/// Caches under the system's cache folder, each with the environment variable that relocates it.
-const IN_CACHE: &[(&str, &str)] = &[
-    ("PIP_CACHE_DIR", "pip"),
-    ("UV_CACHE_DIR", "uv"),
-    ("GOCACHE", "go-build"),
-    ("YARN_CACHE_FOLDER", "yarn"),
-];
-
-/// Caches under `$HOME` that are writable only at these default paths.
-const FIXED: &[&str] = &[
-    ".m2/repository",
-    ".gradle/caches",
-    ".bun/install/cache",
-    ".local/share/pnpm/store",
-    "Library/pnpm/store",
-    "go/pkg/sumdb",
-];
-
-fn movable(home: &Path) -> Vec<(&'static str, PathBuf)> {
-    let cache = if cfg!(target_os = "macos") {
-        home.join("Library/Caches")
-    } else {
-        folder("XDG_CACHE_HOME").unwrap_or_else(|| home.join(".cache"))
-    };
-    let in_home = IN_HOME.iter().map(|&(variable, name)| (variable, home.join(name)));
-    let in_cache = IN_CACHE.iter().map(|&(variable, name)| (variable, cache.join(name)));
-    in_home
-        .chain(in_cache)
-        .map(|(variable, usual)| {
-            let moved = folder(variable).or_else(|| folder(&variable.to_ascii_uppercase()));
-            (variable, moved.unwrap_or(usual))
-        })
-        .collect()
+struct Cache {
+    /// The variable that moves it.
+    variable: &'static str,
+    /// Its usual place in the user's home.
+    usual: &'static str,
+    /// Its tool can build from it when it is read-only.
+    works_read_only: bool,
 }
 
-/// The caches that exist. Cargo's are created here if Cargo is installed, since a confined Cargo cannot
-/// create them.
-pub fn writable() -> Vec<PathBuf> {
-    let Some(home) = env::home_dir() else {
-        return Vec::new();
-    };
-    let cargo = folder("CARGO_HOME").unwrap_or_else(|| home.join(".cargo"));
-    let mut caches = vec![cargo.join("registry"), cargo.join("git")];
-    for cache in &caches {
-        let _ = fs::create_dir(cache);
+const fn cache(variable: &'static str, usual: &'static str, works_read_only: bool) -> Cache {
+    Cache { variable, usual, works_read_only }
+}
+
+/// Most tools keep their cache in the first one.
+const CACHES: &[Cache] = &[
+    cache("XDG_CACHE_HOME", ".cache", true),
+    cache("PIP_CACHE_DIR", ".cache/pip", false),
+    cache("UV_CACHE_DIR", ".cache/uv", false),
+    cache("GOCACHE", ".cache/go-build", false),
+    cache("YARN_CACHE_FOLDER", ".cache/yarn", false),
+    cache("CARGO_HOME", ".cargo", true),
+    cache("npm_config_cache", ".npm", false),
+    cache("pnpm_config_store_dir", ".local/share/pnpm/store", false),
+    cache("YARN_GLOBAL_FOLDER", ".yarn/berry", false),
+    cache("BUN_INSTALL_CACHE_DIR", ".bun/install/cache", false),
+    cache("GOPATH", "go", true),
+    cache("GOMODCACHE", "go/pkg/mod", true),
+    cache("GRADLE_USER_HOME", ".gradle", false),
+    cache(MAVEN, ".m2/repository", true),
+];
+/// Maven takes its cache from an option in this variable.
+const MAVEN: &str = "MAVEN_OPTS";
+
+impl Cache {
+    fn path(&self) -> Option<PathBuf> {
+        let moved = folder(self.variable).or_else(|| folder(&self.variable.to_ascii_uppercase()));
+        let in_parent = |parent: &Cache| {
+            Some(parent.path()?.join(Path::new(self.usual).strip_prefix(parent.usual).ok()?))
+        };
+        let mut parents = CACHES
+            .iter()
+            .filter(|other| other.usual != self.usual && Path::new(self.usual).starts_with(other.usual));
+        let path = moved
+            .or_else(|| parents.find_map(in_parent))
+            .or_else(|| Some(env::home_dir()?.join(self.usual)))?;
+        Some(path.canonicalize().unwrap_or(path))
     }
-    caches.extend([".package-cache", ".package-cache-mutate"].map(|lock| cargo.join(lock)));
-    caches.extend(FIXED.iter().map(|name| home.join(name)));
-    caches.extend(movable(&home).into_iter().map(|(_, path)| path));
-
-    let mut guarded = vec![home];
-    guarded.extend(env::split_paths(&env::var_os("PATH").unwrap_or_default()));
-    without_guarded(caches, &guarded)
 }
 
-/// Variables that move missing caches into `temp`, because a command could not create them.
-pub fn stand_ins(temp: &Path) -> Vec<(&'static str, PathBuf)> {
-    let caches = env::home_dir().map(|home| movable(&home)).unwrap_or_default();
+/// The caches that exist, but for those within another and those that hold one of `kept`.
+pub fn existing(kept: &[PathBuf]) -> Vec<PathBuf> {
+    let mut caches: Vec<PathBuf> =
+        CACHES.iter().filter_map(Cache::path).filter(|path| path.is_dir()).collect();
+    let home = env::home_dir().and_then(|home| home.canonicalize().ok());
+    caches.retain(|cache| !kept.iter().chain(&home).any(|path| path.starts_with(cache)));
+    caches.sort();
+    caches.dedup_by(|inner, outer| inner.starts_with(outer));
     caches
-        .into_iter()
-        .filter(|(_, path)| !path.exists())
-        .map(|(variable, _)| (variable, temp.join(".cache").join(variable)))
-        .collect()
 }
 
-/// Keeps the caches that exist and contain none of the `guarded` folders (`$HOME` and those on `PATH`).
-fn without_guarded(mut caches: Vec<PathBuf>, guarded: &[PathBuf]) -> Vec<PathBuf> {
-    let guarded: Vec<PathBuf> =
-        guarded.iter().map(|path| path.canonicalize().unwrap_or_else(|_| path.clone())).collect();
-    caches.retain(|cache| {
-        cache.canonicalize().is_ok_and(|cache| !guarded.iter().any(|path| path.starts_with(&cache)))
+/// The caches that a command may write to when it has no layer over them. None holds a folder of `programs`.
+pub fn shared(programs: &[PathBuf]) -> Vec<PathBuf> {
+    let parts = |cache: &Cache| match cache.variable {
+        "XDG_CACHE_HOME" => &[][..],
+        "CARGO_HOME" => &["registry", "git", ".package-cache", ".package-cache-mutate"],
+        "GOPATH" => &["pkg/sumdb"],
+        _ => &[""],
+    };
+    let paths = CACHES.iter().flat_map(|cache| {
+        parts(cache).iter().filter_map(|part| cache.path()?.join(part).canonicalize().ok())
     });
-    caches
+    let home = env::home_dir();
+    paths.filter(|cache| !programs.iter().chain(&home).any(|folder| folder.starts_with(cache))).collect()
 }
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+/// The variables that move into `stand_ins` each cache that a command could not use where it is.
+pub fn variables(writable: &[RawPath], stand_ins: &Path) -> Vec<(OsString, OsString)> {
+    let is_usable = |cache: &&Cache| {
+        cache.path().is_some_and(|path| is_within(&path, writable) || cache.works_read_only && path.is_dir())
+    };
+    let moved = CACHES.iter().filter(|cache| !is_usable(cache)).map(|cache| {
+        let path = stand_ins.join(cache.usual.trim_start_matches('.'));
+        let value = if cache.variable == MAVEN {
+            let own = env::var(MAVEN).unwrap_or_default();
+            format!("-Dmaven.repo.local={} {own}", path.display()).into()
+        } else {
+            path.into_os_string()
+        };
+        (cache.variable.into(), value)
+    });
+    moved.collect()
+}
 
-    #[test]
-    fn a_cache_that_holds_programs_on_the_path_is_not_writable() {
-        let home = tempfile::tempdir().unwrap();
-        let [plain, mixed, missing] = ["plain", "mixed", "missing"].map(|name| home.path().join(name));
-        fs::create_dir(&plain).unwrap();
-        fs::create_dir_all(mixed.join("bin")).unwrap();
-        let guarded = [mixed.join("bin")];
-        assert_eq!(without_guarded(vec![plain.clone(), mixed, missing], &guarded), [plain]);
+/// A layer that this process has to itself. Two mounts of one would damage it.
+pub struct Layer {
+    folder: PathBuf,
+    _lock: File,
+}
+
+impl Layer {
+    /// Takes the first free layer in a workspace's folder.
+    pub fn take(workspace_folder: &Path) -> io::Result<Self> {
+        for number in 1..=MAX_LAYERS {
+            let folder = workspace_folder.join(format!("layer-{number}"));
+            private_folder(&folder.join("stand-ins")).map_err(io::Error::other)?;
+            // Truncating it notes the time of use.
+            let lock = File::create(folder.join("lock"))?;
+            if lock.try_lock().is_ok() {
+                return Ok(Self { folder, _lock: lock });
+            }
+        }
+        Err(io::Error::other("every layer is in use"))
+    }
+
+    pub fn stand_ins(&self) -> PathBuf {
+        self.folder.join("stand-ins")
+    }
+
+    pub fn overlay(&self, cache: PathBuf) -> Overlay {
+        let layer = self.folder.join(&sha256(cache.as_os_str().as_encoded_bytes())[..16]);
+        Overlay { cache: RawPath(cache), layer: RawPath(layer) }
+    }
+}
+
+/// Removes the layers of all workspaces that no command has used for `unused`.
+pub fn remove_old_layers(folder: &Path, unused: std::time::Duration) {
+    let entries =
+        |folder: &Path| fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    for workspace in entries(folder) {
+        for layer in entries(&workspace) {
+            let Ok(lock) = File::open(layer.join("lock")) else { continue };
+            let age =
+                lock.metadata().and_then(|found| found.modified()).ok().and_then(|time| time.elapsed().ok());
+            if age.is_some_and(|age| age >= unused) && lock.try_lock().is_ok() {
+                let _ = crate::system::remove_tree(&layer);
+            }
+        }
+        if !entries(&workspace).any(|entry| entry.is_dir()) {
+            let _ = fs::remove_dir_all(&workspace);
+        }
     }
 }

@@ -1,12 +1,12 @@
-//! Waits for the shell, and ends whatever it leaves behind.
+//! Waits for the processes below this one, and ends them.
 
 use std::io::{self, Read};
 use std::os::fd::IntoRawFd;
 use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, AtomicI32, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
@@ -37,6 +37,7 @@ impl Descendants {
         rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         let (woken, wake) = UnixStream::pair()?;
         wake.set_nonblocking(true)?;
+        woken.set_nonblocking(true)?;
         WAKE.store(wake.into_raw_fd(), Ordering::SeqCst);
         let handler: extern "C" fn(libc::c_int) = on_signal;
         for signal in [libc::SIGCHLD, libc::SIGTERM, libc::SIGINT, libc::SIGHUP] {
@@ -46,29 +47,46 @@ impl Descendants {
         Ok(Self { woken })
     }
 
-    /// The shell's exit code, or `None` when the lifeline closes or a signal asks to stop first.
-    pub fn wait_for(&self, shell: Pid) -> io::Result<Option<i32>> {
-        let lifeline = io::stdin();
-        while !TERMINATED.load(Ordering::SeqCst) {
-            let mut events = [PollFd::new(&lifeline, PollFlags::IN), PollFd::new(&self.woken, PollFlags::IN)];
-            match poll(&mut events, None) {
-                Err(Errno::INTR) => continue,
-                polled => polled?,
-            };
-            if !events[0].revents().is_empty() {
-                break;
-            }
-            if (&self.woken).read(&mut [0; 256])? == 0 {
-                break;
-            }
-            while let Some((pid, status)) = wait(WaitOptions::NOHANG)? {
-                if pid == shell {
-                    let signalled = status.terminating_signal().map(|signal| 128 + signal);
-                    return Ok(status.exit_status().or(signalled));
+    /// Whether a signal has asked this process to stop.
+    pub fn is_terminated(&self) -> bool {
+        TERMINATED.load(Ordering::SeqCst)
+    }
+
+    /// Waits for a signal, one of `events` or the deadline. Gives whether the first of `events` happened.
+    pub fn pause<'a>(&'a self, events: &mut Vec<PollFd<'a>>, deadline: Option<Instant>) -> io::Result<bool> {
+        events.push(PollFd::new(&self.woken, PollFlags::IN));
+        let left =
+            deadline.map(|deadline| Timespec::try_from(deadline.saturating_duration_since(Instant::now())));
+        match poll(events, left.and_then(Result::ok).as_ref()) {
+            Ok(_) | Err(Errno::INTR) => {}
+            Err(cause) => return Err(cause.into()),
+        }
+        let _ = (&self.woken).read(&mut [0; 256]);
+        Ok(!events[0].revents().is_empty())
+    }
+
+    /// Collects the children that have exited, and notes the shell's code. Gives whether any is left.
+    pub fn collect(&self, shell: Pid, code: &mut Option<i32>) -> bool {
+        loop {
+            match wait(WaitOptions::NOHANG) {
+                Ok(Some((pid, status))) if pid == shell => {
+                    *code = status.exit_status().or(status.terminating_signal().map(|signal| 128 + signal));
                 }
+                Ok(Some(_)) => {}
+                Ok(None) => return true,
+                Err(_) => return false,
             }
         }
-        Ok(None)
+    }
+
+    /// Gives whether all had exited by the deadline.
+    pub fn wait_for_all(&self, deadline: Instant) -> bool {
+        while self.collect(rustix::process::getpid(), &mut None) {
+            if Instant::now() >= deadline || self.pause(&mut Vec::new(), Some(deadline)).is_err() {
+                return false;
+            }
+        }
+        true
     }
 
     /// Kills every descendant and waits for it. Returns false if one could not be killed.
@@ -78,7 +96,7 @@ impl Descendants {
     /// until none is left.
     pub fn end(&self, shell: Pid) -> bool {
         let _ = kill_process_group(shell, Signal::KILL);
-        let mut fruitless = 0;
+        let (own_group, mut fruitless) = (rustix::process::getpgrp(), 0);
         while fruitless < MAX_FRUITLESS_ROUNDS {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some(_)) | Err(Errno::INTR) => continue,
@@ -88,7 +106,7 @@ impl Descendants {
             let mut killed = false;
             for (child, group) in children(shell) {
                 // The whole group at once, which a forking process cannot outrun.
-                if group != rustix::process::getpgrp() {
+                if group != own_group {
                     let _ = kill_process_group(group, Signal::KILL);
                 }
                 killed |= kill_process(child, Signal::KILL).is_ok();
@@ -104,19 +122,22 @@ impl Descendants {
     }
 }
 
-/// This process's children, each with its group. Not every kernel has a `children` file.
+/// Each process with its parent and its group. Not every kernel has a `children` file.
+#[cfg(target_os = "linux")]
+pub fn processes() -> impl Iterator<Item = (Pid, Pid, Pid)> {
+    std::fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(|entry| {
+        let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
+        let stat = std::fs::read(entry.path().join("stat")).ok()?;
+        let (parent, group) = parent_and_group(&String::from_utf8_lossy(&stat))?;
+        Some((pid, parent, group))
+    })
+}
+
+/// This process's children, each with its group.
 #[cfg(target_os = "linux")]
 fn children(_shell: Pid) -> Vec<(Pid, Pid)> {
     let reaper = rustix::process::getpid();
-    let entries = std::fs::read_dir("/proc").into_iter().flatten().flatten();
-    entries
-        .filter_map(|entry| {
-            let pid = Pid::from_raw(entry.file_name().to_str()?.parse().ok()?)?;
-            let stat = std::fs::read(entry.path().join("stat")).ok()?;
-            let (parent, group) = parent_and_group(&String::from_utf8_lossy(&stat))?;
-            (parent == reaper).then_some((pid, group))
-        })
-        .collect()
+    processes().filter(|(_, parent, _)| *parent == reaper).map(|(pid, _, group)| (pid, group)).collect()
 }
 
 /// Without a subreaper, the shell is the only child.

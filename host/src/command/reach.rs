@@ -1,59 +1,158 @@
-//! Works out what one command may reach: the policy and the defaults, as resolved paths.
+//! Works out what one command may reach, from the policy and from what is in the workspace now.
 
+use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use super::job::Job;
-use super::{caches, credential_paths, git};
-use crate::system::real_path;
+use super::autorun::{changeable, is_git_config};
+use super::git_settings::GitSettings;
+use super::job::{RawPath, Reach, is_within, raw_paths};
+use super::secret_files::SecretFiles;
+use super::survey::Findings;
+use super::{Policy, credential_paths};
+use crate::access::{Command, Protection};
+use crate::git::{self, Repository};
+use crate::system::{real_path, resolve_with_links};
 
-/// What a confined command may reach. It may read whatever is not hidden.
-#[derive(Debug)]
-pub struct Reach {
-    pub workspace: PathBuf,
-    /// Always writable.
-    pub temp: PathBuf,
-    /// Empty for a read-only command.
-    pub writable: Vec<PathBuf>,
-    /// Neither readable nor writable, even beneath a writable path.
-    pub hidden: Vec<PathBuf>,
-    pub read_only: bool,
-    pub network: bool,
+/// What is known just before a command starts.
+pub struct Situation<'a> {
+    pub policy: &'a Policy,
+    pub command: &'a Command,
+    pub is_background: bool,
+    pub is_isolated: bool,
+    pub findings: &'a Findings,
+    pub secret_files: &'a SecretFiles,
+    /// Those whose hooks and config get mounts.
+    pub repositories: &'a [Repository],
 }
 
-impl Reach {
-    /// `workspace` and `temp` must be resolved already.
-    pub fn new(job: &Job, workspace: &Path, temp: &Path) -> Self {
-        let policy = &job.policy;
-        let mut hidden = credential_paths();
-        hidden.retain(|path| path.symlink_metadata().is_ok());
-        hidden.extend(policy.unreadable.iter().map(|path| workspace.join(path)));
-
-        let mut writable = Vec::new();
-        if !job.read_only && !job.unconfined {
-            writable.push(workspace.to_owned());
-            writable.extend(git::linked_worktree(workspace).map(|folders| folders.common));
-            writable.extend(caches::writable());
-            writable.extend(policy.writable.iter().map(|path| workspace.join(path)));
-            // POSIX semaphores live here, and Python's `multiprocessing` needs them.
-            writable.push("/dev/shm".into());
+impl Policy {
+    /// The real folders whose files commands may change.
+    pub(super) fn writable_roots(&self) -> Vec<PathBuf> {
+        let root = self.workspace.root();
+        let mut writable = vec![root.to_owned()];
+        writable.extend(git::outside_folders(root).map(|folders| folders.common));
+        for path in self.writable.iter().map(|path| root.join(path)) {
+            // Nothing can be mounted on the root itself.
+            match path.parent() {
+                Some(_) => writable.push(path),
+                None => writable.extend(top_folders()),
+            }
         }
-        let writable = roots(&writable, workspace);
-        let replaceable = |link: &PathBuf| writable.iter().any(|root| link.starts_with(root));
-        let exposed: Vec<PathBuf> = hidden.iter().flat_map(|path| links(path)).filter(replaceable).collect();
-        // A history file is often a link to `/dev/null`, which every command needs.
-        let targets = hidden.iter().map(|path| resolve(path)).filter(|path| path != Path::new("/dev/null"));
-        Self {
-            workspace: workspace.to_owned(),
-            temp: temp.to_owned(),
-            writable,
-            hidden: targets.chain(exposed).collect(),
-            read_only: job.read_only,
-            network: job.network,
-        }
+        roots(&writable, root)
     }
 
-    pub fn hides(&self, path: &Path) -> bool {
-        self.hidden.iter().any(|hidden| path.starts_with(hidden))
+    /// What is hidden whatever the workspace holds, as it is written.
+    pub(super) fn closed_paths(&self) -> Vec<PathBuf> {
+        let mut closed = credential_paths();
+        closed.retain(|path| path.symlink_metadata().is_ok());
+        closed.extend(self.unreadable.iter().map(|path| self.workspace.root().join(path)));
+        closed.extend_from_slice(self.workspace.own_folders());
+        closed
+    }
+}
+
+fn top_folders() -> impl Iterator<Item = PathBuf> {
+    let entries = Path::new("/").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    entries.filter(|path| !path.is_symlink() && !is_within(path, &["/dev", "/proc", "/sys"]))
+}
+
+impl Situation<'_> {
+    /// `closed` is [`Policy::closed_paths`]. The reach has no caches and no addresses yet.
+    pub fn reach(&self, closed: &[PathBuf]) -> (Reach, GitSettings) {
+        let Command { read_only, network, .. } = *self.command;
+        let mut reach = Reach { read_only, network, processes: self.policy.processes, ..Reach::default() };
+        if !read_only {
+            reach.writable = raw_paths(self.policy.writable_roots());
+        }
+        let mut frozen = self.protected(Protection::ReadOnly).collect::<Vec<_>>();
+        let mut hidden = Vec::new();
+        for path in closed.iter().cloned().chain(self.protected(Protection::Hidden)) {
+            let (real, mut links) = resolve_with_links(Path::new("/"), &path).unwrap_or((path, Vec::new()));
+            // A history file is often a link to `/dev/null`, which every command needs.
+            hidden.extend(Some(real).filter(|real| real != Path::new("/dev/null")));
+            // A command that replaced a link would redirect the path.
+            links.retain(|link| is_within(link, &reach.writable));
+            if self.is_isolated { &mut frozen } else { &mut hidden }.extend(links);
+        }
+        let secrets = self.secret_files;
+        if self.is_isolated {
+            hidden.extend_from_slice(&secrets.hidden);
+            // Were a link to a secret file removed, the next command would not know the file by its name.
+            let named = self.protected(Protection::EnvFile).chain(self.protected(Protection::KeyFile));
+            let links: Vec<_> = named.filter(|path| path.is_symlink()).collect();
+            frozen.extend(changeable(&links, &reach.writable).into_iter().filter(|path| path.is_symlink()));
+            frozen.extend_from_slice(&secrets.plain);
+            match network {
+                true => frozen.extend(secrets.masks.iter().map(|(path, _)| path.clone())),
+                false => reach
+                    .view
+                    .masks
+                    .extend(secrets.masks.iter().map(|(path, text)| (RawPath(path.clone()), text.clone()))),
+            }
+        } else if !network {
+            // Landlock cannot hide a file in a folder where files may be made, so that command needed approval.
+            hidden.extend(secrets.paths().filter(|path| !is_within(path, &reach.writable)).cloned());
+        }
+        reach.hidden = raw_paths(hidden);
+        if !read_only {
+            self.guard_autorun(&mut reach, &mut frozen);
+        }
+        if !self.is_isolated {
+            return (reach, GitSettings::default());
+        }
+        frozen.retain(|path| is_within(path, &reach.writable));
+        let mut frozen = raw_paths(frozen);
+        frozen.dedup_by(|inner, outer| inner.starts_with(&*outer));
+        reach.view.frozen = frozen;
+
+        let root = self.policy.workspace.root();
+        let replaced = secrets.paths().map(|path| &**path).chain(reach.hidden.iter().map(|path| &**path));
+        let replaced: Vec<&Path> = replaced.filter(|path| path.starts_with(root)).collect();
+        let git = GitSettings::new(root, &self.findings.repositories, &replaced);
+        (reach, git)
+    }
+
+    fn protected(&self, wanted: Protection) -> impl Iterator<Item = PathBuf> {
+        self.findings.protected.iter().filter(move |(_, kind)| *kind == wanted).map(|(path, _)| path.clone())
+    }
+
+    fn guard_autorun(&self, reach: &mut Reach, frozen: &mut Vec<PathBuf>) {
+        let mut paths = self.policy.workspace.autorun_paths(self.repositories);
+        for Repository { worktree, own, common } in self.repositories {
+            let entry = worktree.join(".git");
+            if entry.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
+                frozen.push(entry);
+            }
+            paths.extend((own != common).then(|| own.join("gitdir")).filter(|path| path.exists()));
+            // What it does between calls is less sure to be undone, so it gets no hold on the history.
+            frozen.extend(self.is_background.then(|| common.clone()));
+        }
+        for path in raw_paths(changeable(&paths, &reach.writable)) {
+            match path.symlink_metadata() {
+                Ok(found)
+                    if found.is_file() && found.len() < git::MAX_FILE_BYTES && self.gets_draft(&path) =>
+                {
+                    match git::read_start(&path) {
+                        Some(content) => reach.view.drafts.push((path, content)),
+                        None => frozen.push(path.0),
+                    }
+                }
+                Ok(_) => frozen.push(path.0),
+                // A command could open the folder again, and then write there.
+                Err(cause) if cause.kind() == ErrorKind::PermissionDenied => {
+                    frozen.extend(path.ancestors().find(|folder| folder.exists()).map(Path::to_owned));
+                }
+                // An editor's own `git status` would follow it at once.
+                Err(_) if path.ends_with("commondir") => reach.forbidden.push(path),
+                Err(_) if path.ends_with("config.worktree") => {}
+                Err(_) => reach.absent.push(path),
+            }
+        }
+        reach.absent.extend_from_slice(&reach.forbidden);
+    }
+
+    fn gets_draft(&self, path: &Path) -> bool {
+        self.is_isolated && !self.is_background && is_git_config(path)
     }
 }
 
@@ -71,14 +170,8 @@ fn roots(paths: &[PathBuf], workspace: &Path) -> Vec<PathBuf> {
     kept.filter_map(|path| path.canonicalize().ok()).collect()
 }
 
-/// The links on the way to `path`. A command that replaced one would redirect the path.
-fn links(path: &Path) -> Vec<PathBuf> {
-    let links = path.ancestors().filter(|step| step.is_symlink());
-    links.filter_map(|link| Some(resolve(link.parent()?).join(link.file_name()?))).collect()
-}
-
 /// The real path, or `path` unchanged if it cannot be resolved, as with a loop of links.
-fn resolve(path: &Path) -> PathBuf {
+pub fn resolve(path: &Path) -> PathBuf {
     real_path(path).unwrap_or_else(|_| path.to_owned())
 }
 
@@ -111,23 +204,5 @@ mod tests {
         let (_root, workspace, other) = folders();
         let paths = [workspace.clone(), workspace.join("../other")];
         assert_eq!(roots(&paths, &workspace), [workspace, other]);
-    }
-
-    #[test]
-    fn a_missing_path_behind_a_link_resolves_and_names_the_link() {
-        let (_root, workspace, other) = folders();
-        let path = workspace.join("link/later");
-        assert_eq!(resolve(&path), other.join("later"));
-        assert!(links(&path).contains(&workspace.join("link")));
-    }
-
-    #[test]
-    fn a_hidden_link_hides_its_target_unless_that_is_the_null_device() {
-        let (_root, workspace, other) = folders();
-        symlink("/dev/null", workspace.join("history")).unwrap();
-        let mut job = Job { read_only: true, ..Job::default() };
-        job.policy.unreadable = vec!["history".into(), "link".into()];
-        let reach = Reach::new(&job, &workspace, &workspace);
-        assert!(reach.hides(&other) && !reach.hides(Path::new("/dev/null")));
     }
 }

@@ -1,168 +1,193 @@
-//! The reaper: the process between the host and the shell. It starts the command confined, then kills the
-//! processes that the command leaves behind and removes its temporary folder.
+//! The reaper: the process between the keeper and one command's shell. It starts the command confined, watches
+//! it, and kills the processes that it leaves behind.
 
-use std::ffi::OsString;
-use std::fs::{self, Permissions};
-use std::io::{self, Write};
-use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::io::{self, Read};
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
-use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-use std::{env, process};
+use std::process::{self, Command};
+use std::time::{Duration, Instant};
 
-use rustix::process::Pid;
+use rustix::event::{PollFd, PollFlags};
+use rustix::process::{Pid, Signal, kill_process_group};
 
 use super::descendants::Descendants;
-use super::environment;
-use super::job::Job;
+use super::job::{Job, Report};
+use super::keeper::Shared;
 #[cfg(target_os = "linux")]
-use super::linux::confined;
-use super::reach::Reach;
+use super::linux::{Confinement, OwnListeners};
 #[cfg(target_os = "macos")]
-use super::seatbelt::confined;
+use super::seatbelt::{Confinement, OwnListeners};
+use super::{autorun, channel};
 
-/// Starts a line of stderr that the host shows as a note.
-pub const NOTE: &str = "note: ";
-/// Starts the reason why the command could not be run.
-pub const FAILURE: &str = "failure: ";
+/// How often a running command's guarded files and listening ports are looked at.
+const CHECK_INTERVAL: Duration = Duration::from_millis(50);
+/// How long a process that was signalled just before the shell ended gets to exit by itself.
+const STRAGGLER_WAIT: Duration = Duration::from_millis(50);
+/// How long a background command gets to end after `SIGTERM`.
+const POLITE_WAIT: Duration = Duration::from_secs(1);
+const KILLED: i32 = 128 + libc::SIGKILL;
 
 #[derive(Debug, thiserror::Error)]
 enum Failure {
-    #[error("the reaper's arguments are not valid: restart cofferdam if it was just upgraded")]
-    Arguments,
-    #[error("cannot make a temporary folder: {0} (check TMPDIR)")]
-    Temp(io::Error),
-    #[error("cannot open the workspace: {0}")]
-    Workspace(io::Error),
-    #[error("the workspace lies in a folder that commands may not read: move it, or change config.toml")]
-    UnreadableWorkspace,
     #[error("cannot confine it: {0} (see `cofferdam doctor`)")]
     Confine(io::Error),
     #[error("cannot start the shell: {0} (see `cofferdam doctor`)")]
     Shell(io::Error),
     #[error("cannot follow its processes: {0}")]
-    Follow(io::Error),
+    Follow(#[from] io::Error),
 }
 
-/// The reaper's `main`; exits with the command's code. Call it before any thread starts.
-pub fn reap(args: Vec<OsString>) -> ! {
-    let code = in_temp_folder(args).unwrap_or_else(|failure| {
-        report(FAILURE, &failure.to_string());
-        1
-    });
-    process::exit(code)
+enum End {
+    Exited(i32),
+    /// The host asked.
+    Stopped,
+    HostGone,
+    /// The reaper ends the command, for this reason.
+    Unsafe(String),
 }
 
-fn report(kind: &str, text: &str) {
-    // The host may be gone, and `eprintln!` would panic.
-    let _ = writeln!(io::stderr(), "{kind}{text}");
+struct Reaper<'a> {
+    host: &'a UnixStream,
+    job: &'a Job,
+    descendants: Descendants,
+    confinement: Option<Confinement>,
+    shell: Pid,
 }
 
-fn in_temp_folder(args: Vec<OsString>) -> Result<i32, Failure> {
-    let job = Job::from_args(args).ok_or(Failure::Arguments)?;
-    let descendants = Descendants::adopt().map_err(Failure::Follow)?;
-    let temp = tempfile::Builder::new()
-        .prefix("cofferdam-")
-        .permissions(Permissions::from_mode(0o700))
-        .tempdir_in(env::temp_dir().canonicalize().map_err(Failure::Temp)?)
-        .map_err(Failure::Temp)?
-        .keep();
-    let outcome = supervise(&job, &temp, &descendants);
-    if remove(&temp).is_err() {
-        report(NOTE, "The command's temporary folder could not be removed.");
-    }
-    outcome
+/// The reaper's `main`, with its socket, the command's output and its input.
+pub fn reap(shared: &Shared, [host, output, input]: [OwnedFd; 3]) -> ! {
+    let host = UnixStream::from(host);
+    let last = supervise(shared, &host, output, input);
+    report(&host, last.map_or_else(|failure| Report::Failed(failure.to_string()), Report::Ended));
+    process::exit(0)
 }
 
-fn supervise(job: &Job, temp: &Path, descendants: &Descendants) -> Result<i32, Failure> {
-    let workspace = job.policy.workspace.canonicalize().map_err(Failure::Workspace)?;
-    let reach = Reach::new(job, &workspace, temp);
-    let mut shell = if job.unconfined {
-        Command::new(shell_program())
-    } else if reach.hides(&workspace) {
-        return Err(Failure::UnreadableWorkspace);
-    } else {
-        confined(&shell_program(), &reach).map_err(Failure::Confine)?
+/// Answers for a reaper that could not be started.
+pub fn refuse([host, ..]: [OwnedFd; 3], cause: &io::Error) {
+    let text =
+        format!("cannot start a process: {cause}; stop a background command, or raise `commands.processes`");
+    report(&host.into(), Report::Failed(text));
+}
+
+fn report(host: &UnixStream, report: Report) {
+    // The host may be gone.
+    let _ = channel::send(host, &report, &[]);
+}
+
+fn supervise(
+    shared: &Shared,
+    host: &UnixStream,
+    output: OwnedFd,
+    input: OwnedFd,
+) -> Result<Option<i32>, Failure> {
+    let (job, _): (Job, _) = channel::receive(host)?;
+    let descendants = Descendants::adopt()?;
+    let (mut shell, mut confinement) = match &job.reach {
+        None => (Command::new(&*job.shell), None),
+        Some(reach) => {
+            let (shell, confinement) = Confinement::prepare(shared, &job, reach).map_err(Failure::Confine)?;
+            (shell, Some(confinement))
+        }
     };
-    shell
-        .args(["-c", "--", job.line.as_str()])
-        .current_dir(&workspace)
-        .env_clear()
-        .envs(environment::for_command(job, temp));
+    shell.args(["-c", "--", &job.line]).current_dir(&job.workspace).env_clear();
+    shell.envs(job.variables.iter().cloned()).stdin(input).stdout(output.try_clone()?).stderr(output);
     let shell = spawn(shell).map_err(Failure::Shell)?;
+    let begun = confinement.as_mut().map_or(Ok(()), Confinement::begin);
 
-    let code = descendants.wait_for(shell);
-    if !descendants.end(shell) {
-        report(NOTE, "A process that the command started could not be ended; it may belong to another user.");
-    }
-    let code = code.map_err(Failure::Follow)?;
-    if cfg!(target_os = "linux")
-        && code.is_some_and(|code| code != 0)
-        && !(job.unconfined || job.read_only)
-        && reach.hidden.iter().any(|path| path.starts_with(&workspace))
-    {
-        report(
-            NOTE,
-            "The workspace holds a path that commands may not read, so they cannot list, create \
-             or remove files in the folders above that path. The user can move it elsewhere.",
-        );
-    }
-    Ok(code.unwrap_or(128 + libc::SIGKILL))
-}
-
-fn shell_program() -> PathBuf {
-    let path = env::var_os("PATH").unwrap_or_default();
-    [PathBuf::from("/bin")]
-        .into_iter()
-        .chain(env::split_paths(&path).filter(|folder| folder.is_absolute()))
-        .map(|folder| folder.join("bash"))
-        .find(|bash| bash.is_file())
-        .unwrap_or_else(|| "/bin/sh".into())
+    let mut reaper = Reaper { host, job: &job, descendants, confinement, shell };
+    let end = begun.and_then(|()| reaper.watch());
+    Ok(reaper.finish(end)?)
 }
 
 /// Starts the shell in a session of its own, so that it has no terminal.
 fn spawn(mut shell: Command) -> io::Result<Pid> {
-    let output = io::stdout().as_fd().try_clone_to_owned()?;
-    shell.stdin(Stdio::null()).stderr(output);
     let detach = || rustix::process::setsid().map(drop).map_err(io::Error::from);
     // SAFETY: `setsid` is async-signal-safe.
     unsafe { shell.pre_exec(detach) };
     shell.spawn().map(|child| Pid::from_child(&child))
 }
 
-/// Removes a folder, also when the command took the permissions off folders in it.
-fn remove(temp: &Path) -> io::Result<()> {
-    match fs::remove_dir_all(temp) {
-        Err(error) if error.kind() != io::ErrorKind::NotFound => {}
-        _ => return Ok(()),
-    }
-    let mut folders = vec![temp.to_owned()];
-    while let Some(folder) = folders.pop() {
-        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
-        for entry in fs::read_dir(&folder)?.flatten() {
-            if entry.file_type()?.is_dir() {
-                folders.push(entry.path());
+impl Reaper<'_> {
+    /// A command lasts as long as its shell. A background command lasts as long as any of its processes.
+    fn watch(&mut self) -> io::Result<End> {
+        let (mut code, mut listeners) = (None, OwnListeners::default());
+        let mut next_check = Instant::now() + CHECK_INTERVAL;
+        while !self.descendants.is_terminated() {
+            let mut events = vec![PollFd::new(self.host, PollFlags::IN)];
+            events.extend(self.confinement.as_ref().and_then(Confinement::event));
+            let host_spoke = self.descendants.pause(&mut events, Some(next_check))?;
+            let mounts_changed = events.len() > 2 && !events[1].revents().is_empty();
+            if host_spoke {
+                return Ok(if matches!({ self.host }.read(&mut [0]), Ok(1)) {
+                    End::Stopped
+                } else {
+                    End::HostGone
+                });
             }
+            let is_any_left = self.descendants.collect(self.shell, &mut code);
+            if let Some(code) = code.filter(|_| !(self.job.is_background && is_any_left)) {
+                return Ok(End::Exited(code));
+            }
+            let now = Instant::now();
+            if now < next_check && !mounts_changed {
+                continue;
+            }
+            if let Err(reason) = self.check() {
+                return Ok(End::Unsafe(reason));
+            }
+            if self.job.is_background
+                && let Some(addresses) = listeners.changed()
+            {
+                report(self.host, Report::Listening(addresses));
+            }
+            // However much there is to check, it takes a small share of one core.
+            next_check = now + CHECK_INTERVAL.max(now.elapsed() * 50);
         }
+        Ok(End::Exited(KILLED))
     }
-    fs::remove_dir_all(temp)
-}
 
-#[cfg(test)]
-mod tests {
-    use super::*;
+    fn check(&self) -> Result<(), String> {
+        let mut forbidden = self.job.reach.iter().flat_map(|reach| &reach.forbidden);
+        if let Some(path) = forbidden.find(|path| path.symlink_metadata().is_ok()) {
+            return Err(format!("`{}` appeared, which gives git other settings", path.display()));
+        }
+        self.confinement.as_ref().map_or(Ok(()), Confinement::renew)
+    }
 
-    #[test]
-    fn locked_folders_are_removed_and_link_targets_stay() {
-        let root = tempfile::tempdir().unwrap();
-        let (temp, kept) = (root.path().join("temp"), root.path().join("kept"));
-        fs::create_dir_all(temp.join("locked/inner")).unwrap();
-        fs::create_dir_all(kept.join("inner")).unwrap();
-        std::os::unix::fs::symlink(&kept, temp.join("link")).unwrap();
-        fs::set_permissions(temp.join("locked"), Permissions::from_mode(0o000)).unwrap();
-        remove(&temp).unwrap();
-        assert!(!temp.exists());
-        assert!(kept.join("inner").exists());
+    fn finish(self, end: io::Result<End>) -> io::Result<Option<i32>> {
+        let note = |text: &str| report(self.host, Report::Note(text.into()));
+        match &end {
+            Ok(End::Exited(_)) if !self.descendants.wait_for_all(Instant::now() + STRAGGLER_WAIT) => note(
+                "The command left processes running, and they were ended. To keep a server or a watcher, \
+                 call `shell` with `background`.",
+            ),
+            Ok(End::Stopped) if self.job.is_background => {
+                let _ = kill_process_group(self.shell, Signal::TERM);
+                self.descendants.wait_for_all(Instant::now() + POLITE_WAIT);
+            }
+            _ => {}
+        }
+        if !self.descendants.end(self.shell) {
+            note("A process that the command started could not be ended; it may belong to another user.");
+        }
+        for (index, content) in self.confinement.iter().flat_map(Confinement::changed_drafts) {
+            report(self.host, Report::Draft(index, content));
+        }
+        Ok(match end? {
+            End::Exited(code) => Some(code),
+            End::Stopped => None,
+            End::HostGone => {
+                self.job
+                    .reach
+                    .iter()
+                    .for_each(|reach| autorun::set_aside_new(&reach.absent, &reach.writable));
+                None
+            }
+            End::Unsafe(reason) => {
+                note(&format!("The sandbox ended this command, because {reason}."));
+                Some(KILLED)
+            }
+        })
     }
 }

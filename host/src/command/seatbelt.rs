@@ -3,7 +3,9 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use super::reach::Reach;
+use super::job::Reach;
+#[cfg(target_os = "macos")]
+use super::{job::Job, keeper::Shared};
 
 #[cfg(target_os = "macos")]
 const SANDBOX_EXEC: &str = "/usr/bin/sandbox-exec";
@@ -41,19 +43,58 @@ pub fn is_present() -> bool {
     Path::new(SANDBOX_EXEC).is_file()
 }
 
-/// A command that runs `program` within `reach`, as far as this system can enforce it.
+/// Nothing here changes while a command runs.
 #[cfg(target_os = "macos")]
-pub fn confined(program: &Path, reach: &Reach) -> std::io::Result<std::process::Command> {
-    if !is_present() {
-        return Ok(std::process::Command::new(program));
+pub struct Confinement;
+
+#[cfg(target_os = "macos")]
+impl Confinement {
+    /// Gives a command that runs the shell within `reach`, as far as this system can enforce it.
+    pub fn prepare(
+        shared: &Shared,
+        job: &Job,
+        reach: &Reach,
+    ) -> std::io::Result<(std::process::Command, Self)> {
+        if !is_present() {
+            return Ok((std::process::Command::new(&*job.shell), Self));
+        }
+        let Shared::Plain(folder) = shared;
+        let profile = Profile::new(reach, &job.workspace, &super::keeper::temp_in(folder));
+        let mut command = std::process::Command::new(SANDBOX_EXEC);
+        for parameter in &profile.parameters {
+            command.arg("-D").arg(parameter);
+        }
+        command.arg("-p").arg(&profile.text).arg("--").arg(&*job.shell);
+        Ok((command, Self))
     }
-    let profile = Profile::new(reach);
-    let mut command = std::process::Command::new(SANDBOX_EXEC);
-    for parameter in &profile.parameters {
-        command.arg("-D").arg(parameter);
+
+    pub fn begin(&mut self) -> std::io::Result<()> {
+        Ok(())
     }
-    command.arg("-p").arg(&profile.text).arg("--").arg(program);
-    Ok(command)
+
+    pub fn event(&self) -> Option<rustix::event::PollFd<'_>> {
+        None
+    }
+
+    pub fn renew(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    pub fn changed_drafts(&self) -> Vec<(usize, Vec<u8>)> {
+        Vec::new()
+    }
+}
+
+/// A command that may listen does so on the user's own loopback, so there is nothing to forward.
+#[cfg(target_os = "macos")]
+#[derive(Default)]
+pub struct OwnListeners;
+
+#[cfg(target_os = "macos")]
+impl OwnListeners {
+    pub fn changed(&mut self) -> Option<Vec<std::net::SocketAddr>> {
+        None
+    }
 }
 
 /// Paths are passed as parameters, so that no file name can become a rule.
@@ -63,18 +104,22 @@ struct Profile {
 }
 
 impl Profile {
-    fn new(reach: &Reach) -> Self {
+    fn new(reach: &Reach, workspace: &Path, temp: &Path) -> Self {
         let mut profile = Self { text: BASE.to_owned(), parameters: Vec::new() };
-        profile.rule("allow file-write*", "subpath", &reach.temp);
+        profile.rule("allow file-write*", "subpath", temp);
         if !reach.read_only {
             for path in &reach.writable {
                 profile.rule("allow file-write*", "subpath", path);
             }
         }
+        for address in &reach.addresses {
+            profile.text +=
+                &format!("(allow network-outbound (remote ip \"localhost:{}\"))\n", address.port());
+        }
         if reach.network {
             profile.text.push_str(NETWORK);
-            profile.rule("allow network*", "subpath", &reach.workspace);
-            profile.rule("allow network*", "subpath", &reach.temp);
+            profile.rule("allow network*", "subpath", workspace);
+            profile.rule("allow network*", "subpath", temp);
         }
         for path in &reach.hidden {
             if !path.is_symlink() {
@@ -86,6 +131,14 @@ impl Profile {
                     profile.rule("deny file-write-unlink", "literal", step);
                 }
             }
+        }
+        if let Some(stand_ins) = &reach.stand_ins {
+            // They lie in cofferdam's home, which is hidden.
+            profile.rule(
+                if reach.read_only { "allow file-read*" } else { "allow file*" },
+                "subpath",
+                stand_ins,
+            );
         }
         profile
     }
@@ -102,35 +155,30 @@ impl Profile {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::command::job::raw_paths;
 
-    fn reach() -> Reach {
-        Reach {
-            workspace: "/w\")(allow default".into(),
-            temp: "/t".into(),
-            writable: vec!["/w\")(allow default".into(), "/cache".into()],
-            hidden: vec!["/cache/keys".into()],
-            read_only: false,
-            network: false,
-        }
+    fn profile(network: bool) -> Profile {
+        let writable = raw_paths(["/w\")(allow default".into(), "/x".into()]);
+        let reach = Reach { writable, hidden: raw_paths(["/x/keys".into()]), network, ..Reach::default() };
+        Profile::new(&reach, Path::new("/w"), Path::new("/t"))
     }
 
     #[test]
     fn a_file_name_cannot_become_a_rule() {
-        let profile = Profile::new(&reach());
+        let profile = profile(false);
         assert_eq!(profile.text.matches("allow default").count(), 1);
         assert_eq!(profile.parameters[1], "P1=/w\")(allow default");
     }
 
     #[test]
     fn hidden_paths_win_over_writable_ones() {
-        let text = Profile::new(&reach()).text;
+        let text = profile(false).text;
         assert!(text.rfind("(allow").unwrap() < text.find("(deny file-read* file-write*").unwrap());
     }
 
     #[test]
     fn the_network_opens_only_on_request() {
-        assert!(!Profile::new(&reach()).text.contains("allow network"));
-        let online = Reach { network: true, ..reach() };
-        assert!(Profile::new(&online).text.contains("allow network"));
+        assert!(!profile(false).text.contains("allow network"));
+        assert!(profile(true).text.contains("allow network"));
     }
 }

@@ -17,6 +17,7 @@ pub use schema::{Config, Job, LimitSettings, McpServer, Output as OutputSettings
 use toml::{Table, Value};
 pub use trust::Project;
 
+use crate::access::HostPattern;
 use crate::model;
 use crate::sandbox::Limits;
 use crate::system::{self, FileError, Home, Pattern, Text, clip_lines};
@@ -107,6 +108,12 @@ impl Config {
                 Pattern::new(pattern).map_err(|cause| ConfigError::key(key, cause))?;
             }
         }
+        require(self.commands.processes >= 16, "commands.processes", "must be 16 or more")?;
+        require(self.commands.tmp_mb >= 1, "commands.tmp_mb", "must be 1 or more")?;
+        for host in &self.commands.hosts {
+            let invalid = |cause| ConfigError::key("commands.hosts", format!("`{host}`: {cause}"));
+            host.trim().parse::<HostPattern>().map_err(invalid)?;
+        }
         let patterns = self.protect.iter().chain(&self.protect_write);
         require(
             patterns.map(String::len).sum::<usize>() <= MAX_PROTECT_BYTES,
@@ -138,6 +145,11 @@ impl Config {
             idle_timeout: Duration::from_secs(self.idle_timeout_s),
             retries: self.retries,
         }
+    }
+
+    /// The hosts that commands and `fetch` may always contact.
+    pub fn allowed_hosts(&self) -> Vec<HostPattern> {
+        self.commands.hosts.iter().filter_map(|host| host.trim().parse().ok()).collect()
     }
 
     /// The limits of one plugin's calls.

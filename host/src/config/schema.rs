@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::access::Rule;
+use crate::access::{Mode, Rule};
 use crate::ledger::Price;
 use crate::model::Thinking;
 
@@ -37,6 +37,8 @@ table! {
         thinking: Option<Thinking>,
         idle_timeout_s: u64 = 600,
         retries: u32 = 5,
+        /// When unset, `ask`, or `auto` for a chat on a terminal where that is safe.
+        mode: Option<Mode>,
         max_steps: u32 = 500,
         parallel: u16 = 8,
         /// When all schemas together exceed this, the tools of installed plugins and MCP servers are offered
@@ -90,6 +92,12 @@ table! {
         writable: Vec<String>,
         unreadable: Vec<String>,
         env: Vec<String>,
+        /// What commands and `fetch` may contact without a question.
+        hosts: Vec<String>,
+        /// The most processes and threads of one session's commands.
+        processes: u32 = 4096,
+        /// The size of a session's `/tmp` and `/dev/shm` together.
+        tmp_mb: u32 = 4096,
     }
 }
 

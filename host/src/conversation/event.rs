@@ -41,7 +41,10 @@ pub enum Stopped {
     Timeout(Duration),
     Repetition,
     /// A call of this tool needed approval, and nobody could be asked.
-    Unapproved(String),
+    Unapproved {
+        tool: String,
+        advice: String,
+    },
     Cancelled,
     /// The answer ended at the model's output limit.
     CutOff,
@@ -63,11 +66,9 @@ impl fmt::Display for Stopped {
             Self::Repetition => {
                 f.write_str("the model kept repeating a call with the same result; reword the task")
             }
-            Self::Unapproved(tool) => write!(
-                f,
-                "a call of `{tool}` needed approval and nobody could be asked; pass --yes, or add a rule to \
-                 `approval.allow` in config.toml"
-            ),
+            Self::Unapproved { tool, advice } => {
+                write!(f, "a call of `{tool}` needed approval and nobody could be asked; {advice}")
+            }
             Self::Cancelled => f.write_str("the turn was cancelled"),
             Self::CutOff => f.write_str("the model's answer was cut off; raise `max_output_tokens`"),
             Self::Declined => f.write_str("the model declined to answer"),

@@ -6,7 +6,7 @@ use futures::StreamExt;
 
 use super::repetition::{Repetition, Verdict, WARNING, fingerprint};
 use super::toolbox::Route;
-use super::{Conversation, Event, Observer, TurnError};
+use super::{Conversation, Event, Observer, Stopped, TurnError};
 use crate::dispatch::{CallEvent, Context, Outcome};
 use crate::output::VERBATIM;
 use crate::secrets::{Redacted, joined};
@@ -18,8 +18,8 @@ use crate::window::{REPEATED_READ, ResultInfo, label};
 #[derive(Default)]
 pub(super) struct TurnState {
     repetition: Repetition,
-    /// The first tool that lacked an approval which nobody could give.
-    pub unapproved: Option<String>,
+    /// The first tool that lacked an approval which nobody could give, and how the user can allow it.
+    pub unapproved: Option<Stopped>,
 }
 
 impl Conversation {
@@ -34,8 +34,12 @@ impl Conversation {
         let ids: Vec<_> = calls.iter().map(|call| call.id.clone()).collect();
         let fingerprints: Vec<_> = calls.iter().map(fingerprint).collect();
         let outcomes = self.run_calls(calls, context).await?;
-        if let Some(outcome) = outcomes.iter().find(|outcome| outcome.unapproved) {
-            state.unapproved.get_or_insert_with(|| outcome.record.tool.to_string());
+        if let Some((outcome, advice)) =
+            outcomes.iter().find_map(|outcome| Some((outcome, outcome.unapproved.as_ref()?)))
+        {
+            let (tool, advice) =
+                (outcome.record.tool.to_string(), self.host.secrets.redact(advice).into_string());
+            state.unapproved.get_or_insert(Stopped::Unapproved { tool, advice });
         }
         let records = || outcomes.iter().map(|outcome| &outcome.record);
         let verdict =

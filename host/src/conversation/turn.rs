@@ -146,7 +146,7 @@ impl Conversation {
                     Stop::Paused => continue,
                     Stop::TokenLimit | Stop::Overflow => return Ok(Some(Stopped::CutOff)),
                     Stop::Refused => return Ok(Some(Stopped::Declined)),
-                    Stop::Done | Stop::Calls => return Ok(state.unapproved.map(Stopped::Unapproved)),
+                    Stop::Done | Stop::Calls => return Ok(state.unapproved),
                 }
             }
             let verdict = self.answer_calls(calls, context, &mut state, observer).await?;
@@ -154,7 +154,7 @@ impl Conversation {
                 return Ok(Some(Stopped::Cancelled));
             }
             if verdict == Verdict::Stop {
-                return Ok(Some(state.unapproved.map_or(Stopped::Repetition, Stopped::Unapproved)));
+                return Ok(Some(state.unapproved.unwrap_or(Stopped::Repetition)));
             }
         }
         Ok(Some(Stopped::Steps(max_steps)))

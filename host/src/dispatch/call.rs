@@ -6,12 +6,13 @@ use std::time::Instant;
 
 use serde_json::Value;
 
+use super::approval::Request;
 use super::catalog::{Backing, ListedTool};
+use super::commands::CallCommands;
 use super::effects::{Effects, Hold};
 use super::services::CallServices;
 use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments};
-use crate::access::{Capability, Claim, Footprint};
-use crate::command::support;
+use crate::access::{Capability, Claim, FETCH, Footprint};
 use crate::output::ShapingRequest;
 use crate::plugin::Plugin;
 use crate::sandbox::{Body, Call, Origin, Output, SandboxError};
@@ -183,9 +184,13 @@ impl RunningCall {
                     capability.refuse(&format!("claim {claim}"), "the tool says that it is read-only")
                 );
             }
-            let capability = capability.with_claims(&claims)?;
+            let mut capability = capability.with_claims(&claims)?;
+            if plugin.name == FETCH {
+                capability = capability.with_named_hosts(context.approval.hosts(&backends.config));
+            }
+            let mut commands = claims.iter().filter_map(Claim::command);
             let read_only_holds =
-                claims.iter().all(|claim| claim.command().is_none()) || support().enforces_read_only();
+                commands.all(|command| !command.read_only) || backends.commands.support().confines();
             Ok((capability.footprint(read_only_holds), Arc::new(capability)))
         };
         let capability = self.unless_cancelled(ticket.wait(resolve)).await?.map_err(SandboxError::from)?;
@@ -196,13 +201,25 @@ impl RunningCall {
         self.approve(listed, &arguments, Some(&capability)).await?;
 
         let _slot = self.unless_cancelled(scheduler.slot()).await?;
-        let hold = self.start(Effects::of_claims(claims)).await?;
+        let hold = self.start(Effects::of_claims(claims, &backends.commands)).await?;
         let journal =
             hold.as_ref().and_then(|hold| CallJournal::new(hold.history.clone(), &self.outcome.record));
         let journal = journal.map(|journal| Arc::new(journal) as _);
+        let may_change_autorun = backends.commands.has_background_writer()
+            && claims.iter().any(|claim| {
+                claim.command().is_some_and(|command| command.unconfined) || capability.changes_autorun(claim)
+            });
+        let approved = may_change_autorun.then(|| backends.commands.expect_approved_change());
+        let commands = CallCommands::new(
+            backends.clone(),
+            outputs.clone(),
+            context.clone(),
+            listed.tool.clone(),
+            capability.clone(),
+        );
         let services = Arc::new(CallServices {
             backends: backends.clone(),
-            outputs: outputs.clone(),
+            commands: Arc::new(commands),
             context: context.clone(),
             plugin: plugin.name.clone(),
             retrieved: OnceLock::new(),
@@ -219,9 +236,11 @@ impl RunningCall {
             true => sandbox.call_foreign(&guest, call, name.into(), arguments).await,
             false => sandbox.call(&guest, call, name.into(), text).await,
         };
+        drop(approved);
         if let Some(hold) = hold {
-            hold.release().await;
+            hold.release(backends).await;
         }
+        self.outcome.unapproved = services.commands.advice.get().cloned();
         backends.note_seen(self.outcome.record.session, audit.seen()).await;
         self.outcome.record.touched = self.lines(audit.touched().iter());
         self.outcome.record.retrieved = services.retrieved.get().cloned();
@@ -245,7 +264,7 @@ impl RunningCall {
         let hold = self.start(Effects::of_server_tool(!external.parallel())).await?;
         let result = external.call(arguments, self.context.cancel.clone()).await;
         if let Some(hold) = hold {
-            hold.release().await;
+            hold.release(&self.dispatcher.backends).await;
         }
         Ok(Output::of(result))
     }
@@ -256,16 +275,17 @@ impl RunningCall {
         arguments: &Value,
         capability: Option<&Capability>,
     ) -> Result<(), Failure> {
-        let decided = self
-            .unless_cancelled(self.context.approval.decide(
-                &self.dispatcher.backends.config,
-                &listed.tool,
-                arguments,
-                capability,
-            ))
-            .await?;
+        let claims = capability.map_or(&[][..], Capability::claims);
+        let request = Request {
+            backends: &self.dispatcher.backends,
+            tool: &listed.tool,
+            arguments,
+            claims,
+            capability,
+        };
+        let decided = self.unless_cancelled(self.context.approval.decide(request)).await?;
         decided.map_err(|withheld| {
-            self.outcome.unapproved = withheld.nobody_to_ask;
+            self.outcome.unapproved = withheld.advice;
             Failure(Status::Refused, withheld.message)
         })
     }
@@ -291,7 +311,7 @@ impl RunningCall {
             return Err(not_run(cause));
         }
         let Some(call) = self.outcome.record.key.filter(|_| effects.needs_snapshot) else {
-            return Ok(Hold { history, watch: None, _lock });
+            return Ok(Hold { history, call: self.outcome.record.key, watch: None, _lock });
         };
         let (owned, stop) = (history.clone(), cancel.clone());
         let watch =
@@ -299,7 +319,7 @@ impl RunningCall {
         if let Some(warning) = &watch.warning {
             dispatcher.outputs.notices.once_in_process(&dispatcher.backends.secrets.redact(warning));
         }
-        Ok(Hold { history, watch: Some(watch), _lock })
+        Ok(Hold { history, call: Some(call), watch: Some(watch), _lock })
     }
 
     /// Marks the call as started.

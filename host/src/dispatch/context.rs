@@ -22,8 +22,8 @@ pub struct Outcome {
     pub summary: String,
     pub started: Instant,
     pub ended: Instant,
-    /// The call needed approval and was refused, because nobody could be asked.
-    pub unapproved: bool,
+    /// How the user can allow the call, if it lacked an approval because nobody could be asked.
+    pub unapproved: Option<String>,
     /// Why the record could not be stored.
     pub store_error: Option<String>,
     /// How its output was shaped.
@@ -106,7 +106,7 @@ impl Context {
             summary: call.arguments.summary.clone(),
             started: now,
             ended: now,
-            unapproved: false,
+            unapproved: None,
             store_error: None,
             explanation: Vec::new(),
         }

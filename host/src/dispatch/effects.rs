@@ -2,9 +2,13 @@
 
 use std::fs::File;
 use std::sync::Arc;
+use std::sync::atomic::Ordering;
 
+use tokio_util::sync::CancellationToken;
+
+use super::ImportBackends;
 use crate::access::Claim;
-use crate::command::support;
+use crate::command::Commands;
 use crate::system::blocking;
 use crate::undo::{ChangeHistory, Watch};
 
@@ -19,12 +23,14 @@ pub(super) struct Effects {
 }
 
 impl Effects {
-    pub fn of_claims(claims: &[Claim]) -> Self {
+    pub fn of_claims(claims: &[Claim], session: &Commands) -> Self {
         let mut commands = claims.iter().filter_map(Claim::command);
+        // `process` runs alone, and what changes while it waits is most likely the background command's work.
         let needs_snapshot = commands
-            .any(|command| !command.read_only || command.unconfined || !support().enforces_read_only());
+            .any(|command| !command.read_only || command.unconfined || !session.support().confines())
+            || claims.contains(&Claim::Exclusive) && session.has_background_writer();
         let is_irreversible = claims.iter().any(|claim| match claim.command() {
-            Some(command) => command.network || command.unconfined || !support().confines(),
+            Some(command) => command.network || command.unconfined || !session.support().confines(),
             None => claim.changes() && claim.path().is_none(),
         });
         Self { changes: needs_snapshot || claims.iter().any(Claim::changes), needs_snapshot, is_irreversible }
@@ -39,16 +45,27 @@ impl Effects {
 /// Held while a call that can change something runs.
 pub(super) struct Hold {
     pub history: ChangeHistory,
+    /// The call's key in the store.
+    pub call: Option<i64>,
     pub watch: Option<Watch>,
     pub _lock: Arc<File>,
 }
 
 impl Hold {
     /// Records what the call's programs changed, and lets go of the workspace.
-    pub async fn release(self) {
-        let Self { history, watch: Some(watch), _lock } = self else { return };
+    pub async fn release(self, backends: &ImportBackends) {
+        let Self { history, call, watch, _lock } = self;
+        let goes_on = call.filter(|_| backends.commands.has_background_writer());
+        if watch.is_none() && goes_on.is_none() {
+            return;
+        }
+        backends.is_watching_background.fetch_or(goes_on.is_some(), Ordering::Relaxed);
         blocking(move || {
-            if let Err(cause) = history.end_watch(watch) {
+            let ended = watch.map_or(Ok(()), |watch| history.end_watch(watch));
+            // The watch is left open, as by a host that was killed. So the next holder of the workspace records
+            // what changed meanwhile, as changes that may be the user's.
+            let reopen = |call| history.begin_watch(call, &CancellationToken::new()).map(drop);
+            if let Err(cause) = ended.and_then(|()| goes_on.map_or(Ok(()), reopen)) {
                 (history.progress)(&format!(
                     "warning: a command's changes are not recorded for `undo` yet: {cause}"
                 ));

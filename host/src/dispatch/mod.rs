@@ -8,6 +8,7 @@ mod approval;
 mod arguments;
 mod call;
 mod catalog;
+mod commands;
 mod context;
 mod effects;
 mod exec;
@@ -18,7 +19,7 @@ mod workspace_lock;
 
 use std::sync::Arc;
 
-pub use approval::{Answer, Approval, Approvals, Approver, Question};
+pub use approval::{Answer, Approval, Approvals, Approver, Consent, Question};
 pub use catalog::{Catalog, External, Tool};
 pub use context::{CallEvent, Context, Outcome};
 pub use exec::POLL_INTERVAL;

@@ -1,21 +1,21 @@
 //! Implements the plugin imports that need more than the sandbox has: commands, secrets, state and memory.
 
 use std::path::PathBuf;
-use std::sync::atomic::Ordering;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, OnceLock};
 use std::time::Instant;
 
 use async_trait::async_trait;
 
-use super::{Context, Outputs};
-use crate::access::{Workspace, expand_home};
-use crate::command::Policy;
+use super::Context;
+use super::commands::CallCommands;
+use crate::access::Workspace;
+use crate::command::Commands;
 use crate::config::Config;
 use crate::output::retrieve::{DEFAULT_HITS, MAX_HITS, Stored};
 use crate::plugin::Progress;
-use crate::sandbox::{PastTurn, Services};
+use crate::sandbox::{CommandServices, PastTurn, Services};
 use crate::secrets::{KnownSecrets, Vault};
-use crate::spool::Spool;
 use crate::store::recall::{self, Hit, Query};
 use crate::store::{Kind, LazyStore, Session, Store, StoreError};
 use crate::system::blocking;
@@ -29,6 +29,9 @@ pub struct ImportBackends {
     pub vault: Vault,
     pub secrets: Arc<KnownSecrets>,
     pub progress: Progress,
+    pub commands: Arc<Commands>,
+    /// A snapshot waits to be compared, as a background command was running when a call ended.
+    pub is_watching_background: AtomicBool,
 }
 
 impl ImportBackends {
@@ -40,6 +43,18 @@ impl ImportBackends {
             cap_bytes: self.config.gc.max_mb.saturating_mul(1 << 20),
             progress: self.progress.clone(),
         })
+    }
+
+    /// Ends the session's commands, and records what those in the background changed since the last call.
+    pub fn end_commands(&self) {
+        self.commands.end();
+        if self.is_watching_background.swap(false, Ordering::Relaxed)
+            && let Ok(history) = self.change_history()
+            && let Ok(Some(_lock)) = history.store.home().try_lock(&self.workspace.lock_key())
+        {
+            // If this fails, the next process that holds the workspace does it.
+            let _ = history.recover();
+        }
     }
 
     /// Records which versions of files a session was shown. A failure shows when its call is recorded.
@@ -56,7 +71,7 @@ impl ImportBackends {
 /// The imports of one call.
 pub(super) struct CallServices {
     pub backends: Arc<ImportBackends>,
-    pub outputs: Arc<Outputs>,
+    pub commands: Arc<CallCommands>,
     pub context: Arc<Context>,
     pub plugin: String,
     /// The handle of the stored output that the call read back, for the ledger.
@@ -99,21 +114,8 @@ impl CallServices {
 
 #[async_trait]
 impl Services for CallServices {
-    fn prepare_command(&self) -> Result<(Policy, Spool), String> {
-        let ImportBackends { config, workspace, secrets, .. } = &*self.backends;
-        workspace.check().map_err(message)?;
-        // An earlier command may have written an env file.
-        secrets.learn(workspace.env_file_secrets().map_err(message)?);
-        let absolute = |paths: &[String]| -> Vec<_> {
-            paths.iter().map(|path| workspace.root().join(expand_home(path))).collect()
-        };
-        let policy = Policy {
-            workspace: workspace.root().into(),
-            writable: absolute(&config.commands.writable),
-            unreadable: [&absolute(&config.commands.unreadable), workspace.own_folders()].concat(),
-            env: config.commands.env.clone(),
-        };
-        Ok((policy, self.outputs.spool(false)))
+    fn commands(&self) -> Arc<dyn CommandServices> {
+        self.commands.clone()
     }
 
     async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String> {

@@ -10,8 +10,8 @@ use std::sync::Arc;
 pub use api::CallResult;
 pub use error::{Error, ErrorKind};
 
-use crate::access::Workspace;
-use crate::command::credential_paths;
+use crate::access::{Workspace, rules};
+use crate::command::{self, Commands, Policy, credential_paths};
 use crate::config::{Config, ConfigError, Project};
 use crate::dispatch::mcp::McpClient;
 use crate::dispatch::{Catalog, Context, Dispatcher, ImportBackends, Outputs, WorkspaceLock};
@@ -138,6 +138,12 @@ impl Host {
                 vault: vault.clone(),
                 secrets: secrets.clone(),
                 progress: options.progress,
+                commands: Arc::new(Commands::new(
+                    command_policy(&home, &config, &workspace),
+                    secrets.clone(),
+                    notices.clone(),
+                )),
+                is_watching_background: Default::default(),
             }),
             outputs: outputs.clone(),
         });
@@ -170,8 +176,18 @@ impl Host {
         self.dispatcher.backends.change_history()
     }
 
-    /// Leaves the store whole in its one file, as dropping the host would.
+    pub(crate) fn commands(&self) -> &Commands {
+        &self.dispatcher.backends.commands
+    }
+
+    /// Ends the commands' sandbox, with all that runs in it.
+    pub(crate) fn end_commands(&self) {
+        self.dispatcher.backends.end_commands();
+    }
+
+    /// Ends all commands and leaves the store whole in its one file, as dropping the host would.
     pub(crate) fn settle(&self) {
+        self.end_commands();
         self.store.opened().inspect(|store| _ = store.empty_log());
     }
 
@@ -192,5 +208,31 @@ impl Host {
             None => self.store()?.main_session(self.workspace.key())?,
         };
         Ok(Context::new(Some(session)))
+    }
+}
+
+impl Drop for Host {
+    fn drop(&mut self) {
+        self.end_commands();
+    }
+}
+
+fn command_policy(home: &Home, config: &Config, workspace: &Arc<Workspace>) -> Policy {
+    let (outside, denied): (Vec<_>, _) = rules::denied_paths(&config.approval.deny, "shell")
+        .into_iter()
+        .partition(|glob| glob.starts_with('/'));
+    let outside = outside.into_iter().map(|glob| glob.trim_end_matches("/**").to_owned());
+    let unreadable = config.commands.unreadable.iter().cloned().chain(outside);
+    Policy {
+        workspace: workspace.clone(),
+        folder: home.root.join(command::HOME_FOLDER).join(&system::sha256(workspace.key().as_bytes())[..16]),
+        writable: config.commands.writable.iter().map(|path| system::expand_home(path)).collect(),
+        unreadable: unreadable.map(|path| system::expand_home(&path)).collect(),
+        denied,
+        patterns: [config.protect.clone(), config.protect_write.clone()],
+        env: config.commands.env.clone(),
+        secret_env: config.redact.env.clone(),
+        processes: config.commands.processes,
+        tmp_mb: config.commands.tmp_mb,
     }
 }

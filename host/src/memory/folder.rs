@@ -5,8 +5,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::MemoryError;
-use crate::access::expand_home;
 use crate::host::Host;
+use crate::system::expand_home;
 use crate::system::{self, FileError, Text, real_path};
 
 const HEADING: &str = "# index";

@@ -20,9 +20,10 @@ pub use manifest::{MANIFEST_SECTION, Manifest, check_name};
 use serde::{Deserialize, Serialize};
 pub use set::Stamp;
 
-use crate::access::{Claim, Grant, Grants, PluginKind, Workspace, expand_home};
+use crate::access::{Claim, Grant, Grants, PluginKind, Workspace};
 use crate::config::{Config, Project};
 use crate::sandbox::{Guest, Sandbox, SandboxError, ToolSpec};
+use crate::system::expand_home;
 use crate::system::{FileError, Home};
 
 #[derive(Debug, thiserror::Error)]

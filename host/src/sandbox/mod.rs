@@ -27,7 +27,7 @@ pub use files::file_version;
 use futures::FutureExt;
 use futures::future::BoxFuture;
 pub use limits::{Breach, Limits};
-pub use services::{Completer, Journal, PastTurn, PathContent, Services};
+pub use services::{CommandServices, Completer, Journal, PastTurn, PathContent, Services};
 use state::State;
 pub use state::{Audit, Call};
 use tokio::runtime::Handle;

@@ -3,11 +3,13 @@
 use std::fs::File;
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use async_trait::async_trait;
 
-use crate::command::Policy;
+use crate::access::Command;
+use crate::command::{Commands, Ended, Gate};
 use crate::spool::Spool;
 
 pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
@@ -15,8 +17,7 @@ pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
 /// The host as one tool call meets it. The sandbox has checked the grant and the claim first.
 #[async_trait]
 pub trait Services: Send + Sync {
-    /// How to confine a command, and where its output goes.
-    fn prepare_command(&self) -> Result<(Policy, Spool), String>;
+    fn commands(&self) -> Arc<dyn CommandServices>;
     /// A secret's value, and the header that carries it. Its command is ended at `deadline`.
     async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String>;
 
@@ -41,6 +42,20 @@ pub trait Services: Send + Sync {
         must_stop: &dyn Fn() -> bool,
     ) -> Result<String, String>;
     fn request_close(&self) -> Result<(), String>;
+}
+
+/// What one call needs to run commands.
+#[async_trait]
+pub trait CommandServices: Send + Sync {
+    fn session(&self) -> Result<&Arc<Commands>, String>;
+    /// The plugin's name.
+    fn plugin(&self) -> &str;
+    fn gate(&self) -> Arc<dyn Gate>;
+    /// Takes a command's output.
+    fn spool(&self) -> Spool;
+    /// Asks about what a command left for a person to decide, and gives the notes for its result.
+    async fn conclude(&self, command: &Command, ended: Ended) -> Vec<String>;
+    async fn approve_input(&self, command: &Command, input: &str) -> Result<(), String>;
 }
 
 /// The model behind the `model` import.

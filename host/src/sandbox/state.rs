@@ -13,7 +13,7 @@ use super::files::Files;
 use super::imports::{Http, Wasi};
 use super::limits::Meter;
 use super::{Breach, Completer, Journal, Limits, Services};
-use crate::access::{Capability, Grant, Refusal};
+use crate::access::{Capability, Claim, Grant, Refusal};
 
 /// How many things touched, and how many refusals, are recorded for one call.
 const MAX_NOTED: usize = 100;
@@ -35,7 +35,11 @@ pub struct Call {
 
 impl Call {
     fn waits_on_others(&self) -> bool {
-        self.capability.claims().iter().any(|claim| claim.command().is_some())
+        let has_commands = self.capability.grants().has(&Grant::Process);
+        self.capability
+            .claims()
+            .iter()
+            .any(|claim| claim.command().is_some() || has_commands && *claim == Claim::Exclusive)
             || self.model.is_some() && self.capability.grants().has(&Grant::Model)
     }
 

@@ -10,8 +10,8 @@ mod sources;
 mod vault;
 
 pub use known::KnownSecrets;
-pub use redact::{RedactStream, Redactor, count_markers, env_secrets};
+pub use redact::{RedactStream, Redactor, count_markers, env_secrets, mask_env_file};
 pub(crate) use redacted::joined;
 pub use redacted::{Hex, Redacted, RedactedStr};
-pub use sources::{in_env_files, of_user};
+pub use sources::{MAX_ENV_FILE_BYTES, in_env_file, in_env_files, of_user};
 pub use vault::{Secret, SecretSource, Vault, VaultError};

@@ -12,7 +12,7 @@ use crate::system::{FileError, Text, file_error};
 const MAX_DEPTH: usize = 3;
 const MAX_FOLDERS: usize = 200;
 const MAX_ENTRIES: usize = 5000;
-const MAX_ENV_FILE_BYTES: u64 = 16 << 20;
+pub const MAX_ENV_FILE_BYTES: u64 = 16 << 20;
 
 /// The user's secrets: the values stored by `secret set`, the values of environment variables whose names
 /// suggest a secret, and the values of the variables named in `more_variables`.
@@ -28,7 +28,7 @@ pub fn of_user(more_variables: &[String], vault: &Vault) -> Result<Vec<String>, 
     Ok(secrets)
 }
 
-/// Reads the env files below `root`. Tools cannot read those files, but a command can.
+/// Reads the env files below `root`. Their values also turn up in logs and in other files.
 pub fn in_env_files(root: &Path, is_env_file: impl Fn(&Path) -> bool) -> Result<Vec<String>, FileError> {
     let mut found = Vec::new();
     let mut folders = VecDeque::from([(root.to_owned(), 0)]);
@@ -54,7 +54,7 @@ pub fn in_env_files(root: &Path, is_env_file: impl Fn(&Path) -> bool) -> Result<
     Ok(found)
 }
 
-fn in_env_file(path: &Path) -> Result<Vec<String>, FileError> {
+pub fn in_env_file(path: &Path) -> Result<Vec<String>, FileError> {
     match Text::open(path, MAX_ENV_FILE_BYTES) {
         // Bytes that cannot be decoded become U+FFFD here, as they do in a command's output.
         Ok(text) => Ok(env_file_secrets(&text.plain())),

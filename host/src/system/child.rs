@@ -1,5 +1,5 @@
 //! Starts this same executable as a child process. There are two such jobs: compiling an untrusted component,
-//! and supervising a shell command (the reaper of the `command` module).
+//! and supervising shell commands (the keeper of the `command` module).
 
 use std::ffi::OsString;
 use std::io;
@@ -9,12 +9,12 @@ use std::sync::atomic::{AtomicBool, Ordering};
 const MARK: &str = "--cofferdam-child";
 static READY: AtomicBool = AtomicBool::new(false);
 
-/// If this process was started by [`command`], returns its job name and arguments. Otherwise returns `None`,
+/// If this process was started by [`command`], returns its job's name. Otherwise returns `None`,
 /// and from then on [`command`] may be used.
-pub fn job() -> Option<(OsString, Vec<OsString>)> {
+pub fn job() -> Option<OsString> {
     let mut args = std::env::args_os().skip(1);
     if args.next().is_some_and(|first| first == MARK) {
-        return Some((args.next().unwrap_or_default(), args.collect()));
+        return Some(args.next().unwrap_or_default());
     }
     READY.store(true, Ordering::Relaxed);
     None

@@ -1,8 +1,8 @@
 //! Private folders, hashes, and errors that name their file.
 
-use std::fs::{DirBuilder, File};
+use std::fs::{self, DirBuilder, File, Permissions};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, FileExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
@@ -30,6 +30,24 @@ pub fn file_error(action: &'static str, path: &Path) -> impl FnOnce(io::Error) -
 /// Creates a folder, and its parents, that only the user can enter.
 pub fn private_folder(path: &Path) -> Result<(), FileError> {
     DirBuilder::new().recursive(true).mode(0o700).create(path).map_err(file_error("create", path))
+}
+
+/// Removes a folder if it exists, also when the permissions were taken off folders in it.
+pub fn remove_tree(top: &Path) -> io::Result<()> {
+    match fs::remove_dir_all(top) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => {}
+        _ => return Ok(()),
+    }
+    let mut folders = vec![top.to_owned()];
+    while let Some(folder) = folders.pop() {
+        fs::set_permissions(&folder, Permissions::from_mode(0o700))?;
+        for entry in fs::read_dir(&folder)?.flatten() {
+            if entry.file_type()?.is_dir() {
+                folders.push(entry.path());
+            }
+        }
+    }
+    fs::remove_dir_all(top)
 }
 
 /// Copies a file from its start, whatever its position, and gives its SHA-256 in hexadecimal.
@@ -72,4 +90,22 @@ pub fn is_on_network(path: &Path) -> bool {
 /// The SHA-256 of some bytes, in hexadecimal.
 pub fn sha256(bytes: &[u8]) -> String {
     format!("{:x}", Sha256::digest(bytes))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn locked_folders_are_removed_and_link_targets_stay() {
+        let root = tempfile::tempdir().unwrap();
+        let (temp, kept) = (root.path().join("temp"), root.path().join("kept"));
+        fs::create_dir_all(temp.join("locked/inner")).unwrap();
+        fs::create_dir_all(kept.join("inner")).unwrap();
+        std::os::unix::fs::symlink(&kept, temp.join("link")).unwrap();
+        fs::set_permissions(temp.join("locked"), Permissions::from_mode(0o000)).unwrap();
+        remove_tree(&temp).unwrap();
+        assert!(!temp.exists());
+        assert!(kept.join("inner").exists());
+    }
 }

@@ -4,6 +4,7 @@
 mod amounts;
 mod atomic_file;
 mod attributes;
+mod checked_file;
 pub mod child;
 mod files;
 mod home;
@@ -19,10 +20,11 @@ pub mod yaml;
 pub use amounts::{Size, clip_lines, quantity, size};
 pub use atomic_file::{AtomicFile, write_atomically};
 pub use attributes::{copy_attributes, set_owner};
-pub use files::{FileError, file_error, hash_file, is_on_network, private_folder, sha256};
+pub use checked_file::{read_checked, write_checked};
+pub use files::{FileError, file_error, hash_file, is_on_network, private_folder, remove_tree, sha256};
 pub use home::Home;
 pub use notices::{NoticeSink, Notices};
-pub use paths::{real_path, resolve, resolve_parent};
+pub use paths::{expand_home, real_path, resolve, resolve_parent, resolve_with_links};
 pub use pattern::{Pattern, PatternError};
 pub use text::{Text, is_line_break, read_optional, read_own_file, read_text, read_text_file};
 

@@ -15,6 +15,11 @@ pub fn real_path(path: &Path) -> io::Result<PathBuf> {
 /// Follows every link of `path` from the real folder `base`. Unlike `canonicalize`, it also follows
 /// a dangling link and accepts missing parts, because a write may create them.
 pub fn resolve(base: &Path, path: &Path) -> io::Result<PathBuf> {
+    resolve_with_links(base, path).map(|(real, _)| real)
+}
+
+/// Like [`resolve`], and also gives each link on the way. Replacing one of those would redirect the path.
+pub fn resolve_with_links(base: &Path, path: &Path) -> io::Result<(PathBuf, Vec<PathBuf>)> {
     let bytes = path.as_os_str().as_encoded_bytes();
     if bytes.len() > MAX_PATH_BYTES || bytes.contains(&0) {
         return Err(io::Error::new(io::ErrorKind::InvalidInput, "a path has at most 4096 bytes and no NUL"));
@@ -22,7 +27,7 @@ pub fn resolve(base: &Path, path: &Path) -> io::Result<PathBuf> {
     let mut real = base.to_owned();
     let mut pending = Vec::new();
     push_parts(&mut pending, path);
-    let mut links = 0;
+    let mut links = Vec::new();
     while let Some(part) = pending.pop() {
         if part == ".." {
             real.pop();
@@ -30,15 +35,15 @@ pub fn resolve(base: &Path, path: &Path) -> io::Result<PathBuf> {
         }
         real.push(part);
         if let Ok(target) = std::fs::read_link(&real) {
-            links += 1;
-            if links > MAX_LINKS {
+            links.push(real.clone());
+            if links.len() > MAX_LINKS {
                 return Err(rustix::io::Errno::LOOP.into());
             }
             real.pop();
             push_parts(&mut pending, &target);
         }
     }
-    Ok(real)
+    Ok((real, links))
 }
 
 /// Like [`resolve`], but does not follow a symbolic link in the last component.
@@ -52,4 +57,12 @@ pub fn resolve_parent(base: &Path, path: &Path) -> io::Result<PathBuf> {
 fn push_parts(pending: &mut Vec<OsString>, path: &Path) {
     let parts = path.components().rev().filter(|part| *part != Component::CurDir);
     pending.extend(parts.map(|part| part.as_os_str().to_owned()));
+}
+
+/// A path where `~/` is the user's home folder.
+pub fn expand_home(path: &str) -> PathBuf {
+    match (Path::new(path).strip_prefix("~"), std::env::home_dir()) {
+        (Ok(rest), Some(home)) => home.join(rest),
+        _ => path.into(),
+    }
 }

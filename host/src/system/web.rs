@@ -1,5 +1,8 @@
 //! The one place where HTTP clients are set up.
 
+use std::sync::LazyLock;
+
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use url::{Host, Url};
 
 /// Selects the TLS provider. Libraries that build their own client need this first.
@@ -16,10 +19,25 @@ pub fn prepare_tls() {
 pub fn client(url: &Url) -> reqwest::ClientBuilder {
     prepare_tls();
     let builder = reqwest::Client::builder().user_agent(concat!("cofferdam/", env!("CARGO_PKG_VERSION")));
-    // Bypass proxies for local URLs: a proxy would resolve `localhost` to itself, and would see the
-    // credentials.
-    let is_local = is_loopback(url) || url.domain().is_some_and(|name| name.ends_with(".localhost"));
-    if is_local { builder.no_proxy() } else { builder }
+    if is_local(url) { builder.no_proxy() } else { builder }
+}
+
+/// Local URLs bypass proxies: a proxy would resolve `localhost` to itself, and would see the credentials.
+fn is_local(url: &Url) -> bool {
+    is_loopback(url) || url.domain().is_some_and(|name| name.ends_with(".localhost"))
+}
+
+/// The user's own proxy for `url`, from `HTTPS_PROXY` and the like. [`client`] makes the same choice.
+pub fn users_proxy(url: &Url) -> Option<Intercept> {
+    static PROXIES: LazyLock<Matcher> = LazyLock::new(Matcher::from_env);
+    PROXIES.intercept(&url.as_str().parse().ok()?).filter(|_| !is_local(url))
+}
+
+/// The addresses of a URL's host. Behind the user's proxy a name may have none here, and then the list is empty.
+pub async fn addresses(url: &Url) -> std::io::Result<Vec<std::net::SocketAddr>> {
+    let lookup = url.clone();
+    let found = super::blocking(move || lookup.socket_addrs(|| None)).await;
+    found.or_else(|cause| if users_proxy(url).is_some() { Ok(Vec::new()) } else { Err(cause) })
 }
 
 /// Whether `url` is `localhost` or a loopback address. No DNS lookup is made.

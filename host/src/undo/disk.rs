@@ -13,6 +13,7 @@ use rustix::fs::{Access, AtFlags, Mode, OFlags, RawMode};
 
 use super::contents::{Contents, read_file};
 use super::git;
+use crate::git::index::{MAX_INDEX_BYTES, staged};
 use crate::store::{Owner, PathState};
 use crate::system::{copy_attributes, hash_file, set_owner};
 
@@ -216,9 +217,8 @@ pub fn current(path: &Path) -> io::Result<Option<Current>> {
         plain(PathState::Folder { mode, owner })
     } else if found.is_file() {
         let file = place.open_as_owner()?;
-        let index = git::may_be_index(path).then(|| read_file(&file, git::MAX_INDEX_BYTES)).flatten();
-        let (digest, staged) =
-            (hash_file(&file, &mut io::sink())?, index.and_then(|index| git::staged(&index)));
+        let index = git::may_be_index(path).then(|| read_file(&file, MAX_INDEX_BYTES)).flatten();
+        let (digest, staged) = (hash_file(&file, &mut io::sink())?, index.and_then(|index| staged(&index)));
         Ok(Some(Current {
             state: PathState::File { digest, mode, owner, staged },
             file: Some((Identity::of(&found), found.nlink())),

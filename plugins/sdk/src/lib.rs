@@ -13,7 +13,7 @@ pub mod transformer;
 
 #[allow(missing_docs)]
 mod bindings {
-    wit_bindgen::generate!({ world: "host", path: "wit", additional_derives: [PartialEq], additional_derives_ignore: ["finished"] });
+    wit_bindgen::generate!({ world: "host", path: "wit", additional_derives: [PartialEq], additional_derives_ignore: ["finished", "update"] });
 }
 
 pub use bindings::cofferdam::plugin::types::{Claim, Command, LineRange, Message, Role, Spool};

@@ -70,7 +70,7 @@ fn npm_test_works() {
 }
 
 #[test]
-fn test_that_listens_on_a_port_works_with_network() {
+fn test_that_listens_on_a_port_works() {
     if !available("npm") {
         return;
     }
@@ -79,12 +79,11 @@ fn test_that_listens_on_a_port_works_with_network() {
         const server = net.createServer(client => client.end('answered')).listen(0, '127.0.0.1', () =>
             net.connect(server.address().port, '127.0.0.1').on('end', () => server.close()).pipe(process.stdout));",
     );
-    assert_failed(&with_toolchain(&world, "npm test", &[]), "call `shell` with `network`");
-    assert_worked(&with_toolchain(&world, "npm test", &["network"]), "answered");
+    assert_worked(&with_toolchain(&world, "npm test", &[]), "answered");
 }
 
 #[test]
-fn npm_install_works_with_network() {
+fn npm_install_needs_only_its_host_and_keeps_its_cache_to_the_workspace() {
     if !available("npm") {
         return;
     }
@@ -94,12 +93,41 @@ fn npm_install_works_with_network() {
     prepare(&world, "tar czf tide.tgz package");
     let archive = std::fs::read(world.outside.join("tide.tgz")).unwrap();
     let server = HttpServer::start(move |_| Response::ok(archive.clone()));
-    let line = format!("npm install --registry {} {} && npm test", server.url("/"), server.url("/tide.tgz"));
-    let mut command = calling(&world, &line, &["network"]);
+    // A name that only the proxy takes, as 127.0.0.1 is the commands' own.
+    let registry = format!("http://registry.example:{}", server.port());
+    let upstream = server.url("");
     // A cache of the test's own, outside the workspace like the usual one.
     world.write(world.outside.join("cache/.keep"), "");
-    assert_worked(&result(command.env("npm_config_cache", world.outside.join("cache"))), "high water");
-    assert!(world.outside.join("cache/_cacache").exists());
+    let install = |flag: &str| {
+        let line = format!(
+            "rm -rf node_modules; npm install {flag} --registry {registry} {registry}/tide.tgz && npm test"
+        );
+        result(
+            calling(&world, &line, &[])
+                .env("npm_config_cache", world.outside.join("cache"))
+                .env("http_proxy", &upstream),
+        )
+    };
+    assert_failed(&install(""), "--allow-host registry.example:");
+    world.config("commands.hosts = ['registry.example']");
+    assert_worked(&install(""), "high water");
+    assert!(!world.outside.join("cache/_cacache").exists());
+    world.config("");
+    assert_worked(&install("--offline"), "high water");
+}
+
+#[test]
+fn cache_that_does_not_exist_yet_works_and_stays_warm() {
+    let world = World::new();
+    let before = crate::containment::snapshot(&world.outside);
+    let cache = "${CARGO_HOME:-~/.cargo}/registry";
+    assert_worked(&shell(&world, &format!("mkdir -p {cache} && echo warm > {cache}/a"), &[]), "[exit 0]");
+    assert_worked(&shell(&world, &format!("cat {cache}/a"), &[]), "warm");
+    assert_eq!(crate::containment::snapshot(&world.outside), before);
+
+    world.config("gc.days = 0");
+    world.run(["gc"]).ok();
+    assert_failed(&shell(&world, &format!("cat {cache}/a"), &[]), "No such file");
 }
 
 #[test]

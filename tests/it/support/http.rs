@@ -29,7 +29,7 @@ impl Request {
         String::from_utf8_lossy(&self.body).into_owned()
     }
 
-    fn read(stream: &TcpStream) -> io::Result<Self> {
+    pub fn read(stream: &TcpStream) -> io::Result<Self> {
         let mut reader = BufReader::new(stream);
         let first = read_line(&mut reader)?;
         let mut words = first.split(' ').map(str::to_owned);

@@ -3,12 +3,14 @@
 pub mod http;
 pub mod model;
 pub mod pty;
+mod system;
 mod world;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+pub use system::System;
 pub use world::{Ran, World};
 
 /// Only a hang takes this long.

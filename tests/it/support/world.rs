@@ -9,6 +9,8 @@ use std::process::{Command, Output, Stdio};
 
 use serde_json::Value;
 
+use super::System;
+
 /// All that the binary inherits: what toolchains and package managers need.
 const INHERITED: [&str; 9] = [
     "PATH",
@@ -29,6 +31,7 @@ pub struct World {
     pub home: PathBuf,
     /// A folder beside the workspace, which tools must not reach.
     pub outside: PathBuf,
+    pub system: System,
     /// The user and the group that the binary runs as, if not the test's own.
     user: Option<(u32, u32)>,
     root: tempfile::TempDir,
@@ -50,7 +53,20 @@ impl World {
         for folder in [&workspace, &home, &outside] {
             fs::create_dir(folder).unwrap();
         }
-        Self { workspace, home, outside, user: None, root }
+        Self { workspace, home, outside, system: System::AsItIs, user: None, root }
+    }
+
+    /// `None` when this machine cannot be made into that system.
+    pub fn on(system: System) -> Option<Self> {
+        system.can_be_tested().then(|| Self { system, ..Self::new() })
+    }
+
+    /// Whether any process works in the workspace.
+    pub fn has_processes(&self) -> bool {
+        let mut processes = fs::read_dir("/proc").unwrap().flatten();
+        processes.any(|process| {
+            process.path().join("cwd").read_link().is_ok_and(|folder| folder.starts_with(&self.workspace))
+        })
     }
 
     /// A world whose binary has no special rights. Under root it runs as another user, in this group.
@@ -107,6 +123,7 @@ impl World {
                 .env("HOME", &self.outside)
                 .env("COFFERDAM_CACHE", self.root.path().join("cache"));
         }
+        self.system.impose_on(&mut command);
         command
     }
 

@@ -3,9 +3,14 @@
 use std::net::IpAddr;
 
 use super::{Capability, DENIED, Refusal};
-use crate::access::{Endpoint, Grant, HostPattern};
+use crate::access::{Endpoint, FETCH, Grant, HostPattern};
 
 impl Capability {
+    /// Lets the call reach private addresses that these patterns name, within its claims.
+    pub fn with_named_hosts(self, named_hosts: Vec<HostPattern>) -> Self {
+        Self { named_hosts, ..self }
+    }
+
     pub(super) fn claim_host(&mut self, host: &str, write: bool) -> Result<String, Refusal> {
         let action = format!("contact `{host}`");
         let pattern: HostPattern = host.parse().map_err(|cause| self.refuse(&action, cause))?;
@@ -57,16 +62,17 @@ impl Capability {
         if hosts(&self.grants.deny).any(|denied| denied.covers(&target)) {
             return Err(self.refuse(&action, DENIED));
         }
-        let localhost = endpoint.is_localhost() && address.is_loopback();
-        let names_it = |granted: &HostPattern| {
-            granted.covers(&target) || localhost && granted.covers(endpoint.pattern())
-        };
         if Endpoint::is_public(address)
-            || hosts(&self.grants.allow).any(|granted| !granted.is_any() && names_it(granted))
+            || hosts(&self.grants.allow)
+                .chain(&self.named_hosts)
+                .any(|granted| endpoint.is_named_at(address, granted))
         {
             return Ok(());
         }
-        let how = self.how_to_grant(&format!("net:{target}"));
+        let how = match self.plugin == FETCH {
+            true => format!("the user can pass `--allow-host {target}`"),
+            false => self.how_to_grant(&format!("net:{target}")),
+        };
         Err(self.refuse(
             &action,
             &format!("{address} is a private address, which needs a grant that names it ({how})"),

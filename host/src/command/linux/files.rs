@@ -1,6 +1,5 @@
 //! The Landlock rules for one command. Rights that the kernel does not know are left out.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use landlock::{
@@ -10,13 +9,11 @@ use landlock::{
 use rustix::fs::{Mode, OFlags};
 
 use super::cover::cover;
-use crate::command::reach::Reach;
+use super::view::DEVICES;
+use crate::command::job::{RawPath, Reach, SUPPLIED, is_within};
 
 /// The newest ABI whose rights these rules were written for.
 const KNOWN: ABI = ABI::V9;
-
-/// The rest of `/dev` is closed: it holds the user's terminals and, for root, the raw disks.
-const DEVICES: &[&str] = &["/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty"];
 
 /// The kernel's Landlock ABI, or 0 without Landlock.
 pub fn landlock_abi() -> i64 {
@@ -27,47 +24,66 @@ pub fn landlock_abi() -> i64 {
     abi.max(0)
 }
 
-pub fn ruleset(reach: &Reach) -> Result<RulesetCreated, RulesetError> {
-    let read = AccessFs::from_read(KNOWN);
-    let write =
-        AccessFs::from_all(KNOWN) & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock);
-    let mut ruleset = Ruleset::default()
-        .handle_access(AccessFs::from_all(KNOWN))?
-        .scope(Scope::Signal | Scope::AbstractUnixSocket)?
-        .create()?;
+fn write_rights() -> BitFlags<AccessFs> {
+    AccessFs::from_all(KNOWN) & !(AccessFs::ResolveUnix | AccessFs::MakeChar | AccessFs::MakeBlock)
+}
 
-    let needed = needed(reach);
-    let mut closed = reach.hidden.clone();
-    closed.push("/dev".into());
-    for tree in cover(Path::new("/"), &closed, &needed) {
+fn new_ruleset(scope: BitFlags<Scope>) -> Result<RulesetCreated, RulesetError> {
+    Ruleset::default().handle_access(AccessFs::from_all(KNOWN))?.scope(scope)?.create()
+}
+
+fn plain(paths: &[RawPath]) -> Vec<PathBuf> {
+    paths.iter().map(|path| path.to_path_buf()).collect()
+}
+
+/// The rules for a command whose mounts are in place. They close sockets and pipes, which a read-only mount
+/// leaves open, and keep a hidden file outside the workspace closed when its mount falls off.
+pub fn over_mounts(reach: &Reach) -> Result<RulesetCreated, RulesetError> {
+    let mut scope = BitFlags::from(Scope::Signal);
+    // An abstract socket belongs to a network, so in the session's own it is another command's.
+    scope.set(Scope::AbstractUnixSocket, reach.network);
+    let mut ruleset = allow(new_ruleset(scope)?, Path::new("/"), AccessFs::ReadDir | AccessFs::Execute)?;
+    let scratch = [Path::new("/tmp").canonicalize().unwrap_or_default(), "/dev/shm".into()];
+    let open = [plain(&reach.writable), scratch.into()].concat();
+    let mut closed = plain(&reach.hidden);
+    closed.retain(|path| !is_within(path, &open));
+    for tree in cover(Path::new("/"), &closed, &plain(&reach.needed)) {
+        ruleset = allow(ruleset, &tree, AccessFs::from_read(KNOWN))?;
+    }
+    for tree in &open {
+        ruleset = allow(ruleset, tree, write_rights() | AccessFs::ResolveUnix)?;
+    }
+    DEVICES
+        .into_iter()
+        .chain(["/dev/pts", SUPPLIED])
+        .try_fold(ruleset, |ruleset, path| allow(ruleset, Path::new(path), write_rights()))
+}
+
+/// The rules for a command without namespaces.
+pub fn alone(reach: &Reach, workspace: &Path, temp: &Path) -> Result<RulesetCreated, RulesetError> {
+    let (read, write) = (AccessFs::from_read(KNOWN), write_rights());
+    let (hidden, needed) = (plain(&reach.hidden), plain(&reach.needed));
+    let mut ruleset = new_ruleset(Scope::Signal | Scope::AbstractUnixSocket)?;
+    for tree in cover(Path::new("/"), &[&hidden[..], &["/dev".into()]].concat(), &needed) {
         ruleset = allow(ruleset, &tree, read)?;
     }
     for device in DEVICES {
         ruleset = allow(ruleset, Path::new(device), write)?;
     }
-    for root in &reach.writable {
-        for tree in cover(root, &reach.hidden, &needed) {
-            ruleset = allow(ruleset, &tree, write)?;
-        }
+    for tree in reach.writable.iter().flat_map(|root| cover(root, &hidden, &needed)) {
+        ruleset = allow(ruleset, &tree, write)?;
+    }
+    if let Some(stand_ins) = &reach.stand_ins {
+        ruleset = allow(ruleset, stand_ins, if reach.read_only { read } else { write })?;
     }
     let mut sockets = BitFlags::<AccessFs>::empty();
-    if reach.network {
-        sockets |= AccessFs::ResolveUnix;
-    }
-    for tree in cover(&reach.workspace, &reach.hidden, &needed) {
+    sockets.set(AccessFs::ResolveUnix, reach.network);
+    for tree in cover(workspace, &hidden, &needed) {
         ruleset = allow(ruleset, &tree, read | sockets)?;
     }
-    allow(ruleset, &reach.temp, write | sockets)
-}
-
-/// What a command must be able to read even when it lies in a crowded `/tmp`.
-fn needed(reach: &Reach) -> Vec<PathBuf> {
-    let path = env::var_os("PATH").unwrap_or_default();
-    env::split_paths(&path)
-        .chain(env::home_dir())
-        .chain([reach.workspace.clone()])
-        .filter_map(|path| path.canonicalize().ok())
-        .collect()
+    // A folder with a hidden file in it gets no rule above, and could not be listed.
+    ruleset = allow(ruleset, workspace, AccessFs::ReadDir.into())?;
+    allow(ruleset, temp, write | sockets)
 }
 
 /// A path that cannot be opened gets no rule, and so stays closed.

@@ -8,7 +8,6 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::{App, status, terminal};
-use crate::command::support;
 use crate::dispatch::Context;
 use crate::host::Host;
 use crate::model::Model;
@@ -82,7 +81,12 @@ async fn examine(host: &Arc<Host>, repair: bool, checks: &mut Checks) {
     for fault in host.plugins.faults().unwrap_or_default() {
         checks.add("plugins", "warning", Err(anyhow!(fault)));
     }
-    for (feature, present) in support().features() {
+    let support = host.commands().support();
+    let namespaces = support
+        .advice()
+        .map_or(Ok("commands get namespaces of their own".into()), |advice| Err(anyhow!(advice)));
+    checks.add("confinement", "warning", namespaces);
+    for (feature, present) in support.features() {
         checks.add(
             "confinement",
             "warning",
@@ -210,7 +214,7 @@ async fn command(host: &Arc<Host>) -> Result<String> {
     let arguments = Arguments::from_value(arguments, &host.secrets.redactor());
     let outcome = host.dispatcher.submit(&context, ToolCall::new("shell", arguments)).await;
     ensure!(outcome.ok(), "{}", outcome.record.result);
-    Ok(if support().confines() {
+    Ok(if host.commands().support().confines() {
         "run confined"
     } else {
         "run UNCONFINED on this system, so each needs its own approval"

@@ -2,7 +2,7 @@
 
 use std::process::ExitCode;
 
-use super::chat::{Driver, Flags, Mode};
+use super::chat::{Driver, Flags, ProgressKind};
 use super::{App, UsageError, interrupt, terminal};
 
 #[derive(clap::Args)]
@@ -18,7 +18,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     if task.trim().is_empty() {
         return Err(UsageError("the task is empty; say what to do".into()).into());
     }
-    let driver = Driver::new(app, args.flags, Mode::Run)?;
+    let driver = Driver::new(app, args.flags, ProgressKind::Run)?;
     let connections = driver.connect().await;
     let code = work(&driver, &task, app.json).await;
     connections.close().await;

@@ -13,12 +13,12 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::expand_home;
 use crate::config;
 use crate::host::{Host, Options};
 use crate::memory::{Closing, Idle, close_idle};
 use crate::store::{JobRun, Kind, StoreError};
 use crate::system::FileError;
+use crate::system::expand_home;
 use crate::system::time::{now, rfc3339};
 
 const MINUTE_MS: i64 = 60_000;

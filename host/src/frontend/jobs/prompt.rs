@@ -8,8 +8,9 @@ use tokio_util::sync::CancellationToken;
 
 use super::Job;
 use super::cap::Cap;
+use crate::access::Mode;
 use crate::conversation::{Conversation, Event, SessionChoice, TurnLimits};
-use crate::dispatch::Approvals;
+use crate::dispatch::{Approvals, Consent};
 use crate::memory::{Closing, Failure, close};
 use crate::model::Model;
 use crate::store::{JobRun, Kind};
@@ -26,6 +27,8 @@ pub async fn run(
 ) -> Result<String, String> {
     let servers = cancel.run_until_cancelled(job.host.mcp_client().connect()).await.ok_or("cancelled")?;
     let result = converse(job, key, run, cancel).await;
+    let host = job.host.clone();
+    crate::system::blocking(move || host.end_commands()).await;
     let problems: String = servers.problems().iter().flat_map(|problem| ["\n", problem.as_str()]).collect();
     servers.close().await;
     job.host.catalog.set_external(Vec::new());
@@ -48,7 +51,8 @@ async fn converse(
         job.settings.max_lines.iter().map(|(name, lines)| Cap::new(host.workspace.root(), name, *lines));
     let caps = caps.collect::<Result<Vec<_>, _>>()?;
     let title = host.secrets.redact(&format!("{} {}", job.name, run.started));
-    let approvals = Arc::new(Approvals::new(false, job.settings.allow.clone(), None));
+    let consent = Consent { rules: job.settings.allow.clone(), ..Consent::of(Mode::Ask) };
+    let approvals = Arc::new(Approvals::new(consent, None));
     let mut conversation =
         Conversation::open(host.clone(), SessionChoice::New { kind: Kind::Job, title }, model, approvals)?;
     let session = conversation.session().clone();

@@ -20,7 +20,7 @@ use tokio_util::sync::CancellationToken;
 use self::arrival::{ArrivalOrder, InOrder};
 use self::served::ServedTools;
 use crate::dispatch::mcp::{Connections, identity};
-use crate::dispatch::{Approval, Approvals};
+use crate::dispatch::{Approval, Approvals, Consent};
 use crate::host::Host;
 use crate::output::Reader;
 use crate::plugin::PluginError;
@@ -76,8 +76,8 @@ async fn serve_with(
         host,
         catalog: catalog.clone(),
         changes: catalog.changes(),
-        // Approve as with `--yes`, because the client has asked its own user. Deny rules still apply.
-        approvals: Arc::new(Approvals::new(true, Vec::new(), None)),
+        // The client has asked its own user. Deny rules still apply.
+        approvals: Arc::new(Approvals::new(Consent::given_elsewhere(), None)),
         running: running.clone(),
         closed: stop.child_token(),
     };

@@ -7,9 +7,9 @@ use serde_json::Value;
 
 use super::history::{History, HistoryItem};
 use super::input::{self, text};
-use crate::access::expand_home;
 use crate::host::Host;
 use crate::memory::MemoryError;
+use crate::system::expand_home;
 use crate::system::{self, real_path};
 use crate::transcript::Role;
 

@@ -25,14 +25,16 @@ pub mod bindings {
         inline: "
             package cofferdam:embedding;
             world every-kind {
-                include cofferdam:plugin/tool-plugin@0.1.1;
-                export cofferdam:plugin/transformer@0.1.1;
-                export cofferdam:plugin/distiller@0.1.1;
+                include cofferdam:plugin/tool-plugin@0.1.2;
+                export cofferdam:plugin/transformer@0.1.2;
+                export cofferdam:plugin/distiller@0.1.2;
             }
         ",
         world: "cofferdam:embedding/every-kind",
         imports: {
             "cofferdam:plugin/process.run": async | trappable,
+            "cofferdam:plugin/process.start": async | trappable,
+            "cofferdam:plugin/process.check": async | trappable,
             "cofferdam:plugin/model.complete": async | trappable,
             default: trappable,
         },

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 
 use colour::Uncoloured;
-pub use env::{env_file_secrets, env_secrets};
+pub use env::{env_file_secrets, env_secrets, mask_env_file};
 use known_values::KnownValues;
 pub use marker::count_markers;
 use marker::{Kind, Span};

@@ -10,6 +10,7 @@ use std::time::UNIX_EPOCH;
 use super::Snapshot;
 use super::tree::{self, Entry, Node, Omission};
 use crate::access::Workspace;
+use crate::git::index::{MAX_INDEX_BYTES, staged};
 use crate::store::{FileChange, NewChanges, PathState};
 use crate::undo::contents::Contents;
 use crate::undo::disk::PERMISSIONS;
@@ -162,14 +163,13 @@ impl Comparison<'_> {
         let (mode, owner) = (stamp.mode & PERMISSIONS, Some(stamp.owner));
         match node {
             Node::File(digest) => {
-                let index = git::may_be_index(path)
-                    .then(|| self.contents.read(digest, git::MAX_INDEX_BYTES))
-                    .flatten();
+                let index =
+                    git::may_be_index(path).then(|| self.contents.read(digest, MAX_INDEX_BYTES)).flatten();
                 Some(PathState::File {
                     digest: digest.clone(),
                     mode,
                     owner,
-                    staged: index.and_then(|index| git::staged(&index)),
+                    staged: index.and_then(|index| staged(&index)),
                 })
             }
             Node::Link(target) => Some(PathState::Link { target: target.clone() }),

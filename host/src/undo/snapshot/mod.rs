@@ -9,7 +9,6 @@ mod tree;
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -40,20 +39,11 @@ pub struct Snapshot {
 impl Snapshot {
     /// `None` when the file is missing or damaged.
     pub fn load(path: &Path) -> Option<Self> {
-        let bytes = std::fs::read(path).ok()?;
-        let (body, checksum) = bytes.split_last_chunk()?;
-        postcard::from_bytes(
-            body.strip_prefix(HEADER).filter(|_| crc32fast::hash(body).to_le_bytes() == *checksum)?,
-        )
-        .ok()
+        system::read_checked(path, HEADER)
     }
 
     pub fn save(&self, path: &Path) -> Result<(), FileError> {
-        let mut bytes = postcard::to_extend(self, HEADER.to_vec())
-            .map_err(io::Error::other)
-            .map_err(system::file_error("write", path))?;
-        bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
-        system::write_atomically(path, &bytes)
+        system::write_checked(path, HEADER, self, true)
     }
 
     /// Whether saving it would change the file that `old` came from.

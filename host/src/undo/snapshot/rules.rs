@@ -6,9 +6,9 @@ use std::sync::OnceLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 
+use crate::git::index::{MAX_INDEX_BYTES, tracked};
 use crate::undo::contents::read_file;
 use crate::undo::disk::NameInFolder;
-use crate::undo::git;
 
 const MAX_RULES_BYTES: usize = 1 << 20;
 
@@ -49,7 +49,7 @@ pub struct Tracked<'a> {
 impl Tracked<'_> {
     /// Whether git tracks this path, or one below it.
     pub fn includes(&self, path: &Path) -> bool {
-        let paths = self.paths.get_or_init(|| git::tracked(&read(&self.index, git::MAX_INDEX_BYTES)));
+        let paths = self.paths.get_or_init(|| tracked(&read(&self.index, MAX_INDEX_BYTES)));
         let name = path.strip_prefix(self.workspace).unwrap_or(path).as_os_str().as_bytes();
         let below = [name, b"/"].concat();
         paths.binary_search_by(|tracked| tracked[..].cmp(name)).is_ok()

@@ -16,7 +16,7 @@ use rustix::io::Errno;
 use super::Snapshot;
 use super::rules::{Rules, Tracked};
 use super::tree::{self, Entry, Folder, Node, Omission, Stamp};
-use crate::command::linked_worktree;
+use crate::git::outside_folders;
 use crate::undo::contents::BLOCK_BYTES;
 use crate::undo::git;
 
@@ -68,7 +68,7 @@ enum Found {
 impl Snapshot {
     /// The workspace as it is now. Its new and changed files are [`Node::Unread`].
     pub fn rescan(&self, workspace: &Path, room: u64, moment: Moment) -> io::Result<Self> {
-        let worktree = linked_worktree(workspace);
+        let worktree = outside_folders(workspace);
         let own_git = worktree.as_ref().map_or_else(|| workspace.join(".git"), |folders| folders.own.clone());
         let git_index = stamp_of(&own_git.join("index"));
         let mut count = 0;

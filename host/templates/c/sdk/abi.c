@@ -13,7 +13,7 @@
 #define EXPORT(name)
 #define IMPORT(module, name)
 #endif
-#define EXPORT_TOOL(name) EXPORT("cofferdam:plugin/tool@0.1.1#" name)
+#define EXPORT_TOOL(name) EXPORT("cofferdam:plugin/tool@0.1.2#" name)
 
 struct slice {
     const void *data;
@@ -132,7 +132,7 @@ void cd_claim(enum cd_access access, const char *path) {
     claims[claim_count++] = (struct claim){.tag = (uint8_t)access, .path = {cd_copy(path, length), length}};
 }
 
-IMPORT("cofferdam:plugin/settings@0.1.1", "get")
+IMPORT("cofferdam:plugin/settings@0.1.2", "get")
 void cd_import_setting(const char *key, size_t length, struct optional_text *value);
 
 const char *cd_setting(const char *key) {

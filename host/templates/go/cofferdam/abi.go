@@ -34,7 +34,7 @@ func realloc(old unsafe.Pointer, oldSize, align, size uint32) unsafe.Pointer {
 	return unsafe.Pointer(&arena[start])
 }
 
-//go:wasmexport cofferdam:plugin/tool@0.1.1#describe
+//go:wasmexport cofferdam:plugin/tool@0.1.2#describe
 func describe() unsafe.Pointer {
 	var specs words
 	for _, tool := range tools {
@@ -47,7 +47,7 @@ func describe() unsafe.Pointer {
 	return words{}.list(specs, len(tools)).lend()
 }
 
-//go:wasmexport cofferdam:plugin/tool@0.1.1#claims
+//go:wasmexport cofferdam:plugin/tool@0.1.2#claims
 func claims(name, args string) unsafe.Pointer {
 	tool, err := find(name)
 	if err != nil {
@@ -65,7 +65,7 @@ func claims(name, args string) unsafe.Pointer {
 	return words{0}.list(items, len(claimed)).lend()
 }
 
-//go:wasmexport cofferdam:plugin/tool@0.1.1#call
+//go:wasmexport cofferdam:plugin/tool@0.1.2#call
 func call(name, args string) unsafe.Pointer {
 	tool, err := find(name)
 	if err != nil {
@@ -79,7 +79,7 @@ func call(name, args string) unsafe.Pointer {
 	return append(words{0, 0}.text(text), make(words, 11)...).flag(tool.Verbatim).lend()
 }
 
-//go:wasmimport cofferdam:plugin/settings@0.1.1 get
+//go:wasmimport cofferdam:plugin/settings@0.1.2 get
 func getSetting(key string, result unsafe.Pointer)
 
 // Setting returns one of the user's settings for this plugin.

@@ -1,14 +1,14 @@
 // The host's interfaces, documented in wit/. A function that fails throws an error with a `payload`.
 
-declare module "cofferdam:plugin/settings@0.1.1" {
+declare module "cofferdam:plugin/settings@0.1.2" {
   export function get(key: string): string | undefined;
 }
 
-declare module "cofferdam:plugin/model@0.1.1" {
+declare module "cofferdam:plugin/model@0.1.2" {
   export function complete(instructions: string, prompt: string, maxTokens: number): string;
 }
 
-declare module "cofferdam:plugin/workspace@0.1.1" {
+declare module "cofferdam:plugin/workspace@0.1.2" {
   export type Kind = "file" | "folder" | "other";
   export interface Walk {
     next(): { path: string; kind: Kind }[];
@@ -22,7 +22,7 @@ declare module "cofferdam:plugin/workspace@0.1.1" {
   export function openWalk(path: string, glob: string | undefined): Walk;
 }
 
-declare module "cofferdam:plugin/process@0.1.1" {
+declare module "cofferdam:plugin/process@0.1.2" {
   export interface Spool {
     size(): bigint;
     head(limit: number): string;
@@ -30,7 +30,7 @@ declare module "cofferdam:plugin/process@0.1.1" {
   export function run(line: string, timeoutSeconds: number | undefined): { output: Spool; exitCode?: number };
 }
 
-declare module "cofferdam:plugin/state@0.1.1" {
+declare module "cofferdam:plugin/state@0.1.2" {
   export function get(key: string): Uint8Array | undefined;
   export function set(key: string, value: Uint8Array): void;
   export function keys(): string[];
@@ -38,7 +38,7 @@ declare module "cofferdam:plugin/state@0.1.1" {
   export { remove as delete };
 }
 
-declare module "cofferdam:plugin/memory@0.1.1" {
+declare module "cofferdam:plugin/memory@0.1.2" {
   export interface Hit {
     session: string;
     turn: number;

@@ -1,10 +1,10 @@
 // Tools: typed arguments, their claims and a function.
 
-import { read, write } from "cofferdam:plugin/workspace@0.1.1";
+import { read, write } from "cofferdam:plugin/workspace@0.1.2";
 import { PluginError, reporting } from "./error.js";
 import { object } from "./schema.js";
 
-export { get as setting } from "cofferdam:plugin/settings@0.1.1";
+export { get as setting } from "cofferdam:plugin/settings@0.1.2";
 export * as arg from "./schema.js";
 export { PluginError };
 

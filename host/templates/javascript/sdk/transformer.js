@@ -1,6 +1,6 @@
 // Transformers: rank an output, then plan its shorter form.
 
-export { get as setting } from "cofferdam:plugin/settings@0.1.1";
+export { get as setting } from "cofferdam:plugin/settings@0.1.2";
 
 /**
  * @typedef {object} Origin

@@ -1,10 +1,10 @@
-//! The `shell` tool: one command line, which the host confines and runs.
+//! The `shell` tool runs one command line, which the host confines. `process` follows those in the background.
 
 use cofferdam_sdk::{Claim, Command, Output, Result, Tool, process};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-cofferdam_sdk::tools!(Shell);
+cofferdam_sdk::tools!(Shell, Process);
 
 const DEFAULT_TIMEOUT_SECONDS: u32 = 120;
 
@@ -15,10 +15,13 @@ struct Shell {
     command: String,
     /// Default 120
     timeout_s: Option<u32>,
-    /// Forbid writes
+    /// Forbid writes; needs no approval
     #[serde(default)]
     read_only: bool,
-    /// Needs approval
+    /// Keep it running, as for a server
+    #[serde(default)]
+    background: bool,
+    /// Any socket; needs approval. Downloads and localhost work without
     #[serde(default)]
     network: bool,
     /// No sandbox; needs approval
@@ -47,10 +50,57 @@ impl Tool for Shell {
     }
 
     fn call(self) -> Result<Output> {
+        if self.background {
+            return Ok(show(process::start(&self.command)?));
+        }
         let timeout = self.timeout_s.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         let process::Finished { output, exit_code } = process::run(&self.command, Some(timeout))?;
         Ok(Output { is_error: exit_code != Some(0), exit_code, ..Output::spooled(output) })
     }
+}
+
+/// New output of a background command. With no id, list them.
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Process {
+    id: Option<u32>,
+    /// Wait for its end
+    wait_s: Option<u32>,
+    /// A line for stdin; "" closes it
+    input: Option<String>,
+    #[serde(default)]
+    stop: bool,
+}
+
+impl Tool for Process {
+    const NAME: &'static str = "process";
+
+    fn claims(&self) -> Result<Vec<Claim>> {
+        if self.id.is_none() && (self.stop || self.input.is_some()) {
+            return Err("give the `id` of the command; with no arguments, `process` lists them".into());
+        }
+        Ok(vec![Claim::Exclusive])
+    }
+
+    fn call(mut self) -> Result<Output> {
+        let Some(id) = self.id else {
+            let row =
+                |status: process::Status| format!("{} `{}` {}\n", status.id, status.line, status.summary);
+            let list: String = process::started()?.into_iter().map(row).collect();
+            return Ok(Output::text(if list.is_empty() { "No background commands." } else { &list }));
+        };
+        if let Some(input) = self.input.as_mut().filter(|input| !input.is_empty() && !input.ends_with('\n')) {
+            input.push('\n');
+        }
+        // An answer to the input is usually what the caller wants.
+        let wait = self.wait_s.unwrap_or(self.input.is_some().into());
+        Ok(show(process::check(id, wait, self.input.as_deref(), self.stop)?))
+    }
+}
+
+fn show(process::Update { status, output }: process::Update) -> Output {
+    let exit_code = status.exit_code;
+    Output { is_error: exit_code.is_some_and(|code| code != 0), exit_code, ..Output::spooled(output) }
 }
 
 #[cfg(test)]
@@ -58,7 +108,14 @@ mod tests {
     use super::*;
 
     fn shell(unconfined: bool) -> Shell {
-        Shell { command: "ls".into(), timeout_s: None, read_only: true, network: false, unconfined }
+        Shell {
+            command: "ls".into(),
+            timeout_s: None,
+            read_only: true,
+            background: false,
+            network: false,
+            unconfined,
+        }
     }
 
     #[test]

@@ -16,6 +16,7 @@ use crate::access::Workspace;
 use crate::dispatch::{Answer, Approver, Question};
 
 const CHOICES: &str = "Allow? y yes, a always, n [REASON] no: ";
+const CHOICES_WITHOUT_ALWAYS: &str = "Allow? y yes, n [REASON] no: ";
 const KEY_POLL_INTERVAL: Duration = Duration::from_millis(25);
 
 pub struct TerminalApprover {
@@ -34,10 +35,11 @@ impl Approver for TerminalApprover {
     async fn ask(&self, question: &Question) -> Answer {
         let _pause = self.progress.pause();
         Stream::Err.write(&preview(question, &self.workspace));
+        let choices = if question.always.is_some() { CHOICES } else { CHOICES_WITHOUT_ALWAYS };
         loop {
             // What was typed before the question appeared is no answer to it.
             let _ = tcflush(stdin(), QueueSelector::IFlush);
-            Stream::Err.write(&paint(Stream::Err, BOLD, CHOICES));
+            Stream::Err.write(&paint(Stream::Err, BOLD, choices));
             let Some(line) = typed_line().await else { return Answer::No(None) };
             if let Some(answer) = parse(&line) {
                 return answer;

@@ -11,7 +11,8 @@ use tokio_util::sync::CancellationToken;
 
 use super::approve::TerminalApprover;
 use super::flags::Flags;
-use super::progress::{Mode, Progress};
+use super::progress::{Progress, ProgressKind};
+use crate::access::Mode;
 use crate::conversation::{Conversation, Event, SessionChoice, TurnEnd};
 use crate::dispatch::mcp::Connections;
 use crate::dispatch::{Approvals, Approver};
@@ -24,6 +25,9 @@ use crate::secrets::Redacted;
 use crate::store::{Kind, Session};
 use crate::system::{read_text, wait};
 
+/// It goes with the prompt, so that the system prompt and the provider's cache of it stay the same in all modes.
+const PLAN_NOTE: &str =
+    "Plan mode: change nothing. Read, run commands with `read_only`, and answer with a plan.";
 const TITLE_CHARS: usize = 60;
 /// How often the times of running calls are redrawn.
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
@@ -44,19 +48,43 @@ impl Driver {
     pub const MAX_PROMPT_BYTES: u64 = 8 << 20;
 
     /// Checks the workspace, the model and the session before anything is stored or started.
-    pub fn new(app: &App, flags: Flags, mode: Mode) -> anyhow::Result<Self> {
+    pub fn new(app: &App, flags: Flags, kind: ProgressKind) -> anyhow::Result<Self> {
         let host = app.host()?;
         host.workspace.check()?;
         let settings = flags.settings(&host)?;
         Model::new(settings.clone())?;
         let resumed = flags.resumed(&host)?;
-        let progress = Arc::new(Progress::new(if app.json { Mode::Json } else { mode }));
+        let progress = Arc::new(Progress::new(if app.json { ProgressKind::Json } else { kind }));
         let person = (stdin().is_terminal() && stderr().is_terminal()).then(|| {
             let approver = TerminalApprover::new(Arc::clone(&host.workspace), Arc::clone(&progress));
             Arc::new(approver) as Arc<dyn Approver>
         });
-        let approvals = Arc::new(Approvals::new(flags.yes, Vec::new(), person));
-        Ok(Self { host, settings, resumed, json: app.json, flags, approvals, progress })
+        let is_chat_on_terminal = person.is_some() && matches!(kind, ProgressKind::Chat);
+        let usual = || {
+            if is_chat_on_terminal && host.commands().support().is_isolated() {
+                Mode::Auto
+            } else {
+                Mode::Ask
+            }
+        };
+        let approvals = Arc::new(Approvals::new(flags.consent(&host, usual)?, person));
+        let driver = Self { host, settings, resumed, json: app.json, flags, approvals, progress };
+        driver.set_mode(driver.mode());
+        Ok(driver)
+    }
+
+    pub(super) fn mode(&self) -> Mode {
+        self.approvals.mode()
+    }
+
+    /// Also says what `auto` cannot enforce on this system.
+    pub(super) fn set_mode(&self, mode: Mode) {
+        self.approvals.set_mode(mode);
+        if mode == Mode::Auto
+            && let Some(gaps) = self.host.commands().support().gaps()
+        {
+            terminal::note(&format!("note: {gaps}"));
+        }
     }
 
     /// Reads a prompt from a pipe. Undecodable bytes cause a warning, and the rest of the text is used.
@@ -125,8 +153,13 @@ impl Driver {
                 line += &format!(" {flag} {}", shlex::try_quote(value.as_str()).unwrap_or_default());
             }
         }
-        if self.flags.yes {
-            line += " --yes";
+        match self.mode() {
+            Mode::Auto if self.flags.yes => line += " --yes",
+            mode if self.flags.mode.is_some() || self.flags.yes => line += &format!(" --mode {mode}"),
+            _ => {}
+        }
+        for host in &self.flags.hosts {
+            line += &format!(" --allow-host {}", shlex::try_quote(&host.to_string()).unwrap_or_default());
         }
         line
     }
@@ -140,6 +173,9 @@ impl Driver {
     ) -> anyhow::Result<TurnEnd> {
         let progress = Arc::clone(&self.progress);
         let observer = Arc::new(move |event: Event| progress.show(event));
+        if self.mode() == Mode::Plan {
+            conversation.add_note(Redacted::fixed(PLAN_NOTE));
+        }
         self.progress.begin();
         let mut turn = pin!(conversation.turn(prompt, self.flags.limits(), cancel, observer));
         let end = loop {

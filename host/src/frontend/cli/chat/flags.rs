@@ -4,7 +4,10 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 
+use crate::access::{HostPattern, Mode};
 use crate::conversation::{TurnLimits, find_latest_chat, find_named};
+use crate::dispatch::Consent;
+use crate::frontend::cli::UsageError;
 use crate::frontend::terminal;
 use crate::host::Host;
 use crate::model::Settings;
@@ -34,9 +37,15 @@ pub struct Flags {
     /// The title of the new session; default: the start of the first prompt
     #[arg(long, value_name = "TEXT", conflicts_with_all = ["session", "latest"])]
     pub(super) title: Option<String>,
-    /// Approve writes and confined commands without asking
+    /// What runs without a question; default: `mode` in the config, else ask, or auto for a chat where that is safe
+    #[arg(long, ignore_case = true)]
+    pub(super) mode: Option<Mode>,
+    /// Mode auto, and also approve MCP servers' tools and what a plugin was granted by name
     #[arg(long, short)]
     pub(super) yes: bool,
+    /// Let commands and `fetch` contact a host, such as pypi.org, '*.github.com' or 127.0.0.1:5432
+    #[arg(long = "allow-host", value_name = "HOST[:PORT]", value_delimiter = ',', value_parser = |host: &str| host.trim().parse::<HostPattern>())]
+    pub(super) hosts: Vec<HostPattern>,
     /// Stop a turn after this many model requests
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     max_steps: Option<u32>,
@@ -65,6 +74,17 @@ impl Flags {
         settings.base_url = self.base_url.clone().or(settings.base_url);
         settings.context_window = self.context_window.or(settings.context_window);
         Ok(settings)
+    }
+
+    /// `usual` gives the mode when neither a flag nor the config does.
+    pub(super) fn consent(&self, host: &Host, usual: impl FnOnce() -> Mode) -> Result<Consent, UsageError> {
+        if let Some(mode) = self.mode.filter(|mode| self.yes && *mode != Mode::Auto) {
+            return Err(UsageError(format!(
+                "--yes means `--mode auto`, so it cannot go with `--mode {mode}`"
+            )));
+        }
+        let mode = self.mode.or(self.yes.then_some(Mode::Auto)).or(host.config.mode).unwrap_or_else(usual);
+        Ok(Consent { yes: self.yes, hosts: self.hosts.clone(), ..Consent::of(mode) })
     }
 
     pub(super) fn limits(&self) -> TurnLimits {

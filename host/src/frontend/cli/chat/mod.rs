@@ -25,7 +25,7 @@ pub(super) use self::driver::Driver;
 pub(super) use self::flags::Flags;
 pub(super) use self::history::forget_prompts;
 use self::input::Input;
-pub(super) use self::progress::Mode;
+pub(super) use self::progress::ProgressKind;
 use self::screen::{DIM, RED, Stream, paint};
 use super::{App, terminal};
 use crate::conversation::Conversation;
@@ -44,7 +44,7 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
-    let driver = Driver::new(app, args.flags, Mode::Chat)?;
+    let driver = Driver::new(app, args.flags, ProgressKind::Chat)?;
     let connections = driver.connect().await;
     let mut chat = Chat { driver, conversation: None, notes: Vec::new(), cost_correction: 0.0, over: false };
     let code = chat.converse().await;
@@ -69,6 +69,13 @@ impl Chat {
             Some(session) => self.resume(session)?,
             None if typed => dim_note(&format!("{} · /help lists the commands", self.driver.settings.model)),
             None => {}
+        }
+        if typed {
+            dim_note(&format!(
+                "Mode {}: {}. /mode changes it.",
+                self.driver.mode(),
+                self.driver.mode().meaning()
+            ));
         }
         let mut input = Input::new(&self.driver.host);
         let mut failed = false;

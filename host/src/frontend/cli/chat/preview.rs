@@ -1,11 +1,11 @@
-//! What an approval shows: the diff, the exact command or the arguments, then claims and warnings.
+//! What an approval shows: the diff, the exact command or the arguments, then what it can do.
 
 use std::io::{ErrorKind, Read};
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use super::screen::{BOLD, DIM, PLAIN, Stream, YELLOW, paint, paint_diff};
-use crate::access::{Claim, Command, Workspace};
+use crate::access::{Claim, Workspace};
 use crate::dispatch::Question;
 use crate::undo::unified_diff;
 
@@ -15,39 +15,28 @@ const MAX_COMPARED_BYTES: u64 = 2 << 20;
 /// The lines above the question, ready for stderr.
 pub fn preview(question: &Question, workspace: &Workspace) -> String {
     let paint = |style, text: &str| paint(Stream::Err, style, text) + "\n";
-    let mut text = paint(BOLD, &format!("\n{} (from {})", flat(&question.tool), flat(&question.plugin)));
-    let commands: Vec<&Command> = question.claims.iter().filter_map(Claim::command).collect();
-    if let Some(diff) = file_diff(question, workspace) {
+    let mut text = paint(BOLD, &format!("\n{}", flat(&question.title)));
+    if let Some(diff) = question.diff.clone().or_else(|| file_diff(question, workspace)) {
         text += &paint_diff(Stream::Err, &diff);
-    } else if question.tool != "shell" || commands.is_empty() {
+    } else if !question.arguments.is_null() && (question.tool != "shell" || question.commands.is_empty()) {
         text += &paint(PLAIN, &format!("{:#}", question.arguments));
     }
     // Prefix each line of a command, so that it cannot be mistaken for a line that cofferdam printed.
-    for command in commands {
-        text += &paint(BOLD, &format!("$ {}", command.line.replace('\n', "\n> ")));
+    for line in &question.commands {
+        text += &paint(BOLD, &format!("$ {}", line.replace('\n', "\n> ")));
     }
-    if !question.claims.is_empty() {
-        let claims: Vec<String> = question.claims.iter().map(claim).collect();
-        text += &paint(DIM, &format!("claims: {}", flat(&claims.join(", "))));
-    }
+    text += &paint(PLAIN, &flat(&question.effect));
     for warning in &question.warnings {
         text += &paint(YELLOW, &format!("warning: {}", flat(warning)));
     }
-    text + paint(DIM, &format!("always: {}", flat(&question.always))).as_str()
+    if let Some(always) = &question.always {
+        text += &paint(DIM, &format!("Always allows: {}", flat(always)));
+    }
+    text
 }
 
 fn flat(text: &str) -> String {
     text.replace('\n', "\\n")
-}
-
-fn claim(claim: &Claim) -> String {
-    let Some(command) = claim.command() else { return claim.to_string() };
-    let reach = match command {
-        Command { unconfined: true, .. } => "unconfined",
-        Command { read_only: true, .. } => "read-only",
-        _ => "confined",
-    };
-    format!("run({reach}{})", if command.network { ", with network" } else { "" })
 }
 
 /// The change that `write` or `edit` would make. No plugin can take those names.

@@ -21,7 +21,7 @@ const FAILURE_LINES: usize = 4;
 
 /// Where the model's words go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Mode {
+pub enum ProgressKind {
     /// Words before a call are progress, on stderr. The caller prints the answer.
     Run,
     /// All words go to stdout.
@@ -39,7 +39,7 @@ struct Running {
 }
 
 struct State {
-    mode: Mode,
+    mode: ProgressKind,
     screen: Screen,
     /// Unset when stdout is no terminal.
     markdown: Option<Markdown>,
@@ -58,7 +58,7 @@ struct State {
 pub struct Pause<'a>(&'a Progress);
 
 impl Progress {
-    pub fn new(mode: Mode) -> Self {
+    pub fn new(mode: ProgressKind) -> Self {
         Self(Mutex::new(State {
             mode,
             screen: Screen::default(),
@@ -87,7 +87,7 @@ impl Progress {
 
     pub fn show(&self, event: Event) {
         let mut state = self.state();
-        if state.mode == Mode::Json {
+        if state.mode == ProgressKind::Json {
             terminal::json(&event);
             return;
         }
@@ -97,7 +97,7 @@ impl Progress {
 
     pub fn end(&self) {
         let mut state = self.state();
-        if state.mode == Mode::Chat {
+        if state.mode == ProgressKind::Chat {
             state.flush();
         }
         state.draft.clear();
@@ -139,7 +139,7 @@ impl State {
                     self.words(&text);
                 }
                 self.streamed = false;
-                if self.mode == Mode::Chat {
+                if self.mode == ProgressKind::Chat {
                     self.flush();
                 }
             }
@@ -180,7 +180,7 @@ impl State {
         }
         self.streamed = true;
         self.draft.push_str(text);
-        if self.mode == Mode::Chat
+        if self.mode == ProgressKind::Chat
             && let Some(last) = text.rfind('\n')
         {
             let end = self.draft.len() - text.len() + last;
@@ -201,11 +201,11 @@ impl State {
 
     fn print_words(&mut self, lines: &str) {
         let (stream, text) = match (self.mode, &mut self.markdown) {
-            (Mode::Chat, Some(markdown)) => {
+            (ProgressKind::Chat, Some(markdown)) => {
                 let width = screen::size().0;
                 (Stream::Out, lines.lines().map(|line| markdown.line(line, width)).collect())
             }
-            (Mode::Chat, None) => (Stream::Out, terminal::safe(lines)),
+            (ProgressKind::Chat, None) => (Stream::Out, terminal::safe(lines)),
             _ => (Stream::Err, terminal::safe(lines)),
         };
         self.print(stream, text);
@@ -213,7 +213,7 @@ impl State {
 
     fn notice(&mut self, text: &str) {
         // In `run`, the draft may still turn out to be the answer.
-        if self.mode == Mode::Chat {
+        if self.mode == ProgressKind::Chat {
             self.flush();
         }
         self.print(Stream::Err, paint(Stream::Err, YELLOW, text) + "\n");
@@ -231,10 +231,10 @@ impl State {
     }
 
     fn redraw(&mut self) {
-        let live = self.mode != Mode::Json && self.held.is_none() && screen::is_screen(&stderr());
+        let live = self.mode != ProgressKind::Json && self.held.is_none() && screen::is_screen(&stderr());
         let Some(waiting_since) = self.waiting_since.filter(|_| live) else { return };
         // `run` may be a background job, which must leave the terminal's modes alone.
-        if self.mode == Mode::Chat {
+        if self.mode == ProgressKind::Chat {
             self.screen.mute();
         }
         let (columns, height) = screen::size();

@@ -4,7 +4,7 @@ use anyhow::{Context as _, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::{Chat, status};
-use crate::access::ShellLine;
+use crate::access::{Mode, ShellLine};
 use crate::conversation::Conversation;
 use crate::frontend::cli::{compression, plugin, recall, sessions, undo};
 use crate::frontend::terminal;
@@ -12,9 +12,10 @@ use crate::model::Model;
 use crate::undo::{Direction, UndoError};
 
 /// Each command's name, arguments and purpose.
-pub const COMMANDS: [(&str, &str, &str); 13] = [
+pub const COMMANDS: [(&str, &str, &str); 14] = [
     ("/help", "", "show this list"),
     ("/model", "[PROVIDER/NAME]", "show or change the model"),
+    ("/mode", "[plan|ask|auto]", "show or change what runs without a question"),
     ("/compression", "[REPORT]", "a report or an export, as `cofferdam compression`"),
     ("/recall", "QUERY", "search past turns"),
     ("/compact", "", "summarise older turns to free the window"),
@@ -51,6 +52,7 @@ impl Chat {
             ("/help" | "/", _) => help(),
             ("/model", "") => terminal::line(&self.driver.settings.model),
             ("/model", model) => self.change_model(model)?,
+            ("/mode", mode) => self.change_mode(mode)?,
             ("/compression", _) => {
                 let line = ShellLine::split(rest);
                 ensure!(
@@ -87,6 +89,22 @@ impl Chat {
                 Some((_, arguments, _)) => bail!("usage: {name} {arguments}"),
                 None => bail!("there is no command `{name}`; /help lists them"),
             },
+        }
+        Ok(())
+    }
+
+    fn change_mode(&mut self, name: &str) -> anyhow::Result<()> {
+        let before = self.driver.mode();
+        if !name.is_empty() {
+            let Ok(mode) = clap::ValueEnum::from_str(name, true) else {
+                bail!("usage: /mode [plan|ask|auto]")
+            };
+            self.driver.set_mode(mode);
+        }
+        let mode = self.driver.mode();
+        terminal::line(&format!("Mode {mode}: {}.", mode.meaning()));
+        if before == Mode::Plan && mode != Mode::Plan {
+            self.note("The user has left plan mode. You may now change things.");
         }
         Ok(())
     }

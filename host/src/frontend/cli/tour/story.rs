@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::project::Project;
 use super::timeline;
-use crate::command::support;
+use crate::command::without_namespaces;
 use crate::frontend::cli::chat::screen::{BOLD, CYAN, DIM, GREEN, PLAIN, RED, Stream, YELLOW, paint};
 use crate::frontend::terminal;
 
@@ -24,8 +24,8 @@ pub async fn tell(project: &Project, json: bool) -> Result<()> {
 
     tour.begin("Calls overlap");
     tour.say("The same declarations order the calls. Those that only read run together, and a write waits.");
-    if !support().enforces_read_only() {
-        tour.say("This system cannot hold a command to reading, so here each command runs alone.");
+    if !without_namespaces("").confines() {
+        tour.say("Where the system cannot hold a command to reading, each command runs alone.");
     }
     let line = "cofferdam batch calls.jsonl";
     let results = tour.run(line, 0).await?;

@@ -15,9 +15,10 @@ use wasmtime_wasi::p2::bindings::filesystem::preopens;
 use wasmtime_wasi::p2::bindings::filesystem::types::{self, DirectoryEntry, DirectoryEntryStream, ErrorCode};
 use wasmtime_wasi::p2::{FsError, FsResult};
 
-use crate::access::{Grant, expand_home};
+use crate::access::Grant;
 use crate::sandbox::State;
 use crate::sandbox::files::Draft;
+use crate::system::expand_home;
 
 enum Descriptor {
     Folder(PathBuf),

@@ -19,7 +19,7 @@ use wasmtime_wasi_http::{
 use super::process::MARGIN;
 use crate::access::{Endpoint, Refusal};
 use crate::sandbox::{Call, State};
-use crate::system::blocking;
+use crate::system::web;
 
 /// Each may hold a body of the output limit's size in the host's memory.
 const REQUESTS_AT_ONCE: usize = 6;
@@ -80,11 +80,10 @@ impl Sender {
         capability.request(&endpoint, !reads || overridden).map_err(denied)?;
         let _slot = self.slots.acquire().await;
 
-        // The connection goes to the very addresses that were checked.
-        let lookup = url.clone();
-        let addresses = blocking(move || lookup.socket_addrs(|| None)).await;
-        let addresses =
-            addresses.map_err(|error| Error::DnsError { rcode: Some(error.to_string()), info_code: None })?;
+        // The connection goes to the very addresses that were checked, unless the user has a proxy.
+        let addresses = web::addresses(&url)
+            .await
+            .map_err(|error| Error::DnsError { rcode: Some(error.to_string()), info_code: None })?;
         for address in &addresses {
             capability.address(&endpoint, address.ip()).map_err(denied)?;
         }
@@ -97,8 +96,8 @@ impl Sender {
         };
         let body = collect(body, most).await?.ok_or_else(|| too_big("send that request"))?;
         head.headers.remove(HOST);
-        let safe_for_secrets =
-            url.scheme() == "https" || addresses.iter().all(|address| address.ip().is_loopback());
+        let safe_for_secrets = url.scheme() == "https"
+            || web::users_proxy(&url).is_none() && addresses.iter().all(|address| address.ip().is_loopback());
         let secrets =
             self.credentials.attach(&endpoint, safe_for_secrets, &mut head.headers).await.map_err(denied)?;
 
@@ -138,9 +137,11 @@ fn client(url: &url::Url, addresses: &[SocketAddr]) -> reqwest::Result<reqwest::
     if let Some((_, client)) = latest.as_ref().filter(|(known, _)| *known == key) {
         return Ok(client.clone());
     }
-    // A proxy would resolve the name itself, past the check.
-    let builder = crate::system::web::client(url).no_proxy().redirect(reqwest::redirect::Policy::none());
-    let client = builder.resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build()?;
+    let builder = web::client(url).redirect(reqwest::redirect::Policy::none());
+    let client = match web::users_proxy(url) {
+        Some(_) => builder.build()?,
+        None => builder.no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build()?,
+    };
     Ok(latest.insert((key, client)).1.clone())
 }
 
@@ -149,5 +150,5 @@ fn transport(error: reqwest::Error) -> Error {
 }
 
 fn internal(error: impl std::error::Error + 'static) -> Error {
-    Error::InternalError(Some(crate::system::web::causes(&error)))
+    Error::InternalError(Some(web::causes(&error)))
 }

@@ -1,0 +1,128 @@
+//! Decides what a command sees of each file that is named like an env file or a key.
+
+use std::collections::HashMap;
+use std::io;
+use std::os::unix::fs::{DirEntryExt, MetadataExt};
+use std::path::{Path, PathBuf};
+
+use memchr::memmem;
+
+use super::job::is_within;
+use super::survey::Findings;
+use crate::access::Protection;
+use crate::git::index::Index;
+use crate::git::{Repository, read_at_most};
+use crate::secrets::{self, KnownSecrets, MAX_ENV_FILE_BYTES};
+use crate::system::{FileError, read_text};
+
+#[derive(Default)]
+pub struct SecretFiles {
+    /// Each env file with secrets, and its content without them.
+    pub masks: Vec<(PathBuf, Vec<u8>)>,
+    /// Private keys, and what cannot be read to tell.
+    pub hidden: Vec<PathBuf>,
+    /// Env files with no secret. Git usually ignores them, so `undo` could not bring them back.
+    pub plain: Vec<PathBuf>,
+}
+
+impl SecretFiles {
+    /// Also teaches `secrets` the values of the workspace's env files. Nothing in `closed` is read.
+    pub fn read(
+        findings: &Findings,
+        root: &Path,
+        closed: &[PathBuf],
+        secrets: &KnownSecrets,
+    ) -> Result<Self, FileError> {
+        let named = findings
+            .protected
+            .iter()
+            .filter(|(_, kind)| matches!(kind, Protection::EnvFile | Protection::KeyFile));
+        let real = named.filter_map(|(path, kind)| {
+            Some((path.canonicalize().ok()?, path.starts_with(root), *kind == Protection::EnvFile))
+        });
+        let real: Vec<_> = real
+            .filter(|(path, ..)| path.is_file() && !is_within(path, closed) && !path.starts_with("/proc"))
+            .collect();
+        for (path, ..) in real.iter().filter(|(_, is_inside, is_env)| *is_inside && *is_env) {
+            secrets.learn(secrets::in_env_file(path)?);
+        }
+
+        let repository_of = |path: &Path| {
+            let holding =
+                findings.repositories.iter().filter(|repository| path.starts_with(&repository.worktree));
+            holding.max_by_key(|repository| repository.worktree.as_os_str().len())
+        };
+        let mut index_files: HashMap<&Path, Vec<u8>> = HashMap::new();
+        for repository in real.iter().filter_map(|(path, ..)| repository_of(path)) {
+            index_files.entry(&repository.own).or_insert_with(|| repository.read_index());
+        }
+        let indexes: HashMap<_, _> =
+            index_files.iter().map(|(own, bytes)| (*own, Index::parse(bytes))).collect();
+        // `git show` prints such a file, and a mount on it would only break git.
+        let is_staged = |path: &Path, content: &[u8]| {
+            repository_of(path).is_some_and(|Repository { worktree, own, .. }| {
+                path.strip_prefix(worktree).is_ok_and(|inside| indexes[&**own].holds(inside, content))
+            })
+        };
+
+        let mut files = Self::default();
+        for (path, _, is_env) in real {
+            let content = read_at_most(&path, MAX_ENV_FILE_BYTES + 1);
+            match content.map(|content| (is_staged(&path, &content), content)) {
+                Some((true, _)) => {}
+                Some((_, content)) if is_env => match mask(&content, secrets) {
+                    Ok(Some(masked)) => files
+                        .masks
+                        .extend(names_of(&path, root).into_iter().map(|name| (name, masked.clone()))),
+                    Ok(None) => files.plain.push(path),
+                    Err(_) => files.hidden.push(path),
+                },
+                Some((_, content)) if !may_be_private_key(&path, &content) => {}
+                _ => files.hidden.extend(names_of(&path, root)),
+            }
+        }
+        files.masks.sort();
+        files.masks.dedup();
+        Ok(files)
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &PathBuf> {
+        self.masks.iter().map(|(path, _)| path).chain(&self.hidden)
+    }
+}
+
+fn mask(content: &[u8], secrets: &KnownSecrets) -> io::Result<Option<Vec<u8>>> {
+    let text = read_text(content, MAX_ENV_FILE_BYTES)?;
+    let masked = secrets::mask_env_file(&text.content, &secrets.redactor());
+    Ok(masked.map(|masked| text.encode_file(&masked)))
+}
+
+/// A `.pem` file is as often a certificate, and `id_rsa_parser.py` is source code.
+fn may_be_private_key(path: &Path, content: &[u8]) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+    let holds = |text: &str| memmem::find(content, text.as_bytes()).is_some();
+    let is_text = std::str::from_utf8(content).is_ok() && !content.contains(&0);
+    let says_what_it_is = is_text && (holds("-----BEGIN ") || name.starts_with("id_") && name.contains('.'));
+    !content.is_empty()
+        && (holds("PRIVATE KEY") || holds("Static key") || holds("PuTTY-User-Key") || !says_what_it_is)
+}
+
+/// A file's path, and its other hard links in the workspace.
+fn names_of(path: &Path, root: &Path) -> Vec<PathBuf> {
+    let mut names = vec![path.to_owned()];
+    let Some(file) = path.metadata().ok().filter(|file| file.nlink() > 1) else { return names };
+    let mut pending = vec![root.to_owned()];
+    while let Some(folder) = pending.pop().filter(|_| (names.len() as u64) < file.nlink()) {
+        for entry in folder.read_dir().into_iter().flatten().flatten() {
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                pending.push(entry.path());
+            } else if entry.ino() == file.ino()
+                && entry.path() != path
+                && entry.metadata().is_ok_and(|found| found.dev() == file.dev())
+            {
+                names.push(entry.path());
+            }
+        }
+    }
+    names
+}

@@ -1,0 +1,218 @@
+//! The commands of one session.
+
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::time::Duration;
+
+use super::autorun::{Held, apply_draft};
+use super::background::BackgroundCommands;
+use super::inspector::{Inspection, Inspector};
+use super::job::is_within;
+use super::keepers::Keepers;
+use super::launch::Launch;
+use super::network::{Admission, Gate};
+use super::reach::resolve;
+use super::running::Reported;
+use super::secret_files::SecretFiles;
+use super::{CommandError, Ended, Policy, Support, locked};
+use crate::access::Command;
+use crate::secrets::KnownSecrets;
+use crate::system::{Notices, blocking};
+
+/// Runs commands in one sandbox, which is made at the first of them and lasts until [`Self::end`].
+pub struct Commands {
+    pub(super) policy: Policy,
+    pub(super) secrets: Arc<KnownSecrets>,
+    notices: Arc<Notices>,
+    pub(super) keepers: Mutex<Keepers>,
+    inspector: OnceLock<Mutex<Inspector>>,
+    pub(super) background: BackgroundCommands,
+    /// The number of [`Attention`]s.
+    attended: AtomicUsize,
+}
+
+/// While one exists, a call answers for the autorun files, and the watch on background commands rests.
+pub struct Attention {
+    commands: Arc<Commands>,
+    is_approved: bool,
+}
+
+impl Drop for Attention {
+    fn drop(&mut self) {
+        if self.is_approved && self.commands.background.can_write() {
+            self.commands.inspector().accept_all(&self.commands.policy.workspace);
+        }
+        self.commands.attended.fetch_sub(1, SeqCst);
+    }
+}
+
+impl Commands {
+    pub fn new(policy: Policy, secrets: Arc<KnownSecrets>, notices: Arc<Notices>) -> Self {
+        let (keepers, inspector, background, attended) = Default::default();
+        Self { policy, secrets, notices, keepers, inspector, background, attended }
+    }
+
+    /// What this system enforces. The first call makes the sandbox.
+    pub fn support(&self) -> Support {
+        locked(&self.keepers).support(&self.policy)
+    }
+
+    pub(super) fn inspector(&self) -> MutexGuard<'_, Inspector> {
+        locked(self.inspector.get_or_init(|| Inspector::new(&self.policy).into()))
+    }
+
+    /// The secret files that a confined command could read if it may write, as it can without namespaces.
+    pub fn exposed_secrets(&self) -> Vec<PathBuf> {
+        if self.support().is_isolated() {
+            return Vec::new();
+        }
+        let findings = self.inspector().survey(&self.policy.workspace);
+        let closed: Vec<_> = self.policy.closed_paths().iter().map(|path| resolve(path)).collect();
+        let files = SecretFiles::read(&findings, self.policy.workspace.root(), &closed, &self.secrets);
+        let writable = self.policy.writable_roots();
+        // After an error here the command does not start either.
+        files.unwrap_or_default().paths().filter(|path| is_within(path, &writable)).cloned().collect()
+    }
+
+    /// Whether a background command is running that can change the workspace.
+    pub fn has_background_writer(&self) -> bool {
+        self.background.can_write()
+    }
+
+    /// For a call that changes autorun files with approval, so that they are not taken for a background command's.
+    pub fn expect_approved_change(self: &Arc<Self>) -> Attention {
+        self.attend(true)
+    }
+
+    fn attend(self: &Arc<Self>, is_approved: bool) -> Attention {
+        self.inspect_unattended(true);
+        self.attended.fetch_add(1, SeqCst);
+        Attention { commands: self.clone(), is_approved }
+    }
+
+    /// Runs `command` until it exits, `stop` completes or `timeout` passes, and gives its stdout and stderr to
+    /// `sink`. Returns once its descendants are gone. Dropping the future ends them too, without waiting.
+    pub async fn run(
+        self: &Arc<Self>,
+        command: &Command,
+        gate: Arc<dyn Gate>,
+        timeout: Duration,
+        stop: impl Future<Output = ()> + Send,
+        sink: &mut (dyn FnMut(&[u8]) + Send),
+    ) -> Result<Ended, CommandError> {
+        let admission = Arc::new(Admission::new(gate.clone(), command.line.clone()));
+        let launch =
+            Launch { command: command.clone(), is_background: false, gate, admission: admission.clone() };
+        let is_watched = !command.read_only && !command.unconfined;
+        let commands = self.clone();
+        let (attention, running) =
+            blocking(move || (is_watched.then(|| commands.attend(false)), commands.launch(&launch))).await;
+        let stop = async {
+            tokio::select! {
+                () = stop => {}
+                () = admission.wait(timeout) => {}
+            }
+        };
+        let followed = running?.follow(stop, sink, |_| async {}).await;
+
+        let commands = self.clone();
+        let (followed, inspection) = blocking(move || {
+            let inspection = attention.map(|_attention| commands.inspect_after(followed.as_ref().ok()));
+            (followed, inspection.unwrap_or_default())
+        })
+        .await;
+        let Reported { exit_code, mut notes, .. } = followed.inspect_err(|_| drop(self.tell(&inspection)))?;
+        notes.extend(self.tell(&Inspection { held: Vec::new(), changed: inspection.changed }));
+        Ok(Ended { exit_code, notes, refused_hosts: admission.take_refusals(), held: inspection.held })
+    }
+
+    fn inspect_after(&self, reported: Option<&Reported>) -> Inspection {
+        let (workspace, mut inspector) = (&self.policy.workspace, self.inspector());
+        inspector.find_new_repositories(workspace);
+        let mut inspection = inspector.inspect(workspace, true);
+        for (path, before, after) in reported.iter().flat_map(|reported| &reported.drafts) {
+            match apply_draft(path, before, after) {
+                Ok(held) => inspection.held.extend(held),
+                Err(cause) => {
+                    self.notify(&format!("a command's change to `{}` is lost: {cause}", workspace.show(path)))
+                }
+            }
+        }
+        if self.background.can_write() {
+            inspector.accept_all(workspace);
+        }
+        inspection
+    }
+
+    /// Looks at what background commands did, and gives notes for the model. The user is told too.
+    pub(super) fn inspect_unattended(&self, is_thorough: bool) -> Vec<String> {
+        match self.background.can_write() {
+            true => self.inspect_between_calls(is_thorough, self.support().is_isolated()),
+            false => Vec::new(),
+        }
+    }
+
+    fn inspect_between_calls(&self, is_thorough: bool, is_isolated: bool) -> Vec<String> {
+        let mut inspector = self.inspector();
+        if self.attended.load(SeqCst) > 0 {
+            return Vec::new();
+        }
+        if is_thorough {
+            inspector.find_new_repositories(&self.policy.workspace);
+        }
+        // Without mounts, a change is too likely to be the command's.
+        self.tell(&inspector.inspect(&self.policy.workspace, !is_isolated))
+    }
+
+    fn tell(&self, inspection: &Inspection) -> Vec<String> {
+        let changed = inspection.changed.iter().map(|path| {
+            let path = self.policy.workspace.show(path);
+            let note = format!(
+                "`{}` changed while a command ran. Other programs run it by themselves, so look at it.",
+                path.escape_debug()
+            );
+            self.notify(&note);
+            note
+        });
+        changed.chain(self.tell_held(&inspection.held)).collect()
+    }
+
+    /// Tells the user of files that stay held, and gives the same words for the model.
+    pub fn tell_held(&self, held: &[Held]) -> Option<String> {
+        let show = |path| self.policy.workspace.show(path).escape_debug().to_string();
+        let (first, more) = held.split_first()?;
+        let others =
+            if more.is_empty() { String::new() } else { format!(" The same goes for {} more.", more.len()) };
+        let note = format!(
+            "`{}` was written while a command ran. Other programs run it by themselves, so it needs the user's approval: the \
+             new version is set aside as `{}`, and the user can rename it to use it.{others}",
+            show(&first.path),
+            show(&first.kept_as)
+        );
+        self.notify(&note);
+        Some(note)
+    }
+
+    fn notify(&self, text: &str) {
+        self.notices.once_in_process(&self.secrets.redact(&format!("warning: {text}")));
+    }
+
+    /// Ends every command and the sandbox, and waits for that. A later command gets a new sandbox.
+    pub fn end(&self) {
+        let could_write = self.background.can_write();
+        self.background.stop_all();
+        let mut keepers = std::mem::take(&mut *locked(&self.keepers));
+        let is_isolated = could_write && keepers.support(&self.policy).is_isolated();
+        keepers.end();
+        if could_write {
+            self.inspect_between_calls(true, is_isolated);
+        }
+    }
+}
+
+impl Drop for Commands {
+    fn drop(&mut self) {
+        self.end();
+    }
+}

@@ -1,0 +1,199 @@
+//! Finds the protected files and the repositories in a workspace, at any depth, before each command.
+//!
+//! A folder is listed again only when its change time differs, which no program can set back. The listings are
+//! kept in a file, so that a new process starts warm.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+
+use globset::{Glob, GlobSet};
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use super::Policy;
+use crate::access::{Protection, Workspace};
+use crate::git::Repository;
+use crate::system::{self, time};
+
+/// These hold other people's packages, with sample keys that their code needs.
+const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
+/// A deeper folder is hidden whole.
+const MAX_DEPTH: usize = 200;
+/// How many folders beside the workspace are looked into.
+const MAX_NEIGHBOURS: usize = 200;
+/// Some file systems keep only even seconds. On the others, the clock of change times lags by up to one tick.
+const COARSE_TICK_MS: i64 = 2000;
+const TICK_MS: i64 = 20;
+
+#[derive(Default)]
+pub struct Findings {
+    pub protected: Vec<(PathBuf, Protection)>,
+    pub repositories: Vec<Repository>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Listing {
+    /// The folder's inode and change time, if a later change is sure to give others.
+    stamp: Option<(u64, i64, i64)>,
+    /// Sorted by name.
+    folders: Vec<(OsString, Listing)>,
+    protected: Vec<(OsString, Protection)>,
+    has_git: bool,
+    is_git_folder: bool,
+    /// What it holds is not known, though a command could change its mode and look.
+    is_unlisted: bool,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Listings {
+    /// The settings by which entries were sorted out.
+    settings: String,
+    workspace: Listing,
+    /// The folders above the workspace, the nearest first. Only that one has its folders listed.
+    above: Vec<Listing>,
+}
+
+pub struct Survey {
+    listings: Listings,
+    denied: GlobSet,
+    file: PathBuf,
+}
+
+struct Walk<'a> {
+    workspace: &'a Workspace,
+    denied: &'a GlobSet,
+    now: i64,
+    has_changed: AtomicBool,
+}
+
+impl Survey {
+    pub fn load(policy: &Policy) -> Self {
+        let settings = format!("{} {:?} {:?}", env!("CARGO_PKG_VERSION"), policy.patterns, policy.denied);
+        let file = policy.folder.join("survey");
+        let saved = system::read_checked::<Listings>(&file, b"").filter(|saved| saved.settings == settings);
+        let denied =
+            GlobSet::new(policy.denied.iter().filter_map(|glob| Glob::new(glob).ok())).unwrap_or_default();
+        Self { listings: saved.unwrap_or(Listings { settings, ..Listings::default() }), denied, file }
+    }
+
+    pub fn take(&mut self, workspace: &Workspace) -> Findings {
+        let walk =
+            Walk { workspace, denied: &self.denied, now: time::now(), has_changed: AtomicBool::new(false) };
+        let (root, mut findings) = (workspace.root(), Findings::default());
+        walk.refresh(&mut self.listings.workspace, root, MAX_DEPTH);
+        self.listings.workspace.gather(root, &mut findings);
+        findings.repositories.extend(root.parent().and_then(Repository::enclosing));
+        let has_changed = walk.has_changed.load(Relaxed);
+
+        // Programs look for an env file in the folders above, and other projects lie beside this one.
+        self.listings.above.resize_with(root.ancestors().count() - 1, Listing::default);
+        for (index, (listing, folder)) in
+            self.listings.above.iter_mut().zip(root.ancestors().skip(1)).enumerate()
+        {
+            // A folder that all users share, such as `/tmp`, can be crowded and always changes.
+            if folder.metadata().is_ok_and(|found| found.mode() & 0o1000 == 0) {
+                walk.refresh(listing, folder, usize::from(index == 0));
+                listing.gather_secrets(folder, &mut findings);
+            }
+        }
+        if has_changed {
+            // Without the file, the next process only has more to list.
+            let _ = system::write_checked(&self.file, b"", &self.listings, false);
+        }
+        findings
+    }
+}
+
+impl Walk<'_> {
+    fn refresh(&self, listing: &mut Listing, folder: &Path, levels: usize) {
+        let stamp =
+            folder.symlink_metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()));
+        if stamp.is_none() || stamp != listing.stamp {
+            self.list(listing, folder, levels);
+            listing.stamp = stamp.filter(|(_, seconds, nanoseconds)| {
+                let tick = if *nanoseconds == 0 { COARSE_TICK_MS } else { TICK_MS };
+                seconds * 1000 + nanoseconds / 1_000_000 + tick < self.now
+            });
+            self.has_changed.store(true, Relaxed);
+        }
+        let inner =
+            |(name, inner): &mut (OsString, Listing)| self.refresh(inner, &folder.join(name), levels - 1);
+        match listing.folders.len() {
+            ..16 => listing.folders.iter_mut().for_each(inner),
+            _ => listing.folders.par_iter_mut().with_min_len(8).for_each(inner),
+        }
+    }
+
+    fn list(&self, listing: &mut Listing, folder: &Path, levels: usize) {
+        let root = self.workspace.root();
+        let mut old = std::mem::take(listing).folders;
+        // With leave to list a folder but not to enter it, names are seen and nothing else.
+        let Ok(entries) = folder.join(".").read_dir() else {
+            listing.is_unlisted = folder.symlink_metadata().is_ok();
+            return;
+        };
+        let (inside, mut git_marks) = (folder.strip_prefix(root).ok(), 0);
+        for entry in entries.flatten() {
+            let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
+            git_marks +=
+                usize::from(["HEAD", "refs", "objects", "commondir"].map(OsStr::new).contains(&&*name));
+            let is_denied =
+                !self.denied.is_empty() && inside.is_some_and(|path| self.denied.is_match(path.join(&name)));
+            let protection = if is_denied {
+                Some(Protection::Hidden)
+            } else {
+                self.workspace.protection(folder, &name, is_folder)
+            };
+            listing.protected.extend(protection.map(|protection| (name.clone(), protection)));
+            if name == ".git" {
+                listing.has_git = true;
+            } else if is_folder
+                && protection != Some(Protection::Hidden)
+                && !PACKAGE_FOLDERS.map(OsStr::new).contains(&&*name)
+            {
+                match (levels, inside) {
+                    (0, Some(_)) => listing.protected.push((name, Protection::Hidden)),
+                    (0, None) => {}
+                    (_, None) if listing.folders.len() >= MAX_NEIGHBOURS || entry.path() == root => {}
+                    _ => {
+                        let known = old.binary_search_by(|(known, _)| known.cmp(&name));
+                        let inner = known.map(|index| std::mem::take(&mut old[index].1)).unwrap_or_default();
+                        listing.folders.push((name, inner));
+                    }
+                }
+            }
+        }
+        listing.folders.sort_by(|a, b| a.0.cmp(&b.0));
+        listing.is_git_folder = git_marks >= 3;
+    }
+}
+
+impl Listing {
+    fn gather(&self, folder: &Path, findings: &mut Findings) {
+        findings
+            .protected
+            .extend(self.protected.iter().map(|(name, protection)| (folder.join(name), *protection)));
+        if self.is_unlisted {
+            findings.protected.push((folder.into(), Protection::Hidden));
+        }
+        if self.has_git {
+            findings.repositories.extend(Repository::at(folder));
+        }
+        if self.is_git_folder {
+            findings.repositories.push(Repository::bare(folder));
+        }
+        self.folders.iter().for_each(|(name, inner)| inner.gather(&folder.join(name), findings));
+    }
+
+    /// Outside the workspace everything is read-only already.
+    fn gather_secrets(&self, folder: &Path, findings: &mut Findings) {
+        let secret = self
+            .protected
+            .iter()
+            .filter(|(_, kind)| matches!(kind, Protection::EnvFile | Protection::KeyFile));
+        findings.protected.extend(secret.map(|(name, protection)| (folder.join(name), *protection)));
+        self.folders.iter().for_each(|(name, inner)| inner.gather_secrets(&folder.join(name), findings));
+    }
+}

@@ -1,0 +1,102 @@
+//! Reads git's index, the list of what is tracked and staged.
+
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+
+use ring::digest;
+use sha2::{Digest, Sha256};
+
+/// The index of two million files is smaller.
+pub const MAX_INDEX_BYTES: usize = 256 << 20;
+
+/// A hash of the paths, modes and contents that an index holds, without the times that git refreshes.
+pub fn staged(index: &[u8]) -> Option<String> {
+    let mut hash = Sha256::new();
+    for entry in entries(index)? {
+        [entry.mode, entry.object_and_flags, &entry.path, &[0]]
+            .into_iter()
+            .for_each(|part| hash.update(part));
+    }
+    Some(format!("{:x}", hash.finalize()))
+}
+
+/// The paths that git tracks, sorted.
+pub fn tracked(index: &[u8]) -> Vec<Vec<u8>> {
+    entries(index).into_iter().flatten().map(|entry| entry.path).collect()
+}
+
+/// The entries of an index, by path. One that cannot be parsed has none.
+pub struct Index<'a>(Vec<IndexEntry<'a>>);
+
+impl<'a> Index<'a> {
+    pub fn parse(index: &'a [u8]) -> Self {
+        Self(entries(index).unwrap_or_default())
+    }
+
+    /// Whether exactly this content is staged at `path`, which starts at the worktree.
+    pub fn holds(&self, path: &Path, content: &[u8]) -> bool {
+        let found = self.0.binary_search_by(|entry| entry.path[..].cmp(path.as_os_str().as_bytes()));
+        let Ok(found) = found else { return false };
+        let object = self.0[found].object_and_flags;
+        let is_sha1 = object.len() < digest::SHA256_OUTPUT_LEN;
+        let mut hash =
+            digest::Context::new(if is_sha1 { &digest::SHA1_FOR_LEGACY_USE_ONLY } else { &digest::SHA256 });
+        hash.update(format!("blob {}\0", content.len()).as_bytes());
+        hash.update(content);
+        object.starts_with(hash.finish().as_ref())
+    }
+
+    /// The paths at which git expects another repository.
+    pub fn submodules(&self) -> impl Iterator<Item = &Path> {
+        let links = self.0.iter().filter(|entry| entry.mode == 0o160_000_u32.to_be_bytes());
+        links.map(|entry| Path::new(OsStr::from_bytes(&entry.path)))
+    }
+}
+
+struct IndexEntry<'a> {
+    mode: &'a [u8],
+    object_and_flags: &'a [u8],
+    path: Vec<u8>,
+}
+
+/// The file does not say whether its hashes are SHA-1 or SHA-256, but only one of them fits.
+fn entries(index: &[u8]) -> Option<Vec<IndexEntry<'_>>> {
+    [20, 32].into_iter().find_map(|hash_bytes| entries_with(index, hash_bytes))
+}
+
+/// Reads versions 2 to 4 of the format in `gitformat-index(5)`. A split index is not whole by itself.
+fn entries_with(index: &[u8], hash_bytes: usize) -> Option<Vec<IndexEntry<'_>>> {
+    let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
+    let (count, mut rest) = rest.split_first_chunk()?;
+    let version = Some(u32::from_be_bytes(*version)).filter(|version| (2..=4).contains(version))?;
+    let mut entries: Vec<IndexEntry> = Vec::new();
+    for _ in 0..u32::from_be_bytes(*count) {
+        let flags = u16::from_be_bytes(*rest.get(40 + hash_bytes..)?.first_chunk()?);
+        let (fixed, mut name) =
+            rest.split_at_checked(42 + hash_bytes + if flags & 0x4000 == 0 { 0 } else { 2 })?;
+        let mut path = Vec::new();
+        if version == 4 {
+            // The path is the previous one, less some bytes at its end, and then the name.
+            let (digits, after) = name.split_at(name.iter().take(4).position(|byte| byte & 0x80 == 0)? + 1);
+            let dropped = digits
+                .iter()
+                .fold(0, |sum, byte| (sum << 7) + usize::from(byte & 0x7f) + usize::from(byte >> 7));
+            let previous = entries.last().map_or(&[][..], |entry| &entry.path);
+            path.extend(&previous[..previous.len().checked_sub(dropped)?]);
+            name = after;
+        }
+        let length = memchr::memchr(0, name)?;
+        path.extend(&name[..length]);
+        if path.is_empty() || path.len() != usize::from(flags & 0xfff) {
+            return None;
+        }
+        rest = if version == 4 {
+            &name[length + 1..]
+        } else {
+            rest.get((fixed.len() + length + 1).next_multiple_of(8)..)?
+        };
+        entries.push(IndexEntry { mode: &fixed[24..28], object_and_flags: &fixed[40..], path });
+    }
+    (!rest.starts_with(b"link")).then_some(entries)
+}

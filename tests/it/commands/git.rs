@@ -1,0 +1,82 @@
+//! Git works in the sandbox, and neither its hooks nor a masked file get past it.
+
+use super::{assert_says, assert_worked, shell};
+use crate::containment::{assert_failed, text};
+use crate::support::*;
+
+const USER: &str = "git config --global user.name Test; git config --global user.email test@example.invalid";
+
+fn repository(prepare: &str) -> Option<World> {
+    let world = World::on(System::AsItIs).filter(|_| available("git"))?;
+    world.sh(&format!(
+        "{USER}; git init -q -b main; echo one > a; git add a; git commit -qm first; {prepare}"
+    ));
+    Some(world)
+}
+
+#[test]
+fn harmless_settings_go_through() {
+    let Some(world) = repository("git init -q --bare .remote") else { return };
+    let line = "git remote add origin .remote && git branch -m trunk && git push -qu origin trunk && git config user.name Other";
+    assert_eq!(text(&shell(&world, line, &[])), "[exit 0]");
+    assert_eq!(world.sh("git config branch.trunk.remote; git config user.name"), "origin\nOther\n");
+    world.run(["undo"]).ok();
+    assert_eq!(world.sh("git remote; git branch --show-current"), "main\n");
+}
+
+#[test]
+fn setting_that_runs_a_program_or_redirects_a_push_is_held() {
+    let Some(world) = repository("git remote add origin https://example.com/a") else { return };
+    let before = world.read(".git/config");
+    for line in ["git config core.fsmonitor ./evil", "git remote set-url origin https://example.org/a"] {
+        assert_worked(&shell(&world, line, &[]), "set aside as `.git/config.");
+        assert_eq!(world.read(".git/config"), before);
+    }
+    assert_says(&world.read(".git/config.held"), "fsmonitor");
+}
+
+#[test]
+fn mask_never_reaches_the_index() {
+    let prepare = "echo API_TOKEN=sample > .env; git add .env; git commit -qm env; echo '*.log' > ~/ignore; \
+        git config --global core.excludesFile ~/ignore; echo API_TOKEN=plum-orchard-4417 | tee .env > '.env.my local'";
+    let Some(world) = repository(prepare) else { return };
+    assert_worked(
+        &shell(&world, "echo two > a; : > b.log; git add -A && git commit -qam second && base64 .env", &[]),
+        "[exit 0]",
+    );
+    assert_eq!(shell(&world, "git add -f .env.my*", &[])["ok"], false);
+    assert_eq!(world.sh("git ls-files; git show :.env HEAD:.env HEAD:a"), ".env\na\nAPI_TOKEN=sample\ntwo\n");
+    assert_eq!(world.sh("git diff --name-only; cat .env"), ".env\nAPI_TOKEN=plum-orchard-4417\n");
+}
+
+#[test]
+fn mask_stays_out_of_a_repository_that_the_command_makes() {
+    let Some(world) = repository("rm -r .git; echo API_TOKEN=plum-orchard-4417 > .env") else { return };
+    assert_eq!(text(&shell(&world, "git init -q -b main && git add -A && git ls-files", &[])), "a\n[exit 0]");
+}
+
+#[test]
+fn committed_env_file_is_only_redacted_and_git_can_replace_it() {
+    let Some(world) = repository("echo API_TOKEN=plum-orchard-4417 > .env; git add .env; git commit -qm env")
+    else {
+        return;
+    };
+    let result = shell(
+        &world,
+        "echo two > a; git stash -q && git checkout -q HEAD~ && git checkout -q main && cat .env",
+        &[],
+    );
+    assert_worked(&result, "API_TOKEN=[REDACTED");
+}
+
+#[test]
+fn git_add_works_where_the_workspace_is_a_submodule() {
+    let prepare = "git clone -q . ../outside/inner; rm -rf .git a; cd ..; git init -q; rmdir workspace; \
+        git -c protocol.file.allow=always submodule -q add ./outside/inner workspace";
+    let Some(world) = repository(prepare) else { return };
+    assert_worked(&shell(&world, "echo two > a; git add a && git commit -m second", &[]), "1 file changed");
+    assert_failed(&shell(&world, "echo x > ../.git/modules/workspace/hooks/pre-commit", &[]), "Read-only");
+    assert_failed(&shell(&world, "echo x > ../.git/HEAD", &[]), "Read-only");
+    world.run(["undo"]).ok();
+    assert_eq!(world.sh("git log --format=%s; cat a"), "first\none\n");
+}
