@@ -159,7 +159,7 @@ fn a_narrow_window_keeps_every_word_and_no_live_line() {
 fn no_color_leaves_out_every_style() {
     let world = World::new();
     let server = script(vec![write("a", "1\n"), Step::say("# Title\n**bold** and `code`")]);
-    let mut command = command(&world, &server, &["chat"]);
+    let mut command = command(&world, &server, &["chat", "--mode", "ask"]);
     command.env("NO_COLOR", "1");
     let mut pty = Pty::spawn(command, 100);
     pty.enter("go");

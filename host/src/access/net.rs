@@ -66,9 +66,7 @@ impl Endpoint {
     /// Whether a pattern names an address that this endpoint resolved to. `*` names none, and `localhost`
     /// names its own two.
     pub fn is_named_at(&self, address: IpAddr, pattern: &HostPattern) -> bool {
-        let localhost = HostPattern { hosts: Hosts::Name("localhost".into()), port: self.0.port };
-        let is_localhost = LOCALHOST.contains(&address) || self.0 == localhost && address.is_loopback();
-        !pattern.is_any() && (pattern.covers(&self.at(address)) || is_localhost && pattern.covers(&localhost))
+        !pattern.is_any() && pattern.allows(&self.at(address))
     }
 
     pub fn is_public(address: IpAddr) -> bool {
@@ -90,12 +88,31 @@ impl HostPattern {
         self.port
     }
 
+    /// A name at one of the web's two ports stands for the name, as a site is usually wanted at both.
+    pub fn as_people_mean_it(&self) -> Self {
+        let is_site =
+            matches!((&self.hosts, self.port), (Hosts::Name(name), Some(80 | 443)) if name != "localhost");
+        Self { hosts: self.hosts.clone(), port: self.port.filter(|_| !is_site) }
+    }
+
     /// The one address that the pattern stands for, if it is one.
     pub fn address(&self) -> Option<IpAddr> {
         match self.hosts {
             Hosts::Range(range) if range.prefix_len() == range.max_prefix_len() => Some(range.addr()),
             _ => None,
         }
+    }
+
+    /// Whether the user, by allowing this, has named `other`. `localhost` and its addresses are one host.
+    pub fn allows(&self, other: &Self) -> bool {
+        let names = [
+            Hosts::Name("localhost".into()),
+            Hosts::Range(LOCALHOST[0].into()),
+            Hosts::Range(LOCALHOST[1].into()),
+        ];
+        let is_local = names.contains(&other.hosts);
+        self.covers(other)
+            || is_local && names.into_iter().any(|hosts| self.covers(&Self { hosts, port: other.port }))
     }
 
     pub fn is_any(&self) -> bool {

@@ -76,19 +76,30 @@ impl AutorunFiles {
         Self(files)
     }
 
-    /// The paths at which `now` can run something that this could not, and whether each is new. Links and
-    /// git's config come alone first, as they can make an innocent folder count.
-    pub fn differences(&self, now: &Self) -> Vec<(PathBuf, bool)> {
+    /// The paths at which `now` can run something that this could not, and whether each is new. With
+    /// `steering_first`, links and git's config come alone if any differ, as they can make an innocent folder count.
+    pub fn differences(&self, now: &Self, steering_first: bool) -> Vec<(PathBuf, bool)> {
         let differs = |(path, content): &(&PathBuf, &Content)| {
-            self.0.get(*path) != Some(content) && !is_harmless(path, self.0.get(*path), content)
+            self.0.get(*path) != Some(content)
+                && !is_harmless(path, self.0.get(*path), content)
+                && !self.was_moved(path, content)
         };
-        let (first, rest): (Vec<_>, Vec<_>) = now
-            .0
-            .iter()
-            .filter(differs)
-            .partition(|(path, content)| matches!(content, Content::Link(_)) || steers_git(path));
+        let steers = |(path, content): &(&PathBuf, &Content)| {
+            steering_first && (matches!(content, Content::Link(_)) || steers_git(path))
+        };
+        let (first, rest): (Vec<_>, Vec<_>) = now.0.iter().filter(differs).partition(steers);
         let chosen = if first.is_empty() { rest } else { first };
         chosen.into_iter().map(|(path, _)| (path.clone(), !self.0.contains_key(path))).collect()
+    }
+
+    /// Whether a new file was there before under another folder, as when a repository is moved.
+    fn was_moved(&self, path: &Path, content: &Content) -> bool {
+        let is_known =
+            |(old, known): (&PathBuf, &Content)| old.file_name() == path.file_name() && known == content;
+        matches!(content, Content::File { bytes: Some(_), .. })
+            && !self.0.contains_key(path)
+            && !path.ends_with("commondir")
+            && self.0.iter().any(is_known)
     }
 
     /// Holds what is at `path`, and puts back what was there.

@@ -122,10 +122,10 @@ impl Inspector {
     /// Otherwise the change may as well be the user's.
     pub fn inspect(&mut self, workspace: &Workspace, restores: bool) -> Inspection {
         let mut inspection = Inspection::default();
-        for _ in 0..MAX_ROUNDS {
+        for round in 1..=MAX_ROUNDS {
             let mut now = self.read(workspace);
             let Some(watch) = &mut self.watch else { break };
-            let differences = watch.files.differences(&now);
+            let differences = watch.files.differences(&now, round < MAX_ROUNDS);
             if differences.is_empty() {
                 break;
             }

@@ -102,7 +102,8 @@ impl Repository {
         for hooks in moved.chain([self.common.join("hooks")]) {
             let entries = hooks.read_dir().into_iter().flatten().flatten();
             let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-            paths.extend(links.map(|entry| entry.path()));
+            // No hook's name has a dot.
+            paths.extend(links.map(|entry| entry.path()).filter(|link| link.extension().is_none()));
             paths.push(hooks);
         }
         paths.push(self.own.join("commondir"));

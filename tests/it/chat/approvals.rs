@@ -97,10 +97,10 @@ fn host_is_asked_for_once_at_first_contact() {
     pty.answer("y\r");
     pty.answer("n not that one\r");
     pty.leave();
-    assert!(pty.screen().contains("A command wants to contact a.invalid:80"), "{}", pty.screen());
+    assert!(pty.screen().contains("A command wants to contact a.invalid"), "{}", pty.screen());
     let results = last_results(&server);
     assert!(results[0].contains("hellohello") && results[1].contains("hello"), "{results:?}");
-    assert!(results[2].contains("refused contact with `b.invalid:80`: not that one"), "{results:?}");
+    assert!(results[2].contains("refused contact with `b.invalid`: not that one"), "{results:?}");
 }
 
 #[test]

@@ -45,7 +45,10 @@ fn mask_never_reaches_the_index() {
         "[exit 0]",
     );
     assert_eq!(shell(&world, "git add -f .env.my*", &[])["ok"], false);
-    assert_eq!(world.sh("git ls-files; git show :.env HEAD:.env HEAD:a"), ".env\na\nAPI_TOKEN=sample\ntwo\n");
+    assert_eq!(
+        world.sh("git ls-files; git diff --cached; git show HEAD:.env HEAD:a"),
+        ".env\na\nAPI_TOKEN=sample\ntwo\n"
+    );
     assert_eq!(world.sh("git diff --name-only; cat .env"), ".env\nAPI_TOKEN=plum-orchard-4417\n");
 }
 

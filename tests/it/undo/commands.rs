@@ -157,7 +157,8 @@ fn hard_links_that_a_command_wrote_through_stay_linked() {
 fn diff_hides_secrets_and_names_what_has_no_text() {
     let world = World::new();
     world.sh("echo DB_PASSWORD=swordfish >.env; echo 1 >run.sh; chmod 644 run.sh");
-    turn(&world, &[shell("cp .env copy; echo B=2 >>.env; chmod 755 run.sh; printf '\\0' >blob")]);
+    let line = "cp .env copy; echo B=2 >>.env; chmod 755 run.sh; printf '\\0' >blob";
+    world.batch(&[json!({"tool": "shell", "args": {"command": line, "unconfined": true}})]);
     let diff = world.run(["diff", "--json"]).ok().json();
     assert_eq!(diff["files"], json!([".env", "blob", "copy", "run.sh"]));
     let text = diff["diff"].as_str().unwrap();

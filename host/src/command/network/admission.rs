@@ -39,7 +39,7 @@ impl Admission {
 
     /// Checks the name first, as even looking one up sends it to another host.
     pub(super) async fn admit_name(&self, endpoint: &Endpoint) -> Result<(), String> {
-        self.admit(endpoint.pattern(), |allowed| allowed.covers(endpoint.pattern())).await
+        self.admit(endpoint.pattern(), |allowed| allowed.allows(endpoint.pattern())).await
     }
 
     pub(super) async fn admit_address(&self, endpoint: &Endpoint, address: SocketAddr) -> Result<(), String> {

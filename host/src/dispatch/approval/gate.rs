@@ -54,6 +54,7 @@ impl Gate for HostGate {
                 allow_host_advice(host)
             ));
         };
+        let host = &host.as_people_mean_it();
         let _one_at_a_time = approvals.remembered.lock().await;
         if approvals.consent().hosts.contains(host) {
             return Ok(());

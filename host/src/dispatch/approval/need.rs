@@ -24,7 +24,7 @@ impl Need {
             claim.host().filter(|host| capability.unnamed_hosts().iter().any(|unnamed| unnamed == host));
         let unnamed = unnamed
             .and_then(|host| host.parse().ok())
-            .filter(|host| !hosts.iter().any(|named| named.covers(host)));
+            .filter(|host| !hosts.iter().any(|named| named.allows(host)));
         match claim {
             Claim::NetRead(_) => unnamed.map(Self::Host),
             Claim::NetWrite(_) => Some(unnamed.map_or(Self::Yes, Self::Host)),
@@ -108,12 +108,8 @@ impl Need {
 }
 
 pub(super) fn allow_host_advice(host: &HostPattern) -> String {
-    let text = host.to_string();
-    // A name is usually wanted at both of the web's ports.
-    let name =
-        [":443", ":80"].iter().find_map(|port| text.strip_suffix(port)).filter(|_| host.address().is_none());
-    let host = name.unwrap_or(&text);
-    let word = if host.contains(['*', '[']) { format!("'{host}'") } else { host.into() };
+    let host = host.as_people_mean_it().to_string();
+    let word = if host.contains(['*', '[']) { format!("'{host}'") } else { host };
     format!("pass `--allow-host {word}`, or add it to `commands.hosts` in config.toml")
 }
 

@@ -134,7 +134,8 @@ impl Always {
             (None, _) => format!("every call of {name}"),
             (Some(Claim::Run(command)), _) => return Self::of_command(name, command, workspace),
             (Some(Claim::NetRead(_)), Need::Host(host)) if !host.is_any() => {
-                return Self { words: format!("`{host}`"), rules: Vec::new(), host: Some(host.clone()) };
+                let host = host.as_people_mean_it();
+                return Self { words: format!("`{host}`"), rules: Vec::new(), host: Some(host) };
             }
             (Some(_), Need::Auto) => format!("{name} anywhere in this project"),
             (Some(Claim::NetRead(host)), _) => format!("{name} to fetch from `{host}`"),

@@ -30,7 +30,10 @@ impl Tool for Fetch {
     const READ_ONLY: bool = true;
 
     fn claims(&self) -> Result<Vec<Claim>> {
-        Ok(vec![Claim::NetRead(address::authority(&address::parse(&self.url)?).into())])
+        let url = address::parse(&self.url)?;
+        // A plain page may redirect to the secure one, so only that is held to its port.
+        let port = if url.scheme() == "https" && url.port().is_none() { ":443" } else { "" };
+        Ok(vec![Claim::NetRead(format!("{}{port}", address::authority(&url)))])
     }
 
     fn call(self) -> Result<Output> {
@@ -42,7 +45,9 @@ impl Tool for Fetch {
                 return show(&url, &response);
             };
             let target = address::redirect(&url, &location)?;
-            if address::authority(&target) != address::authority(&url) {
+            if address::authority(&target) != address::authority(&url)
+                || url.scheme() == "https" && target.scheme() != "https"
+            {
                 let advice = format!("{url} redirects to another host. To follow it, fetch {target}");
                 return Ok(Output::verbatim(advice));
             }
