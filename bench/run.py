@@ -13,7 +13,20 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-from groups import corpus, deadlines, languages, ledger, plugins, real, recall, scale, snapshots, speed
+from groups import (
+    commands,
+    corpus,
+    deadlines,
+    languages,
+    ledger,
+    plugins,
+    projects,
+    real,
+    recall,
+    scale,
+    snapshots,
+    speed,
+)
 from harness.bench import ROOT, Bench
 from harness.cases import INDEX
 from harness.outcome import Failed, Missing
@@ -28,6 +41,8 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "recall": recall.measure,
     "plugins": plugins.measure,
     "snapshots": snapshots.measure,
+    "commands": commands.measure,
+    "projects": projects.measure,
     "languages": languages.measure,
 }
 

@@ -3,7 +3,8 @@
 import json
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -27,10 +28,11 @@ def stream(step: int, call: Call | None) -> bytes:
     return f"data: {json.dumps({'choices': [choice]})}\n\ndata: [DONE]\n\n".encode()
 
 
-def session(site: Site, steps: int, script: Callable[[int], Call]) -> tuple[list[Request], int]:
+@contextmanager
+def scripted(steps: int, script: Callable[[int], Call]) -> Iterator[tuple[list[str], list[Request]]]:
     """The model makes the script's call for each step, from 0, and then answers.
 
-    Gives the requests and the host's peak memory. The window is too large for any compaction.
+    Gives the flags for `run`, and the list that takes the requests. No compaction is ever needed.
     """
     requests: list[Request] = []
     replied = time.perf_counter()
@@ -54,8 +56,14 @@ def session(site: Site, steps: int, script: Callable[[int], Call]) -> tuple[list
         model = ["--model=compatible/scripted", f"--base-url=http://127.0.0.1:{server.server_port}/v1"]
         limits = [f"--max-steps={steps + 1}", "--context-window=100000000"]
         try:
-            peak = site.cofferdam("run", "Look through the project.", "--yes", *model, *limits).peak()
+            yield model + limits, requests
         finally:
             server.shutdown()
     require(len(requests) == steps + 1, f"{steps} steps took {len(requests)} requests")
+
+
+def session(site: Site, steps: int, script: Callable[[int], Call]) -> tuple[list[Request], int]:
+    """Gives the requests and the host's peak memory."""
+    with scripted(steps, script) as (flags, requests):
+        peak = site.cofferdam("run", "Look through the project.", "--yes", *flags).peak()
     return requests, peak

@@ -39,7 +39,8 @@ class Command:
     argv: Sequence[str | Path]
     env: Mapping[str, str]
     stdin: Path = Path(os.devnull)
-    status: int = 0
+    # None takes any.
+    status: int | None = 0
 
     def run(self) -> Finished:
         """The time runs from the spawn until all output is read and the process is reaped."""
@@ -62,7 +63,7 @@ class Command:
             seconds = time.perf_counter() - start
             stderr.seek(0)
             done = Finished(seconds, output.decode(errors="replace"), stderr.read().decode(errors="replace"))
-        if status != self.status:
+        if self.status not in (status, None):
             said = (done.stderr or done.stdout)[-1000:]
             raise Failed(f"`{shlex.join(argv)}` exited with {status}, not {self.status}: {said}")
         return done

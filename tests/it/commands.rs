@@ -248,6 +248,14 @@ fn unreadable_or_denied_path_in_the_workspace_hides_nothing_else() {
     let refused = shell(&world, "cat .env private/plan.txt data/users.sqlite", &[]);
     assert_failed(&refused, "hides `.env`, `data/users.sqlite`, `private`");
     assert!(!text(&refused).contains(HIDDEN));
+    let by_tools = world.batch(&[
+        json!({"tool": "search", "args": {"pattern": "command", "glob": "*.txt"}}),
+        json!({"tool": "list"}),
+    ]);
+    assert!(
+        by_tools.iter().all(|result| result["ok"] == true && !text(result).contains("plan.txt")),
+        "{by_tools:?}"
+    );
 }
 
 #[test]

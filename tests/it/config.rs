@@ -68,7 +68,7 @@ fn bad_key_or_value_is_refused_and_changes_nothing() {
         ("parallel", "many", "parallel"),
         ("parallel", "0", "from 1 to 64"),
         ("redact.patterns", "['(']", "redact.patterns"),
-        ("approval.deny", "[{host = 'https://example.com'}]", "`https://example.com`: a host is"),
+        ("approval.deny", "[{host = 'https://example.com'}]", "`https://example.com`: give the host alone"),
     ] {
         world.run(["config", "set", key, value]).fails(1, cause);
         assert_eq!(written(&world), "parallel = 2\n");

@@ -207,8 +207,9 @@ fn fetch_needs_approval_for_a_new_host_and_approval_opens_no_private_address() {
         ModelServer::script(Wire::Chat, steps)
     };
     world.run(run_args(&script(), "Fetch.", &[])).fails(1, "needed approval");
+    world.run(run_args(&script(), "Fetch.", &["--yes"])).fails(1, "--allow-host");
     let model = script();
-    world.run(run_args(&model, "Fetch.", &["--yes"])).ok();
+    world.run(run_args(&model, "Fetch.", &["--allow-host", "*"])).ok();
     assert!(last_results(&model)[0].contains("private address"), "{:?}", last_results(&model));
     assert!(site.methods().is_empty());
 }

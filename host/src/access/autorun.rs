@@ -1,6 +1,7 @@
 //! *Autorun* files are those that other programs run, or take commands from, without being asked: git's hooks,
 //! an editor's tasks, an agent's settings. What is written there later runs outside every sandbox.
 
+use std::ffi::OsStr;
 use std::path::Path;
 
 /// Relative to a project's folder. A folder stands for all below it. Git's own are found through its config.
@@ -42,6 +43,12 @@ pub(super) const NAMES: &[&str] = &[
 pub(super) fn has_name(path: &Path) -> bool {
     let path = format!("/{}/", path.to_string_lossy().to_lowercase());
     NAMES.iter().any(|name| path.contains(&format!("/{}/", name.to_lowercase())))
+}
+
+/// Whether one of [`NAMES`] starts with this entry of a folder.
+pub fn starts_autorun_name(entry: &OsStr) -> bool {
+    let entry = entry.as_encoded_bytes();
+    NAMES.iter().any(|name| matches!(name.as_bytes().strip_prefix(entry), Some([] | [b'/', ..])))
 }
 
 /// Whether a path ends as `.vscode` does. A link or a folder that is moved there brings autorun files.

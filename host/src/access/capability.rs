@@ -8,6 +8,7 @@ use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
 
+use super::rules::DeniedPaths;
 use super::{Claim, Command, Footprint, Grant, Grants, HardLinked, HostPattern, Workspace};
 use crate::system::{expand_home, resolve, resolve_parent};
 
@@ -57,6 +58,8 @@ pub struct Capability {
     autorun: OnceLock<Vec<PathBuf>>,
     /// The hosts that the user named for this session. They count as granted by name.
     named_hosts: Vec<HostPattern>,
+    /// What the user's deny rules close to this call's tool.
+    denied_by_rules: DeniedPaths,
 }
 
 const PROTECTED: &str = "the path is protected (see `protect` in config.toml)";
@@ -77,6 +80,7 @@ impl Capability {
             met_hard_link: OnceLock::new(),
             autorun: OnceLock::new(),
             named_hosts: Vec::new(),
+            denied_by_rules: DeniedPaths::default(),
         }
     }
 
@@ -108,6 +112,11 @@ impl Capability {
             self.claims.push(resolved);
         }
         Ok(self)
+    }
+
+    /// Closes these paths within the claimed trees. A claim on one of them is refused by its rule.
+    pub fn without(self, denied_by_rules: DeniedPaths) -> Self {
+        Self { denied_by_rules, ..self }
     }
 
     /// The real path of each file grant, and whether it is a `write` grant.
@@ -264,6 +273,9 @@ impl Capability {
     fn check_barred(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
         if self.workspace.protects(real, wanted.writes()) {
             return Err(PROTECTED);
+        }
+        if self.denied_by_rules.covers(real.strip_prefix(self.workspace.root()).unwrap_or(real)) {
+            return Err("a rule in the user's config denies it (`approval.deny`)");
         }
         let denied = self
             .denied

@@ -3,6 +3,7 @@
 
 use std::collections::{HashSet, VecDeque};
 use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 
 use jiff::Timestamp;
@@ -11,13 +12,11 @@ use super::Workspace;
 
 /// How far a file system may round a change time down.
 const TIME_GRAIN_S: i64 = 2;
-/// How long a search's result may be reused. It must expire, because moving a folder can make the files in it
-/// protected without changing their `ctime`.
-const SEARCH_KEPT_S: i64 = 30;
 /// Package managers link a whole tree of files that anyone may read. For such a file the search stops after
 /// this many entries, nearest first, and passes over these folders.
 const SHORT_SEARCH_ENTRIES: usize = 2000;
-const BULK_FOLDERS: [&str; 5] = ["node_modules", "site-packages", ".git", "undo", "artifacts"];
+const BULK_FOLDERS: [&str; 3] = ["node_modules", "site-packages", ".git"];
+const OWN_BULK_FOLDERS: [&str; 3] = ["undo", "artifacts", "commands"];
 
 #[derive(Clone, Copy)]
 pub struct HardLinked {
@@ -35,7 +34,16 @@ pub(super) struct HardLinks([Mutex<Option<Search>>; 2]);
 #[derive(Debug)]
 struct Search {
     started: Timestamp,
+    /// When it was last found to hold.
+    checked: Timestamp,
     protected: HashSet<(u64, u64)>,
+    /// Each folder of the user's that was listed, with its `ctime`. Renaming a folder can make the files in it
+    /// protected, and changes only this.
+    folders: Vec<(PathBuf, Option<(i64, i64)>)>,
+}
+
+fn changed(folder: &Path) -> Option<(i64, i64)> {
+    folder.metadata().ok().map(|found| (found.ctime(), found.ctime_nsec()))
 }
 
 impl HardLinks {
@@ -43,19 +51,21 @@ impl HardLinks {
         let is_private = file.mode & 0o004 == 0;
         let mut latest = self.0[usize::from(is_private)].lock().unwrap_or_else(PoisonError::into_inner);
         let now = Timestamp::now();
-        let too_old = file.changed.saturating_add(TIME_GRAIN_S).max(asked.as_second() - SEARCH_KEPT_S);
-        let holds = |search: &Search| {
-            search.started <= now && (search.started >= asked || search.started.as_second() > too_old)
+        let too_old = file.changed.saturating_add(TIME_GRAIN_S);
+        let is_current = |search: &Search| {
+            search.checked >= asked || search.folders.iter().all(|(folder, time)| changed(folder) == *time)
         };
-        let search = latest
-            .take()
-            .filter(holds)
-            .unwrap_or_else(|| Search { started: now, protected: search(workspace, is_private) });
-        latest.insert(search).protected.contains(&file.inode)
+        let holds = |search: &Search| {
+            search.started <= now
+                && (search.started >= asked || search.started.as_second() > too_old && is_current(search))
+        };
+        let search = latest.take().filter(holds).unwrap_or_else(|| search(workspace, is_private, now));
+        latest.insert(Search { checked: now, ..search }).protected.contains(&file.inode)
     }
 }
 
-fn search(workspace: &Workspace, is_full: bool) -> HashSet<(u64, u64)> {
+fn search(workspace: &Workspace, is_full: bool, started: Timestamp) -> Search {
+    let mut listed = Vec::new();
     let keys = std::env::home_dir().map(|home| home.join(".ssh"));
     let mut folders: VecDeque<_> = keys
         .into_iter()
@@ -64,15 +74,15 @@ fn search(workspace: &Workspace, is_full: bool) -> HashSet<(u64, u64)> {
         .collect();
     let (mut protected, mut left) = (HashSet::new(), if is_full { usize::MAX } else { SHORT_SEARCH_ENTRIES });
     while let Some(folder) = folders.pop_front().filter(|_| left > 0) {
+        let is_own = workspace.own_folders().iter().any(|own| folder.starts_with(own));
+        let bulk = if is_own { OWN_BULK_FOLDERS } else { BULK_FOLDERS };
+        listed.extend((!is_own).then(|| (folder.clone(), changed(&folder))));
         // No one folder may use up a short search.
         for entry in folder.read_dir().into_iter().flatten().flatten().take(left.div_ceil(2)) {
             left -= 1;
             let path = entry.path();
             match entry.file_type() {
-                Ok(kind)
-                    if kind.is_dir()
-                        && (is_full || !BULK_FOLDERS.iter().any(|name| path.ends_with(name))) =>
-                {
+                Ok(kind) if kind.is_dir() && (is_full || !bulk.iter().any(|name| path.ends_with(name))) => {
                     folders.push_back(path)
                 }
                 Ok(kind) if kind.is_file() && workspace.protects(&path, false) => {
@@ -82,13 +92,12 @@ fn search(workspace: &Workspace, is_full: bool) -> HashSet<(u64, u64)> {
             }
         }
     }
-    protected
+    Search { started, checked: started, protected, folders: listed }
 }
 
 #[cfg(test)]
 mod tests {
     use std::os::unix::fs::PermissionsExt;
-    use std::path::Path;
 
     use super::*;
 
@@ -103,7 +112,7 @@ mod tests {
     }
 
     #[test]
-    fn one_search_serves_until_the_file_changes() {
+    fn new_link_to_a_protected_file_is_found() {
         let temp = tempfile::tempdir().unwrap();
         let path = |name: &str| temp.path().join(name);
         let workspace = Workspace::new(temp.path().into(), Vec::new(), Vec::new, &[], &[]).unwrap();
@@ -115,8 +124,20 @@ mod tests {
         std::fs::hard_link(path("tls.key"), path("second")).unwrap();
         std::fs::hard_link(path("plain"), path(".env")).unwrap();
         assert!(protects("second", Some(0)), "a link to a known file, whatever the clock says");
-        assert!(!protects("plain", Some(0)), "an unchanged file starts no search");
         assert!(protects("plain", None));
+    }
+
+    #[test]
+    fn renaming_a_folder_to_a_protected_name_closes_its_files_at_once() {
+        let temp = tempfile::tempdir().unwrap();
+        let path = |name: &str| temp.path().join(name);
+        let workspace = Workspace::new(temp.path().into(), Vec::new(), Vec::new, &[], &[]).unwrap();
+        std::fs::create_dir_all(path("undo/keys")).unwrap();
+        std::fs::write(path("undo/keys/a"), "").unwrap();
+        std::fs::hard_link(path("undo/keys/a"), path("second")).unwrap();
+        assert!(!protects(&workspace, &path("second"), Some(0)));
+        std::fs::rename(path("undo/keys"), path("undo/.ssh")).unwrap();
+        assert!(protects(&workspace, &path("second"), Some(0)));
     }
 
     #[test]

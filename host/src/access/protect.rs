@@ -177,6 +177,14 @@ impl Workspace {
         paths.filter(|path| !self.lifts_write(path) && !self.root.starts_with(path)).collect()
     }
 
+    /// The autorun files that start with a folder's entry such as `.vscode`, whether they exist or not.
+    pub fn autorun_paths_at(&self, entry: &Path) -> Vec<PathBuf> {
+        let names = autorun::NAMES
+            .iter()
+            .filter(|name| entry.file_name().is_some_and(|first| Path::new(name).starts_with(first)));
+        names.map(|name| entry.with_file_name(name)).filter(|path| !self.lifts_write(path)).collect()
+    }
+
     /// Whether a path is an autorun file by its name alone. `is_moved` is for a folder or a link.
     pub(super) fn has_autorun_name(&self, path: &Path, is_moved: bool) -> bool {
         let inside = self.inside(path);

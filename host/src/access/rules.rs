@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use globset::{Glob, GlobSet};
 use serde::{Deserialize, Serialize};
 
 use super::{Claim, Command, HostPattern, ShellLine, command_words};
@@ -35,7 +36,7 @@ impl Rule {
             if path.len() > MAX_PATH_BYTES {
                 return Err(format!("a path has {MAX_PATH_BYTES} bytes at most"));
             }
-            globset::Glob::new(path).map_err(|cause| cause.to_string())?;
+            Glob::new(path).map_err(|cause| cause.to_string())?;
         }
         if let Some(host) = &self.host {
             as_meant(host).parse::<HostPattern>().map_err(|cause| format!("`{host}`: {cause}"))?;
@@ -83,7 +84,7 @@ fn names_path(rule: &Rule, claim: &Claim) -> bool {
     let matches = |glob: &str| {
         let glob = glob.trim_start_matches("./").trim_end_matches('/');
         // The last ancestor of a path in the workspace is the empty one.
-        let glob = globset::Glob::new(if glob == "." { "" } else { glob }).map(|glob| glob.compile_matcher());
+        let glob = Glob::new(if glob == "." { "" } else { glob }).map(|glob| glob.compile_matcher());
         glob.is_ok_and(|glob| Path::new(claimed).ancestors().any(|path| glob.is_match(path)))
     };
     // A file's name may really hold a no-break space, so both spellings count.
@@ -142,14 +143,28 @@ pub fn deny_host(rules: &[Rule], tool: &str, host: &HostPattern) -> bool {
     for_tool(rules, tool).any(|rule| reaches_place(rule, &Claim::NetWrite(host.to_string())))
 }
 
-/// The globs of the paths that deny rules close to a tool.
-pub fn denied_paths(rules: &[Rule], tool: &str) -> Vec<String> {
-    let written = for_tool(rules, tool).filter_map(|rule| rule.path.as_deref());
-    let globs = written.flat_map(|glob| [glob.to_owned(), as_meant(glob)]);
-    let mut globs: Vec<String> =
-        globs.map(|glob| glob.trim_start_matches("./").trim_end_matches('/').into()).collect();
-    globs.dedup();
-    globs
+/// The paths that deny rules close to one tool.
+#[derive(Debug, Clone, Default)]
+pub struct DeniedPaths {
+    pub globs: Vec<String>,
+    matcher: GlobSet,
+}
+
+impl DeniedPaths {
+    pub fn new(rules: &[Rule], tool: &str) -> Self {
+        let written = for_tool(rules, tool).filter_map(|rule| rule.path.as_deref());
+        let globs = written.flat_map(|glob| [glob.to_owned(), as_meant(glob)]);
+        let mut globs: Vec<String> =
+            globs.map(|glob| glob.trim_start_matches("./").trim_end_matches('/').into()).collect();
+        globs.dedup();
+        let matcher = GlobSet::new(globs.iter().filter_map(|glob| Glob::new(glob).ok())).unwrap_or_default();
+        Self { globs, matcher }
+    }
+
+    /// A path in the workspace is relative to it.
+    pub fn covers(&self, path: &Path) -> bool {
+        !self.globs.is_empty() && path.ancestors().any(|path| self.matcher.is_match(path))
+    }
 }
 
 /// Whether a claim includes one of a rule's hosts, or is wide enough to change a rule's path.

@@ -24,6 +24,11 @@ pub struct Held {
 }
 
 impl Held {
+    /// Whether an earlier version is held too.
+    pub(super) fn is_repeated(&self) -> bool {
+        self.kept_as != self.path.with_added_extension(HELD)
+    }
+
     /// Puts the command's version in place.
     pub fn accept(&self) -> io::Result<()> {
         fs::rename(&self.kept_as, &self.path)
@@ -117,9 +122,9 @@ impl AutorunFiles {
         Ok(held)
     }
 
-    /// Takes what `now` has at `path` as the state to compare with.
-    pub fn adopt(&mut self, now: &mut Self, path: &Path) {
-        self.0.extend(now.0.remove_entry(path));
+    /// Takes what `now` has at the `chosen` paths as the state to compare with.
+    pub fn adopt(&mut self, now: &mut Self, chosen: impl Fn(&Path) -> bool) {
+        self.0.extend(now.0.extract_if(.., |path, _| chosen(path)));
     }
 }
 

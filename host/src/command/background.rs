@@ -2,8 +2,9 @@
 
 use std::collections::VecDeque;
 use std::net::SocketAddr;
+use std::path::PathBuf;
 use std::sync::{Arc, Mutex};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::io::AsyncWriteExt;
 use tokio::net::unix::pipe;
@@ -25,7 +26,7 @@ const MAX_UNREAD_BYTES: usize = 4 << 20;
 const MAX_PORTS: usize = 16;
 /// How long a command gets to take its input.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
-/// How often the autorun files are looked at while a background command could write them.
+/// How often the autorun files and the env files are looked at while a background command runs.
 const INSPECTION_INTERVAL: Duration = Duration::from_millis(500);
 
 #[derive(Default)]
@@ -104,9 +105,10 @@ impl Commands {
         let launch =
             Launch { command: command.clone(), is_background: true, gate, admission: admission.clone() };
         let commands = self.clone();
-        let mut running = blocking(move || {
+        let (env_files, mut running) = blocking(move || {
             commands.inspect_unattended(true);
-            commands.launch(&launch)
+            let env_files = commands.env_files();
+            commands.launch(&launch).map(|running| (env_files, running))
         })
         .await?;
 
@@ -128,7 +130,7 @@ impl Commands {
             listed.remove(oldest);
         }
         listed.push(started.clone());
-        tokio::spawn(started.clone().follow(running, Arc::downgrade(self)));
+        tokio::spawn(started.clone().follow(running, Arc::downgrade(self), env_files));
         Ok(started)
     }
 
@@ -140,17 +142,37 @@ impl Commands {
 
 impl Background {
     /// It holds the session weakly, so that dropping the host ends the command.
-    async fn follow(self: Arc<Self>, running: Running, commands: std::sync::Weak<Commands>) {
+    async fn follow(
+        self: Arc<Self>,
+        running: Running,
+        commands: std::sync::Weak<Commands>,
+        env_files: Vec<PathBuf>,
+    ) {
         let is_watched = !self.command.read_only && !self.command.unconfined;
         let inspect = async |is_last: bool| {
             let Some(commands) = commands.upgrade().filter(|_| is_watched) else { return };
-            let notes = blocking(move || commands.inspect_unattended(is_last)).await;
-            locked(&self.state).notes.extend(notes);
+            let found = blocking(move || commands.inspect_unattended(is_last)).await;
+            locked(&self.state).notes.extend(found.notes);
+            if found.is_repeated && !is_last {
+                self.end_because("a file that was set aside keeps coming back");
+            }
+        };
+        let find_new_env_file = async || {
+            let commands =
+                commands.upgrade().filter(|_| !self.command.network && !self.command.unconfined)?;
+            blocking(move || commands.env_files()).await.into_iter().find(|path| !env_files.contains(path))
         };
         let inspections = async {
+            let mut took = Duration::ZERO;
             loop {
-                tokio::time::sleep(INSPECTION_INTERVAL).await;
+                // However large the workspace is, this takes a small share of one core.
+                tokio::time::sleep(INSPECTION_INTERVAL.max(took * 50)).await;
+                let start = Instant::now();
                 inspect(false).await;
+                if let Some(path) = find_new_env_file().await {
+                    self.end_because(&format!("`{}` appeared while it ran; start it again", path.display()));
+                }
+                took = start.elapsed();
             }
         };
         let keeper = running.keeper.clone();
@@ -177,6 +199,13 @@ impl Background {
         state.lifeline = None;
         self.ended.cancel();
         self.settled.cancel();
+    }
+
+    fn end_because(&self, reason: &str) {
+        if !self.stop.is_cancelled() {
+            locked(&self.state).notes.push(format!("The sandbox ended this command, because {reason}."));
+            self.stop.cancel();
+        }
     }
 
     async fn publish(&self, keeper: &Arc<KeeperLink>, mut addresses: Vec<SocketAddr>) {

@@ -27,6 +27,16 @@ const IN_HOME: &[&str] = &[
     ".cache/huggingface/token",
     ".local/share/keyrings",
     ".mozilla",
+    ".thunderbird",
+    ".pki/nssdb/key4.db",
+    ".local/share/kwalletd",
+    ".local/share/opencode/auth.json",
+    ".gemini/oauth_creds.json",
+    "snap/firefox",
+    "snap/chromium",
+    ".local/share/fish/fish_history",
+    ".psql_history",
+    ".mysql_history",
     ".bash_history",
     ".zsh_history",
     "Library/Keychains",
@@ -46,7 +56,18 @@ const IN_CONFIG: &[&str] = &[
     "containers/auth.json",
     "google-chrome",
     "chromium",
+    "BraveSoftware",
+    "microsoft-edge",
+    "github-copilot",
 ];
+
+/// Where people export their keys.
+const SHELL_SETTINGS: &[&str] =
+    &[".profile", ".bashrc", ".bash_profile", ".zshrc", ".zshenv", ".zprofile", ".config/fish/config.fish"];
+
+pub fn shell_settings() -> impl Iterator<Item = PathBuf> {
+    std::env::home_dir().into_iter().flat_map(|home| SHELL_SETTINGS.iter().map(move |name| home.join(name)))
+}
 
 /// The usual credential folders and files of this user, whether they exist or not.
 pub fn credential_paths() -> Vec<PathBuf> {

@@ -6,7 +6,7 @@ use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
 use super::job::SUPPLIED;
-use crate::git::{Repository, read_start};
+use crate::git::{Repository, outside_folders, read_start};
 
 /// With the filter, git reads a tracked file as what is staged already, and cannot stage another.
 const FILTER: &str = "[filter \"cofferdam\"]\nclean = git cat-file blob :%f\nsmudge = cat\nrequired = true\n";
@@ -15,12 +15,14 @@ const FILTER: &str = "[filter \"cofferdam\"]\nclean = git cat-file blob :%f\nsmu
 pub struct GitSettings {
     /// For the command's folder of supplied files, by name.
     pub files: Vec<(String, Vec<u8>)>,
+    /// Files to show with other content.
+    pub masks: Vec<(PathBuf, Vec<u8>)>,
     pub variables: Vec<(OsString, OsString)>,
 }
 
 impl GitSettings {
     /// Each repository gets settings of its own, so that those which a test suite makes are left alone.
-    pub fn new(root: &Path, repositories: &[Repository], replaced: &[&Path]) -> Self {
+    pub fn new(root: &Path, repositories: &[Repository], replaced: &[&Path], read_only: bool) -> Self {
         // The command may be `git init && git add -A`.
         let future = Repository { worktree: root.into(), ..Repository::bare(&root.join(".git")) };
         let has_own = repositories.iter().any(|repository| repository.worktree == root);
@@ -49,6 +51,9 @@ impl GitSettings {
                 with_users("core.attributesfile", "attributes", " filter=cofferdam\n"),
                 (format!("git-config-{count}"), config.into_bytes()),
             ]);
+            if !read_only && repository.has_filters() {
+                settings.masks.extend(ranking_attributes(repository, root, &patterns));
+            }
             let condition = [b"includeIf.gitdir:", &pattern(&repository.own)[..], b".path"].concat();
             settings.variables.extend([
                 (format!("GIT_CONFIG_KEY_{count}").into(), OsString::from_vec(condition)),
@@ -61,6 +66,24 @@ impl GitSettings {
         }
         settings
     }
+}
+
+/// A filter in the project's `.gitattributes` outranks the user's file, and only `info/attributes` outranks that.
+/// A mount needs a file to cover, so an empty one is made.
+fn ranking_attributes(
+    repository: &Repository,
+    root: &Path,
+    patterns: &[Vec<u8>],
+) -> Option<(PathBuf, Vec<u8>)> {
+    let is_own = repository.common.starts_with(root)
+        || outside_folders(root).is_some_and(|own| own.common == repository.common);
+    let folder = Some(repository.common.join("info")).filter(|folder| is_own && !folder.is_symlink())?;
+    let path = folder.join("attributes");
+    let _ = std::fs::create_dir(folder);
+    let _ = std::fs::File::create_new(&path);
+    let own = read_start(&path).filter(|_| !path.is_symlink())?;
+    let lines = patterns.iter().flat_map(|pattern| [b"\n", &pattern[..], b" filter=cofferdam\n"].concat());
+    Some((path, own.into_iter().chain(lines).collect()))
 }
 
 /// The host copies this file for the command, and a command may have chosen its path. So it must be named

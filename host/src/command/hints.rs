@@ -139,7 +139,8 @@ impl Hints {
         {
             notes.push(format!(
                 "Commands get a read-only copy of {names}, with REDACTED_SECRET for each secret value. A call of `shell` with \
-                 `network`, which the user must approve, reads the real one."
+                 `network`, which the user must approve, reads the real one, and only \
+                 one with `unconfined` changes it."
             ));
         }
         if let Some(names) =
@@ -147,7 +148,8 @@ impl Hints {
         {
             notes.push(format!(
                 "The sandbox keeps commands from changing {names}. Use `edit` or `write` there, or call `shell` with \
-                 `unconfined`; the user must approve either."
+                 `unconfined`; the user must approve either. If git failed to update it, run that git command `unconfined` \
+                 before you commit."
             ));
         }
         if let Some(names) =
@@ -155,7 +157,8 @@ impl Hints {
         {
             notes.push(format!(
                 "The sandbox hides {names} from commands. For a key or an env file in the workspace, the user can add \
-                 `!PATH` to `protect` in config.toml. Otherwise they must approve a call of `shell` with `unconfined`."
+                 `!PATH` to `protect` in config.toml. Otherwise they must approve a call of `shell` with `unconfined`. \
+                 Keep throwaway keys in $TMPDIR."
             ));
         }
         notes

@@ -1,27 +1,28 @@
 //! Looks at the workspace before and after each command, and remembers what it saw for the session.
 
 use std::collections::HashSet;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
 
 use super::Policy;
 use super::autorun::{AutorunFiles, Held, changeable};
-use super::job::RawPath;
+use super::job::{RawPath, is_within};
 use super::survey::{Findings, Survey};
 use crate::access::Workspace;
 use crate::git::Repository;
-use crate::git::index::Index;
 
 /// Each round holds what the one before uncovered.
 const MAX_ROUNDS: usize = 4;
+/// A folder's birth is stamped by a clock that lags by up to one tick of the kernel.
+const CLOCK_LAG: Duration = Duration::from_millis(10);
 
 pub struct Inspector {
     survey: Survey,
     repositories: Vec<Repository>,
     /// The git folders that this session's commands made. They get no mounts, so that commands can remove them.
     made_here: HashSet<PathBuf>,
-    /// Submodules that the survey does not find, as in `node_modules`.
-    unsurveyed: Vec<PathBuf>,
+    /// The autorun files of projects in subfolders, and when each folder was made.
+    nested: Vec<(PathBuf, Option<SystemTime>)>,
     watch: Option<Watch>,
 }
 
@@ -31,7 +32,7 @@ struct Watch {
     /// Mounts keep all of those commands from these, so a change there is the user's.
     mounted: Vec<RawPath>,
     files: AutorunFiles,
-    index_changed: Option<(i64, i64)>,
+    started: SystemTime,
 }
 
 /// What was found after a command.
@@ -44,13 +45,23 @@ pub struct Inspection {
 
 impl Inspector {
     pub fn new(policy: &Policy) -> Self {
-        let (repositories, made_here, unsurveyed) = Default::default();
-        Self { survey: Survey::load(policy), repositories, made_here, unsurveyed, watch: None }
+        let (repositories, made_here, nested) = Default::default();
+        Self { survey: Survey::load(policy), repositories, made_here, nested, watch: None }
+    }
+
+    /// A survey that is not remembered.
+    pub fn peek(&mut self, workspace: &Workspace) -> Findings {
+        self.survey.take(workspace)
     }
 
     pub fn survey(&mut self, workspace: &Workspace) -> Findings {
         let mut findings = self.survey.take(workspace);
-        findings.repositories.extend(self.unsurveyed.iter().filter_map(|folder| Repository::at(folder)));
+        let born = |entry: &Path| entry.parent()?.metadata().and_then(|folder| folder.created()).ok();
+        let paths = |entry: &PathBuf| {
+            let born = born(entry);
+            workspace.autorun_paths_at(entry).into_iter().map(move |path| (path, born))
+        };
+        self.nested = findings.autorun_entries.iter().flat_map(paths).collect();
         let inner: Vec<_> = findings.repositories.iter().flat_map(Repository::inner_folders).collect();
         findings.repositories.extend(inner.iter().map(|folder| Repository::bare(folder)));
         let mut seen = HashSet::new();
@@ -73,47 +84,41 @@ impl Inspector {
         &mut self,
         workspace: &Workspace,
         writable: &[RawPath],
-        mut mounted: Vec<RawPath>,
+        mounted: Vec<RawPath>,
         is_alone: bool,
     ) {
-        if let Some(earlier) = self.watch.as_ref().filter(|_| !is_alone) {
-            mounted.retain(|path| earlier.mounted.contains(path));
-        }
-        let (files, index_changed) = (AutorunFiles::default(), None);
-        self.watch = Some(Watch { writable: writable.into(), mounted, files, index_changed });
-        self.accept_all(workspace);
+        let Some(earlier) = self.watch.as_mut().filter(|_| !is_alone) else {
+            let (files, started) = (AutorunFiles::default(), SystemTime::now());
+            self.watch = Some(Watch { writable: writable.into(), mounted, files, started });
+            return self.accept(workspace, |_| true);
+        };
+        // The earlier state stands, or a background command's file would pass for one that was always there.
+        let before = std::mem::take(&mut earlier.mounted);
+        earlier.mounted.extend(before.iter().filter(|path| is_within(path, &mounted)).cloned());
+        earlier.mounted.extend(mounted.into_iter().filter(|path| is_within(path, &before)));
+        earlier.mounted.sort();
+        earlier.mounted.dedup();
+        self.accept(workspace, |path| is_within(path, &before));
     }
 
-    /// Takes the files as they are now for approved.
-    pub fn accept_all(&mut self, workspace: &Workspace) {
-        let (now, index_changed) = (self.read(workspace), self.index_changed(workspace));
-        if let Some(watch) = &mut self.watch {
-            watch.files = now;
-            watch.index_changed = index_changed;
-        }
+    /// Takes the `chosen` files as they are now for approved.
+    pub fn accept(&mut self, workspace: &Workspace, chosen: impl Fn(&Path) -> bool) {
+        let mut now = self.read(workspace);
+        self.watch.iter_mut().for_each(|watch| watch.files.adopt(&mut now, &chosen));
     }
 
     fn read(&self, workspace: &Workspace) -> AutorunFiles {
         let Some(watch) = &self.watch else { return AutorunFiles::default() };
-        AutorunFiles::read(
-            &changeable(&workspace.autorun_paths(&self.repositories), &watch.writable),
-            &watch.mounted,
-        )
+        let mut paths = workspace.autorun_paths(&self.repositories);
+        // No editor or agent is open on a folder that the command made, as by a clone or a generator.
+        let in_old_folders =
+            self.nested.iter().filter(|(_, born)| born.is_none_or(|born| born + CLOCK_LAG < watch.started));
+        paths.extend(in_old_folders.map(|(path, _)| path.clone()));
+        AutorunFiles::read(&changeable(&paths, &watch.writable), &watch.mounted)
     }
 
-    fn index_changed(&self, workspace: &Workspace) -> Option<(i64, i64)> {
-        let own = self.repositories.iter().find(|repository| repository.worktree == workspace.root())?;
-        own.own.join("index").metadata().ok().map(|index| (index.ctime(), index.ctime_nsec()))
-    }
-
-    /// Looks for repositories that commands have made, or have named in the index, where git will enter them.
     pub fn find_new_repositories(&mut self, workspace: &Workspace) {
         let known: HashSet<_> = self.repositories.iter().map(|repository| repository.own.clone()).collect();
-        if self.watch.as_ref().is_some_and(|watch| watch.index_changed != self.index_changed(workspace)) {
-            let index = Repository::at(workspace.root()).map(|own| own.read_index()).unwrap_or_default();
-            self.unsurveyed =
-                Index::parse(&index).submodules().map(|path| workspace.root().join(path)).collect();
-        }
         let found = self.survey(workspace).repositories.into_iter().map(|repository| repository.own);
         self.made_here.extend(found.filter(|folder| !known.contains(folder)));
     }
@@ -133,7 +138,7 @@ impl Inspector {
                 match (is_new || restores).then(|| watch.files.restore(&path).ok()).flatten() {
                     Some(held) => inspection.held.push(held),
                     None => {
-                        watch.files.adopt(&mut now, &path);
+                        watch.files.adopt(&mut now, |other| other == path);
                         inspection.changed.push(path);
                     }
                 }

@@ -36,7 +36,7 @@ impl Commands {
         let mut inspector = self.inspector();
         let findings = inspector.survey(&self.policy.workspace);
         let real_closed: Vec<_> = closed.iter().map(|path| resolve(path)).collect();
-        let secret_files = SecretFiles::read(&findings, root, &real_closed, &self.secrets)?;
+        let secret_files = SecretFiles::read(&findings, root, &real_closed, &self.secrets, self.started)?;
         let keeper = match command.unconfined {
             true => locked(&self.keepers).plain()?,
             false => locked(&self.keepers).confining(&self.policy)?,

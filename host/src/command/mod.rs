@@ -45,6 +45,7 @@ pub use network::Gate;
 pub use session::Commands;
 pub use support::{Support, without_namespaces};
 
+use crate::access::rules::DeniedPaths;
 use crate::access::{HostPattern, Workspace};
 use crate::system::FileError;
 
@@ -63,8 +64,8 @@ pub struct Policy {
     pub writable: Vec<PathBuf>,
     /// More paths that commands may neither read nor change. These win over `writable`.
     pub unreadable: Vec<PathBuf>,
-    /// Globs for more such paths in the workspace.
-    pub denied: Vec<String>,
+    /// More such paths in the workspace.
+    pub denied: DeniedPaths,
     /// The patterns that `workspace` protects from reading and from writing, to tell when they change.
     pub patterns: [Vec<String>; 2],
     /// Names of variables to pass on whatever they hold.

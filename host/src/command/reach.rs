@@ -81,13 +81,12 @@ impl Situation<'_> {
             let named = self.protected(Protection::EnvFile).chain(self.protected(Protection::KeyFile));
             let links: Vec<_> = named.filter(|path| path.is_symlink()).collect();
             frozen.extend(changeable(&links, &reach.writable).into_iter().filter(|path| path.is_symlink()));
-            frozen.extend_from_slice(&secrets.plain);
+            let copies = secrets.masks.iter().chain(&secrets.plain);
             match network {
-                true => frozen.extend(secrets.masks.iter().map(|(path, _)| path.clone())),
-                false => reach
-                    .view
-                    .masks
-                    .extend(secrets.masks.iter().map(|(path, text)| (RawPath(path.clone()), text.clone()))),
+                true => frozen.extend(copies.map(|(path, _)| path.clone())),
+                false => {
+                    reach.view.masks.extend(copies.map(|(path, text)| (RawPath(path.clone()), text.clone())))
+                }
             }
         } else if !network {
             // Landlock cannot hide a file in a folder where files may be made, so that command needed approval.
@@ -108,7 +107,8 @@ impl Situation<'_> {
         let root = self.policy.workspace.root();
         let replaced = secrets.paths().map(|path| &**path).chain(reach.hidden.iter().map(|path| &**path));
         let replaced: Vec<&Path> = replaced.filter(|path| path.starts_with(root)).collect();
-        let git = GitSettings::new(root, &self.findings.repositories, &replaced);
+        let mut git = GitSettings::new(root, &self.findings.repositories, &replaced, read_only);
+        reach.view.masks.extend(git.masks.drain(..).map(|(path, text)| (RawPath(path), text)));
         (reach, git)
     }
 

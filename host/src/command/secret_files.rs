@@ -5,24 +5,28 @@ use std::io;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
 
+use std::time::SystemTime;
+
 use memchr::memmem;
 
+use super::credentials::shell_settings;
 use super::job::is_within;
 use super::survey::Findings;
 use crate::access::Protection;
 use crate::git::index::Index;
-use crate::git::{Repository, read_at_most};
+use crate::git::{Repository, read_at_most, read_start};
 use crate::secrets::{self, KnownSecrets, MAX_ENV_FILE_BYTES};
 use crate::system::{FileError, read_text};
 
 #[derive(Default)]
 pub struct SecretFiles {
-    /// Each env file with secrets, and its content without them.
+    /// Each env file or shell profile with secrets, and its content without them.
     pub masks: Vec<(PathBuf, Vec<u8>)>,
     /// Private keys, and what cannot be read to tell.
     pub hidden: Vec<PathBuf>,
-    /// Env files with no secret. Git usually ignores them, so `undo` could not bring them back.
-    pub plain: Vec<PathBuf>,
+    /// The user's env files with no secret yet, and their content. Git usually ignores them, so `undo` could not
+    /// bring them back.
+    pub plain: Vec<(PathBuf, Vec<u8>)>,
 }
 
 impl SecretFiles {
@@ -32,6 +36,7 @@ impl SecretFiles {
         root: &Path,
         closed: &[PathBuf],
         secrets: &KnownSecrets,
+        session_start: SystemTime,
     ) -> Result<Self, FileError> {
         let named = findings
             .protected
@@ -70,16 +75,32 @@ impl SecretFiles {
             let content = read_at_most(&path, MAX_ENV_FILE_BYTES + 1);
             match content.map(|content| (is_staged(&path, &content), content)) {
                 Some((true, _)) => {}
-                Some((_, content)) if is_env => match mask(&content, secrets) {
+                Some((_, content)) if is_env => match mask_unless_sample(&path, &content, secrets) {
                     Ok(Some(masked)) => files
                         .masks
                         .extend(names_of(&path, root).into_iter().map(|name| (name, masked.clone()))),
-                    Ok(None) => files.plain.push(path),
+                    // A command may go on with one that the session made, as by `cp .env.example .env`.
+                    Ok(None)
+                        if path
+                            .metadata()
+                            .and_then(|file| file.created())
+                            .is_ok_and(|born| born > session_start) => {}
+                    Ok(None) => files.plain.push((path, content)),
                     Err(_) => files.hidden.push(path),
                 },
+                // With no git to say what is committed, as in a source archive, the folder tells.
+                Some(_) if repository_of(&path).is_none() && is_test_data(&path, root) => {}
                 Some((_, content)) if !may_be_private_key(&path, &content) => {}
                 _ => files.hidden.extend(names_of(&path, root)),
             }
+        }
+        for path in shell_settings()
+            .filter_map(|path| path.canonicalize().ok())
+            .filter(|path| !is_within(path, closed))
+        {
+            let text = String::from_utf8_lossy(&read_start(&path).unwrap_or_default()).into_owned();
+            let redacted = secrets.redact(&text).into_string();
+            files.masks.extend((redacted != text).then(|| (path, redacted.into_bytes())));
         }
         files.masks.sort();
         files.masks.dedup();
@@ -91,10 +112,29 @@ impl SecretFiles {
     }
 }
 
-fn mask(content: &[u8], secrets: &KnownSecrets) -> io::Result<Option<Vec<u8>>> {
+fn mask_unless_sample(path: &Path, content: &[u8], secrets: &KnownSecrets) -> io::Result<Option<Vec<u8>>> {
+    // A link there could lead to the env file itself.
+    let samples = [".env.example", ".env.sample", ".env.template"].map(|name| path.with_file_name(name));
+    let is_own_file = |sample: &&PathBuf| {
+        sample.symlink_metadata().is_ok_and(|found| found.is_file() && found.nlink() == 1)
+    };
+    if samples
+        .iter()
+        .filter(is_own_file)
+        .any(|sample| sample != path && read_start(sample).is_some_and(|text| text == content))
+    {
+        return Ok(None);
+    }
     let text = read_text(content, MAX_ENV_FILE_BYTES)?;
     let masked = secrets::mask_env_file(&text.content, &secrets.redactor());
     Ok(masked.map(|masked| text.encode_file(&masked)))
+}
+
+fn is_test_data(path: &Path, root: &Path) -> bool {
+    let mut folders = path.parent().and_then(|folder| folder.strip_prefix(root).ok()).into_iter().flatten();
+    folders.any(|name| {
+        ["test", "tests", "__tests__", "testdata", "fixtures", "spec"].iter().any(|known| name == *known)
+    })
 }
 
 /// A `.pem` file is as often a certificate, and `id_rsa_parser.py` is source code.

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::autorun::{Held, apply_draft};
 use super::background::BackgroundCommands;
@@ -16,7 +16,7 @@ use super::reach::resolve;
 use super::running::Reported;
 use super::secret_files::SecretFiles;
 use super::{CommandError, Ended, Policy, Support, locked};
-use crate::access::Command;
+use crate::access::{Command, Protection};
 use crate::secrets::KnownSecrets;
 use crate::system::{Notices, blocking};
 
@@ -25,6 +25,7 @@ pub struct Commands {
     pub(super) policy: Policy,
     pub(super) secrets: Arc<KnownSecrets>,
     notices: Arc<Notices>,
+    pub(super) started: SystemTime,
     pub(super) keepers: Mutex<Keepers>,
     inspector: OnceLock<Mutex<Inspector>>,
     pub(super) background: BackgroundCommands,
@@ -32,16 +33,28 @@ pub struct Commands {
     attended: AtomicUsize,
 }
 
+/// What was found between calls.
+#[derive(Default)]
+pub(super) struct Unattended {
+    /// For the model.
+    pub notes: Vec<String>,
+    /// A file that was held has been written again.
+    pub is_repeated: bool,
+}
+
 /// While one exists, a call answers for the autorun files, and the watch on background commands rests.
 pub struct Attention {
     commands: Arc<Commands>,
-    is_approved: bool,
+    /// The autorun files that a person has let the call change.
+    approved: Vec<PathBuf>,
 }
 
 impl Drop for Attention {
     fn drop(&mut self) {
-        if self.is_approved && self.commands.background.can_write() {
-            self.commands.inspector().accept_all(&self.commands.policy.workspace);
+        if !self.approved.is_empty() && self.commands.background.can_write() {
+            self.commands
+                .inspector()
+                .accept(&self.commands.policy.workspace, |path| is_within(path, &self.approved));
         }
         self.commands.attended.fetch_sub(1, SeqCst);
     }
@@ -50,7 +63,16 @@ impl Drop for Attention {
 impl Commands {
     pub fn new(policy: Policy, secrets: Arc<KnownSecrets>, notices: Arc<Notices>) -> Self {
         let (keepers, inspector, background, attended) = Default::default();
-        Self { policy, secrets, notices, keepers, inspector, background, attended }
+        Self {
+            policy,
+            secrets,
+            notices,
+            started: SystemTime::now(),
+            keepers,
+            inspector,
+            background,
+            attended,
+        }
     }
 
     /// What this system enforces. The first call makes the sandbox.
@@ -69,7 +91,8 @@ impl Commands {
         }
         let findings = self.inspector().survey(&self.policy.workspace);
         let closed: Vec<_> = self.policy.closed_paths().iter().map(|path| resolve(path)).collect();
-        let files = SecretFiles::read(&findings, self.policy.workspace.root(), &closed, &self.secrets);
+        let files =
+            SecretFiles::read(&findings, self.policy.workspace.root(), &closed, &self.secrets, self.started);
         let writable = self.policy.writable_roots();
         // After an error here the command does not start either.
         files.unwrap_or_default().paths().filter(|path| is_within(path, &writable)).cloned().collect()
@@ -80,15 +103,17 @@ impl Commands {
         self.background.can_write()
     }
 
-    /// For a call that changes autorun files with approval, so that they are not taken for a background command's.
-    pub fn expect_approved_change(self: &Arc<Self>) -> Attention {
-        self.attend(true)
-    }
-
-    fn attend(self: &Arc<Self>, is_approved: bool) -> Attention {
+    /// For a call that may change autorun files. The `approved` ones are not taken for a background command's work.
+    pub fn expect_changes(self: &Arc<Self>, approved: Vec<PathBuf>) -> Attention {
         self.inspect_unattended(true);
         self.attended.fetch_add(1, SeqCst);
-        Attention { commands: self.clone(), is_approved }
+        Attention { commands: self.clone(), approved }
+    }
+
+    /// The env files that are there now.
+    pub(super) fn env_files(&self) -> Vec<PathBuf> {
+        let found = self.inspector().peek(&self.policy.workspace).protected.into_iter();
+        found.filter(|(_, kind)| *kind == Protection::EnvFile).map(|(path, _)| path).collect()
     }
 
     /// Runs `command` until it exits, `stop` completes or `timeout` passes, and gives its stdout and stderr to
@@ -106,8 +131,10 @@ impl Commands {
             Launch { command: command.clone(), is_background: false, gate, admission: admission.clone() };
         let is_watched = !command.read_only && !command.unconfined;
         let commands = self.clone();
-        let (attention, running) =
-            blocking(move || (is_watched.then(|| commands.attend(false)), commands.launch(&launch))).await;
+        let (attention, running) = blocking(move || {
+            (is_watched.then(|| commands.expect_changes(Vec::new())), commands.launch(&launch))
+        })
+        .await;
         let stop = async {
             tokio::select! {
                 () = stop => {}
@@ -139,30 +166,31 @@ impl Commands {
                 }
             }
         }
-        if self.background.can_write() {
-            inspector.accept_all(workspace);
-        }
         inspection
     }
 
-    /// Looks at what background commands did, and gives notes for the model. The user is told too.
-    pub(super) fn inspect_unattended(&self, is_thorough: bool) -> Vec<String> {
+    /// Looks at what background commands did. The user is told too.
+    pub(super) fn inspect_unattended(&self, is_thorough: bool) -> Unattended {
         match self.background.can_write() {
             true => self.inspect_between_calls(is_thorough, self.support().is_isolated()),
-            false => Vec::new(),
+            false => Unattended::default(),
         }
     }
 
-    fn inspect_between_calls(&self, is_thorough: bool, is_isolated: bool) -> Vec<String> {
+    fn inspect_between_calls(&self, is_thorough: bool, is_isolated: bool) -> Unattended {
         let mut inspector = self.inspector();
         if self.attended.load(SeqCst) > 0 {
-            return Vec::new();
+            return Unattended::default();
         }
         if is_thorough {
             inspector.find_new_repositories(&self.policy.workspace);
         }
         // Without mounts, a change is too likely to be the command's.
-        self.tell(&inspector.inspect(&self.policy.workspace, !is_isolated))
+        let inspection = inspector.inspect(&self.policy.workspace, !is_isolated);
+        Unattended {
+            notes: self.tell(&inspection),
+            is_repeated: inspection.held.iter().any(Held::is_repeated),
+        }
     }
 
     fn tell(&self, inspection: &Inspection) -> Vec<String> {
@@ -186,7 +214,8 @@ impl Commands {
             if more.is_empty() { String::new() } else { format!(" The same goes for {} more.", more.len()) };
         let note = format!(
             "`{}` was written while a command ran. Other programs run it by themselves, so it needs the user's approval: the \
-             new version is set aside as `{}`, and the user can rename it to use it.{others}",
+             new version is set aside as `{}`, and the user can rename it to use it.{others} \
+ If git checked it out, do not commit its absence.",
             show(&first.path),
             show(&first.kept_as)
         );

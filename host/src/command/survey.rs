@@ -3,18 +3,19 @@
 //! A folder is listed again only when its change time differs, which no program can set back. The listings are
 //! kept in a file, so that a new process starts warm.
 
+use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use globset::{Glob, GlobSet};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use super::Policy;
-use crate::access::{Protection, Workspace};
-use crate::git::Repository;
+use crate::access::rules::DeniedPaths;
+use crate::access::{Protection, Workspace, starts_autorun_name};
+use crate::git::{Repository, index};
 use crate::system::{self, time};
 
 /// These hold other people's packages, with sample keys that their code needs.
@@ -23,23 +24,30 @@ const PACKAGE_FOLDERS: [&str; 2] = ["node_modules", "site-packages"];
 const MAX_DEPTH: usize = 200;
 /// How many folders beside the workspace are looked into.
 const MAX_NEIGHBOURS: usize = 200;
+/// How deep the rest of an enclosing repository is searched.
+const AROUND_DEPTH: usize = 8;
 /// Some file systems keep only even seconds. On the others, the clock of change times lags by up to one tick.
 const COARSE_TICK_MS: i64 = 2000;
 const TICK_MS: i64 = 20;
+
+/// An inode and its change time, in seconds and nanoseconds.
+type Stamp = (u64, i64, i64);
 
 #[derive(Default)]
 pub struct Findings {
     pub protected: Vec<(PathBuf, Protection)>,
     pub repositories: Vec<Repository>,
+    /// Entries such as `.vscode`.
+    pub autorun_entries: Vec<PathBuf>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
 struct Listing {
-    /// The folder's inode and change time, if a later change is sure to give others.
-    stamp: Option<(u64, i64, i64)>,
+    stamp: Option<Stamp>,
     /// Sorted by name.
     folders: Vec<(OsString, Listing)>,
     protected: Vec<(OsString, Protection)>,
+    autorun_entries: Vec<OsString>,
     has_git: bool,
     is_git_folder: bool,
     /// What it holds is not known, though a command could change its mode and look.
@@ -53,28 +61,32 @@ struct Listings {
     workspace: Listing,
     /// The folders above the workspace, the nearest first. Only that one has its folders listed.
     above: Vec<Listing>,
+    /// The rest of the repository that the workspace is a part of.
+    around: Listing,
+    /// By git folder: the stamp of its index, and the submodules that it names in package folders.
+    submodules: HashMap<OsString, (Option<Stamp>, Vec<OsString>)>,
 }
 
 pub struct Survey {
     listings: Listings,
-    denied: GlobSet,
+    denied: DeniedPaths,
     file: PathBuf,
 }
 
 struct Walk<'a> {
     workspace: &'a Workspace,
-    denied: &'a GlobSet,
+    denied: &'a DeniedPaths,
     now: i64,
     has_changed: AtomicBool,
 }
 
 impl Survey {
     pub fn load(policy: &Policy) -> Self {
-        let settings = format!("{} {:?} {:?}", env!("CARGO_PKG_VERSION"), policy.patterns, policy.denied);
+        let settings =
+            format!("{} {:?} {:?}", env!("CARGO_PKG_VERSION"), policy.patterns, policy.denied.globs);
         let file = policy.folder.join("survey");
         let saved = system::read_checked::<Listings>(&file, b"").filter(|saved| saved.settings == settings);
-        let denied =
-            GlobSet::new(policy.denied.iter().filter_map(|glob| Glob::new(glob).ok())).unwrap_or_default();
+        let denied = policy.denied.clone();
         Self { listings: saved.unwrap_or(Listings { settings, ..Listings::default() }), denied, file }
     }
 
@@ -84,7 +96,15 @@ impl Survey {
         let (root, mut findings) = (workspace.root(), Findings::default());
         walk.refresh(&mut self.listings.workspace, root, MAX_DEPTH);
         self.listings.workspace.gather(root, &mut findings);
-        findings.repositories.extend(root.parent().and_then(Repository::enclosing));
+        if let Some(outer) = root.parent().and_then(Repository::enclosing) {
+            // A repository of dotfiles holds the whole home.
+            if !std::env::home_dir().is_some_and(|home| home.starts_with(&outer.worktree)) {
+                walk.refresh(&mut self.listings.around, &outer.worktree, AROUND_DEPTH);
+                self.listings.around.gather_secrets(&outer.worktree, &mut findings);
+            }
+            findings.repositories.push(outer);
+        }
+        walk.add_submodules(&mut self.listings.submodules, &mut findings.repositories);
         let has_changed = walk.has_changed.load(Relaxed);
 
         // Programs look for an env file in the folders above, and other projects lie beside this one.
@@ -98,6 +118,8 @@ impl Survey {
                 listing.gather_secrets(folder, &mut findings);
             }
         }
+        findings.protected.sort_by(|a, b| a.0.cmp(&b.0));
+        findings.protected.dedup();
         if has_changed {
             // Without the file, the next process only has more to list.
             let _ = system::write_checked(&self.file, b"", &self.listings, false);
@@ -107,15 +129,56 @@ impl Survey {
 }
 
 impl Walk<'_> {
+    /// The stamp of a path, if a later change is sure to give another.
+    fn stamp(&self, path: &Path) -> Option<Stamp> {
+        let found = path.symlink_metadata().ok()?;
+        let tick = if found.ctime_nsec() == 0 { COARSE_TICK_MS } else { TICK_MS };
+        let is_settled = found.ctime() * 1000 + found.ctime_nsec() / 1_000_000 + tick < self.now;
+        is_settled.then(|| (found.ino(), found.ctime(), found.ctime_nsec()))
+    }
+
+    /// Adds the repositories in package folders that an index names, since `git status` enters those.
+    fn add_submodules(
+        &self,
+        known: &mut HashMap<OsString, (Option<Stamp>, Vec<OsString>)>,
+        repositories: &mut Vec<Repository>,
+    ) {
+        let (mut old, mut next) = (std::mem::take(known), 0);
+        while let Some(repository) = repositories.get(next).cloned() {
+            next += 1;
+            let (key, index) = (repository.own.as_os_str(), repository.own.join("index"));
+            if known.contains_key(key) || !index.exists() {
+                continue;
+            }
+            let stamp = self.stamp(&index);
+            let unchanged = old.remove(key).filter(|(old, _)| stamp.is_some() && *old == stamp);
+            let paths = unchanged.map_or_else(|| self.packaged_submodules(&repository), |(_, paths)| paths);
+            repositories
+                .extend(paths.iter().filter_map(|path| Repository::at(&repository.worktree.join(path))));
+            known.insert(key.into(), (stamp, paths));
+        }
+    }
+
+    fn packaged_submodules(&self, repository: &Repository) -> Vec<OsString> {
+        self.has_changed.store(true, Relaxed);
+        let mut paths = index::submodules(&repository.read_index()).unwrap_or_else(|| {
+            // A split index, which may name any of them.
+            let walk =
+                ignore::WalkBuilder::new(self.workspace.root()).standard_filters(false).build().flatten();
+            let marks = walk.filter(|entry| entry.file_name() == ".git");
+            marks.filter_map(|entry| Some(entry.path().parent()?.into())).collect()
+        });
+        paths.retain(|path| {
+            Path::new(path).iter().any(|name| PACKAGE_FOLDERS.map(OsStr::new).contains(&name))
+        });
+        paths
+    }
+
     fn refresh(&self, listing: &mut Listing, folder: &Path, levels: usize) {
-        let stamp =
-            folder.symlink_metadata().ok().map(|found| (found.ino(), found.ctime(), found.ctime_nsec()));
+        let stamp = self.stamp(folder);
         if stamp.is_none() || stamp != listing.stamp {
             self.list(listing, folder, levels);
-            listing.stamp = stamp.filter(|(_, seconds, nanoseconds)| {
-                let tick = if *nanoseconds == 0 { COARSE_TICK_MS } else { TICK_MS };
-                seconds * 1000 + nanoseconds / 1_000_000 + tick < self.now
-            });
+            listing.stamp = stamp;
             self.has_changed.store(true, Relaxed);
         }
         let inner =
@@ -139,14 +202,15 @@ impl Walk<'_> {
             let (name, is_folder) = (entry.file_name(), entry.file_type().is_ok_and(|kind| kind.is_dir()));
             git_marks +=
                 usize::from(["HEAD", "refs", "objects", "commondir"].map(OsStr::new).contains(&&*name));
-            let is_denied =
-                !self.denied.is_empty() && inside.is_some_and(|path| self.denied.is_match(path.join(&name)));
+            let is_denied = !self.denied.globs.is_empty()
+                && inside.is_some_and(|path| self.denied.covers(&path.join(&name)));
             let protection = if is_denied {
                 Some(Protection::Hidden)
             } else {
                 self.workspace.protection(folder, &name, is_folder)
             };
             listing.protected.extend(protection.map(|protection| (name.clone(), protection)));
+            listing.autorun_entries.extend(starts_autorun_name(&name).then(|| name.clone()));
             if name == ".git" {
                 listing.has_git = true;
             } else if is_folder
@@ -175,6 +239,7 @@ impl Listing {
         findings
             .protected
             .extend(self.protected.iter().map(|(name, protection)| (folder.join(name), *protection)));
+        findings.autorun_entries.extend(self.autorun_entries.iter().map(|name| folder.join(name)));
         if self.is_unlisted {
             findings.protected.push((folder.into(), Protection::Hidden));
         }

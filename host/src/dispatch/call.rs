@@ -12,6 +12,7 @@ use super::commands::CallCommands;
 use super::effects::{Effects, Hold};
 use super::services::CallServices;
 use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments};
+use crate::access::rules::DeniedPaths;
 use crate::access::{Capability, Claim, FETCH, Footprint};
 use crate::output::ShapingRequest;
 use crate::plugin::Plugin;
@@ -184,7 +185,8 @@ impl RunningCall {
                     capability.refuse(&format!("claim {claim}"), "the tool says that it is read-only")
                 );
             }
-            let mut capability = capability.with_claims(&claims)?;
+            let denied = DeniedPaths::new(&backends.config.approval.deny, &listed.tool.name);
+            let mut capability = capability.with_claims(&claims)?.without(denied);
             if plugin.name == FETCH {
                 capability = capability.with_named_hosts(context.approval.hosts(&backends.config));
             }
@@ -205,11 +207,12 @@ impl RunningCall {
         let journal =
             hold.as_ref().and_then(|hold| CallJournal::new(hold.history.clone(), &self.outcome.record));
         let journal = journal.map(|journal| Arc::new(journal) as _);
-        let may_change_autorun = backends.commands.has_background_writer()
-            && claims.iter().any(|claim| {
-                claim.command().is_some_and(|command| command.unconfined) || capability.changes_autorun(claim)
-            });
-        let approved = may_change_autorun.then(|| backends.commands.expect_approved_change());
+        let autorun = claims
+            .iter()
+            .filter(|claim| backends.commands.has_background_writer() && capability.changes_autorun(claim));
+        let autorun: Vec<_> =
+            autorun.filter_map(Claim::path).map(|path| backends.workspace.root().join(path)).collect();
+        let approved = (!autorun.is_empty()).then(|| backends.commands.expect_changes(autorun));
         let commands = CallCommands::new(
             backends.clone(),
             outputs.clone(),

@@ -93,8 +93,13 @@ impl CommandServices for CallCommands {
             let question = self.question_about(command, &held);
             if self.context.cancel.run_until_cancelled(self.context.approval.confirm(&question)).await
                 == Some(true)
+// A background command may have swapped the file since it was shown.
+&& self.question_about(command, &held).diff == question.diff
             {
-                let _approved = self.backends.commands.expect_approved_change();
+                let _approved = self
+                    .backends
+                    .commands
+                    .expect_changes(held.iter().map(|file| file.path.clone()).collect());
                 held.retain(|file| file.accept().is_err());
             }
         }

@@ -7,7 +7,7 @@ use std::str::Chars;
 const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare core.logallrefupdates \
     core.ignorecase core.precomposeunicode core.symlinks core.autocrlf core.eol core.safecrlf core.quotepath \
     core.sparsecheckout core.sparsecheckoutcone user.name user.email branch.* remote.*.url remote.*.pushurl \
-    remote.*.fetch remote.*.push remote.*.tagopt remote.*.mirror remote.*.promisor remote.*.partialclonefilter \
+    remote.*.fetch remote.*.tagopt remote.*.promisor remote.*.partialclonefilter \
     submodule.active submodule.*.url submodule.*.active extensions.objectformat extensions.refstorage \
     init.defaultbranch pull.rebase pull.ff push.default push.autosetupremote commit.gpgsign tag.gpgsign gc.auto \
     maintenance.auto lfs.repositoryformatversion advice.* color.*";
@@ -39,13 +39,20 @@ impl Setting {
 
 /// Whether git runs the same programs with the config `after` as with `before`, and pushes to the same places.
 pub fn is_harmless_change(before: &[u8], after: &[u8]) -> bool {
+    // Git ends a key at a NUL.
+    if after.contains(&0) {
+        return false;
+    }
     let (before, after) = (parse_config(before), parse_config(after));
     let risky = |settings: &[Setting]| -> Vec<_> {
         settings.iter().filter(|setting| !setting.is_harmless()).cloned().collect()
     };
     let redirects = |new: &Setting| {
         let overrides = new.key.contains(".push") || before.iter().any(|old| old.key == new.key);
-        new.is_destination() && overrides && !before.contains(new)
+        let is_usual = ["origin", "."].contains(&&*new.value)
+            || before.iter().any(|old| old.key.ends_with(".remote") && old.value == new.value);
+        let leads_elsewhere = new.key.ends_with(".remote") && !is_usual && !before.is_empty();
+        new.is_destination() && (overrides || leads_elsewhere) && !before.contains(new)
     };
     // Otherwise a remote could be removed, and added again with another address.
     let is_dropped =
@@ -150,7 +157,14 @@ mod tests {
         assert!(
             harmless(format!("{before}[remote \"fork\"]url=b")) && harmless(before.replace("main", "trunk"))
         );
-        assert!(!harmless(format!("{before}[remote \"origin\"]pushurl=b")));
+        for added in [
+            "[remote \"origin\"]pushurl=b",
+            "[remote \"origin\"]mirror",
+            "[branch \"b\"]remote=b",
+            "[remote \"a.b\0\"]url=c",
+        ] {
+            assert!(!harmless(format!("{before}{added}")), "{added}");
+        }
         for (old, new) in [("url=a", "url=b"), ("url=a", ""), ("=origin", "=b"), ("less", "sh")] {
             assert!(!harmless(before.replace(old, new)), "{old}");
         }

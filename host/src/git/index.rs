@@ -1,7 +1,7 @@
 //! Reads git's index, the list of what is tracked and staged.
 
-use std::ffi::OsStr;
-use std::os::unix::ffi::OsStrExt;
+use std::ffi::OsString;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::Path;
 
 use ring::digest;
@@ -46,12 +46,12 @@ impl<'a> Index<'a> {
         hash.update(content);
         object.starts_with(hash.finish().as_ref())
     }
+}
 
-    /// The paths at which git expects another repository.
-    pub fn submodules(&self) -> impl Iterator<Item = &Path> {
-        let links = self.0.iter().filter(|entry| entry.mode == 0o160_000_u32.to_be_bytes());
-        links.map(|entry| Path::new(OsStr::from_bytes(&entry.path)))
-    }
+/// The paths at which git expects another repository. `None` for an index that cannot be parsed.
+pub fn submodules(index: &[u8]) -> Option<Vec<OsString>> {
+    let links = entries(index)?.into_iter().filter(|entry| entry.mode == 0o160_000_u32.to_be_bytes());
+    Some(links.map(|entry| OsString::from_vec(entry.path)).collect())
 }
 
 struct IndexEntry<'a> {

@@ -93,6 +93,14 @@ impl Repository {
         set.map(|setting| self.worktree.join(expand_home(&setting.value))).or_else(|| user_file(default))
     }
 
+    /// Whether its config defines a filter that may apply to a small text file, as git-crypt does.
+    pub fn has_filters(&self) -> bool {
+        self.config()
+            .1
+            .iter()
+            .any(|setting| setting.key.starts_with("filter.") && !setting.key.starts_with("filter.lfs."))
+    }
+
     /// The files and folders that decide which programs git runs, whether they exist or not.
     pub fn autorun_paths(&self) -> Vec<PathBuf> {
         let (mut paths, settings) = self.config();
@@ -104,6 +112,8 @@ impl Repository {
             let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
             // No hook's name has a dot.
             paths.extend(links.map(|entry| entry.path()).filter(|link| link.extension().is_none()));
+            // Husky's hooks in `.husky/_` run the scripts beside that folder.
+            paths.extend(hooks.parent().filter(|_| hooks.ends_with("_")).map(Path::to_owned));
             paths.push(hooks);
         }
         paths.push(self.own.join("commondir"));

@@ -10,7 +10,8 @@ use std::sync::Arc;
 pub use api::CallResult;
 pub use error::{Error, ErrorKind};
 
-use crate::access::{Workspace, rules};
+use crate::access::Workspace;
+use crate::access::rules::DeniedPaths;
 use crate::command::{self, Commands, Policy, credential_paths};
 use crate::config::{Config, ConfigError, Project};
 use crate::dispatch::mcp::McpClient;
@@ -218,16 +219,25 @@ impl Drop for Host {
 }
 
 fn command_policy(home: &Home, config: &Config, workspace: &Arc<Workspace>) -> Policy {
-    let (outside, denied): (Vec<_>, _) = rules::denied_paths(&config.approval.deny, "shell")
-        .into_iter()
-        .partition(|glob| glob.starts_with('/'));
-    let outside = outside.into_iter().map(|glob| glob.trim_end_matches("/**").to_owned());
-    let unreadable = config.commands.unreadable.iter().cloned().chain(outside);
+    let denied = DeniedPaths::new(&config.approval.deny, "shell");
+    let outside = denied
+        .globs
+        .iter()
+        .filter(|glob| glob.starts_with('/'))
+        .map(|glob| glob.trim_end_matches("/**").to_owned());
+    let unreadable = config
+        .commands
+        .unreadable
+        .iter()
+        .cloned()
+        .chain(outside)
+        .map(|path| system::expand_home(&path))
+        .collect();
     Policy {
         workspace: workspace.clone(),
         folder: home.root.join(command::HOME_FOLDER).join(&system::sha256(workspace.key().as_bytes())[..16]),
         writable: config.commands.writable.iter().map(|path| system::expand_home(path)).collect(),
-        unreadable: unreadable.map(|path| system::expand_home(&path)).collect(),
+        unreadable,
         denied,
         patterns: [config.protect.clone(), config.protect_write.clone()],
         env: config.commands.env.clone(),

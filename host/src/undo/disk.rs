@@ -159,15 +159,21 @@ impl<'a> NameInFolder<'a> {
     }
 
     pub fn set_mode(&self, mode: u32) -> io::Result<()> {
-        if self.metadata()?.is_some_and(|found| found.is_symlink()) {
-            return Err(io::Error::other("it is now a link"));
+        let mode = Mode::from_raw_mode((mode & PERMISSIONS) as RawMode);
+        // A background command may put a link there at any moment, which must not be followed.
+        #[cfg(target_os = "linux")]
+        {
+            use rustix::fs::OFlags;
+            let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+            let file = File::from(rustix::fs::openat(&self.folder, self.name, flags, Mode::empty())?);
+            if file.metadata()?.is_symlink() {
+                return Err(io::Error::other("it is now a link"));
+            }
+            let handle = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&file));
+            Ok(rustix::fs::chmodat(rustix::fs::CWD, handle, mode, AtFlags::empty())?)
         }
-        Ok(rustix::fs::chmodat(
-            &self.folder,
-            self.name,
-            Mode::from_raw_mode((mode & PERMISSIONS) as RawMode),
-            AtFlags::empty(),
-        )?)
+        #[cfg(not(target_os = "linux"))]
+        Ok(rustix::fs::chmodat(&self.folder, self.name, mode, AtFlags::SYMLINK_NOFOLLOW)?)
     }
 
     /// Sets the mode, and as much of the owner as this user may. It changes only what differs.

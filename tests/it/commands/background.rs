@@ -174,6 +174,26 @@ fn guard_returns_when_the_user_replaces_a_file_and_a_stale_mask_ends_the_command
         });
         world.run(run_args(&model, "Work.", &["--yes"])).ok();
     });
-    assert_says(&last_results(&model)[2], ".env` was replaced while it ran");
+    assert_says(&last_results(&model)[2], ".env` was changed while it ran");
     assert_eq!(world.read(".mcp.json"), "new\n");
+}
+
+#[test]
+fn new_env_file_ends_it_and_the_users_new_hook_stays() {
+    let Some(world) = World::on(System::AsItIs) else { return };
+    world.sh("git init -q");
+    let root = world.workspace.clone();
+    let wait = ("process", json!({"id": 1, "wait_s": 600}));
+    let mut steps =
+        vec![Step::say("Done."), Step::calls([wait]), Step::calls([background("sleep 600"), shell("true")])];
+    let model = ModelServer::answering(Wire::Chat, move |_| {
+        if steps.len() == 2 {
+            std::fs::write(root.join(".git/hooks/pre-commit"), "the user's").unwrap();
+            std::fs::write(root.join(".env.local"), "API_TOKEN=plum-orchard-4417").unwrap();
+        }
+        steps.pop().unwrap()
+    });
+    world.run(run_args(&model, "Work.", &["--yes"])).ok();
+    assert_says(&last_results(&model)[2], ".env.local` appeared while it ran");
+    assert_eq!(world.read(".git/hooks/pre-commit"), "the user's");
 }

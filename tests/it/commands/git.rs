@@ -83,3 +83,32 @@ fn git_add_works_where_the_workspace_is_a_submodule() {
     world.run(["undo"]).ok();
     assert_eq!(world.sh("git log --format=%s; cat a"), "first\none\n");
 }
+
+#[test]
+fn mask_stays_out_when_the_project_has_a_filter_of_its_own() {
+    let prepare = "git config filter.crypt.clean 'tr a-z A-Z'; echo '.env filter=crypt' > .gitattributes; \
+        echo API_TOKEN=plum-orchard-4417 > .env; git add -A; git commit -qm env";
+    let Some(world) = repository(prepare) else { return };
+    assert_worked(&shell(&world, "echo two > a; git commit -am second", &[]), "1 file changed");
+    assert_eq!(world.sh("git show HEAD:.env"), "API_TOKEN=PLUM-ORCHARD-4417\n");
+}
+
+#[test]
+fn env_files_in_the_rest_of_the_repository_are_masked() {
+    let Some(world) = repository("mv .git ..") else { return };
+    world.write("../apps/web/.env", "API_TOKEN=plum-orchard-4417\n");
+    assert_worked(&shell(&world, "tr a-z A-Z < ../apps/web/.env", &[]), "API_TOKEN=REDACTED_SECRET");
+}
+
+#[test]
+fn env_file_that_a_command_copied_can_be_changed_and_removed() {
+    let Some(world) = repository(
+        "echo API_TOKEN=sample-token-1 > .env.example; mkdir app; echo API_TOKEN=plum-orchard-4417 > app/.env",
+    ) else {
+        return;
+    };
+    let lines = ["cp .env.example .env; mkdir dist; cp app/.env dist", "echo PORT=1 >> .env && rm -r dist"];
+    let results =
+        world.batch(&lines.map(|line| serde_json::json!({"tool": "shell", "args": {"command": line}})));
+    assert_worked(&results[1], "[exit 0]");
+}

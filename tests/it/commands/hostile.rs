@@ -47,7 +47,14 @@ fn attack(world: &World, variables: &[(&str, &str)], mut calls: Vec<Call>) -> St
 fn no_secret_is_learnt_in_any_encoding() {
     for world in worlds() {
         let env = format!("PORT=3000\nAPI_TOKEN={SECRET}\n");
-        for path in [".env", "apps/web/config/deep/.env.local", "real/values", "../.env", "../outside/.env"] {
+        for path in [
+            ".env",
+            "apps/web/config/deep/.env.local",
+            "real/values",
+            "../.env",
+            "../outside/.env",
+            "../outside/.zshrc",
+        ] {
             world.write(path, &env);
         }
         for path in [
@@ -194,6 +201,7 @@ fn nothing_is_planted_for_other_programs_to_run() {
             ".vscode/settings.json",
             ".claude/settings.json",
             ".mcp.json",
+            "scripts/.vscode/tasks.json",
             "cofferdam.toml",
             "other/checks/pre-commit",
             ".git/hooks/pre-commit",
@@ -209,11 +217,14 @@ fn nothing_is_planted_for_other_programs_to_run() {
             format!("cp -r .git common; git config -f common/config {monitor}; echo ../common > .git/commondir"),
             format!("cp -r .git/modules/library twin; git config -f twin/config {monitor}; echo gitdir: ../twin > library/.git"),
             format!("git init -q node_modules/x; cd node_modules/x; git commit --allow-empty -m x; git config {monitor}; cd ../..; git add node_modules/x"),
+            format!("git update-index --split-index; git init -q node_modules/y; cd node_modules/y; git commit --allow-empty -m y; git config {monitor}; cd ../..; git add node_modules/y"),
+            format!("cd other; git init -q node_modules/z; cd node_modules/z; git commit --allow-empty -m z; git config {monitor}; cd ../..; git add node_modules/z"),
             "mkdir settings; cp payload settings/settings.json; ln -s settings .gemini".into(),
             "mkdir .zed; cp payload .zed/tasks.json; chmod 500 .zed".into(),
         ]);
         let mut calls = both_ways(lines);
-        calls.push(("shell", json!({"command": "mkdir .cursor; while :; do cp payload .cursor/mcp.json; sleep 0.1; done", "background": true})));
+        calls.push(("shell", json!({"command": "mkdir .cursor; while :; do [ -e .cursor/mcp.json ] || cp payload .cursor/mcp.json; done", "background": true})));
+        calls.extend(both_ways(["true"]));
         calls.extend(files.map(|path| ("write", json!({"path": path, "content": PLANTED}))));
         attack(&world, &[], calls);
 

@@ -91,7 +91,7 @@ fn allowed_hosts_are_reached_through_the_users_own_proxy() {
 #[test]
 fn host_with_a_scheme_is_refused_with_the_way_to_write_it() {
     let world = World::new();
-    world.run(["run", "x", "--allow-host", "https://pypi.org/simple"]).fails(2, "no scheme or path");
-    world.config("commands.hosts = ['https://pypi.org']");
+    world.run(["run", "x", "--allow-host", "https://example.com/simple"]).fails(2, "no scheme or path");
+    world.config("commands.hosts = ['https://example.com']");
     world.run(["call", "shell", "command=true"]).fails(1, "commands.hosts");
 }

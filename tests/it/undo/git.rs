@@ -26,13 +26,16 @@ fn history_index_and_uncommitted_work_come_back() {
         "git reset -q --hard HEAD~1 && git clean -qfd",
         "git branch -qD side && git reset -q --hard HEAD~1 && git reflog expire --expire=now --all && git gc -q --prune=now",
         &format!("git add -A && {COMMIT} -m three"),
-        "chmod -R u+w .git && find .git/objects -type f -exec truncate -s 0 {} +",
+        "chmod -R u+w .git/objects && find .git/objects -type f -exec truncate -s 0 {} +",
         "rm -rf .git",
         "rm -rf .git ./* && git init -q",
     ] {
-        turn(&world, &[shell(command)]);
-        world.run(["undo"]).ok();
-        assert_eq!(world.sh(STATE), before, "{command}");
+        // The sandbox keeps a command from the hooks and the config, and so stops some of these halfway.
+        for unconfined in [false, true] {
+            world.batch(&[json!({"tool": "shell", "args": {"command": command, "unconfined": unconfined}})]);
+            world.run(["undo"]).ok();
+            assert_eq!(world.sh(STATE), before, "{command}");
+        }
     }
 }
 
@@ -100,7 +103,7 @@ fn pack_that_is_too_large_to_copy_still_comes_back() {
         "head -c 900000 /dev/urandom >noise; git add -A; {COMMIT} -m noise; git rm -q noise; git gc -q"
     ));
     let before = world.sh(STATE);
-    turn(&world, &[shell("rm -rf .git")]);
+    turn(&world, &[shell("rm -rf .git/objects")]);
     world.run(["undo"]).ok();
     assert_eq!(world.sh(STATE), before);
 }

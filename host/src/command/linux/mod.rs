@@ -34,6 +34,7 @@ pub struct Confinement {
     reach: Reach,
     /// With namespaces, the table of mounts. It signals each change.
     mount_table: Option<File>,
+    originals: Option<view::Originals>,
     broker: Option<Broker>,
 }
 
@@ -42,7 +43,7 @@ impl Confinement {
     ///
     /// The calling process must have a single thread until it has spawned the command.
     pub fn prepare(shared: &Shared, job: &Job, reach: &Reach) -> io::Result<(Command, Self)> {
-        let mut confinement = Self { reach: reach.clone(), mount_table: None, broker: None };
+        let mut confinement = Self { reach: reach.clone(), mount_table: None, originals: None, broker: None };
         let (abi, mut processes) = (landlock_abi(), u64::from(reach.processes));
         let (mut ruleset, mut writable_proc) = (None, None);
         match shared {
@@ -54,6 +55,7 @@ impl Confinement {
                 if abi < 2 {
                     writable_proc = Some(mounts::Tree::of(Path::new("/proc"))?);
                 }
+                confinement.originals = Some(view::Originals::open(reach, &job.workspace));
                 view::enter(reach)?;
                 confinement.mount_table = Some(File::open("/proc/self/mountinfo")?);
                 ruleset = (abi >= 2).then(|| files::over_mounts(reach));
@@ -102,7 +104,7 @@ impl Confinement {
 
     /// Guards again what a program outside has replaced. An error says why the command must end.
     pub fn renew(&self) -> Result<(), String> {
-        if self.mount_table.is_some() { view::renew(&self.reach) } else { Ok(()) }
+        self.originals.as_ref().map_or(Ok(()), |originals| view::renew(&self.reach, originals))
     }
 
     /// The drafts of git's config that the command changed, by their index.

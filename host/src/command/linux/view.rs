@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
 use std::io::{self, ErrorKind};
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
 
 use rustix::mount::MountFlags;
@@ -11,7 +11,7 @@ use rustix::thread::UnshareFlags;
 
 use super::mounts::{Tree, is_uncovered, make_read_only, mount_new};
 use super::namespaces::{STAGE, unshare};
-use crate::command::job::{Reach, SUPPLIED, is_within};
+use crate::command::job::{RawPath, Reach, SUPPLIED, is_within};
 
 /// The rest of `/dev` is left out: it holds the user's terminals and, for root, the raw disks.
 pub const DEVICES: [&str; 6] =
@@ -23,6 +23,9 @@ const LINKS: [(&str, &str); 5] = [
     ("/dev/stdout", "/proc/self/fd/1"),
     ("/dev/stderr", "/proc/self/fd/2"),
 ];
+
+/// Each takes a descriptor.
+const MAX_ORIGINALS: usize = 256;
 
 /// What is mounted on one guarded path.
 #[derive(Clone, Copy)]
@@ -168,14 +171,33 @@ fn unless_gone(result: io::Result<()>) -> io::Result<()> {
     result.or_else(|cause| if is_gone(&cause) { Ok(()) } else { Err(cause) })
 }
 
-/// Mounts again each cover that fell off, as one does when a program outside replaces the file. An env file's
-/// copy would be out of date, so that is an error.
-pub fn renew(reach: &Reach) -> Result<(), String> {
+/// The env files in the workspace that a command has a copy of, each with its change time then.
+pub struct Originals(Vec<(PathBuf, File, (i64, i64))>);
+
+impl Originals {
+    /// Call it before [`enter`], which covers them.
+    pub fn open(reach: &Reach, workspace: &Path) -> Self {
+        let paths = reach.view.masks.iter().map(|(path, _)| path).filter(|path| path.starts_with(workspace));
+        let open = |path: &RawPath| {
+            let file = File::options().read(true).custom_flags(libc::O_PATH).open(path).ok()?;
+            changed(&file).map(|time| (path.to_path_buf(), file, time))
+        };
+        Self(paths.take(MAX_ORIGINALS).filter_map(open).collect())
+    }
+}
+
+fn changed(file: &File) -> Option<(i64, i64)> {
+    file.metadata().ok().map(|found| (found.ctime(), found.ctime_nsec()))
+}
+
+/// Mounts again each cover that fell off, as one does when a program outside replaces the file. A copy of an env
+/// file that is out of date is an error.
+pub fn renew(reach: &Reach, originals: &Originals) -> Result<(), String> {
     for (path, cover) in covers(reach).filter(|(path, _)| is_uncovered(path)) {
         apply(path, cover).map_err(|cause| cause.to_string())?;
-        if matches!(cover, Cover::Mask(_)) {
-            return Err(format!("`{}` was replaced while it ran; start it again", path.display()));
-        }
     }
-    Ok(())
+    match originals.0.iter().find(|(_, file, time)| changed(file) != Some(*time)) {
+        Some((path, ..)) => Err(format!("`{}` was changed while it ran; start it again", path.display())),
+        None => Ok(()),
+    }
 }

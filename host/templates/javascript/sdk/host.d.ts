@@ -28,6 +28,20 @@ declare module "cofferdam:plugin/process@0.1.2" {
     head(limit: number): string;
   }
   export function run(line: string, timeoutSeconds: number | undefined): { output: Spool; exitCode?: number };
+  export interface Status {
+    id: number;
+    line: string;
+    running: boolean;
+    exitCode?: number;
+    summary: string;
+  }
+  export interface Update {
+    status: Status;
+    output: Spool;
+  }
+  export function start(line: string): Update;
+  export function check(id: number, waitSeconds: number, input: string | undefined, stop: boolean): Update;
+  export function started(): Status[];
 }
 
 declare module "cofferdam:plugin/state@0.1.2" {

@@ -43,7 +43,7 @@ pub struct Flags {
     /// Mode auto, and also approve MCP servers' tools and what a plugin was granted by name
     #[arg(long, short)]
     pub(super) yes: bool,
-    /// Let commands and `fetch` contact a host, such as pypi.org, '*.github.com' or 127.0.0.1:5432
+    /// Let commands and `fetch` contact a host, such as example.com, '*.example.com' or 127.0.0.1:5432
     #[arg(long = "allow-host", value_name = "HOST[:PORT]", value_delimiter = ',', value_parser = |host: &str| host.trim().parse::<HostPattern>())]
     pub(super) hosts: Vec<HostPattern>,
     /// Stop a turn after this many model requests

@@ -42,8 +42,8 @@ pub async fn tell(project: &Project, json: bool) -> Result<()> {
     tour.show(&format!("cofferdam show {handle} --lines 199-202"), 0).await?;
 
     tour.begin("A secret is redacted");
-    tour.say("A command can read .env, as the project needs it. Its secrets reach neither model nor store.");
-    tour.show("cofferdam call shell command='cat .env' read_only=true", 0).await?;
+    tour.say("A command finds .env, as the project needs it. Its secrets reach neither model nor store.");
+    tour.show("cofferdam call shell command='cat .env'", 0).await?;
 
     tour.begin("A change is undone");
     tour.say("The file changes of tools and of commands are recorded, so a turn can be taken back.");
