@@ -97,7 +97,8 @@ fn mask_stays_out_when_the_project_has_a_filter_of_its_own() {
 fn env_files_in_the_rest_of_the_repository_are_masked() {
     let Some(world) = repository("mv .git ..") else { return };
     world.write("../apps/web/.env", "API_TOKEN=plum-orchard-4417\n");
-    assert_worked(&shell(&world, "tr a-z A-Z < ../apps/web/.env", &[]), "API_TOKEN=REDACTED_SECRET");
+    let ran = world.run(["-C", ".", "call", "shell", "command=tr a-z A-Z < ../apps/web/.env"]);
+    assert_says(&ran.ok().stdout, "API_TOKEN=REDACTED_SECRET");
 }
 
 #[test]

@@ -179,6 +179,7 @@ fn could_be_secret(value: &str) -> bool {
     value.len() >= MIN_LENGTH
         && !is_path
         && !is_template
+        && value != MASK
         && !ORDINARY.iter().any(|word| value.eq_ignore_ascii_case(word))
 }
 
