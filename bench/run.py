@@ -23,6 +23,7 @@ from groups import (
     projects,
     real,
     recall,
+    redaction,
     scale,
     snapshots,
     speed,
@@ -39,6 +40,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "deadlines": deadlines.measure,
     "ledger": ledger.measure,
     "recall": recall.measure,
+    "redaction": redaction.measure,
     "plugins": plugins.measure,
     "snapshots": snapshots.measure,
     "commands": commands.measure,
@@ -86,6 +88,12 @@ def arguments() -> argparse.Namespace:
     )
     parser.add_argument(
         "--corpus", type=absolute, metavar="DIR", help=f"outputs with a {INDEX}, for `corpus` and `speed`"
+    )
+    parser.add_argument(
+        "--sources", type=absolute, metavar="DIR", help="one unpacked package in each folder, for `redaction`"
+    )
+    parser.add_argument(
+        "--earlier", type=absolute, metavar="PATH", help="another build, which `redaction` measures too"
     )
     parser.add_argument(
         "--peers",
@@ -142,6 +150,8 @@ def main() -> int:
                 shape_corpus=args.shape_corpus,
                 real=args.real,
                 corpus=args.corpus,
+                sources=args.sources,
+                earlier=args.earlier,
                 peers=args.peers,
                 quick=args.quick,
                 scratch=Path(scratch),

@@ -17,7 +17,7 @@ TIMEOUT_S = 1800
 MAX_HOSTS = 4
 CARGO_PASS = r"^test (.+) \.\.\. ok$"
 PYTEST_PASS = r"^PASSED (.+)$"
-TAP_PASS = r"^\s*ok \d+ (?:- )?(.+)$"
+TAP_PASS = r"^\s*ok \d+ (?:- )?(.+?)(?: # time=.*)?$"
 VENV = "python3 -m venv .venv && .venv/bin/pip install"
 PYTEST = ".venv/bin/python -m pytest -rp -q -p no:cacheprovider"
 
@@ -52,9 +52,9 @@ PACKAGES = [
     Package("semver 1.0.26", "Rust", crate("semver", "1.0.26"), "cargo fetch", CARGO_TEST, CARGO_PASS),
     Package("tempfile 3.20.0", "Rust", crate("tempfile", "3.20.0"), "cargo fetch", CARGO_TEST, CARGO_PASS),
     Package(
-        "tiny_http 0.12.0",
+        "mockito 1.7.0",
         "Rust, servers",
-        crate("tiny_http", "0.12.0"),
+        crate("mockito", "1.7.0"),
         "cargo fetch",
         CARGO_TEST,
         CARGO_PASS,
@@ -114,7 +114,7 @@ def in_auto(site: Site, line: str, hosts: list[str]) -> str:
 def install_in_auto(site: Site, line: str) -> list[str]:
     """Allows each host that a failed install names, as a person would. Gives those hosts."""
     hosts: list[str] = []
-    while "[exit 0]" not in (result := in_auto(site, line, hosts)):
+    while not re.search(r"^\[exit 0\b", result := in_auto(site, line, hosts), re.MULTILINE):
         named = re.search(r"`--allow-host ([^`]+)`", result)
         require(named is not None and len(hosts) < MAX_HOSTS, f"`{line}` failed in the sandbox: {result}")
         hosts += [named[1]] if named else []

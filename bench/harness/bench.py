@@ -76,6 +76,8 @@ class Bench:
     shape_corpus: Path
     real: Path | None
     corpus: Path | None
+    sources: Path | None
+    earlier: Path | None
     peers: Path
     quick: bool
     scratch: Path

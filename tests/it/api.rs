@@ -31,7 +31,7 @@ async fn a_batch_gives_each_result_in_order_and_a_refusal_is_a_result() {
     // Spawned, so that the future must be `Send`.
     let results = tokio::spawn(async move { host.batch(calls).await }).await.unwrap().unwrap();
     assert_eq!(results.iter().map(|result| result.ok).collect::<Vec<_>>(), [true, true, false]);
-    assert!(results[1].text.contains("it is [REDACTED:secret]"), "{results:?}");
+    assert!(results[1].text.contains("it is [REDACTED:secret#"), "{results:?}");
     assert_eq!(world.read("a.txt"), "it is swordfish\n");
 }
 

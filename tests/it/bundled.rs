@@ -65,7 +65,11 @@ fn each_record_is_what_inspecting_its_component_gives() {
 }
 
 #[test]
-fn components_take_3_mb_at_most() {
-    let bytes: u64 = components().iter().map(|path| path.metadata().unwrap().len()).sum();
-    assert!(bytes <= 3_000_000, "{bytes} bytes");
+fn plugins_take_3_mb_at_most_and_the_media_parser_2_mb() {
+    let (parser, plugins): (Vec<_>, _) =
+        components().into_iter().partition(|path| path.ends_with("media.wasm"));
+    for (paths, most) in [(plugins, 3_000_000), (parser, 2_000_000)] {
+        let bytes: u64 = paths.iter().map(|path| path.metadata().unwrap().len()).sum();
+        assert!(bytes <= most, "{bytes} bytes");
+    }
 }

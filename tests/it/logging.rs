@@ -18,7 +18,7 @@ fn verbose_logs_each_step_on_stderr_with_no_secret_and_no_control_character() {
     let (quiet, verbose) = (run(&[]), run(&["--verbose"]));
     assert_eq!(quiet.stdout, verbose.stdout);
     for event in
-        ["opened the host", "asking the model", "echo [REDACTED:secret]", "ended: ok", "shaped the output"]
+        ["opened the host", "asking the model", "echo [REDACTED:secret#", "ended: ok", "shaped the output"]
     {
         assert!(verbose.stderr.contains(event), "{event} in {}", verbose.stderr);
     }

@@ -171,7 +171,9 @@ fn crashed_guests_stderr_is_redacted() {
 fn what_was_read_is_never_written_over_the_real_bytes() {
     let world = World::new();
     let path = world.workspace.join("app.conf");
-    for line in [format!("use {}", token()).into_bytes(), b"caf\xe9".to_vec()] {
+    // The host knows what a marker stands for, and cannot know that of U+FFFD.
+    for (line, is_restored) in [(format!("use {}", token()).into_bytes(), true), (b"caf\xe9".to_vec(), false)]
+    {
         let file = |port: &str| [line.as_slice(), b"\r\nport = ", port.as_bytes(), b"\r\n"].concat();
         world.write("app.conf", file("80"));
         let read = world.run(["call", "read", "path=app.conf"]).ok().stdout;
@@ -179,11 +181,14 @@ fn what_was_read_is_never_written_over_the_real_bytes() {
         assert_ne!(seen.as_bytes(), line);
 
         let results = world.batch(&[
-            json!({ "tool": "write", "args": { "path": "app.conf", "content": format!("{seen}\nport = 1\n") } }),
-            json!({ "tool": "edit", "args": { "path": "app.conf", "old": seen, "new": format!("# {seen}") } }),
+            json!({ "tool": "write", "args": { "path": "app.conf", "content": format!("{seen}\nport = 81\n") } }),
+            json!({ "tool": "edit", "args": { "path": "app.conf", "old": format!("{seen}\nport = 81"), "new": format!("{seen}\nport = 80") } }),
             json!({ "tool": "edit", "args": { "path": "app.conf", "old": "port = 80", "new": "port = 443" } }),
         ]);
-        assert_eq!(results.iter().map(|result| &result["ok"]).collect::<Vec<_>>(), [false, false, true]);
+        assert_eq!(
+            results.iter().map(|result| &result["ok"]).collect::<Vec<_>>(),
+            [is_restored, is_restored, true]
+        );
         assert_eq!(fs::read(&path).unwrap(), file("443"));
     }
     assert_in_no_file(&token(), &world.home);

@@ -37,7 +37,7 @@ fn env_values_are_redacted_however_the_file_was_saved() {
         world.write(".env", content);
         let shown = world.run(["call", "shell", "command=echo sword''fish; tail -c 60 .env"]).ok().stdout;
         assert!(
-            shown.starts_with("[REDACTED:secret]\n") && !shown.replace('\0', "").contains("fish"),
+            shown.starts_with("[REDACTED:secret#") && !shown.replace('\0', "").contains("fish"),
             "{shown:?}"
         );
     }
@@ -86,7 +86,7 @@ fn utf16_works_as_a_prompt_a_batch_a_secret_and_a_block_of_servers() {
     world.run_with_input(["batch"], utf16(&format!("{write}\n"))).ok();
     assert_eq!(world.read("a"), "é");
     world.run_with_input(["secret", "set", "key"], utf16("swordfish\n")).ok();
-    assert_eq!(world.run_with_input(["compress"], "a swordfish").ok().stdout, "a [REDACTED:secret]");
+    assert!(world.run_with_input(["compress"], "a swordfish").ok().stdout.starts_with("a [REDACTED:secret#"));
     world.run_with_input(["mcp", "add"], utf16(r#"{"db": {"command": "é"}}"#)).ok();
     assert_eq!(world.run(["config", "get", "mcp_servers.db.command"]).ok().stdout, "é\n");
 }

@@ -134,7 +134,7 @@ fn old_output_is_swapped_for_a_handle_and_a_resume_sends_the_same_bytes() {
         let compacted = sent.windows(2).find(|pair| !extends(&pair[0], &pair[1])).unwrap();
         assert!(compacted[0].to_string().contains("Go on.") && !compacted[1].to_string().contains("Go on."));
 
-        world.run(run_args(&server, "again", &["--session", "job", "--context-window", "30000"])).ok();
+        world.run(run_args(&server, "again", &["--session", "job", "--context-window", "15000"])).ok();
         assert!(messages(&steps(&server)[11]).starts_with(messages(&sent[10])), "{wire:?}");
     }
 }

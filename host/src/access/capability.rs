@@ -9,7 +9,8 @@ use std::sync::{Arc, OnceLock};
 use jiff::Timestamp;
 
 use super::rules::DeniedPaths;
-use super::{Claim, Command, Footprint, Grant, Grants, HardLinked, HostPattern, Workspace};
+use super::{Claim, Command, Footprint, Grant, Grants, HardLinked, HostPattern, Workspace, look_alike};
+use crate::secrets::marker_fault;
 use crate::system::{expand_home, resolve, resolve_parent};
 
 const MAX_CLAIMS: usize = 1000;
@@ -49,6 +50,8 @@ pub struct Capability {
     /// With real paths, as the user should see them.
     claims: Vec<Claim>,
     paths: Vec<(PathBuf, Use)>,
+    /// Claimed paths that do not exist, each with the real one that looks the same and stands in for it.
+    look_alikes: Vec<(PathBuf, PathBuf)>,
     denied: Vec<(PathBuf, bool)>,
     hosts: Vec<(HostPattern, bool)>,
     /// When the call first met a file with several hard links. Checking such files walks the workspace, and
@@ -75,6 +78,7 @@ impl Capability {
             grants,
             claims,
             paths,
+            look_alikes: Vec::new(),
             denied,
             hosts,
             met_hard_link: OnceLock::new(),
@@ -106,7 +110,11 @@ impl Capability {
                 }
                 Claim::NetRead(host) => Claim::NetRead(self.claim_host(host, false)?),
                 Claim::NetWrite(host) => Claim::NetWrite(self.claim_host(host, true)?),
-                Claim::Run(_) => self.require(&Grant::Process, "run a command").map(|()| claim.clone())?,
+                Claim::Run(command) => {
+                    self.require(&Grant::Process, "run a command")?;
+                    self.check_no_marker("run that command", &command.line)?;
+                    claim.clone()
+                }
                 other => other.clone(),
             };
             self.claims.push(resolved);
@@ -137,7 +145,14 @@ impl Capability {
         wanted: Use,
         granted: &[(PathBuf, bool)],
     ) -> Result<String, Refusal> {
-        let real = self.resolve(self.workspace.root(), path, wanted, true)?;
+        let root = self.workspace.root();
+        let mut real = self.resolve(root, path, wanted, true)?;
+        if real.symlink_metadata().is_err()
+            && let Some(other) = look_alike::find(root, &real)
+        {
+            let other = self.resolve(root, &other.to_string_lossy(), wanted, true)?;
+            self.look_alikes.push((std::mem::replace(&mut real, other.clone()), other));
+        }
         if !granted.iter().any(|(folder, write)| real.starts_with(folder) && (*write || !wanted.writes())) {
             let shown = self.workspace.show(&real);
             let kind = if wanted.writes() { "write" } else { "read" };
@@ -156,6 +171,15 @@ impl Capability {
         let shown = self.workspace.show(&real);
         self.paths.push((real, wanted));
         Ok(shown)
+    }
+
+    /// Says which files stand in for claimed paths that do not exist.
+    pub fn look_alikes(&self) -> Vec<String> {
+        let shown = |(_, real): &(PathBuf, PathBuf)| self.workspace.show(real).escape_default().to_string();
+        self.look_alikes
+            .iter()
+            .map(|pair| format!("the name on disk looks the same, and is `{}`", shown(pair)))
+            .collect()
     }
 
     pub fn workspace(&self) -> &Arc<Workspace> {
@@ -203,7 +227,10 @@ impl Capability {
     /// Resolves a plugin's path from the real folder `base`, and checks it. Without `follow`, a symbolic link
     /// in the last component is not followed.
     pub fn path(&self, base: &Path, path: &str, wanted: Use, follow: bool) -> Result<PathBuf, Refusal> {
-        let real = self.resolve(base, path, wanted, follow)?;
+        let mut real = self.resolve(base, path, wanted, follow)?;
+        if let Some((_, other)) = self.look_alikes.iter().find(|(claimed, _)| *claimed == real) {
+            real.clone_from(other);
+        }
         self.check(&real, wanted).map_err(|cause| self.refuse_path(path, wanted, cause))?;
         Ok(real)
     }
@@ -242,6 +269,9 @@ impl Capability {
 
     fn resolve(&self, base: &Path, path: &str, wanted: Use, follow: bool) -> Result<PathBuf, Refusal> {
         let failed = |cause: std::io::Error| self.refuse_path(path, wanted, &cause.to_string());
+        if let Some(cause) = marker_fault(path) {
+            return Err(self.refuse_path(path, wanted, &cause));
+        }
         let named = resolve_parent(base, Path::new(path)).map_err(failed)?;
         if !follow || !named.is_symlink() {
             return Ok(named);
@@ -282,6 +312,11 @@ impl Capability {
             .iter()
             .any(|(path, write_only)| real.starts_with(path) && (wanted.writes() || !write_only));
         if denied { Err(DENIED) } else { Ok(()) }
+    }
+
+    /// Refuses a path or a command that holds a marker in place of a secret.
+    pub fn check_no_marker(&self, action: &str, text: &str) -> Result<(), Refusal> {
+        marker_fault(text).map_or(Ok(()), |cause| Err(self.refuse(action, &cause)))
     }
 
     /// The claimed command with this line.

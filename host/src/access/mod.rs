@@ -16,6 +16,7 @@ mod command_words;
 mod footprint;
 mod grant;
 mod hard_links;
+mod look_alike;
 mod mode;
 mod net;
 mod output_scope;
@@ -33,7 +34,7 @@ pub use hard_links::HardLinked;
 pub use mode::Mode;
 pub use net::{Endpoint, HostPattern, LOCALHOST};
 pub use output_scope::{OutputScope, OutputSource};
-pub use protect::{HoldsOwnFiles, Protection, Workspace};
+pub use protect::{HoldsOwnFiles, Protection, Workspace, has_env_file_name};
 pub use rules::Rule;
 pub use shell_line::ShellLine;
 

@@ -11,8 +11,7 @@ use jiff::Timestamp;
 use super::autorun;
 use super::hard_links::{HardLinked, HardLinks};
 use crate::git::Repository;
-use crate::secrets;
-use crate::system::{FileError, resolve, resolve_parent};
+use crate::system::{resolve, resolve_parent};
 
 /// The folder that tools work in, with its protections.
 #[derive(Debug)]
@@ -112,11 +111,9 @@ impl Workspace {
         }
     }
 
-    /// The secret values in the protected env files, as those are now.
-    pub fn env_file_secrets(&self) -> Result<Vec<String>, FileError> {
-        secrets::in_env_files(&self.root, |path| {
-            path.file_name().is_some_and(|name| is_env_file(&folded(name))) && self.protects(path, false)
-        })
+    /// The user's own skills: the one part of the home that a tool may read.
+    pub fn skills_folder(&self) -> Option<PathBuf> {
+        self.own.first().map(|home| home.join("skills"))
     }
 
     /// A real path as users write it: relative inside the workspace.
@@ -131,7 +128,9 @@ impl Workspace {
     /// another spelling cannot bypass it on a case-insensitive file system.
     pub fn protects(&self, path: &Path, write: bool) -> bool {
         // `/proc` shows the host's own environment and memory.
-        if path.starts_with("/proc") || self.own.iter().any(|own| starts_with_folded(path, own)) {
+        let is_own = self.own.iter().any(|own| starts_with_folded(path, own));
+        let reads_skill = || !write && self.skills_folder().is_some_and(|skills| path.starts_with(skills));
+        if path.starts_with("/proc") || is_own && !reads_skill() {
             return true;
         }
         let inside = self.inside(path);
@@ -144,6 +143,7 @@ impl Workspace {
                 || !path.starts_with(&self.root)
                     && self.real_credentials().iter().any(|folder| starts_with_folded(path, folder))
                 || names().next_back().is_some_and(|name| is_env_file(&name) || is_key_file(&name))
+                    && (write || !path.is_dir())
         };
         let steers = || names().any(|name| matches!(&*name, ".git" | "cofferdam.toml" | "cofferdam.lock"));
         decide(&self.protect, &secret) || write && decide(&self.protect_write, &steers)
@@ -219,15 +219,25 @@ fn is_key_folder(name: &str) -> bool {
     matches!(name, ".ssh" | ".gnupg" | ".aws")
 }
 
+pub fn has_env_file_name(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| is_env_file(&folded(name)))
+}
+
 /// Whether a lower-case file name is that of an env file with real values.
 fn is_env_file(name: &str) -> bool {
     let samples = ["example", "sample", "template", "dist", "defaults", "tmpl"];
-    name.starts_with(".env") && !name.split(['.', '-', '_']).any(|part| samples.contains(&part))
+    let is_named = name.starts_with(".env")
+        || name.ends_with(".env")
+        || name.starts_with(".dev.vars")
+        || name == ".flaskenv";
+    is_named && !name.split(['.', '-', '_']).any(|part| samples.contains(&part))
 }
 
 fn is_key_file(name: &str) -> bool {
     let ssh_key = ["id_rsa", "id_dsa", "id_ecdsa", "id_ed25519"].iter().any(|key| name.starts_with(key));
-    ssh_key && !name.ends_with(".pub")
+    let is_public_or_source =
+        |(_, end)| "pub py js ts rs go rb java c h cpp cs php sh md".split(' ').any(|known| known == end);
+    ssh_key && !name.rsplit_once('.').is_some_and(is_public_or_source)
         || [".pem", ".key", ".p12", ".pfx", ".ppk"].iter().any(|suffix| name.ends_with(suffix))
         || matches!(name, ".netrc" | ".git-credentials")
 }
@@ -260,7 +270,10 @@ mod tests {
         for path in [
             "/w/.env",
             "/w/a/.ENV.local",
+            "/w/prod.env",
+            "/w/.dev.vars",
             "/w/k/id_rsa",
+            "/w/k/id_rsa_work.bak",
             "/w/tls.pem",
             "/h/store.db",
             "/u/.ssh/config",
@@ -269,10 +282,18 @@ mod tests {
         ] {
             assert!(workspace.protects(Path::new(path), false), "{path}");
         }
-        for path in ["/w/.env.example", "/w/id_rsa.pub", "/w/.git/HEAD", "/w/cofferdam.toml"] {
+        for path in [
+            "/w/.env.example",
+            "/w/sample.env",
+            "/w/id_rsa.pub",
+            "/w/id_rsa_parser.py",
+            "/h/skills/a/SKILL.md",
+            "/w/.git/HEAD",
+            "/w/cofferdam.toml",
+        ] {
             assert!(!workspace.protects(Path::new(path), false), "{path}");
         }
-        for path in ["/w/.git/hooks/x", "/w/sub/.GIT", "/w/cofferdam.toml"] {
+        for path in ["/h/skills/a/SKILL.md", "/w/.git/hooks/x", "/w/sub/.GIT", "/w/cofferdam.toml"] {
             assert!(workspace.protects(Path::new(path), true), "{path}");
         }
     }

@@ -35,7 +35,7 @@ const CACHES: &[Cache] = &[
     cache("YARN_CACHE_FOLDER", ".cache/yarn", false),
     cache("CARGO_HOME", ".cargo", true),
     cache("npm_config_cache", ".npm", false),
-    cache("pnpm_config_store_dir", ".local/share/pnpm/store", false),
+    cache("PNPM_HOME", ".local/share/pnpm", false),
     cache("YARN_GLOBAL_FOLDER", ".yarn/berry", false),
     cache("BUN_INSTALL_CACHE_DIR", ".bun/install/cache", false),
     cache("GOPATH", "go", true),
@@ -78,6 +78,7 @@ pub fn shared(programs: &[PathBuf]) -> Vec<PathBuf> {
     let parts = |cache: &Cache| match cache.variable {
         "XDG_CACHE_HOME" => &[][..],
         "CARGO_HOME" => &["registry", "git", ".package-cache", ".package-cache-mutate"],
+        "PNPM_HOME" => &["store"],
         "GOPATH" => &["pkg/sumdb"],
         _ => &[""],
     };

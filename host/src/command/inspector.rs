@@ -49,6 +49,10 @@ impl Inspector {
         Self { survey: Survey::load(policy), repositories, made_here, nested, watch: None }
     }
 
+    pub fn env_files(&mut self, workspace: &Workspace) -> Vec<PathBuf> {
+        self.survey.env_files(workspace)
+    }
+
     /// A survey that is not remembered.
     pub fn peek(&mut self, workspace: &Workspace) -> Findings {
         self.survey.take(workspace)

@@ -49,7 +49,7 @@ impl SecretFiles {
             .filter(|(path, ..)| path.is_file() && !is_within(path, closed) && !path.starts_with("/proc"))
             .collect();
         for (path, ..) in real.iter().filter(|(_, is_inside, is_env)| *is_inside && *is_env) {
-            secrets.learn(secrets::in_env_file(path)?);
+            secrets.learn(secrets::in_env_file(path, root)?);
         }
 
         let repository_of = |path: &Path| {
@@ -90,7 +90,7 @@ impl SecretFiles {
                 },
                 // With no git to say what is committed, as in a source archive, the folder tells.
                 Some(_) if repository_of(&path).is_none() && is_test_data(&path, root) => {}
-                Some((_, content)) if !may_be_private_key(&path, &content) => {}
+                Some((_, content)) if !may_be_private_key(&content) => {}
                 _ => files.hidden.extend(names_of(&path, root)),
             }
         }
@@ -137,12 +137,11 @@ fn is_test_data(path: &Path, root: &Path) -> bool {
     })
 }
 
-/// A `.pem` file is as often a certificate, and `id_rsa_parser.py` is source code.
-fn may_be_private_key(path: &Path, content: &[u8]) -> bool {
-    let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+/// A `.pem` file is as often a certificate.
+fn may_be_private_key(content: &[u8]) -> bool {
     let holds = |text: &str| memmem::find(content, text.as_bytes()).is_some();
     let is_text = std::str::from_utf8(content).is_ok() && !content.contains(&0);
-    let says_what_it_is = is_text && (holds("-----BEGIN ") || name.starts_with("id_") && name.contains('.'));
+    let says_what_it_is = is_text && holds("-----BEGIN ");
     !content.is_empty()
         && (holds("PRIVATE KEY") || holds("Static key") || holds("PuTTY-User-Key") || !says_what_it_is)
 }

@@ -17,8 +17,8 @@ use super::running::Reported;
 use super::secret_files::SecretFiles;
 use super::{CommandError, Ended, Policy, Support, locked};
 use crate::access::{Command, Protection};
-use crate::secrets::KnownSecrets;
-use crate::system::{Notices, blocking};
+use crate::secrets::{KnownSecrets, in_env_file};
+use crate::system::{FileError, Notices, blocking};
 
 /// Runs commands in one sandbox, which is made at the first of them and lasts until [`Self::end`].
 pub struct Commands {
@@ -108,6 +108,15 @@ impl Commands {
         self.inspect_unattended(true);
         self.attended.fetch_add(1, SeqCst);
         Attention { commands: self.clone(), approved }
+    }
+
+    /// Makes the values of the workspace's env files known secrets, as those files are now.
+    pub fn learn_env_files(&self) -> Result<(), FileError> {
+        let workspace = &self.policy.workspace;
+        let files = self.inspector().env_files(workspace);
+        let found: Result<Vec<_>, _> = files.iter().map(|path| in_env_file(path, workspace.root())).collect();
+        self.secrets.learn(found?.concat());
+        Ok(())
     }
 
     /// The env files that are there now.

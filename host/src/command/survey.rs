@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Policy;
 use crate::access::rules::DeniedPaths;
-use crate::access::{Protection, Workspace, starts_autorun_name};
+use crate::access::{Protection, Workspace, has_env_file_name, starts_autorun_name};
 use crate::git::{Repository, index};
 use crate::system::{self, time};
 
@@ -26,6 +26,8 @@ const MAX_DEPTH: usize = 200;
 const MAX_NEIGHBOURS: usize = 200;
 /// How deep the rest of an enclosing repository is searched.
 const AROUND_DEPTH: usize = 8;
+/// Fewer folders are listed about as fast as their listings are loaded.
+const MIN_SAVED_FOLDERS: usize = 50;
 /// Some file systems keep only even seconds. On the others, the clock of change times lags by up to one tick.
 const COARSE_TICK_MS: i64 = 2000;
 const TICK_MS: i64 = 20;
@@ -90,6 +92,33 @@ impl Survey {
         Self { listings: saved.unwrap_or(Listings { settings, ..Listings::default() }), denied, file }
     }
 
+    /// The workspace's protected env files. Of a folder that holds the user's home, only the top is searched.
+    pub fn env_files(&mut self, workspace: &Workspace) -> Vec<PathBuf> {
+        let walk =
+            Walk { workspace, denied: &self.denied, now: time::now(), has_changed: AtomicBool::new(false) };
+        let (root, mut findings) = (workspace.root(), Findings::default());
+        let is_project =
+            workspace.check().is_ok() && !std::env::home_dir().is_some_and(|home| home.starts_with(root));
+        let (listing, levels) =
+            if is_project { (&mut self.listings.workspace, MAX_DEPTH) } else { (&mut Listing::default(), 1) };
+        walk.refresh(listing, root, levels);
+        listing.gather(root, &mut findings);
+        // Looking must not create the home.
+        let has_home = || workspace.own_folders().first().is_some_and(|home| home.is_dir());
+        if is_project && walk.has_changed.load(Relaxed) && listing.count() >= MIN_SAVED_FOLDERS && has_home()
+        {
+            self.file.parent().map(system::private_folder);
+            self.save();
+        }
+        let protected = findings.protected.into_iter().filter(|(_, kind)| *kind != Protection::ReadOnly);
+        protected.map(|(path, _)| path).filter(|path| has_env_file_name(path) && path.is_file()).collect()
+    }
+
+    /// Without the file, the next process only has more to list.
+    fn save(&self) {
+        let _ = system::write_checked(&self.file, b"", &self.listings, false);
+    }
+
     pub fn take(&mut self, workspace: &Workspace) -> Findings {
         let walk =
             Walk { workspace, denied: &self.denied, now: time::now(), has_changed: AtomicBool::new(false) };
@@ -121,8 +150,7 @@ impl Survey {
         findings.protected.sort_by(|a, b| a.0.cmp(&b.0));
         findings.protected.dedup();
         if has_changed {
-            // Without the file, the next process only has more to list.
-            let _ = system::write_checked(&self.file, b"", &self.listings, false);
+            self.save();
         }
         findings
     }
@@ -235,6 +263,10 @@ impl Walk<'_> {
 }
 
 impl Listing {
+    fn count(&self) -> usize {
+        1 + self.folders.iter().map(|(_, inner)| inner.count()).sum::<usize>()
+    }
+
     fn gather(&self, folder: &Path, findings: &mut Findings) {
         findings
             .protected

@@ -132,7 +132,7 @@ impl Config {
         self.model.as_deref().map(|name| self.settings_for_model(name))
     }
 
-    /// The settings for the model `name`. The config's `base_url`, token limits and `thinking` describe the
+    /// The settings for the model `name`. The config's `base_url`, token limits, `thinking` and `vision` describe the
     /// configured model, so they are not applied to a model of another provider.
     pub fn settings_for_model(&self, name: &str) -> model::Settings {
         let same_provider = self.model.as_deref().is_none_or(|own| model::same_provider(own, name));
@@ -142,6 +142,7 @@ impl Config {
             max_output_tokens: self.max_output_tokens.filter(|_| same_provider),
             thinking: self.thinking.filter(|_| same_provider),
             context_window: self.context_window.filter(|_| same_provider),
+            vision: same_provider && self.vision == Some(true),
             idle_timeout: Duration::from_secs(self.idle_timeout_s),
             retries: self.retries,
         }

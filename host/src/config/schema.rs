@@ -35,6 +35,8 @@ table! {
         context_window: Option<u32>,
         max_output_tokens: Option<u32>,
         thinking: Option<Thinking>,
+        /// Whether the model takes images.
+        vision: Option<bool>,
         idle_timeout_s: u64 = 600,
         retries: u32 = 5,
         /// When unset, `ask`, or `auto` for a chat on a terminal where that is safe.

@@ -134,6 +134,6 @@ fn row(part: &Part) -> NewPart<'_> {
         call: part.result.as_ref().and_then(|result| result.call.as_deref()),
         text: &part.text,
         is_pointer: part.points_to.is_some(),
-        tokens: tokens::ready().then(|| part.tokens() as i64),
+        tokens: (part.is_image || tokens::ready()).then(|| part.tokens() as i64),
     }
 }

@@ -91,9 +91,15 @@ impl Conversation {
         draft.resolve_pointers(self)?;
         let recent = draft.recent(goal.target / 3);
         draft.swap_old_results(recent, self)?;
+        draft.drop_images(recent, 0);
         let mut summary_failure = None;
         if draft.size() > goal.target {
             summary_failure = self.summarise(&mut draft, recent, goal.target).await?;
+        }
+        for kept in (0..draft.parts().filter(|part| part.is_image).count()).rev() {
+            if draft.size() > if kept == 0 { goal.ceiling } else { goal.target } {
+                draft.drop_images(draft.messages().len(), kept);
+            }
         }
         draft.swap_recent_results(goal, self)?;
         if summary_failure.is_none() && draft.size() > self.percent(TARGET_PERCENT) {

@@ -4,12 +4,14 @@
 mod account;
 mod compact;
 mod event;
+mod instructions;
 mod prompt;
 mod recorded;
 mod repetition;
 mod results;
 mod resume;
 mod session;
+mod skills;
 mod summary;
 mod toolbox;
 mod turn;
@@ -19,7 +21,7 @@ use std::sync::Arc;
 
 use self::account::Account;
 pub use self::event::{Event, Stopped, TurnEnd, TurnError, TurnLimits};
-pub use self::prompt::MAX_INSTRUCTIONS_BYTES;
+pub use self::instructions::MAX_INSTRUCTIONS_BYTES;
 pub use self::recorded::{RecordedModel, UnrecordedModel};
 pub use self::session::{SessionChoice, find_latest_chat, find_named};
 use self::toolbox::Toolbox;
@@ -54,6 +56,8 @@ pub struct Conversation {
     turn: u32,
     /// Notes to send to the model with the next prompt.
     notes: Vec<Redacted>,
+    /// Whether the model was last told that it may only plan.
+    is_planning: bool,
     /// Messages for the user, held until the next turn provides an observer to show them.
     notices: Vec<String>,
 }
@@ -70,7 +74,7 @@ impl Conversation {
         let session = session.resolve(&store, &host.workspace)?;
         let lock = store.lock_session(&session)?;
         let model = Arc::new(model);
-        let (system, notices) = prompt::system(&host.workspace, &host.secrets.redactor());
+        let (system, notices) = prompt::system(&host, model.context_window().into());
         let mut conversation = Self {
             plugin_model: Arc::new(RecordedModel::new(host.clone(), model.clone(), session.clone())),
             capacity: model.context_window().into(),
@@ -86,6 +90,7 @@ impl Conversation {
             window: Window::default(),
             turn: 0,
             notes: Vec::new(),
+            is_planning: false,
             notices,
         };
         conversation.resume()?;
@@ -101,6 +106,7 @@ impl Conversation {
 
     pub fn set_model(&mut self, model: Model) {
         self.capacity = model.context_window().into();
+        self.system = prompt::system(&self.host, self.capacity).0;
         self.model = Arc::new(model);
         self.plugin_model =
             Arc::new(RecordedModel::new(self.host.clone(), self.model.clone(), self.session.clone()));

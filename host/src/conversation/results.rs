@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use futures::StreamExt;
 
-use super::repetition::{Repetition, Verdict, WARNING, fingerprint};
+use super::instructions::Instructions;
+use super::repetition::{Repetition, Verdict, WARNING, fingerprint, waits};
 use super::toolbox::Route;
 use super::{Conversation, Event, Observer, Stopped, TurnError};
 use crate::dispatch::{CallEvent, Context, Outcome};
@@ -12,7 +13,7 @@ use crate::output::VERBATIM;
 use crate::secrets::{Redacted, joined};
 use crate::store::{CallRecord, Status, Survive, call_reference};
 use crate::transcript::{Block, Message, Role, ToolCall};
-use crate::window::{REPEATED_READ, ResultInfo, label};
+use crate::window::{PartSource, REPEATED_READ, ResultInfo, label};
 
 /// What is tracked across the steps of one turn.
 #[derive(Default)]
@@ -33,6 +34,7 @@ impl Conversation {
     ) -> Result<Verdict, TurnError> {
         let ids: Vec<_> = calls.iter().map(|call| call.id.clone()).collect();
         let fingerprints: Vec<_> = calls.iter().map(fingerprint).collect();
+        let is_poll = calls.iter().any(waits);
         let outcomes = self.run_calls(calls, context).await?;
         if let Some((outcome, advice)) =
             outcomes.iter().find_map(|outcome| Some((outcome, outcome.unapproved.as_ref()?)))
@@ -42,14 +44,19 @@ impl Conversation {
             state.unapproved.get_or_insert(Stopped::Unapproved { tool, advice });
         }
         let records = || outcomes.iter().map(|outcome| &outcome.record);
-        let verdict =
-            state.repetition.observe(fingerprints.into_iter().zip(records().map(|record| &record.result)));
+        let verdict = state.repetition.observe(fingerprints.into_iter().zip(records()), is_poll);
 
         let mut blocks: Vec<_> =
             ids.iter().zip(records()).map(|(id, record)| result_block(id, record)).collect();
+        for (id, outcome) in ids.iter().zip(&outcomes) {
+            blocks.extend(
+                outcome.images.iter().map(|image| Block::Image { id: id.clone(), image: image.clone() }),
+            );
+        }
+        blocks.extend(self.new_instructions(&outcomes).into_iter().map(|text| Block::Note { text }));
         if verdict == Verdict::Warn {
             blocks.push(Block::Note { text: Redacted::fixed(WARNING) });
-            observer(Event::Notice { text: "the model is repeating a call, and was told so".into() });
+            observer(Event::Notice { text: "the model is repeating itself, and was told so".into() });
         }
         let message = Message { role: Role::User, blocks };
         self.store.append_message(self.session.key, self.turn, &message)?;
@@ -58,6 +65,29 @@ impl Conversation {
             Some(cause) => Err(TurnError::Unrecorded(cause)),
             None => Ok(verdict),
         }
+    }
+
+    /// The instructions of the subfolders that these calls reached, unless the window holds them.
+    fn new_instructions(&mut self, outcomes: &[Outcome]) -> Vec<Redacted> {
+        let (mut instructions, mut found) =
+            (Instructions::new(&self.host, self.capacity), Vec::<Redacted>::new());
+        let root = self.host.workspace.root();
+        for path in outcomes.iter().flat_map(|outcome| &outcome.reached).filter(|path| path.starts_with(root))
+        {
+            let is_known = |heading: &str| {
+                let notes =
+                    self.window.parts().filter(|part| part.source == PartSource::User).map(|part| &part.text);
+                self.system.contains(heading) || notes.chain(&found).any(|note| note.starts_with(heading))
+            };
+            let new = instructions.below_root(path, &is_known);
+            found.extend(new);
+        }
+        for notice in instructions.notices {
+            if !self.notices.contains(&notice) {
+                self.notices.push(notice);
+            }
+        }
+        found
     }
 
     /// The outcome of each call, in the order asked.

@@ -102,7 +102,7 @@ fn entry(role: Role, block: &Block) -> Redacted {
         Block::Text { text, .. } if role == Role::User => joined!["User: ", text, "\n"],
         Block::Text { text, .. } => joined!["Agent: ", text, "\n"],
         Block::Note { text } => joined!["Note: ", text, "\n"],
-        Block::Thinking { .. } => Redacted::default(),
+        Block::Thinking { .. } | Block::Image { .. } => Redacted::default(),
         Block::Call { name, arguments, .. } => joined!["Call: ", name, " ", arguments, "\n"],
         Block::Result { text, is_error: true, .. } => joined!["Failed: ", text, "\n"],
         Block::Result { text, .. } => joined!["Result: ", text, "\n"],

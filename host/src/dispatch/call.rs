@@ -11,14 +11,14 @@ use super::catalog::{Backing, ListedTool};
 use super::commands::CallCommands;
 use super::effects::{Effects, Hold};
 use super::services::CallServices;
-use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments};
+use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments, media, reached};
 use crate::access::rules::DeniedPaths;
 use crate::access::{Capability, Claim, FETCH, Footprint};
 use crate::output::ShapingRequest;
 use crate::plugin::Plugin;
-use crate::sandbox::{Body, Call, Origin, Output, SandboxError};
+use crate::sandbox::{Attachment, Body, Call, Origin, Output, SandboxError};
 use crate::schedule::Ticket;
-use crate::secrets::Redacted;
+use crate::secrets::{Redacted, in_named_file, marker_fault};
 use crate::spool::Original;
 use crate::store::{Status, Survive};
 use crate::system::{blocking, time};
@@ -179,7 +179,11 @@ impl RunningCall {
         self.outcome.record.claims = self.lines(claims.iter());
 
         let resolve = || {
-            let capability = plugins.capability(&plugin.name, &plugin.grants);
+            let grants = match listed.tool.bundled {
+                true => &reached::with_claimed_skills(plugin.grants.clone(), &claims, &backends.workspace),
+                false => &plugin.grants,
+            };
+            let capability = plugins.capability(&plugin.name, grants);
             if let Some(claim) = claims.iter().find(|claim| listed.tool.read_only && claim.changes()) {
                 return Err(
                     capability.refuse(&format!("claim {claim}"), "the tool says that it is read-only")
@@ -203,6 +207,10 @@ impl RunningCall {
         self.approve(listed, &arguments, Some(&capability)).await?;
 
         let _slot = self.unless_cancelled(scheduler.slot()).await?;
+        self.note_reached(claims);
+        if claims.iter().any(Claim::changes) {
+            self.remarks = capability.look_alikes();
+        }
         let hold = self.start(Effects::of_claims(claims, &backends.commands)).await?;
         let journal =
             hold.as_ref().and_then(|hold| CallJournal::new(hold.history.clone(), &self.outcome.record));
@@ -239,6 +247,7 @@ impl RunningCall {
             true => sandbox.call_foreign(&guest, call, name.into(), arguments).await,
             false => sandbox.call(&guest, call, name.into(), text).await,
         };
+        backends.secrets.learn(audit.take_secrets());
         drop(approved);
         if let Some(hold) = hold {
             hold.release(backends).await;
@@ -248,8 +257,24 @@ impl RunningCall {
         self.outcome.record.touched = self.lines(audit.touched().iter());
         self.outcome.record.retrieved = services.retrieved.get().cloned();
         self.refusals = audit.refusals();
-        self.remarks = audit.remarks();
-        Ok(output?)
+        self.remarks.extend(audit.remarks());
+        Ok(self.with_attachments(output?, audit.take_attachments()).await)
+    }
+
+    /// Also learns the secrets of the files that a command names, before it can print a part of one.
+    fn note_reached(&mut self, claims: &[Claim]) {
+        let backends = &self.dispatcher.backends;
+        let root = backends.workspace.root();
+        let reached = &mut self.outcome.reached;
+        reached.extend(self.commands.iter().flat_map(|line| reached::named_in_command(line, root)));
+        backends.secrets.learn(reached.iter().flat_map(|path| in_named_file(path)).collect());
+        reached.extend(claims.iter().filter_map(Claim::path).map(|path| root.join(path)));
+    }
+
+    async fn with_attachments(&mut self, mut output: Output, attachments: Vec<Attachment>) -> Output {
+        self.outcome.images =
+            media::unpack(attachments, &mut output, &self.dispatcher.plugins, &self.context).await;
+        output
     }
 
     async fn call_external(
@@ -259,17 +284,20 @@ impl RunningCall {
         external: &dyn External,
         arguments: Value,
     ) -> Result<Output, Failure> {
+        if let Some(cause) = marker_fault(&arguments.to_string()) {
+            return Err(Failure(Status::Refused, format!("the call was not sent: {cause}")));
+        }
         let footprint = if external.parallel() { Footprint::default() } else { Footprint::exclusive() };
         self.unless_cancelled(ticket.wait(|| Ok::<_, Failure>((footprint, ())))).await??;
         self.approve(listed, &arguments, None).await?;
         let scheduler = self.dispatcher.scheduler.clone();
         let _slot = self.unless_cancelled(scheduler.slot()).await?;
         let hold = self.start(Effects::of_server_tool(!external.parallel())).await?;
-        let result = external.call(arguments, self.context.cancel.clone()).await;
+        let (output, attachments) = external.call(arguments, self.context.cancel.clone()).await;
         if let Some(hold) = hold {
             hold.release(&self.dispatcher.backends).await;
         }
-        Ok(Output::of(result))
+        Ok(self.with_attachments(output, attachments).await)
     }
 
     async fn approve(

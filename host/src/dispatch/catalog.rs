@@ -10,6 +10,7 @@ use tokio_util::sync::CancellationToken;
 
 use crate::access::PluginKind;
 use crate::plugin::{Plugin, PluginError, Plugins, Scope, Stamp};
+use crate::sandbox::{Attachment, Output};
 
 /// Tool names that the conversation handles itself. They find and call tools whose schemas are not sent.
 const RESERVED: [&str; 2] = ["find_tool", "use_tool"];
@@ -40,7 +41,7 @@ pub struct Tool {
 pub trait External: Send + Sync {
     /// Whether its calls may run beside others.
     fn parallel(&self) -> bool;
-    async fn call(&self, arguments: Value, cancel: CancellationToken) -> Result<String, String>;
+    async fn call(&self, arguments: Value, cancel: CancellationToken) -> (Output, Vec<Attachment>);
 }
 
 pub(super) enum Backing {

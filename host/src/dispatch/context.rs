@@ -1,5 +1,6 @@
 //! The context that the calls of one turn share, and the outcome of each call.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Instant;
@@ -12,7 +13,7 @@ use crate::sandbox::Completer;
 use crate::secrets::{Redacted, Redactor};
 use crate::store::{CallRecord, Session, Shaping, Status};
 use crate::system::time;
-use crate::transcript::ToolCall;
+use crate::transcript::{Image, ToolCall};
 
 /// The one result of a call.
 #[derive(Debug, Clone)]
@@ -28,6 +29,9 @@ pub struct Outcome {
     pub store_error: Option<String>,
     /// How its output was shaped.
     pub explanation: Vec<String>,
+    pub images: Vec<Image>,
+    /// The real paths that it claimed, or that its commands named.
+    pub reached: Vec<PathBuf>,
 }
 
 impl Outcome {
@@ -57,6 +61,8 @@ pub struct Context {
     pub reader: Reader,
     /// A further limit on the output budget and the page size, for a model with a small context window.
     pub max_bytes: usize,
+    /// Whether the reader can be given images.
+    pub takes_images: bool,
     pub close_requested: Arc<AtomicBool>,
     pub model: Option<Arc<dyn Completer>>,
 }
@@ -73,6 +79,7 @@ impl Context {
             observer: Arc::new(|_| {}),
             reader: Reader::Tool,
             max_bytes: usize::MAX,
+            takes_images: false,
             close_requested: Arc::default(),
             model: None,
         }
@@ -109,6 +116,8 @@ impl Context {
             unapproved: None,
             store_error: None,
             explanation: Vec::new(),
+            images: Vec::new(),
+            reached: Vec::new(),
         }
     }
 }

@@ -13,7 +13,9 @@ mod context;
 mod effects;
 mod exec;
 pub mod mcp;
+mod media;
 mod outputs;
+mod reached;
 mod services;
 mod workspace_lock;
 

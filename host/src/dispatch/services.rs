@@ -15,7 +15,7 @@ use crate::config::Config;
 use crate::output::retrieve::{DEFAULT_HITS, MAX_HITS, Stored};
 use crate::plugin::Progress;
 use crate::sandbox::{CommandServices, PastTurn, Services};
-use crate::secrets::{KnownSecrets, Vault};
+use crate::secrets::{KnownSecrets, Redactor, Vault};
 use crate::store::recall::{self, Hit, Query};
 use crate::store::{Kind, LazyStore, Session, Store, StoreError};
 use crate::system::blocking;
@@ -116,6 +116,10 @@ impl CallServices {
 impl Services for CallServices {
     fn commands(&self) -> Arc<dyn CommandServices> {
         self.commands.clone()
+    }
+
+    fn redactor(&self) -> Arc<Redactor> {
+        self.backends.secrets.redactor()
     }
 
     async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String> {

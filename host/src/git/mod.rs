@@ -1,6 +1,7 @@
 //! Reads git's own files. It never runs git, whose config can name programs to run.
 
 mod config;
+pub mod ignore;
 pub mod index;
 mod outside;
 mod repository;

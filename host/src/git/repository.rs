@@ -93,6 +93,32 @@ impl Repository {
         set.map(|setting| self.worktree.join(expand_home(&setting.value))).or_else(|| user_file(default))
     }
 
+    /// Whether a setting that is true or false is true.
+    pub fn is_set(&self, key: &str) -> bool {
+        let set = self.config().1.into_iter().rfind(|setting| setting.key == key);
+        set.is_some_and(|setting| ["true", "yes", "on", "1"].contains(&&*setting.value.to_ascii_lowercase()))
+    }
+
+    /// The branch that is checked out, if one is.
+    pub fn branch(&self) -> Option<String> {
+        let head = String::from_utf8(read_start(&self.own.join("HEAD"))?).ok()?;
+        // With the reftable format, this file holds only a placeholder.
+        head.trim().strip_prefix("ref: refs/heads/").filter(|name| *name != ".invalid").map(str::to_owned)
+    }
+
+    /// The operation that git has begun and not finished, such as `merge`.
+    pub fn unfinished(&self) -> Option<&'static str> {
+        let marks = [
+            ("rebase-merge", "rebase"),
+            ("rebase-apply", "rebase"),
+            ("MERGE_HEAD", "merge"),
+            ("CHERRY_PICK_HEAD", "cherry-pick"),
+            ("REVERT_HEAD", "revert"),
+            ("BISECT_LOG", "bisect"),
+        ];
+        marks.into_iter().find(|(file, _)| self.own.join(file).exists()).map(|(_, operation)| operation)
+    }
+
     /// Whether its config defines a filter that may apply to a small text file, as git-crypt does.
     pub fn has_filters(&self) -> bool {
         self.config()

@@ -35,6 +35,8 @@ pub struct Options {
     pub home: Option<PathBuf>,
     /// The folder of compiled components; when unset, `COFFERDAM_CACHE` or the usual place.
     pub cache: Option<PathBuf>,
+    /// Where the user started the program, which can be below the workspace.
+    pub(crate) start_folder: Option<PathBuf>,
     pub(crate) progress: Progress,
     pub(crate) notices: NoticeSink,
 }
@@ -46,6 +48,7 @@ impl Options {
             workspace: workspace.into(),
             home: None,
             cache: None,
+            start_folder: None,
             progress: Arc::new(|_| {}),
             notices: NoticeSink::default(),
         }
@@ -58,6 +61,7 @@ pub struct Host {
     pub(crate) config: Arc<Config>,
     pub(crate) project: Project,
     pub(crate) workspace: Arc<Workspace>,
+    pub(crate) start_folder: Option<PathBuf>,
     pub(crate) secrets: Arc<KnownSecrets>,
     pub(crate) plugins: Arc<Plugins>,
     pub(crate) catalog: Arc<Catalog>,
@@ -86,19 +90,20 @@ impl Host {
         let workspace = Arc::new(workspace.map_err(|cause| ConfigError::key("protect", cause))?);
 
         let vault = Vault::new(&home);
-        let mut known = secrets::of_user(&config.redact.env, &vault)?;
-        known.extend(workspace.env_file_secrets()?);
-        let known_secrets = known.len();
+        let known = secrets::of_user(&config.redact.env, &vault)?;
         let redactor = Redactor::new(known, &config.redact.patterns);
         let redactor = redactor.map_err(|cause| ConfigError::key("redact.patterns", cause))?;
+        let secrets = Arc::new(KnownSecrets::new(redactor.with_tag_key(vault.tag_key())));
+        let notices = Arc::new(Notices::new(&home, options.notices));
+        let commands =
+            Commands::new(command_policy(&home, &config, &workspace), secrets.clone(), notices.clone());
+        commands.learn_env_files()?;
         tracing::debug!(
-            home = %redactor.redact(&home.root.to_string_lossy()),
-            workspace = %redactor.redact(workspace.key()),
+            home = %secrets.redact(&home.root.to_string_lossy()),
+            workspace = %secrets.redact(workspace.key()),
             trusted = project.trusted,
-            known_secrets,
             "opened the host"
         );
-        let secrets = Arc::new(KnownSecrets::new(redactor));
 
         let store = Arc::new(LazyStore::new(home.clone()));
         let plugins = Arc::new(Plugins::new(
@@ -110,7 +115,6 @@ impl Host {
         ));
         let catalog = Arc::new(Catalog::new(plugins.clone()));
         let critical = Critical::new(&config.output.critical);
-        let notices = Arc::new(Notices::new(&home, options.notices));
         let outputs = Arc::new(Outputs {
             notices: notices.clone(),
             upkeep: Upkeep {
@@ -139,11 +143,7 @@ impl Host {
                 vault: vault.clone(),
                 secrets: secrets.clone(),
                 progress: options.progress,
-                commands: Arc::new(Commands::new(
-                    command_policy(&home, &config, &workspace),
-                    secrets.clone(),
-                    notices.clone(),
-                )),
+                commands: Arc::new(commands),
                 is_watching_background: Default::default(),
             }),
             outputs: outputs.clone(),
@@ -153,6 +153,7 @@ impl Host {
             config,
             project,
             workspace,
+            start_folder: options.start_folder,
             secrets,
             plugins,
             catalog,

@@ -33,7 +33,8 @@ pub(super) fn body(model: &Model, request: &Request<'_>, max_tokens: u32) -> Val
     if !request.system.trim().is_empty() {
         body["system"] = json!([{"type": "text", "text": request.system, "cache_control": breakpoint()}]);
     }
-    let mut messages: Vec<Value> = turns(request.messages, Format::Anthropic).iter().map(message).collect();
+    let mut messages: Vec<Value> =
+        turns(request.messages, Format::Anthropic, model.vision).iter().map(message).collect();
     // After a wide batch, the end of the previous request is too far back to be found unmarked.
     if let [.., previous, calls, results] = messages.as_mut_slice()
         && list(&calls["content"]).len() + list(&results["content"]).len() >= CACHE_LOOKBACK
@@ -70,10 +71,17 @@ fn message(turn: &Turn<'_>) -> Value {
     match turn {
         Turn::User { results, texts } => {
             let results = results.iter().map(|result| {
+                let images = result.images.iter().map(|image| {
+                    json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}})
+                });
+                let content = match result.images.is_empty() {
+                    true => json!(result.text),
+                    false => [json!({"type": "text", "text": result.text})].into_iter().chain(images).collect(),
+                };
                 json!({
                     "type": "tool_result",
                     "tool_use_id": result.id,
-                    "content": result.text,
+                    "content": content,
                     "is_error": result.is_error,
                 })
             });

@@ -37,14 +37,27 @@ pub(super) fn body(model: &Model, request: &Request<'_>, max_tokens: u32) -> Val
     if !request.system.trim().is_empty() {
         messages.push(json!({"role": "system", "content": request.system}));
     }
-    for turn in turns(request.messages, Format::Chat) {
+    for turn in turns(request.messages, Format::Chat, model.vision) {
         match turn {
             Turn::User { results, texts } => {
+                // A tool's message holds only text, so its images follow in one from the user.
+                let mut parts = Vec::new();
                 for result in results {
+                    if !result.images.is_empty() {
+                        parts.push(json!({"type": "text", "text": format!("From the result of call {}:", result.id)}));
+                    }
+                    parts.extend(
+                        result.images.iter().map(
+                            |image| json!({"type": "image_url", "image_url": {"url": image.data_url()}}),
+                        ),
+                    );
                     messages.push(json!({"role": "tool", "tool_call_id": result.id, "content": result.text}));
                 }
                 // Many chat templates refuse two user messages in a row.
-                if !texts.is_empty() {
+                if !parts.is_empty() {
+                    parts.extend(texts.iter().map(|text| json!({"type": "text", "text": text})));
+                    messages.push(json!({"role": "user", "content": parts}));
+                } else if !texts.is_empty() {
                     messages.push(json!({"role": "user", "content": texts.join("\n\n")}));
                 }
             }

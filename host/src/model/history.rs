@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::Format;
-use crate::transcript::{Block, Message, Replay, Role};
+use crate::transcript::{Block, Image, Message, Replay, Role};
 
 const MAX_NAME_BYTES: usize = 64;
 /// The limit of Chat Completions, which is the lowest.
@@ -27,8 +27,10 @@ pub(super) struct Answer<'a> {
     pub id: String,
     pub text: &'a str,
     pub is_error: bool,
-    /// The id in the transcript, until the result is found.
-    awaits: Option<&'a str>,
+    pub images: Vec<&'a Image>,
+    /// The id in the transcript.
+    stored_id: &'a str,
+    is_found: bool,
 }
 
 pub(super) enum Said<'a> {
@@ -49,12 +51,13 @@ pub(super) enum Said<'a> {
     },
 }
 
-pub(super) fn turns(messages: &[Message], format: Format) -> Vec<Turn<'_>> {
+/// Without `takes_images`, the images that another model saw are left out.
+pub(super) fn turns(messages: &[Message], format: Format, takes_images: bool) -> Vec<Turn<'_>> {
     let mut turns = vec![Turn::User { results: Vec::new(), texts: Vec::new() }];
     let mut ids = HashSet::new();
     for message in messages {
         match message.role {
-            Role::User => add_user(&mut turns, &message.blocks),
+            Role::User => add_user(&mut turns, &message.blocks, takes_images),
             Role::Assistant => add_assistant(&mut turns, &message.blocks, format, &mut ids),
         }
     }
@@ -69,7 +72,7 @@ pub(super) fn turns(messages: &[Message], format: Format) -> Vec<Turn<'_>> {
     turns
 }
 
-fn add_user<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block]) {
+fn add_user<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block], takes_images: bool) {
     if matches!(turns.last(), Some(Turn::Assistant(_))) {
         turns.push(Turn::User { results: Vec::new(), texts: Vec::new() });
     }
@@ -78,14 +81,23 @@ fn add_user<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block]) {
         let text = match block {
             Block::Text { text, .. } | Block::Note { text } => text.as_str(),
             Block::Result { id, text, is_error } => {
-                if let Some(answer) = results.iter_mut().find(|answer| answer.awaits == Some(id.as_str())) {
+                if let Some(answer) =
+                    results.iter_mut().find(|answer| !answer.is_found && answer.stored_id == id)
+                {
                     answer.text = if text.trim().is_empty() { "(no output)" } else { text.as_str() };
                     answer.is_error = *is_error;
-                    answer.awaits = None;
+                    answer.is_found = true;
                     continue;
                 }
                 // A result without its call is refused as a result, but accepted as text.
                 text.as_str()
+            }
+            Block::Image { id, image } => {
+                if let Some(answer) = results.iter_mut().find(|answer| takes_images && answer.stored_id == id)
+                {
+                    answer.images.push(image);
+                }
+                continue;
             }
             Block::Thinking { .. } | Block::Call { .. } => continue,
         };
@@ -114,7 +126,14 @@ fn add_assistant<'a>(
             Block::Call { id: stored, name, arguments } => {
                 let id = wire_id(stored, ids);
                 let text = "No result was recorded: the outcome of this call is unknown.";
-                results.push(Answer { id: id.clone(), text, is_error: true, awaits: Some(stored.as_str()) });
+                results.push(Answer {
+                    id: id.clone(),
+                    text,
+                    is_error: true,
+                    images: Vec::new(),
+                    stored_id: stored,
+                    is_found: false,
+                });
                 let (arguments, input) = object(arguments.as_str());
                 said.push(Said::Call { id, name: wire_name(name), arguments, input });
             }

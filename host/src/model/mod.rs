@@ -99,6 +99,7 @@ pub struct Model {
     retries: u32,
     context_window: u32,
     max_output_tokens: u32,
+    vision: bool,
 }
 
 impl Model {
@@ -130,6 +131,7 @@ impl Model {
             retries: settings.retries,
             context_window,
             max_output_tokens,
+            vision: settings.vision,
         })
     }
 
@@ -146,6 +148,10 @@ impl Model {
     /// How many tokens a reply may hold.
     pub fn max_output_tokens(&self) -> u32 {
         self.max_output_tokens
+    }
+
+    pub fn takes_images(&self) -> bool {
+        self.vision
     }
 
     /// Gets one whole reply, retrying failures that may pass. Dropping the future cancels it.

@@ -40,7 +40,7 @@ pub(super) fn body(model: &Model, request: &Request<'_>, max_tokens: u32) -> Val
     if !request.system.trim().is_empty() {
         body["instructions"] = json!(request.system);
     }
-    body["input"] = turns(request.messages, Format::Responses).iter().flat_map(items).collect();
+    body["input"] = turns(request.messages, Format::Responses, model.vision).iter().flat_map(items).collect();
     body
 }
 
@@ -58,9 +58,19 @@ fn tool(tool: &ToolSchema) -> Value {
 fn items(turn: &Turn<'_>) -> Vec<Value> {
     match turn {
         Turn::User { results, texts } => {
-            let results = results.iter().map(
-                |result| json!({"type": "function_call_output", "call_id": result.id, "output": result.text}),
-            );
+            let results = results.iter().map(|result| {
+                let images = result.images.iter().map(
+                    |image| json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"}),
+                );
+                let output = match result.images.is_empty() {
+                    true => json!(result.text),
+                    false => [json!({"type": "input_text", "text": result.text})]
+                        .into_iter()
+                        .chain(images)
+                        .collect(),
+                };
+                json!({"type": "function_call_output", "call_id": result.id, "output": output})
+            });
             results.chain(texts.iter().map(|text| message("user", "input_text", text))).collect()
         }
         Turn::Assistant(said) => said.iter().map(item).collect(),

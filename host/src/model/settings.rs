@@ -21,6 +21,8 @@ pub struct Settings {
     /// How often a failed request is sent again.
     pub retries: u32,
     pub context_window: Option<u32>,
+    /// Whether it takes images.
+    pub vision: bool,
 }
 
 /// How much the model thinks before it answers: `"adaptive"` or a number of tokens.

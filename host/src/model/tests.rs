@@ -80,6 +80,7 @@ fn body(format: Format, messages: &[Message]) -> Value {
         Format::Chat => "compatible",
     };
     let settings = Settings {
+        vision: false,
         model: format!("{provider}/m"),
         base_url: Some("http://127.0.0.1:1".to_owned()),
         max_output_tokens: None,

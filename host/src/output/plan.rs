@@ -161,6 +161,6 @@ mod tests {
     fn said_text_is_redacted_and_printable() {
         let text = ["a\r\x07b\ngh", "p_a1B2c3D4e5", "\0", "f6G7h8I9j0k1"].concat();
         let plan = check(vec![keep(2, 2), Piece::Say(text)], true).unwrap();
-        assert_eq!(plan.said[0].1.as_str(), "ab\n[REDACTED:token]");
+        assert!(plan.said[0].1.starts_with("ab\n[REDACTED:token#") && plan.said[0].1.ends_with(']'));
     }
 }

@@ -6,7 +6,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{Loaded, Plugin, PluginError, Plugins, Scope, bundled};
 use crate::access::{Capability, Grants};
-use crate::sandbox::{Call, Chat, Code, Completer, Draft, Guest, Sandbox};
+use crate::sandbox::{Call, Chat, Code, Completer, Draft, Guest, Output, Sandbox};
 use crate::system::blocking;
 
 impl Plugins {
@@ -45,12 +45,24 @@ impl Plugins {
 
     fn load(&self, plugin: &Plugin) -> Result<Guest, PluginError> {
         let read = || self.verified_bytes(plugin).map_err(|error| error.to_string());
-        let code = match bundled::component(&plugin.name).filter(|_| plugin.scope == Scope::Bundled) {
+        let code = match bundled::code(&plugin.name).filter(|_| plugin.scope == Scope::Bundled) {
             Some(bytes) => Code::Bundled(bytes),
             None => self.verify(plugin).map(|()| Code::ThirdParty(&read))?,
         };
         let progress = || (self.progress)(&format!("compiling plugin `{}` (once)", plugin.name));
         Ok(self.sandbox()?.load(&plugin.name, &plugin.digest, code, &progress)?)
+    }
+
+    /// Calls a tool of the media parser, which can touch nothing.
+    pub async fn parse_media(
+        self: &Arc<Self>,
+        tool: &str,
+        arguments: String,
+        cancel: &CancellationToken,
+    ) -> Result<Output, PluginError> {
+        let parser = Arc::new(bundled::media_parser()?);
+        let (guest, call) = (self.guest(&parser).await?, self.bare_call(&parser.name, cancel));
+        Ok(self.sandbox()?.call(&guest, call, tool.into(), arguments.into()).await?)
     }
 
     /// Runs a distiller. `model` serves its `model` import.

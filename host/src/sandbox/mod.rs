@@ -26,6 +26,7 @@ pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, Sub
 pub use files::file_version;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+pub use imports::{Attachment, AttachmentKind};
 pub use limits::{Breach, Limits};
 pub use services::{CommandServices, Completer, Journal, PastTurn, PathContent, Services};
 use state::State;

@@ -10,6 +10,7 @@ use async_trait::async_trait;
 
 use crate::access::Command;
 use crate::command::{Commands, Ended, Gate};
+use crate::secrets::Redactor;
 use crate::spool::Spool;
 
 pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
@@ -18,6 +19,7 @@ pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
 #[async_trait]
 pub trait Services: Send + Sync {
     fn commands(&self) -> Arc<dyn CommandServices>;
+    fn redactor(&self) -> Arc<Redactor>;
     /// A secret's value, and the header that carries it. Its command is ended at `deadline`.
     async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String>;
 

@@ -1,6 +1,6 @@
 //! Everything that belongs to one call of one guest.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::{Duration, Instant};
@@ -12,7 +12,7 @@ use super::clock::Stop;
 use super::files::Files;
 use super::imports::{Http, Wasi};
 use super::limits::Meter;
-use super::{Breach, Completer, Journal, Limits, Services};
+use super::{Attachment, Breach, Completer, Journal, Limits, Services};
 use crate::access::{Capability, Claim, Grant, Refusal};
 
 /// How many things touched, and how many refusals, are recorded for one call.
@@ -62,6 +62,8 @@ struct Notes {
     refusals: Vec<String>,
     remarks: Vec<String>,
     seen: Vec<(PathBuf, String)>,
+    attachments: Vec<Attachment>,
+    secrets: HashSet<String>,
     printed: VecDeque<u8>,
     printed_bytes: u64,
 }
@@ -86,6 +88,23 @@ impl Audit {
         if seen.iter().all(|(path, _)| path != real) {
             seen.extend(version().ok().map(|version| (real.into(), version)));
         }
+    }
+
+    pub(super) fn attach(&self, attachment: Attachment) -> Result<(), String> {
+        attachment.add_to(&mut self.notes().attachments)
+    }
+
+    pub(super) fn note_secrets(&self, found: Vec<String>) {
+        self.notes().secrets.extend(found);
+    }
+
+    /// The secrets that the call came upon. They must be known before its result is redacted.
+    pub fn take_secrets(&self) -> Vec<String> {
+        self.notes().secrets.drain().collect()
+    }
+
+    pub fn take_attachments(&self) -> Vec<Attachment> {
+        std::mem::take(&mut self.notes().attachments)
     }
 
     pub fn remarks(&self) -> Vec<String> {

@@ -1,17 +1,13 @@
 //! Collects the secret values that the host can know, so that they are redacted wherever they appear.
 
-use std::collections::VecDeque;
 use std::io;
 use std::path::Path;
 
-use super::redact::{env_file_secrets, env_secrets};
+use super::redact::{env_file_secrets, env_secrets, secrets_by_context};
 use super::{SecretSource, Vault, VaultError};
+use crate::git::read_start;
 use crate::system::{FileError, Text, file_error};
 
-/// Env files are looked for at every start, so the search is shallow and bounded.
-const MAX_DEPTH: usize = 3;
-const MAX_FOLDERS: usize = 200;
-const MAX_ENTRIES: usize = 5000;
 pub const MAX_ENV_FILE_BYTES: u64 = 16 << 20;
 
 /// The user's secrets: the values stored by `secret set`, the values of environment variables whose names
@@ -28,36 +24,23 @@ pub fn of_user(more_variables: &[String], vault: &Vault) -> Result<Vec<String>, 
     Ok(secrets)
 }
 
-/// Reads the env files below `root`. Their values also turn up in logs and in other files.
-pub fn in_env_files(root: &Path, is_env_file: impl Fn(&Path) -> bool) -> Result<Vec<String>, FileError> {
-    let mut found = Vec::new();
-    let mut folders = VecDeque::from([(root.to_owned(), 0)]);
-    let mut entries_left = MAX_ENTRIES;
-    for _ in 0..MAX_FOLDERS {
-        let Some((folder, depth)) = folders.pop_front() else { break };
-        let limit = if depth == 0 { usize::MAX } else { entries_left };
-        for entry in std::fs::read_dir(folder).into_iter().flatten().flatten().take(limit) {
-            entries_left = entries_left.saturating_sub(1);
-            let name = entry.file_name();
-            let name = name.to_string_lossy();
-            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-                let generated =
-                    name.starts_with('.') || matches!(&*name, "node_modules" | "target" | "venv" | "vendor");
-                if depth < MAX_DEPTH && !generated {
-                    folders.push_back((entry.path(), depth + 1));
-                }
-            } else if name.starts_with('.') && is_env_file(&entry.path()) && entry.path().is_file() {
-                found.extend(in_env_file(&entry.path())?);
-            }
-        }
-    }
-    Ok(found)
-}
-
-pub fn in_env_file(path: &Path) -> Result<Vec<String>, FileError> {
+/// The secrets of an env file of the project at `root`. They also turn up in logs and in other files.
+///
+/// A development password is often the project's name. Masking that would damage every path and import.
+pub fn in_env_file(path: &Path, root: &Path) -> Result<Vec<String>, FileError> {
+    let is_name = |secret: &str| secret.chars().all(|c| c.is_alphanumeric() || "_-".contains(c));
+    let names_the_project = |word: &str| {
+        let folders = || [root, path.parent().unwrap_or(root)].into_iter();
+        let parts = [word.to_owned(), format!("src/{word}"), format!("{word}.py")];
+        folders().any(|folder| folder.ends_with(word) || parts.iter().any(|part| folder.join(part).exists()))
+    };
     match Text::open(path, MAX_ENV_FILE_BYTES) {
         // Bytes that cannot be decoded become U+FFFD here, as they do in a command's output.
-        Ok(text) => Ok(env_file_secrets(&text.plain())),
+        Ok(text) => {
+            let mut secrets = env_file_secrets(&text.plain());
+            secrets.retain(|secret| !(is_name(secret) && names_the_project(secret)));
+            Ok(secrets)
+        }
         // Going on without its values would let them through.
         Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
             let cause = io::Error::other(format!("{cause}; shorten it, or move it out of the workspace"));
@@ -66,4 +49,9 @@ pub fn in_env_file(path: &Path) -> Result<Vec<String>, FileError> {
         // A command cannot read it either.
         Err(_) => Ok(Vec::new()),
     }
+}
+
+/// The secrets of a file that a command names, which may print only a part of them, as `tail` does.
+pub fn in_named_file(path: &Path) -> Vec<String> {
+    secrets_by_context(&read_start(path).unwrap_or_default())
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use tokio::process::Command;
 
 use super::Redactor;
+use super::redact::{TagKey, random_key};
 use crate::system::{self, FileError, Home};
 
 /// How much of the end of a failed command's stderr is quoted.
@@ -126,6 +127,23 @@ impl Vault {
         }
         drop(group);
         Ok((output.await?, false))
+    }
+
+    /// The key of the markers' tags, which is made for the first marker. Where it cannot be kept, as on a full
+    /// disk, markers hold for this process only.
+    pub fn tag_key(&self) -> TagKey {
+        let vault = self.clone();
+        TagKey::new(move || {
+            let (path, new) = (vault.folder.join("marker.key"), random_key());
+            let stored = || std::fs::read(&path).ok().filter(|key| key.len() == new.len());
+            stored().unwrap_or_else(|| {
+                let _lock = vault.home.lock("marker key");
+                stored().unwrap_or_else(|| {
+                    let _ = system::write_atomically(&path, &new);
+                    new.into()
+                })
+            })
+        })
     }
 
     /// The folder of old file contents, each named by its SHA-256.

@@ -1,9 +1,12 @@
 //! What a spool holds and stores, for short, long and capped streams.
 
-use std::sync::Mutex;
+use std::sync::{LazyLock, Mutex};
 
 use super::original::IN_MEMORY_BYTES;
 use super::*;
+
+/// Each redactor has tags of its own.
+static REDACTOR: LazyLock<Arc<Redactor>> = LazyLock::new(Arc::default);
 
 /// A spill into memory. It holds `None` until it is opened.
 #[derive(Clone, Default)]
@@ -17,7 +20,7 @@ impl Memory {
             Ok(Box::new(memory) as Box<dyn Spill>)
         });
         Spool::new(SpoolSetup {
-            redactor: Arc::default(),
+            redactor: REDACTOR.clone(),
             critical: Arc::default(),
             verbatim,
             cap_bytes,

@@ -72,7 +72,7 @@ pub fn read_turn(store: &Store, session: &Session, turn: u32) -> Result<String, 
                 Some(format!("call: {name} {}", arguments.head(READ_BYTES)))
             }
             Block::Result { text, .. } => Some(format!("result: {}", text.head(READ_BYTES))),
-            Block::Note { .. } | Block::Thinking { .. } => None,
+            Block::Note { .. } | Block::Thinking { .. } | Block::Image { .. } => None,
         }));
     }
     if lines.is_empty() { Err(missing()) } else { Ok(lines.join("\n")) }

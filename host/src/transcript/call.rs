@@ -93,8 +93,8 @@ mod tests {
         let redactor = Redactor::default().with_secrets(["swordfish".to_owned()]);
         let arguments = Arguments::parse(r#"{"command":  "login sword\u0066ish"}"#, &redactor);
         assert_eq!(arguments.value.unwrap()["command"], "login swordfish");
-        assert_eq!(arguments.redacted.as_str(), r#"{"command":  "login [REDACTED:secret]"}"#);
-        assert_eq!(arguments.summary, "login [REDACTED:secret]");
+        assert!(arguments.summary.starts_with("login [REDACTED:secret#"));
+        assert_eq!(arguments.redacted.as_str(), format!(r#"{{"command":  "{}"}}"#, arguments.summary));
 
         let broken = Arguments::parse(r#"{"command": "login swordfish"#, &redactor);
         assert!(

@@ -9,7 +9,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use usage::Usage;
 
-use crate::secrets::Redacted;
+use crate::secrets::{Redacted, joined};
 
 /// Who a message is from. Tool results travel in a user message.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -48,6 +48,34 @@ pub enum Block {
     Call { id: String, name: Redacted, arguments: Redacted },
     /// The result of the call `id`, as the model sees it.
     Result { id: String, text: Redacted, is_error: bool },
+    /// An image from the result of the call `id`. It follows the message's results.
+    Image { id: String, image: Image },
+}
+
+/// A PNG or a JPEG that is small enough for every provider.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Image {
+    pub media_type: String,
+    /// Base64.
+    pub data: String,
+    pub width: u32,
+    pub height: u32,
+}
+
+impl Image {
+    /// What stands for it where only text can.
+    pub fn label(&self) -> Redacted {
+        joined!["[an image of ", self.width, "x", self.height, " pixels]"]
+    }
+
+    /// About what providers charge for it.
+    pub fn tokens(&self) -> u64 {
+        (u64::from(self.width) * u64::from(self.height)).div_ceil(750)
+    }
+
+    pub fn data_url(&self) -> String {
+        format!("data:{};base64,{}", self.media_type, self.data)
+    }
 }
 
 /// Opaque data that must be sent back to the provider unchanged with a block, such as the signature of a

@@ -27,6 +27,9 @@ const FRAME_TOKENS: u64 = 24;
 /// The upper bound on the ratio of the provider's token count to ours.
 const MAX_SCALE: f64 = 2.0;
 
+/// Providers limit the number of images in a request, and its bytes.
+const MAX_IMAGES: usize = 20;
+
 /// The reason that reports give for a result that was sent as a pointer.
 pub const REPEATED_READ: &str = "repeated_read";
 
@@ -83,6 +86,25 @@ impl Window {
         }
         self.parts.push(parts);
         self.messages.push(message);
+        if self.parts().filter(|part| part.is_image).count() > MAX_IMAGES {
+            // Many at once, as each removal costs the provider's cache.
+            self.drop_images(self.messages.len(), MAX_IMAGES / 2);
+        }
+    }
+
+    /// Removes the images of the first `count` messages, but for the latest `kept`.
+    pub fn drop_images(&mut self, count: usize, kept: usize) {
+        let blocks =
+            (0..count).flat_map(|message| (0..self.parts[message].len()).map(move |block| (message, block)));
+        let images: Vec<_> = blocks.filter(|index| self.part(*index).is_image).collect();
+        for (message, block) in images.into_iter().rev().skip(kept) {
+            self.settle_scale();
+            let note = Block::Note {
+                text: Redacted::fixed("[An image was removed to save room. Make its call again to see it.]"),
+            };
+            self.parts[message][block] = Part::of_block(Role::User, &note, None);
+            self.messages[message].blocks[block] = note;
+        }
     }
 
     /// Replaces the first `count` messages with `message`, which must contain no tool results.
@@ -148,7 +170,9 @@ impl Window {
 
     /// An upper bound on [`Self::size`] that needs no tokenizer, as no token is shorter than a byte.
     pub fn size_at_most(&self) -> u64 {
-        self.parts().map(|part| part.text.len() as u64 + FRAME_TOKENS).sum()
+        self.parts()
+            .map(|part| FRAME_TOKENS + if part.is_image { part.tokens() } else { part.text.len() as u64 })
+            .sum()
     }
 
     /// The request's size as the provider is expected to count it.

@@ -67,6 +67,8 @@ pub struct Part {
     pub result: Option<ResultInfo>,
     /// When `text` is a pointer, the result that it stands for.
     pub points_to: Option<Redacted>,
+    /// Then `text` only stands for it, and says nothing of its tokens.
+    pub is_image: bool,
     tokens: OnceLock<u64>,
 }
 
@@ -79,6 +81,7 @@ impl Part {
             text,
             result: None,
             points_to: None,
+            is_image: false,
             tokens: OnceLock::new(),
         }
     }
@@ -91,7 +94,10 @@ impl Part {
             Block::Thinking { replay: None, .. } => (PartSource::Thinking, Redacted::default()),
             Block::Call { name, arguments, .. } => (PartSource::Assistant, joined![name, " ", arguments]),
             Block::Result { text, .. } => (PartSource::ToolOutput, text.clone()),
+            Block::Image { image, .. } => (PartSource::ToolOutput, image.label()),
         };
+        let tokens =
+            if let Block::Image { image, .. } = block { image.tokens().into() } else { OnceLock::new() };
         Self {
             source,
             label: result.as_ref().map_or_else(|| label(&text), |result| result.about.clone()),
@@ -99,7 +105,8 @@ impl Part {
             text,
             result,
             points_to: None,
-            tokens: OnceLock::new(),
+            is_image: matches!(block, Block::Image { .. }),
+            tokens,
         }
     }
 

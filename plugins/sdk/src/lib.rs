@@ -17,7 +17,7 @@ mod bindings {
 }
 
 pub use bindings::cofferdam::plugin::types::{Claim, Command, LineRange, Message, Role, Spool};
-pub use bindings::cofferdam::plugin::{log, memory, model, process, settings, state, workspace};
+pub use bindings::cofferdam::plugin::{log, media, memory, model, process, settings, state, workspace};
 pub use distiller::{Chat, Distiller, Draft};
 pub use error::{Error, Result};
 pub use tool::{Body, Continuation, Output, Tool};

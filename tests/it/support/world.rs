@@ -169,6 +169,12 @@ impl World {
         results
     }
 
+    /// Whether one call succeeded, and its text.
+    pub fn call(&self, tool: &str, args: Value) -> (bool, String) {
+        let result = self.batch(&[serde_json::json!({"tool": tool, "args": args})]).remove(0);
+        (result["ok"] == true, result["text"].as_str().unwrap().to_owned())
+    }
+
     pub fn db(&self) -> rusqlite::Connection {
         rusqlite::Connection::open(self.home.join("store.db")).unwrap()
     }

@@ -41,7 +41,7 @@ fn write_is_refused_when_nobody_can_approve_and_runs_with_yes() {
 
 #[test]
 fn mistakes_of_the_model_go_back_to_it_as_results() {
-    let calls = [("read", r#"{"path": "a"#), ("teleport", "{}"), ("read", r#"{"path": 7}"#)];
+    let calls = [("read", r#"{"path": "a"#), ("teleport", "{}"), ("read", r#"{"path": [7]}"#)];
     let server = script([Step::raw_calls(calls), Step::say("sorry")]);
     World::new().run(run_args(&server, "look", &[])).ok();
     let seen = last_results(&server);

@@ -1,6 +1,6 @@
 //! What stops a turn before its work is done.
 
-use super::{last_results, read, resume, run_args, script, write};
+use super::{last_results, read, resume, run_args, script, shell, write};
 use crate::support::World;
 use crate::support::model::{ModelServer, Step, Wire, results};
 
@@ -43,6 +43,28 @@ fn repeated_call_gets_a_warning_and_then_stops_the_turn() {
     world.run(run_args(&server, "look", &[])).fails(1, "kept repeating");
     let warned: Vec<_> = server.bodies().iter().map(|body| body.contains("You are repeating")).collect();
     assert_eq!(warned, [false, false, false, true, true]);
+}
+
+#[test]
+fn loop_of_three_steps_is_stopped_though_its_timings_differ_and_a_poll_goes_on() {
+    let world = World::new();
+    world.write("a.txt", "one\n");
+    let edit = ("edit", serde_json::json!({"path": "a.txt", "old": "two", "new": "three"}));
+    let mut steps =
+        [read("a.txt"), edit.clone(), shell("echo 1 failed in 0.$$s; exit 1")].into_iter().cycle();
+    let server = ModelServer::answering(Wire::Chat, move |_| Step::calls(steps.next()));
+    world.run(run_args(&server, "fix", &["--yes"])).fails(1, "kept repeating");
+    assert_eq!(server.bodies().iter().position(|body| body.contains("You are repeating")), Some(9));
+    assert_eq!(server.bodies().len(), 15);
+
+    let mut steps = [edit, shell("sleep 0.01; exit 1")].into_iter().cycle();
+    let server = ModelServer::answering(Wire::Chat, move |_| Step::calls(steps.next()));
+    world.run(run_args(&server, "fix", &["--yes"])).fails(1, "kept repeating");
+
+    let polls = (0..8).map(|_| Step::calls([shell("sleep 0.01; test -e ready")]));
+    let server = script(polls.chain([Step::say("ready")]).collect::<Vec<_>>());
+    world.run(run_args(&server, "wait", &["--yes"])).ok();
+    assert!(!server.bodies()[8].contains("You are repeating"));
 }
 
 #[test]

@@ -1,10 +1,12 @@
-//! A server's tool as the host sees it: its name, its call, and its result as text.
+//! A server's tool as the host sees it: its name, its call, and its result.
 
 use std::collections::HashSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use rmcp::model::{
     self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ResourceContents,
 };
@@ -17,6 +19,7 @@ use super::link::Link;
 use super::process::StderrTail;
 use crate::config::McpServer;
 use crate::dispatch::{External, Tool};
+use crate::sandbox::{Attachment, AttachmentKind, Output};
 use crate::secrets::Redactor;
 use crate::system::{self, web};
 
@@ -90,12 +93,14 @@ impl External for Remote {
         self.parallel
     }
 
-    async fn call(&self, arguments: Value, cancel: CancellationToken) -> Result<String, String> {
-        match self.exchange(arguments, &cancel).await {
-            Ok(result) if result.is_error == Some(true) => Err(text_of(result)),
-            Ok(result) => Ok(text_of(result)),
+    async fn call(&self, arguments: Value, cancel: CancellationToken) -> (Output, Vec<Attachment>) {
+        let mut attachments = Vec::new();
+        let result = match self.exchange(arguments, &cancel).await {
+            Ok(result) if result.is_error == Some(true) => Err(text_of(result, &mut attachments)),
+            Ok(result) => Ok(text_of(result, &mut attachments)),
             Err(cause) => Err(format!("MCP server `{}`: {cause}", self.server)),
-        }
+        };
+        (Output::of(result), attachments)
     }
 }
 
@@ -137,22 +142,39 @@ impl Remote {
 }
 
 /// Structured content normally repeats the text, so it is used only where there is none.
-fn text_of(result: CallToolResult) -> String {
+fn text_of(result: CallToolResult, attachments: &mut Vec<Attachment>) -> String {
     let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    let mut parts: Vec<String> = result.content.into_iter().map(block_text).collect();
+    let mut parts: Vec<String> =
+        result.content.into_iter().filter_map(|block| block_text(block, attachments)).collect();
     parts.extend(result.structured_content.filter(|_| !has_text).map(|value| value.to_string()));
     parts.join("\n")
 }
 
-fn block_text(block: ContentBlock) -> String {
-    let left_out = |what: &str| format!("[{what} left out: only text is passed on]");
+/// `None` for a block that was attached.
+fn block_text(block: ContentBlock, attachments: &mut Vec<Attachment>) -> Option<String> {
+    let left_out = |what: &str| Some(format!("[{what} left out: only text, images and PDFs are passed on]"));
+    let mut attach = |base64: &str, kind| {
+        let content = STANDARD.decode(base64).map_err(|cause| format!("it is not Base64: {cause}"));
+        let added = content.and_then(|content| Attachment { content, kind }.add_to(attachments));
+        added.err().map(|cause| format!("[a file is left out: {cause}]"))
+    };
     match block {
-        ContentBlock::Text(content) => content.text,
-        ContentBlock::Image(image) => left_out(&image.mime_type),
+        ContentBlock::Text(content) => Some(content.text),
+        ContentBlock::Image(image) => attach(&image.data, AttachmentKind::Image),
         ContentBlock::Audio(audio) => left_out(&audio.mime_type),
-        ContentBlock::ResourceLink(link) => format!("[link: {}]", link.uri),
+        ContentBlock::ResourceLink(link) => Some(format!("[link: {}]", link.uri)),
         ContentBlock::Resource(embedded) => match embedded.resource {
-            ResourceContents::TextResourceContents { uri, text, .. } => format!("[{uri}]\n{text}"),
+            ResourceContents::TextResourceContents { uri, text, .. } => Some(format!("[{uri}]\n{text}")),
+            ResourceContents::BlobResourceContents { mime_type: Some(kind), blob, .. }
+                if kind.starts_with("image/") =>
+            {
+                attach(&blob, AttachmentKind::Image)
+            }
+            ResourceContents::BlobResourceContents { mime_type: Some(kind), blob, .. }
+                if kind == "application/pdf" =>
+            {
+                attach(&blob, AttachmentKind::Pdf { first_page: 1, most_pages: u32::MAX })
+            }
             _ => left_out("a binary resource"),
         },
         _ => left_out("content of an unknown kind"),
@@ -181,8 +203,11 @@ mod tests {
 
     #[test]
     fn content_that_is_not_text_is_marked_and_structure_stands_in_for_text() {
-        let image = json!({ "type": "image", "data": "AAAA", "mimeType": "image/png" });
-        let result = serde_json::from_value(json!({ "content": [image], "structuredContent": { "n": 1 } }));
-        assert_eq!(text_of(result.unwrap()), "[image/png left out: only text is passed on]\n{\"n\":1}");
+        let sound = json!({ "type": "audio", "data": "AAAA", "mimeType": "audio/wav" });
+        let result = serde_json::from_value(json!({ "content": [sound], "structuredContent": { "n": 1 } }));
+        assert_eq!(
+            text_of(result.unwrap(), &mut Vec::new()),
+            "[audio/wav left out: only text, images and PDFs are passed on]\n{\"n\":1}"
+        );
     }
 }

@@ -55,6 +55,7 @@ impl App {
         let host = Host::open(Options {
             progress: Arc::new(terminal::note),
             notices,
+            start_folder: Some(self.current.clone()),
             ..Options::new(&self.folder)
         })?;
         logging::redact_with(&host.secrets);

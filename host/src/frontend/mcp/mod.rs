@@ -158,6 +158,7 @@ impl ServerHandler for Server {
         if !self.catalog.has("retrieve") {
             context.reader = Reader::Shell;
         }
+        context.takes_images = true;
         let context = Arc::new(context);
         let call = ToolCall {
             id: format!("mcp-{}-{}", std::process::id(), request.id),
@@ -172,7 +173,12 @@ impl ServerHandler for Server {
 
         let outcome = pending.await;
         let result = if outcome.ok() { CallToolResult::success } else { CallToolResult::error };
-        Ok(result(vec![ContentBlock::text(outcome.record.result.into_string())]).into())
+        let images =
+            outcome.images.into_iter().map(|image| ContentBlock::image(image.data, image.media_type));
+        Ok(result(
+            [ContentBlock::text(outcome.record.result.into_string())].into_iter().chain(images).collect(),
+        )
+        .into())
     }
 
     /// Clients that open with the `initialize` handshake are told of tool changes without subscribing.

@@ -253,6 +253,7 @@ fn redact_block(redactor: &Redactor, block: &mut Block) {
             }
         }
         Block::Note { text } | Block::Result { text, .. } => *text = redactor.redact(text),
+        Block::Image { .. } => {}
         Block::Call { name, arguments, .. } => {
             *name = redactor.redact(name);
             *arguments = redactor.redact_json(arguments);

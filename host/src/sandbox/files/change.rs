@@ -147,7 +147,7 @@ impl Files {
         let added = markers(draft.file())?;
         if added > 0 && added > if let Standing::File(old, _) = &before { markers(old)? } else { 0 } {
             let cause = "the new text holds a redaction marker, which stands for a secret that you were not shown; \
-                         use `edit` on other parts of the file, and leave the secret's text alone";
+                         it can stand only in the file that holds the secret, through `edit` or `write`";
             let action = format!("write `{}`", self.capability.workspace().show(real));
             self.audit.checked(Err(self.capability.refuse(&action, cause)))?;
         }

@@ -5,6 +5,7 @@
 
 mod change;
 mod draft;
+mod skipped;
 mod staleness;
 mod walk;
 
@@ -26,6 +27,10 @@ pub use walk::Walk;
 use super::clock::Stop;
 use super::{Audit, Breach, Call, Journal};
 use crate::access::{Capability, HardLinked, Refusal, Use};
+use crate::secrets::{Redactor, secrets_by_context};
+use crate::system::read_text;
+
+const MAX_UNMASKED_BYTES: u64 = 16 << 20;
 
 /// Why a file operation failed.
 #[derive(Debug, thiserror::Error)]
@@ -102,6 +107,19 @@ impl Files {
 
     pub fn allow(&self, real: &Path, wanted: Use) -> Result<(), Refusal> {
         self.audit.checked(self.capability.real(real, wanted))
+    }
+
+    /// Notes the secrets that only the whole of a file gives away, as the call may show just a part.
+    pub fn note_secrets(&self, content: &[u8]) {
+        self.audit.note_secrets(secrets_by_context(content));
+    }
+
+    /// `text` with the real value for each marker that stands for a secret of this file.
+    pub fn unmask(&mut self, real: &Path, text: &str, redactor: &Redactor) -> Result<String, Fault> {
+        let file = read_text(self.open(real)?, MAX_UNMASKED_BYTES)?.content;
+        let (text, moved) = redactor.with_secrets(secrets_by_context(file.as_bytes())).unmask(text, &file);
+        self.audit.note_secrets(moved);
+        Ok(text)
     }
 
     fn touch(&self, verb: &str, real: &Path) {

@@ -1,66 +1,51 @@
-//! A sorted walk of a tree that honours `.gitignore` and follows no link.
+//! A sorted walk of a tree that leaves out what git ignores, and follows no link.
 
 use std::ffi::OsString;
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use cap_fs_ext::DirExt;
 use cap_std::fs::{Dir, FileType};
 use globset::{GlobBuilder, GlobMatcher};
-use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use rustix::buffer::spare_capacity;
 
-use super::{Fault, Files, open_regular, sorted_entries};
+use super::skipped::{Reason, Skipped};
+use super::{Fault, Files, sorted_entries};
 use crate::access::Use;
+use crate::git::ignore::Ignores;
 
 /// Each level holds an open folder.
-const MAX_DEPTH: usize = 128;
+pub(super) const MAX_DEPTH: usize = 128;
 const MAX_OPEN_WALKS: usize = 8;
-/// Compiling patterns cannot be interrupted.
+/// Compiling a pattern cannot be interrupted.
 const MAX_PATTERN_BYTES: usize = 1024;
-const MAX_IGNORE_BYTES: u64 = 128 << 10;
 const MAX_LOADED_BYTES: u64 = 8 << 20;
 
 pub struct Walk {
     start: PathBuf,
     /// With whether it applies to the name alone.
     glob: Option<(GlobMatcher, bool)>,
-    /// The rules of the folders above the start, outermost first.
-    outer_rules: Vec<Gitignore>,
     levels: Vec<Level>,
+    pub skipped: Skipped,
     _counted: Arc<()>,
 }
 
 struct Level {
     folder: Dir,
     path: PathBuf,
-    rules: Option<Gitignore>,
+    ignores: Ignores,
     entries: std::vec::IntoIter<(OsString, FileType)>,
 }
 
 impl Level {
-    fn open(folder: Dir, path: PathBuf) -> io::Result<Self> {
+    fn enter(&self, name: &OsString, path: PathBuf) -> io::Result<Self> {
+        let folder = self.folder.open_dir_nofollow(name)?;
         let entries = sorted_entries(&folder)?;
-        let has_rules = entries.iter().any(|(name, _)| name == ".gitignore");
-        let rules = has_rules.then(|| rules(&folder, &path, ".gitignore")).flatten();
-        Ok(Self { folder, path, rules, entries: entries.into_iter() })
+        let has = |wanted: &str| entries.iter().any(|(name, _)| name == wanted);
+        let ignores = self.ignores.enter(&path, has(".git"), has(".gitignore"));
+        Ok(Self { folder, path, ignores, entries: entries.into_iter() })
     }
-}
-
-fn rules(folder: &Dir, path: &Path, name: &str) -> Option<Gitignore> {
-    let mut bytes = Vec::new();
-    open_regular(folder, name.as_ref()).ok()?.0.take(MAX_IGNORE_BYTES).read_to_end(&mut bytes).ok()?;
-    let mut builder = GitignoreBuilder::new(path);
-    for line in String::from_utf8_lossy(&bytes)
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .filter(|line| line.len() <= MAX_PATTERN_BYTES)
-    {
-        // Git skips a pattern that it cannot read, too.
-        let _ = builder.add_line(None, line);
-    }
-    builder.build().ok()
 }
 
 impl Files {
@@ -78,30 +63,25 @@ impl Files {
             built.map(|built| (built.compile_matcher(), !glob.contains('/'))).map_err(io::Error::other)
         };
         let glob = glob.filter(|glob| !glob.is_empty()).map(compile).transpose()?;
-        let mut walk = Walk {
-            start: start.into(),
-            glob,
-            outer_rules: Vec::new(),
-            levels: Vec::new(),
-            _counted: self.walks.clone(),
-        };
         let found = self.stat(start)?;
-        if found.is_dir() {
-            let above = start.ancestors().skip(1).take_while(|folder| folder.starts_with(self.root()));
-            walk.outer_rules
-                .extend(above.filter_map(|path| rules(&self.folder(path).ok()?, path, ".gitignore")));
-            if start.starts_with(self.root()) {
-                walk.outer_rules.extend(rules(&self.folder(self.root())?, self.root(), ".git/info/exclude"));
-            }
-            walk.outer_rules.reverse();
-            walk.levels.push(Level::open(self.folder(start)?, start.into())?);
+        let level = if found.is_dir() {
+            let folder = self.folder(start)?;
+            let (ignores, entries) =
+                (Ignores::starting_at(start, self.root()), sorted_entries(&folder)?.into_iter());
+            Level { folder, path: start.into(), ignores, entries }
         } else {
             let (folder, name) = self.parent(start)?;
             let entries = vec![(name.to_owned(), found.file_type())].into_iter();
-            walk.levels.push(Level { folder, path: super::split(start).0.into(), rules: None, entries });
-        }
+            Level { folder, path: super::split(start).0.into(), ignores: Ignores::default(), entries }
+        };
         self.touch("walk", start);
-        Ok(walk)
+        Ok(Walk {
+            start: start.into(),
+            glob,
+            levels: vec![level],
+            skipped: Skipped::default(),
+            _counted: self.walks.clone(),
+        })
     }
 }
 
@@ -115,9 +95,6 @@ impl Walk {
                 continue;
             };
             let path = level.path.join(&name);
-            if name == ".git" || self.is_ignored(&path, kind.is_dir()) {
-                continue;
-            }
             let wanted = self.glob.as_ref().is_none_or(|(glob, name_only)| match name_only {
                 _ if kind.is_dir() => false,
                 true => glob.is_match(&name),
@@ -125,12 +102,27 @@ impl Walk {
                     .iter()
                     .any(|base| path.strip_prefix(base).is_ok_and(|rest| glob.is_match(rest))),
             });
-            if !(wanted || kind.is_dir()) || !files.capability.allows(&path, Use::Read) {
+            if name == ".git" || !(wanted || kind.is_dir()) {
                 continue;
             }
-            if kind.is_dir() && self.levels.len() < MAX_DEPTH {
-                let folder = self.levels.last()?.folder.open_dir_nofollow(&name);
-                self.levels.extend(folder.and_then(|folder| Level::open(folder, path.clone())));
+            if !files.capability.allows(&path, Use::Read) {
+                self.skipped.add(Reason::Closed, path, kind.is_dir());
+                continue;
+            }
+            if level.ignores.leave_out(&path, kind.is_dir()) {
+                let reason =
+                    if wanted && self.glob.is_some() { Reason::IgnoredMatch } else { Reason::Ignored };
+                self.skipped.add(reason, path, kind.is_dir());
+                continue;
+            }
+            if kind.is_dir() {
+                match level.enter(&name, path.clone()) {
+                    Ok(_) if self.levels.len() >= MAX_DEPTH => {
+                        self.skipped.add(Reason::TooDeep, path.clone(), true)
+                    }
+                    Ok(inner) => self.levels.push(inner),
+                    Err(_) => self.skipped.add(Reason::Unreadable, path.clone(), true),
+                }
             }
             if wanted {
                 return Some((path, kind));
@@ -146,13 +138,7 @@ impl Walk {
         // The standard library would zero the buffer first, or read once more to find the end.
         let mut content = Vec::with_capacity(length);
         while content.len() < length && rustix::io::read(&file, spare_capacity(&mut content)).ok()? > 0 {}
+        files.note_secrets(&content);
         Some(content)
-    }
-
-    fn is_ignored(&self, path: &Path, is_folder: bool) -> bool {
-        let inner = self.levels.iter().filter_map(|level| level.rules.as_ref());
-        let mut verdicts =
-            self.outer_rules.iter().chain(inner).rev().map(|rules| rules.matched(path, is_folder));
-        verdicts.find(|verdict| !verdict.is_none()).is_some_and(|verdict| verdict.is_ignore())
     }
 }

@@ -2,6 +2,7 @@
 
 mod filesystem;
 mod http;
+mod media;
 mod memory;
 mod model;
 mod process;
@@ -13,6 +14,7 @@ mod types;
 mod workspace;
 
 pub use http::Http;
+pub use media::{Attachment, AttachmentKind};
 pub use stdio::Wasi;
 use wasmtime::Engine;
 use wasmtime::component::{HasSelf, Linker};

@@ -47,19 +47,21 @@ impl Host for State {
 }
 
 /// A command's output, with the host's notes after it.
-struct Transcript {
-    spool: spool::Spool,
+struct Transcript<'a> {
+    services: &'a dyn CommandServices,
+    /// Made at the first output, so that it knows the secrets that were found as the command started.
+    spool: Option<spool::Spool>,
     is_line_open: bool,
 }
 
-impl Transcript {
-    fn new(services: &dyn CommandServices) -> Self {
-        Self { spool: services.spool(), is_line_open: false }
+impl<'a> Transcript<'a> {
+    fn new(services: &'a dyn CommandServices) -> Self {
+        Self { services, spool: None, is_line_open: false }
     }
 
     fn push(&mut self, bytes: &[u8]) {
         self.is_line_open = bytes.last().map_or(self.is_line_open, |last| *last != b'\n');
-        self.spool.push(bytes);
+        self.spool.get_or_insert_with(|| self.services.spool()).push(bytes);
     }
 
     fn finish(mut self, notes: impl IntoIterator<Item = String>) -> Original {
@@ -67,7 +69,7 @@ impl Transcript {
             let start = if self.is_line_open { "\n" } else { "" };
             self.push(format!("{start}[cofferdam: {note}]\n").as_bytes());
         }
-        self.spool.finish()
+        self.spool.unwrap_or_else(|| self.services.spool()).finish()
     }
 }
 
@@ -154,6 +156,10 @@ impl State {
         })?;
         if let Some(input) = input {
             if !input.is_empty() {
+                self.call
+                    .capability
+                    .check_no_marker("send that input", &input)
+                    .map_err(|refusal| refusal.to_string())?;
                 services.approve_input(&command.command, &input).await?;
             }
             command.send(input.as_bytes()).await.map_err(|error| error.to_string())?;

@@ -57,6 +57,7 @@ impl Host for State {
             let mut bytes = Vec::with_capacity(length.min(64 << 10) as usize);
             file.seek(io::SeekFrom::Start(offset))?;
             file.take(length).read_to_end(&mut bytes)?;
+            files.note_secrets(&bytes);
             Ok(bytes)
         })
     }
@@ -83,6 +84,14 @@ impl Host for State {
         self.attempt("read", &path, |files| {
             let real = files.locate(None, &path, Use::Read, true)?;
             files.has_unseen_change(&real)
+        })
+    }
+
+    fn unmask(&mut self, path: String, text: String) -> Result<Result<String, FileError>> {
+        let redactor = self.call.services.as_ref().map(|services| services.redactor()).unwrap_or_default();
+        self.attempt("read", &path, |files| {
+            let real = files.locate(None, &path, Use::Read, true)?;
+            files.unmask(&real, &text, &redactor)
         })
     }
 
@@ -132,6 +141,10 @@ impl HostWalk for State {
             }
         }
         Ok(batch)
+    }
+
+    fn notes(&mut self, walk: Resource<Walk>, all: bool) -> Result<Vec<String>> {
+        Ok(self.table.get(&walk)?.skipped.notes(all, self.call.capability.workspace()))
     }
 
     fn drop(&mut self, walk: Resource<Walk>) -> Result<()> {

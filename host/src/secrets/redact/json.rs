@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::value::Name;
+use super::name::Name;
 use super::{Redactor, assignment, marker, run_end};
 
 /// `text` must be valid JSON.
@@ -32,8 +32,11 @@ pub(super) fn redact(redactor: &Redactor, text: &str) -> String {
         let value =
             serde_json::from_str::<String>(written).unwrap_or_else(|_| written.trim_matches('"').to_owned());
         let by_name = name.and_then(|name| assignment::literal(name, value.as_bytes()));
-        let redacted = redactor
-            .redact(&marker::replace(&value, &marker::arrange(value.as_bytes(), Vec::from_iter(by_name))));
+        let redacted = redactor.redact(&marker::replace(
+            &value,
+            &marker::arrange(value.as_bytes(), Vec::from_iter(by_name)),
+            &redactor.tag_key,
+        ));
         if redacted.as_str() == value {
             out.push_str(written);
         } else {

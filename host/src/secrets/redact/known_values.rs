@@ -11,6 +11,9 @@ use super::marker::{Kind, Span};
 /// Up to this many values, searching for each in turn is faster than building an automaton.
 const FEW: usize = 64;
 
+/// A value of letters alone that is shorter than this could be an ordinary word.
+pub(super) const LONG_WORD: usize = 12;
+
 #[derive(Default)]
 pub(super) struct KnownValues {
     values: BTreeSet<String>,
@@ -31,6 +34,12 @@ impl KnownValues {
 
     /// Every occurrence of every value. The spans may overlap.
     pub fn find(&self, bytes: &[u8]) -> Vec<Span> {
+        let mut spans = self.occurrences(bytes);
+        spans.retain(|span| !is_part_of_a_name(bytes, span));
+        spans
+    }
+
+    fn occurrences(&self, bytes: &[u8]) -> Vec<Span> {
         if self.values.len() > FEW
             && let Some(automaton) = self.automaton.get_or_init(|| AhoCorasick::new(&self.values).ok())
         {
@@ -45,4 +54,16 @@ impl KnownValues {
         }
         spans
     }
+}
+
+/// Whether a short password that is a plain word stands inside a longer word, or in a path.
+fn is_part_of_a_name(bytes: &[u8], span: &Span) -> bool {
+    let value = &bytes[span.start..span.end];
+    let joins = |byte: &u8| byte.is_ascii_alphabetic() || b"_/".contains(byte);
+    // The letter of `\n`.
+    let is_escaped = bytes[span.start.saturating_sub(2)..span.start].starts_with(b"\\");
+    value.len() < LONG_WORD
+        && value.iter().all(u8::is_ascii_alphabetic)
+        && (bytes[..span.start].last().is_some_and(joins) && !is_escaped
+            || bytes.get(span.end).is_some_and(joins))
 }

@@ -1,10 +1,47 @@
-//! The `[REDACTED:kind]` markers: finding them, and putting them in place of secrets.
+//! The `[REDACTED:kind#tag]` markers: finding them, and putting them in place of secrets.
+//!
+//! The *tag* is the start of a keyed hash of the secret. So one secret always has one marker, two can be told
+//! apart, and nobody without the key can test a guess against it.
 
+use std::fmt::Write;
 use std::ops::Range;
+use std::sync::LazyLock;
 
 use memchr::memmem;
+use ring::hmac;
 
 const OPENING: &str = "[REDACTED:";
+const TAG_BYTES: usize = 3;
+
+type LoadKey = Box<dyn FnOnce() -> hmac::Key + Send>;
+
+/// The key of the tags. It is loaded for the first marker.
+pub struct TagKey(LazyLock<hmac::Key, LoadKey>);
+
+impl TagKey {
+    pub fn new(load: impl FnOnce() -> Vec<u8> + Send + 'static) -> Self {
+        Self(LazyLock::new(Box::new(|| hmac::Key::new(hmac::HMAC_SHA256, &load()))))
+    }
+
+    pub(super) fn write_marker(&self, out: &mut String, kind: Kind, secret: &str) {
+        let _ = write!(out, "{OPENING}{}#", kind.name());
+        for byte in &hmac::sign(&self.0, secret.as_bytes()).as_ref()[..TAG_BYTES] {
+            let _ = write!(out, "{byte:02x}");
+        }
+        out.push(']');
+    }
+}
+
+/// A key that lasts as long as the process.
+impl Default for TagKey {
+    fn default() -> Self {
+        Self::new(|| random_key().into())
+    }
+}
+
+pub fn random_key() -> [u8; 32] {
+    ring::rand::generate(&ring::rand::SystemRandom::new()).expect("the system has random numbers").expose()
+}
 
 /// The kind of secret that a marker replaced.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -22,15 +59,15 @@ impl Kind {
     const ALL: [Kind; 7] =
         [Kind::Secret, Kind::Pattern, Kind::Password, Kind::Token, Kind::ApiKey, Kind::Jwt, Kind::PrivateKey];
 
-    fn marker(self) -> &'static str {
+    fn name(self) -> &'static str {
         match self {
-            Kind::Secret => "[REDACTED:secret]",
-            Kind::Pattern => "[REDACTED:pattern]",
-            Kind::Password => "[REDACTED:password]",
-            Kind::Token => "[REDACTED:token]",
-            Kind::ApiKey => "[REDACTED:api-key]",
-            Kind::Jwt => "[REDACTED:jwt]",
-            Kind::PrivateKey => "[REDACTED:private-key]",
+            Kind::Secret => "secret",
+            Kind::Pattern => "pattern",
+            Kind::Password => "password",
+            Kind::Token => "token",
+            Kind::ApiKey => "api-key",
+            Kind::Jwt => "jwt",
+            Kind::PrivateKey => "private-key",
         }
     }
 }
@@ -54,12 +91,25 @@ pub fn count_markers(bytes: &[u8]) -> usize {
     markers(bytes).count()
 }
 
-/// The length of the marker that `bytes` starts with.
-pub(super) fn leading(bytes: &[u8]) -> Option<usize> {
-    Kind::ALL.into_iter().map(Kind::marker).find(|marker| bytes.starts_with(marker.as_bytes())).map(str::len)
+/// Why `text` must not be used as a path, a command or an argument, if it holds a marker. Only one with a tag stands
+/// for a secret that was really there.
+pub fn marker_fault(text: &str) -> Option<String> {
+    let marker = markers(text.as_bytes()).map(|range| &text[range]).find(|marker| marker.contains('#'))?;
+    Some(format!(
+        "it holds {marker}, which stands for a secret and is not its value; `edit` keeps the value in its file, and a program can read it from there"
+    ))
 }
 
-fn markers(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
+/// The length of the marker that `bytes` starts with. Text that release 0.1.0 stored has markers with no tag.
+pub(super) fn leading(bytes: &[u8]) -> Option<usize> {
+    let rest = bytes.strip_prefix(OPENING.as_bytes())?;
+    let rest = Kind::ALL.into_iter().find_map(|kind| rest.strip_prefix(kind.name().as_bytes()))?;
+    let tagged = rest.strip_prefix(b"#").and_then(|rest| rest.split_at_checked(2 * TAG_BYTES));
+    let rest = tagged.filter(|(tag, _)| tag.iter().all(u8::is_ascii_hexdigit)).map_or(rest, |(_, rest)| rest);
+    rest.starts_with(b"]").then(|| bytes.len() - rest.len() + 1)
+}
+
+pub(super) fn markers(bytes: &[u8]) -> impl Iterator<Item = Range<usize>> {
     memmem::find_iter(bytes, OPENING).filter_map(move |at| Some(at..at + leading(&bytes[at..])?))
 }
 
@@ -107,12 +157,12 @@ pub(super) fn whole_lines(text: &str, spans: &[Span]) -> Vec<Span> {
 }
 
 /// `text` with a marker for each of the ascending, disjoint `spans`.
-pub(super) fn replace(text: &str, spans: &[Span]) -> String {
+pub(super) fn replace(text: &str, spans: &[Span], key: &TagKey) -> String {
     let mut out = String::with_capacity(text.len());
     let mut done = 0;
     for span in spans {
         out.push_str(&text[done..span.start]);
-        out.push_str(span.kind.marker());
+        key.write_marker(&mut out, span.kind, &text[span.start..span.end]);
         done = span.end;
     }
     out.push_str(&text[done..]);

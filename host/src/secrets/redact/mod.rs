@@ -1,4 +1,4 @@
-//! Replaces secrets in text with `[REDACTED:kind]` markers.
+//! Replaces secrets in text with `[REDACTED:kind#tag]` markers.
 //!
 //! A secret is a value that the host knows, a match of a user's pattern, or a match of a built-in
 //! scanner. Redaction keeps the number of lines, and leaves existing markers as they are.
@@ -8,14 +8,20 @@ mod colour;
 mod env;
 mod json;
 mod known_values;
+mod line_prefix;
 mod marker;
+mod name;
+mod pair;
 mod private_key;
+mod stray_key;
 mod stream;
 #[cfg(test)]
 mod tests;
 
 mod token;
+mod url;
 mod value;
+mod whole_file;
 
 use std::borrow::Cow;
 use std::fmt;
@@ -26,10 +32,13 @@ use serde::de::IgnoredAny;
 use colour::Uncoloured;
 pub use env::{env_file_secrets, env_secrets, mask_env_file};
 use known_values::KnownValues;
-pub use marker::count_markers;
 use marker::{Kind, Span};
+pub use marker::{TagKey, count_markers, marker_fault, random_key};
+use name::Name;
 use private_key::KeyState;
+use stray_key::StrayState;
 pub use stream::RedactStream;
+pub use whole_file::secrets_by_context;
 
 use super::Redacted;
 use crate::system::{Pattern, PatternError};
@@ -57,6 +66,16 @@ pub struct RedactError {
 pub struct Redactor {
     known: Arc<KnownValues>,
     patterns: Arc<[Pattern]>,
+    tag_key: Arc<TagKey>,
+}
+
+/// What a scan must remember of one chunk for the next.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+struct Carried {
+    key: KeyState,
+    stray: StrayState,
+    /// The last line named a secret, whose value may be on the next.
+    awaited: Option<Name>,
 }
 
 impl Redactor {
@@ -71,7 +90,12 @@ impl Redactor {
                 Pattern::new(pattern).map_err(|cause| RedactError { pattern: pattern.clone(), cause })
             })
             .collect::<Result<_, _>>()?;
-        Ok(Redactor { known: Arc::default(), patterns }.with_secrets(known))
+        Ok(Redactor { patterns, ..Redactor::default() }.with_secrets(known))
+    }
+
+    /// Makes its markers with this key, so that they are the same in each process.
+    pub fn with_tag_key(self, key: TagKey) -> Redactor {
+        Redactor { tag_key: Arc::new(key), ..self }
     }
 
     /// A copy that knows these values too. Values under four bytes are ignored.
@@ -88,12 +112,12 @@ impl Redactor {
                 values.push(json::escape(line));
             }
         }
-        Redactor { known: self.known.with(values), patterns: self.patterns.clone() }
+        Redactor { known: self.known.with(values), ..self.clone() }
     }
 
     /// `text` with each secret replaced by a marker.
     pub fn redact(&self, text: &str) -> Redacted {
-        Redacted(self.redact_lines(text, &mut [KeyState::Outside; SCANS]))
+        Redacted(self.redact_lines(text, &mut [Carried::default(); SCANS]))
     }
 
     /// A plugin's words without secrets or control characters. It redacts before it strips, because stripping
@@ -121,10 +145,10 @@ impl Redactor {
         Redacted(json::redact(self, text))
     }
 
-    /// Scans `text` up to once for each element of `keys`, which carries that scan's private-key state over
+    /// Scans `text` up to once for each element of `keys`, which carries that scan's state over
     /// from the previous chunk. Several scans are needed because an inserted marker creates a word boundary,
     /// which can expose a neighbouring secret.
-    fn redact_lines(&self, text: &str, mut keys: &mut [KeyState]) -> String {
+    fn redact_lines(&self, text: &str, mut keys: &mut [Carried]) -> String {
         let mut text = Cow::from(text);
         while let [key, later @ ..] = keys {
             let agree = later.iter().all(|other| other == key);
@@ -134,14 +158,14 @@ impl Redactor {
                 break;
             }
             let spans = if later.is_empty() { marker::whole_lines(&text, &spans) } else { spans };
-            text = marker::replace(&text, &spans).into();
+            text = marker::replace(&text, &spans, &self.tag_key).into();
             keys = later;
         }
         text.into_owned()
     }
 
     /// The secrets of `text`, ascending and disjoint.
-    fn find(&self, text: &str, key: &mut KeyState) -> Vec<Span> {
+    fn find(&self, text: &str, key: &mut Carried) -> Vec<Span> {
         match Uncoloured::of(text) {
             Some(plain) => {
                 let spans = self.find_plain(&plain.text, key).into_iter().map(|span| plain.locate(span));
@@ -153,14 +177,17 @@ impl Redactor {
         }
     }
 
-    fn find_plain(&self, text: &str, key: &mut KeyState) -> Vec<Span> {
+    fn find_plain(&self, text: &str, carried: &mut Carried) -> Vec<Span> {
         let bytes = text.as_bytes();
         let mut spans = Vec::new();
-        private_key::scan(text, key, &mut spans);
+        private_key::scan(text, &mut carried.key, &mut spans);
+        stray_key::scan(bytes, &mut carried.stray, &mut spans);
         token::scan(bytes, &mut spans);
         spans.extend(self.known.find(bytes));
-        assignment::scan(bytes, &mut spans);
-        assignment::scan_urls(bytes, &mut spans);
+        assignment::scan(bytes, &mut carried.awaited, &mut spans);
+        pair::scan_calls(bytes, &mut spans);
+        pair::scan_elements(bytes, &mut spans);
+        url::scan(bytes, &mut spans);
         for pattern in self.patterns.iter().filter(|pattern| pattern.may_match(text)) {
             let mut start = 0;
             for line in text.split_inclusive('\n') {

@@ -16,8 +16,9 @@ const FIRST_LINE: usize = 16;
 const HEADERS: [&str; 4] = ["Proc-Type:", "DEK-Info:", "Version:", "Comment:"];
 
 /// Where the text scanned so far ended, relative to a PEM block.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
 pub(super) enum KeyState {
+    #[default]
     Outside,
     AfterLabel,
     InBody,

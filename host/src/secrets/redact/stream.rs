@@ -4,8 +4,7 @@ use std::sync::Arc;
 
 use memchr::{memchr, memrchr};
 
-use super::private_key::{self, KeyState};
-use super::{Redacted, Redactor, SCANS, marker};
+use super::{Carried, Redacted, Redactor, SCANS, marker, private_key};
 
 /// The most that is held back. A longer line is redacted in overlapping segments of this size.
 const SEGMENT: usize = 256 * 1024;
@@ -18,13 +17,13 @@ const CONTEXT: usize = 1024;
 pub struct RedactStream {
     redactor: Arc<Redactor>,
     pending: String,
-    keys: [KeyState; SCANS],
+    carried: [Carried; SCANS],
 }
 
 impl RedactStream {
     /// A stream at the start of its text.
     pub fn new(redactor: Arc<Redactor>) -> RedactStream {
-        RedactStream { redactor, pending: String::new(), keys: [KeyState::Outside; SCANS] }
+        RedactStream { redactor, pending: String::new(), carried: Default::default() }
     }
 
     /// Takes the next chunk, and gives the text that is now safe to pass on.
@@ -38,10 +37,10 @@ impl RedactStream {
         loop {
             let segment = &rest[..rest.floor_char_boundary(SEGMENT)];
             let taken = if let Some(newline) = memrchr(b'\n', segment.as_bytes()) {
-                out.push_str(&self.redactor.redact_lines(&segment[..=newline], &mut self.keys));
+                out.push_str(&self.redactor.redact_lines(&segment[..=newline], &mut self.carried));
                 newline + 1
             } else if rest.len() > SEGMENT {
-                redact_start(&self.redactor, segment, &mut self.keys, &mut out)
+                redact_start(&self.redactor, segment, &mut self.carried, &mut out)
             } else {
                 break;
             };
@@ -54,20 +53,28 @@ impl RedactStream {
 
     /// Gives what was still held back.
     pub fn finish(mut self) -> Redacted {
-        Redacted(self.redactor.redact_lines(&self.pending, &mut self.keys))
+        Redacted(self.redactor.redact_lines(&self.pending, &mut self.carried))
     }
 }
 
 /// Redacts the start of a long line, and returns the bytes consumed. It stops at a point that does not
 /// separate a secret from its name.
-fn redact_start(redactor: &Redactor, segment: &str, keys: &mut [KeyState; SCANS], out: &mut String) -> usize {
-    let [key, later @ ..] = keys;
+fn redact_start(
+    redactor: &Redactor,
+    segment: &str,
+    carried: &mut [Carried; SCANS],
+    out: &mut String,
+) -> usize {
+    let [first, later @ ..] = carried;
     let least = segment.floor_char_boundary(SEGMENT - OVERLAP);
-    let mut ahead = *key;
+    let mut ahead = *first;
     let mut spans = redactor.find(segment, &mut ahead);
     spans.retain(|span| span.start < least + CONTEXT);
     let taken = spans.last().map_or(least, |span| span.end.max(least));
-    private_key::scan(&segment[..taken], key, &mut Vec::new());
-    out.push_str(&redactor.redact_lines(&marker::replace(&segment[..taken], &spans), later));
+    private_key::scan(&segment[..taken], &mut first.key, &mut Vec::new());
+    *first = Carried { key: first.key, ..Carried::default() };
+    out.push_str(
+        &redactor.redact_lines(&marker::replace(&segment[..taken], &spans, &redactor.tag_key), later),
+    );
     taken
 }

@@ -17,6 +17,11 @@ fn private_key() -> String {
     format!("-----BEGIN {label}\n{0}\n{0}\nq7Zr2A==\n-----END {label}\n", random(64))
 }
 
+/// Tags differ from key to key.
+fn untagged(text: &str) -> String {
+    regex::Regex::new(r"#[0-9a-f]{6}\]").unwrap().replace_all(text, "]").into_owned()
+}
+
 fn streamed(redactor: &Redactor, text: &str, mut size: impl FnMut() -> usize) -> String {
     let mut stream = RedactStream::new(Arc::new(redactor.clone()));
     let mut out = Redacted::default();
@@ -62,6 +67,12 @@ fn values_are_found_by_what_precedes_them() {
         "Server=h;Password=…;",
         "curl -H 'Authorization: Bearer …' h",
         r#"{"Authorization": "Basic …"}"#,
+        r#"password: str = "…""#,
+        r#"const API_TOKEN: &str = "…";"#,
+        "define('DB_PASSWORD', '…');",
+        "Server=h;Uid=sa;Pwd=…;",
+        "- name: DB_PASSWORD\n  value: …\n",
+        "<password>…</password>",
     ] {
         let redacted = Redactor::default().redact(&form.replace('…', &secret));
         let (before, after) = form.split_once('…').unwrap();
@@ -78,6 +89,49 @@ fn chat_and_registry_credentials_are_found() {
         let redacted = Redactor::default().redact(&form.replace('…', &random(40)));
         assert!(!redacted.contains("q7Zr") && count_markers(redacted.as_bytes()) == 1, "{redacted}");
     }
+}
+
+#[test]
+fn passphrase_or_accented_password_is_no_label() {
+    for password in ["Circle of Life", "sésame", "correct horse battery", "my pass 4711"] {
+        assert!(!Redactor::default().redact(&format!("password = '{password}'")).contains(password));
+    }
+}
+
+#[test]
+fn cookies_signatures_and_newer_tokens_are_found() {
+    for form in [
+        "Set-Cookie: sessionid=…; Path=/; HttpOnly",
+        "Cookie: theme=dark; sid=…",
+        "https://b.example.com/a.zip?X-Amz-Expires=900&X-Amz-Signature=…&x=1",
+        "redis://default:ab/…@cache:6379",
+        "key sb_secret_… set",
+        "key lin_api_… set",
+        "key tskey-auth-… set",
+    ] {
+        let redacted = Redactor::default().redact(&form.replace('…', &random(40)));
+        assert!(!redacted.contains("q7Zr") && count_markers(redacted.as_bytes()) == 1, "{redacted}");
+        assert!(redacted.ends_with(form.split_once('…').unwrap().1), "{redacted}");
+    }
+}
+
+#[test]
+fn marker_depends_on_the_secret_and_the_key_alone() {
+    let tag = |key: u8, line: &str| {
+        let redacted = Redactor::default().with_tag_key(TagKey::new(move || vec![key; 32])).redact(line);
+        redacted.split_once('#').unwrap().1[..6].to_owned()
+    };
+    assert_eq!(tag(1, "password = 'tulip42'"), tag(1, "postgres://u:tulip42@h"));
+    assert_ne!(tag(1, "password = 'tulip42'"), tag(1, "password = 'tulip43'"));
+    assert_ne!(tag(1, "password = 'tulip42'"), tag(2, "password = 'tulip42'"));
+}
+
+#[test]
+fn unmasking_gives_back_only_the_secrets_of_the_file() {
+    let (redactor, file) = (Redactor::default(), format!("password = 'tulip42'\n{}", private_key()));
+    assert_eq!(redactor.unmask(&redactor.redact(&file), &file).0, file);
+    let other = redactor.redact("password = 'daisy43'");
+    assert_eq!(redactor.unmask(&other, &file).0, other.as_str());
 }
 
 #[test]
@@ -100,6 +154,15 @@ fn ordinary_code_stays_whole() {
         r#"if password == "abc": kind = on ? "password" : "email""#,
         r#"{"token": "identifier", "password": "Enter your password"}"#,
         "max_tokens=100",
+        r#""pbkdf2-password": "1.2.1""#,
+        r#""password": "Mot de passe""#,
+        "resetPassword: '/reset'",
+        "password: 'Contraseña', password: 'Пароль', password: 'This field is required'",
+        "redis://[[user]:[password]]@host TOKEN=paste_your_token_here",
+        r#"token: "https://example.com/oauth/access_token""#,
+        "<password>${env.PASSWORD}</password>",
+        "Set-Cookie: theme=dark; Path=/",
+        "https://example.com:8080/users/@name",
         "  --password string   or --password $PASS2",
         "commit 3f786850e387550fdab836ed7e6dc881de23001b",
         "id: 123e4567-e89b-12d3-a456-426614174000",
@@ -135,16 +198,23 @@ fn key_that_another_marker_exposes_goes_at_once_however_it_arrives() {
 }
 
 #[test]
+fn line_before_does_not_change_how_a_name_is_read() {
+    let (redactor, text) =
+        (Redactor::default(), format!("7\n{}-password\":x;password\":\"tulip42\",\"a b", "3".repeat(62)));
+    assert_eq!(streamed(&redactor, &text, || 1), redactor.redact(&text).as_str());
+}
+
+#[test]
 fn line_goes_whole_when_each_marker_exposes_one_more_secret() {
     // Each `?` makes the next name read as the branch of a condition, until it is redacted.
     let text = format!("a\r\nx {}\r\nb", "DB_PASSWORD=hunter2? '".repeat(12));
-    assert_eq!(Redactor::default().redact(&text).as_str(), "a\r\n[REDACTED:secret]\r\nb");
+    assert_eq!(untagged(&Redactor::default().redact(&text)), "a\r\n[REDACTED:secret]\r\nb");
 }
 
 #[test]
 fn only_a_real_percent_escape_starts_a_word() {
     let redact = |before: &str| Redactor::default().redact(&format!("{before}sk-{}", random(30)));
-    assert_eq!(redact("a%3D").as_str(), "a%3D[REDACTED:api-key]");
+    assert_eq!(untagged(&redact("a%3D")), "a%3D[REDACTED:api-key]");
     assert!(!redact("50%\na").contains("REDACTED"));
 }
 
@@ -163,7 +233,7 @@ fn private_key_keeps_its_lines_however_it_is_printed() {
 fn colour_codes_do_not_hide_a_secret() {
     let token = github_token();
     let text = format!("\x1b[1m{}\x1b[31m\x1b[K{}\x1b[0m ok", &token[..9], &token[9..]);
-    assert_eq!(Redactor::default().redact(&text).as_str(), "\x1b[1m[REDACTED:token]\x1b[0m ok");
+    assert_eq!(untagged(&Redactor::default().redact(&text)), "\x1b[1m[REDACTED:token]\x1b[0m ok");
 }
 
 #[test]
@@ -171,7 +241,7 @@ fn known_values_and_user_patterns_are_redacted_but_markers_are_not() {
     let redactor = Redactor::new(["REDACTED".to_owned()], &["^id-[0-9]+$".to_owned()]).unwrap();
     let redacted =
         redactor.with_secrets(["blue\"moon".to_owned()]).redact("id-42\r\nblue\\\"moon [REDACTED:jwt]");
-    assert_eq!(redacted.as_str(), "[REDACTED:pattern]\r\n[REDACTED:secret] [REDACTED:jwt]");
+    assert_eq!(untagged(&redacted), "[REDACTED:pattern]\r\n[REDACTED:secret] [REDACTED:jwt]");
     assert_eq!(count_markers(b"[REDACTED:other] [REDACTED] [REDACTED:jwt]"), 1);
 }
 
@@ -185,7 +255,7 @@ fn json_stays_valid() {
     let text =
         serde_json::json!({"password": "a\"b\\c", "pin": 98_761_234, "pem": private_key(), "n": [1.5, null]});
     let redacted = Redactor::default().with_secrets(["98761234".to_owned()]).redact_json(&text.to_string());
-    let value: serde_json::Value = serde_json::from_str(&redacted).unwrap();
+    let value: serde_json::Value = serde_json::from_str(&untagged(&redacted)).unwrap();
     assert_eq!(value["password"], "[REDACTED:password]");
     assert_eq!(value["pin"], "[REDACTED:secret]");
     assert_eq!(value["n"], text["n"]);
@@ -262,5 +332,5 @@ fn secrets_in_a_line_longer_than_the_stream_holds_are_found() {
 #[test]
 fn known_value_is_found_right_after_a_broken_escape_code() {
     let redactor = Redactor::default().with_secrets(["blue-moon-4711".to_owned()]);
-    assert_eq!(&*redactor.redact("x \x1b[blue-moon-4711\n"), "x \x1b[[REDACTED:secret]\n");
+    assert_eq!(untagged(&redactor.redact("x \x1b[blue-moon-4711\n")), "x \x1b[[REDACTED:secret]\n");
 }

@@ -84,6 +84,22 @@ const RULES: &[(&str, Body, usize, Kind)] = &[
     ("dckr_pat_", Body::Dashed, 20, Kind::Token),
     ("dop_v1_", Body::Plain, 40, Kind::Token),
     ("shpat_", Body::Plain, 32, Kind::Token),
+    ("sbp_", Body::Plain, 32, Kind::Token),
+    ("sb_secret_", Body::Dashed, 20, Kind::ApiKey),
+    ("lin_api_", Body::Plain, 32, Kind::ApiKey),
+    ("lin_oauth_", Body::Plain, 32, Kind::Token),
+    ("tskey-", Body::Dashed, 20, Kind::ApiKey),
+    ("sntrys_", Body::Dashed, 32, Kind::Token),
+    ("sntryu_", Body::Plain, 32, Kind::Token),
+    ("dp.pt.", Body::Plain, 32, Kind::Token),
+    ("glsa_", Body::Dashed, 32, Kind::Token),
+    ("glrt-", Body::Dashed, 20, Kind::Token),
+    ("nfp_", Body::Plain, 32, Kind::Token),
+    ("pscale_", Body::Dashed, 32, Kind::Token),
+    ("PMAK-", Body::Dashed, 32, Kind::ApiKey),
+    ("ATATT3", Body::Dashed, 40, Kind::Token),
+    ("figd_", Body::Dashed, 32, Kind::Token),
+    ("ntn_", Body::Plain, 40, Kind::Token),
     ("hvs.", Body::Dashed, 24, Kind::Token),
     ("ya29.", Body::Dotted, 24, Kind::Token),
     ("AGE-SECRET-KEY-", Body::Plain, 40, Kind::PrivateKey),
@@ -91,27 +107,57 @@ const RULES: &[(&str, Body, usize, Kind)] = &[
     ("eyJ", Body::Jwt, 8, Kind::Jwt),
 ];
 
-/// For each of a prefix's first three bytes, the set of rules that have that byte there.
-static STARTS: [[u64; 256]; 3] = {
-    let mut sets = [[0; 256]; 3];
-    let mut rule = 0;
-    while rule < RULES.len() {
-        let prefix = RULES[rule].0.as_bytes();
-        sets[0][prefix[0] as usize] |= 1 << rule;
-        sets[1][prefix[1] as usize] |= 1 << rule;
-        sets[2][prefix[2] as usize] |= 1 << rule;
-        rule += 1;
+/// For each of three bytes in a row, the set of rules whose prefix has that byte there.
+type RuleSets = [[u64; 256]; 3];
+
+/// The sets for the first three bytes of each prefix, and for the three after its first.
+static SETS: [RuleSets; 2] = [rule_sets(0), rule_sets(1)];
+static EITHER: RuleSets = {
+    let (mut sets, second) = (rule_sets(0), rule_sets(1));
+    let mut index = 0;
+    while index < 3 * 256 {
+        sets[index / 256][index % 256] |= second[index / 256][index % 256];
+        index += 1;
     }
     sets
 };
 
+const fn rule_sets(skipped: usize) -> RuleSets {
+    let (mut sets, mut index) = ([[0; 256]; 3], 0);
+    while index < RULES.len() * 3 * 256 {
+        let (rule, place, byte) = (index / 768, index / 256 % 3, index % 256);
+        let prefix = RULES[rule].0.as_bytes();
+        if place + skipped >= prefix.len() || prefix[place + skipped] == byte as u8 {
+            sets[place][byte] |= 1 << rule;
+        }
+        index += 1;
+    }
+    sets
+}
+
+fn matching(sets: &RuleSets, three: &[u8]) -> u64 {
+    sets[0][usize::from(three[0])] & sets[1][usize::from(three[1])] & sets[2][usize::from(three[2])]
+}
+
+/// Calls `found` with each place where a prefix may start, in order, and the rules that it may be of. A prefix
+/// starts at an even place or just before one, so only those are looked at.
+fn for_each_start(bytes: &[u8], mut found: impl FnMut(usize, u64)) {
+    let mut at = 0;
+    while let Some(three) = bytes.get(at..at + 3) {
+        if matching(&EITHER, three) != 0 {
+            if at > 0 {
+                found(at - 1, matching(&SETS[1], three) & SETS[0][0][usize::from(bytes[at - 1])]);
+            }
+            found(at, matching(&SETS[0], three));
+        }
+        at += 2;
+    }
+}
+
 pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
     let mut done = 0;
     let mut jwt_done = 0;
-    for (at, three) in bytes.windows(3).enumerate() {
-        let mut rules = STARTS[0][usize::from(three[0])]
-            & STARTS[1][usize::from(three[1])]
-            & STARTS[2][usize::from(three[2])];
+    for_each_start(bytes, |at, mut rules| {
         while rules != 0 && at >= done {
             let (prefix, body, least, kind) = RULES[rules.trailing_zeros() as usize];
             rules &= rules - 1;
@@ -139,7 +185,7 @@ pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
                 done = end.saturating_sub(MAX_PREFIX).max(start);
             }
         }
-    }
+    });
 }
 
 fn starts_word(bytes: &[u8], at: usize) -> bool {

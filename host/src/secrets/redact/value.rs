@@ -1,45 +1,6 @@
-//! Heuristics for assignments: whether a name suggests a secret, and whether a value is a real secret and not
-//! a placeholder or code.
+//! Whether a value is a real secret, and not a placeholder, a label or code.
 
-/// What a name says of its value.
-#[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub(super) enum Name {
-    /// Any literal is a secret.
-    Password,
-    /// A literal of some length is a secret.
-    Key,
-    /// The value must look like a credential, because "token" also appears in code such as lexers.
-    Token,
-    /// An HTTP header: a scheme, then the credential.
-    Authorization,
-}
-
-/// Name suffixes, in lower case and without `_` or `-`. The first match decides.
-const ENDINGS: &[(&str, Option<Name>)] = &[
-    ("password", Some(Name::Password)),
-    ("passwd", Some(Name::Password)),
-    ("passphrase", Some(Name::Password)),
-    ("secret", Some(Name::Key)),
-    ("apikey", Some(Name::Key)),
-    ("accesskey", Some(Name::Key)),
-    ("secretkey", Some(Name::Key)),
-    ("privatekey", Some(Name::Key)),
-    ("accountkey", Some(Name::Key)),
-    ("signingkey", Some(Name::Key)),
-    ("encryptionkey", Some(Name::Key)),
-    ("secretkeybase", Some(Name::Key)),
-    ("clientkeydata", Some(Name::Key)),
-    ("accesstoken", Some(Name::Key)),
-    ("refreshtoken", Some(Name::Key)),
-    ("authtoken", Some(Name::Key)),
-    ("apitoken", Some(Name::Key)),
-    // Pagination tokens are not redacted: the model needs them to ask for the next page.
-    ("pagetoken", None),
-    ("nexttoken", None),
-    ("continuationtoken", None),
-    ("token", Some(Name::Token)),
-    ("authorization", Some(Name::Authorization)),
-];
+use super::name::Name;
 
 /// Keywords and type names that stand where a value could.
 const CODE_WORDS: &[&str] = &[
@@ -68,25 +29,12 @@ const CODE_WORDS: &[&str] = &[
     "token",
     "base",
     "varchar",
+    "pass",
+    "passwd",
+    "pwd",
+    "passphrase",
+    "key",
 ];
-
-impl Name {
-    pub fn of(name: &[u8]) -> Option<Name> {
-        if !matches!(name.last()?.to_ascii_lowercase(), b'a' | b'd' | b'e' | b'n' | b's' | b't' | b'y') {
-            return None;
-        }
-        let mut buffer = [0; 20];
-        let mut start = buffer.len();
-        for byte in name.iter().rev().filter(|byte| !matches!(byte, b'_' | b'-')).take(buffer.len()) {
-            start -= 1;
-            buffer[start] = byte.to_ascii_lowercase();
-        }
-        match ENDINGS.iter().find(|(ending, _)| buffer[start..].ends_with(ending.as_bytes())) {
-            Some(&(_, found)) => found,
-            None => (name.ends_with(b"_PASS") || name.ends_with(b"_PWD")).then_some(Name::Password),
-        }
-    }
-}
 
 /// Long, with a digit, and changing between kinds of character more often than words do.
 pub(super) fn looks_random(value: &[u8]) -> bool {
@@ -110,9 +58,63 @@ pub(super) fn looks_like_token(value: &[u8]) -> bool {
     value.len() >= 8 && value.iter().any(u8::is_ascii_digit) && value.iter().any(u8::is_ascii_alphabetic)
 }
 
+/// Letters, perhaps joined by `_` or `-`.
+pub(super) fn is_word(value: &[u8]) -> bool {
+    value.iter().all(|byte| byte.is_ascii_alphabetic() || b"_-".contains(byte))
+}
+
+/// Words and small numbers joined by `_` or `-`, as in `progress-1`.
+pub(super) fn is_identifier(value: &[u8]) -> bool {
+    let is_plain = |part: &[u8]| part.len() < 16 && is_word(part) || part.len() <= 2;
+    value.split(|byte| b"_-".contains(byte)).all(is_plain)
+}
+
+/// A stand-in such as `my-client-secret` or `refresh-token`.
+pub(super) fn describes_itself(value: &[u8]) -> bool {
+    let mut words = value.split(|byte| b"_-".contains(byte));
+    is_identifier(value)
+        && words.any(|word| {
+            ["secret", "token", "key"].iter().any(|own| word.eq_ignore_ascii_case(own.as_bytes()))
+        })
+}
+
+/// A path, an address, a version, a selector or a date: what a name such as `resetPassword` points to.
+pub(super) fn is_reference(value: &[u8]) -> bool {
+    let starts = |list: &[&str]| list.iter().any(|start| value.starts_with(start.as_bytes()));
+    let version = &value[value.iter().take_while(|byte| b"^~>=<v ".contains(byte)).count()..];
+    let is_version = version.first().is_some_and(u8::is_ascii_digit)
+        && version
+            .iter()
+            .take_while(|byte| byte.is_ascii_digit() || b".x*".contains(byte))
+            .any(|byte| *byte == b'.')
+        && version
+            .iter()
+            .all(|byte| byte.is_ascii_digit() || byte.is_ascii_lowercase() || b".-* <>=|".contains(byte));
+    let is_dotted_name = value.contains(&b'.')
+        && value.split(|byte| b".:/".contains(byte)).all(|part| part.len() > 1 && is_word(part));
+    is_version
+        || is_dotted_name
+        || starts(&["http://", "https://", "urn:", "arn:", "file:", "env:", "vault:", "op://", "workspace:"])
+        || starts(&["/", "./", "../", "~/"]) && !looks_random(value)
+        || starts(&["#", "."]) && is_word(&value[1..])
+}
+
+/// Words for people, in any language: `Mot de passe`, `Passwort`, `密码`.
+pub(super) fn is_label(value: &[u8]) -> bool {
+    const WORDS_FOR_PASSWORD: &str = "passwort kennwort senha wachtwoord parola passord adgangskode salasana heslo \
+        lozinka geslo clave contraseña contrasenya hasło şifre jelszó lösenord parolă slaptažodis lykilorð khẩu sandi laluan";
+    let lower = String::from_utf8_lossy(value).to_lowercase();
+    let words: Vec<_> = lower.split_whitespace().collect();
+    let is_prose = !value.iter().any(|byte| byte.is_ascii_digit() || b"@#$^*+=".contains(byte));
+    let is_sentence = value.last().is_some_and(|last| b".:?!".contains(last))
+        || !value[0].is_ascii_lowercase() && words.len() > 3;
+    words.len() > 1 && (lower.contains("pass") && is_prose || is_sentence && (is_prose || value.len() > 24))
+        || is_prose && !value.is_ascii() && !value.iter().any(u8::is_ascii_alphabetic)
+        || is_prose && WORDS_FOR_PASSWORD.split_ascii_whitespace().any(|word| words.contains(&word))
+}
+
 /// A template's slot, a variable's name or a row of stars.
 pub(super) fn is_placeholder(value: &[u8]) -> bool {
-    let is_word = |byte: &u8| byte.is_ascii_alphabetic() || *byte == b'_';
     let is_capital = |byte: &u8| byte.is_ascii_uppercase() || byte.is_ascii_digit() || *byte == b'_';
     match value {
         [b'$', b'{' | b'(', ..]
@@ -120,11 +122,14 @@ pub(super) fn is_placeholder(value: &[u8]) -> bool {
         | [b'#', b'{', ..]
         | [b'%', b'(', ..]
         | [b'$' | b'%', _] => true,
+        [b'[', inside @ .., b']'] => is_word(inside.strip_suffix(b"]").unwrap_or(inside)),
         [b'{', .., b'}'] | [b'<', .., b'>'] | [b'%', .., b'%'] => true,
-        [b'$', name @ ..] => name.iter().all(is_word) || name.iter().all(is_capital),
+        [b'$', name @ ..] => is_word(name) || name.iter().all(is_capital),
         _ => {
             value.iter().all(|byte| b"*xX.-_?".contains(byte))
                 || value.windows(2).any(|pair| pair == b"${")
+                || is_word(value)
+                    && value.split(|byte| b"_-".contains(byte)).any(|word| word.eq_ignore_ascii_case(b"your"))
                 || (value.contains(&b'_') && value.iter().all(is_capital) && !looks_random(value))
         }
     }

@@ -13,13 +13,20 @@ declare module "cofferdam:plugin/workspace@0.1.2" {
   export interface Walk {
     next(): { path: string; kind: Kind }[];
     nextFiles(): { path: string; content?: Uint8Array }[];
+    notes(all: boolean): string[];
   }
   export function read(path: string, offset: bigint, length: number): Uint8Array;
   export function write(path: string, content: Uint8Array): void;
+  export function unmask(path: string, text: string): string;
   export function stat(path: string): { kind: Kind; size: bigint };
   export function remove(path: string): void;
   export function rename(source: string, target: string): void;
   export function openWalk(path: string, glob: string | undefined): Walk;
+}
+
+declare module "cofferdam:plugin/media@0.1.2" {
+  export function attachImage(content: Uint8Array): void;
+  export function attachPdf(content: Uint8Array, firstPage: number, mostPages: number | undefined): void;
 }
 
 declare module "cofferdam:plugin/process@0.1.2" {

@@ -7,51 +7,82 @@ use serde::Deserialize;
 
 use crate::charset::{NAME_ENCODING, declared, decode, encode, is_legacy};
 use crate::encoding::{Ending, is_binary, without_bom};
-use crate::nearest::nearest;
+use crate::nearest::{nearest, unseen_differences};
 use crate::replace::Source;
-use crate::{LARGEST_READ, MARKER};
+use crate::{LARGEST_READ, MARKER, unmasked};
 
+const MOST_EDITS: usize = 200;
 const LINES_NAMED: usize = 20;
 
-/// Replace exact text in a file.
+/// Replace exact text in a file: `old` with `new`, or each of `edits`.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Edit {
     path: String,
     /// Text to find, without line numbers
-    old: String,
-    new: String,
+    old: Option<String>,
+    new: Option<String>,
     /// Replace every match
     #[serde(default)]
     all: bool,
+    /// Made in order, all or none
+    edits: Option<Vec<Change>>,
     /// Like shift_jis, if not UTF-8
     encoding: Option<String>,
+}
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+struct Change {
+    old: String,
+    new: String,
+    #[serde(default)]
+    all: bool,
 }
 
 impl Tool for Edit {
     const NAME: &'static str = "edit";
 
     fn claims(&self) -> Result<Vec<Claim>> {
-        Ok(vec![Claim::Write(self.path.clone())])
+        let count = self.edits.as_ref().map_or(0, Vec::len);
+        match (&self.old, &self.new, count) {
+            (_, _, count) if count > MOST_EDITS => Err(format!("`edits` holds {MOST_EDITS} at most").into()),
+            (Some(_), Some(_), _) | (None, None, 1..) => Ok(vec![Claim::Write(self.path.clone())]),
+            _ => Err("`edit` needs both `old` and `new`, or `edits`".into()),
+        }
     }
 
     fn call(self) -> Result<Output> {
-        let path = &self.path;
-        let file = workspace::read(path, 0, LARGEST_READ)?;
-        let (edited, matches) =
-            self.apply(&file).map_err(|cause| format!("`{path}` was not changed: {cause}"))?;
-        workspace::write(path, &edited)?;
-        Ok(Output::text(format!("Edited `{path}`: replaced {matches}")))
+        let Self { path, old, new, all, edits, encoding } = self;
+        // A model that fills in every argument leaves these two empty.
+        let is_filler = |(old, new): &(String, String)| {
+            old.is_empty() && new.is_empty() && edits.iter().flatten().next().is_some()
+        };
+        let first = old.zip(new).filter(|texts| !is_filler(texts)).map(|(old, new)| Change { old, new, all });
+        let changes: Vec<_> = first.into_iter().chain(edits.unwrap_or_default()).collect();
+        let (mut file, mut matches, count) =
+            (workspace::read(&path, 0, LARGEST_READ)?, Vec::new(), changes.len());
+        for (index, Change { old, new, all: own }) in changes.into_iter().enumerate() {
+            let change = Change { old: unmasked(&path, old)?, new: unmasked(&path, new)?, all: all || own };
+            let which = if count > 1 { format!("in edit {} of {count}, ", index + 1) } else { String::new() };
+            let applied = change.apply(&file, encoding.as_deref());
+            let (edited, places) =
+                applied.map_err(|cause| format!("`{path}` was not changed: {which}{cause}"))?;
+            file = edited;
+            matches.push(places);
+        }
+        workspace::write(&path, &file)?;
+        Ok(Output::text(format!("Edited `{path}`: replaced {}", matches.join("; "))))
     }
 }
 
-impl Edit {
+impl Change {
     /// The edited file, and words for where it changed.
-    fn apply(&self, file: &[u8]) -> Result<(Vec<u8>, String), String> {
+    fn apply(&self, file: &[u8], label: Option<&str>) -> Result<(Vec<u8>, String), String> {
         if file.len() >= LARGEST_READ as usize {
             return Err(format!("`edit` takes files under {} MiB; use `shell`", LARGEST_READ >> 20));
         }
-        match declared(file, self.encoding.as_deref())? {
+        match declared(file, label)? {
             Some(encoding) if encoding != UTF_8 => {
                 let (edited, matches) = self.replace_in(decode(file, encoding)?.as_bytes(), false)?;
                 Ok((encode(&String::from_utf8_lossy(&edited), encoding)?, matches))
@@ -121,14 +152,13 @@ fn describe(source: &Source, starts: &[usize]) -> String {
 }
 
 fn no_match(source: &Source, old: &str) -> String {
-    if old.contains(MARKER) {
-        return "`old` holds a redaction marker, and the file holds the real secret; \
-                edit only the text before or after the marker"
-            .into();
-    }
+    let cause = match old.contains(MARKER) {
+        true => "`old` holds a redaction marker that stands for no secret of this file",
+        false => "`old` was not found",
+    };
     match nearest(&source.plain, old) {
-        Some(lines) => format!("`old` was not found. The nearest text is:\n{lines}"),
-        None => "`old` was not found; `read` the file and copy the text exactly".into(),
+        Some(lines) => format!("{cause}. The nearest text is:\n{lines}{}", unseen_differences(&lines, old)),
+        None => format!("{cause}; `read` the file and copy the text exactly"),
     }
 }
 
@@ -137,7 +167,7 @@ mod tests {
     use super::*;
 
     fn edit(file: &[u8], old: &str, all: bool) -> Result<(Vec<u8>, String), String> {
-        Edit { path: "a".into(), old: old.into(), new: "y".into(), all, encoding: None }.apply(file)
+        Change { old: old.into(), new: "y".into(), all }.apply(file, None)
     }
 
     #[test]

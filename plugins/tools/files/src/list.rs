@@ -8,7 +8,7 @@ use serde::Deserialize;
 const MOST_SHOWN: usize = 2000;
 const MOST_WALKED: usize = 100_000;
 
-/// List files and folders, recursively.
+/// List files and folders, recursively, less what git ignores unless `path` names it.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct List {
@@ -42,11 +42,15 @@ impl Tool for List {
             }
             entries.extend(batch);
         }
-        Ok(Output::text(match glob {
+        let mut text = match glob {
             Some(glob) if entries.is_empty() => format!("No files in `{}` match `{glob}`", self.root()),
             None if entries.is_empty() => format!("No files in `{}`", self.root()),
             _ => render(&entries, MOST_SHOWN),
-        }))
+        };
+        for note in walk.notes(entries.is_empty()) {
+            text += &format!("{}[not listed: {note}]\n", if text.ends_with('\n') { "" } else { "\n" });
+        }
+        Ok(Output::text(text))
     }
 }
 

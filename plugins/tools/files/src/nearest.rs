@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 const MOST_LINES: usize = 20;
+const MOST_NAMED: usize = 4;
 const LONGEST_LINE: usize = 1000;
 /// The share of byte pairs, in percent, below which two lines have nothing to do with each other.
 const LEAST_LIKENESS: u64 = 40;
@@ -35,6 +36,29 @@ pub fn nearest(file: &[u8], wanted: &str) -> Option<String> {
         };
     }
     Some(text)
+}
+
+/// Names the characters beyond ASCII that only one of the numbered `lines` and `wanted` has. They are often
+/// invisible, or look like others.
+pub fn unseen_differences(lines: &str, wanted: &str) -> String {
+    let mut text = String::new();
+    for line in lines.lines() {
+        let (number, line) = line.split_once('\t').unwrap_or_default();
+        name_missing(&mut text, &format!("Line {number}"), line, wanted);
+    }
+    name_missing(&mut text, "`old`", wanted, lines);
+    text
+}
+
+fn name_missing(text: &mut String, subject: &str, own: &str, other: &str) {
+    let missing = own.chars().enumerate().filter(|(_, c)| !c.is_ascii() && !other.contains(*c));
+    let missing: Vec<_> = missing.take(MOST_NAMED + 1).collect();
+    // More are another text, not another spelling.
+    if missing.len() <= MOST_NAMED {
+        for (index, c) in missing {
+            let _ = writeln!(text, "{subject} has U+{:04X} as character {}.", u32::from(c), index + 1);
+        }
+    }
 }
 
 fn pairs(line: &[u8]) -> impl Iterator<Item = usize> {

@@ -1,7 +1,7 @@
-//! The `read` tool: one page of a text file.
+//! The `read` tool: one page of a text file or a PDF, or an image.
 
 use cofferdam_sdk::workspace::{self, FileError, Kind};
-use cofferdam_sdk::{Claim, Error, Output, Result, Tool};
+use cofferdam_sdk::{Claim, Error, Output, Result, Tool, media};
 use encoding_rs::{Encoding, UTF_8};
 use schemars::JsonSchema;
 use serde::Deserialize;
@@ -11,16 +11,17 @@ use crate::encoding::{is_binary, without_bom};
 use crate::page::Page;
 
 const DEFAULT_LINES: u32 = 2000;
+const LARGEST_MEDIA_MIB: u64 = 24;
 const CHUNK: u32 = 1 << 20;
 /// Past this size, a total is not worth reading the rest of the file for.
 const COUNTED_BYTES: u64 = 256 << 20;
 
-/// Read a text file, with line numbers.
+/// Read a text file, with line numbers, or an image or PDF.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Read {
     path: String,
-    /// First line, from 1
+    /// First line or PDF page, from 1
     offset: Option<u32>,
     /// Number of lines
     limit: Option<u32>,
@@ -39,6 +40,17 @@ impl Tool for Read {
     fn call(self) -> Result<Output> {
         let path = &self.path;
         let mut chunk = workspace::read(path, 0, CHUNK).map_err(|error| explain(path, error))?;
+        // Some programs write a few bytes before a PDF's header.
+        let start = if path.to_ascii_lowercase().ends_with(".pdf") { 1024 } else { 5 };
+        let is_pdf = memchr::memmem::find(&chunk[..chunk.len().min(start)], b"%PDF-").is_some();
+        if is_pdf || is_image(&chunk) {
+            let content = whole(path, chunk)?;
+            match is_pdf {
+                true => media::attach_pdf(&content, self.offset.unwrap_or(1), self.limit)?,
+                false => media::attach_image(&content)?,
+            }
+            return Ok(Output::verbatim(""));
+        }
         let encoding = declared(&chunk, self.encoding.as_deref())
             .map_err(|cause| format!("cannot read `{path}`: {cause}"))?;
         if !encoding.is_some_and(is_utf16) && is_binary(&chunk) {
@@ -73,6 +85,27 @@ impl Tool for Read {
             }
         }
     }
+}
+
+fn is_image(start: &[u8]) -> bool {
+    let signatures: [&[u8]; 4] = [b"\x89PNG\r\n", b"\xFF\xD8\xFF", b"GIF87a", b"GIF89a"];
+    signatures.iter().any(|signature| start.starts_with(signature))
+        || start.starts_with(b"RIFF") && start.get(8..12) == Some(b"WEBP")
+}
+
+/// All of a file that starts with `content`.
+fn whole(path: &str, mut content: Vec<u8>) -> Result<Vec<u8>> {
+    let size = workspace::stat(path)?.size;
+    if size > LARGEST_MEDIA_MIB << 20 {
+        return Err(format!(
+            "`{path}` has {size} bytes, and `read` takes an image or a PDF of up to {LARGEST_MEDIA_MIB} MiB"
+        )
+        .into());
+    }
+    for _ in 1..size.div_ceil(CHUNK.into()) {
+        content.extend(workspace::read(path, content.len() as u64, CHUNK)?);
+    }
+    Ok(content)
 }
 
 fn explain(path: &str, error: FileError) -> Error {

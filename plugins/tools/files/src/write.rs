@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use crate::charset::{NAME_ENCODING, declared, encode, is_legacy, is_utf16};
 use crate::encoding::{Ending, is_binary};
-use crate::{LARGEST_READ, MARKER};
+use crate::{LARGEST_READ, MARKER, unmasked};
 
 const MARK: char = '\u{FEFF}';
 
@@ -42,6 +42,7 @@ impl Tool for Write {
             )
             .into());
         }
+        let content = if old.is_some() { unmasked(&path, content)? } else { content };
         let bytes = saved_like(old.as_deref(), &content, encoding.as_deref()).map_err(not_written)?;
         workspace::write(&path, &bytes)?;
         let verb = if old.is_some() { "Replaced" } else { "Created" };
@@ -78,7 +79,7 @@ fn saved_like(old: Option<&[u8]>, content: &str, label: Option<&str>) -> Result<
     }
     if content.matches(MARKER).count() > text.matches(MARKER).count() {
         return Err(
-            "a redaction marker in `content` would replace a real secret; use `edit` on the text around it"
+            "a redaction marker in `content` stands for no secret of this file, and is no value; use `edit` on the text around it"
                 .into(),
         );
     }

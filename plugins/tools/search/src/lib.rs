@@ -17,7 +17,7 @@ cofferdam_sdk::tools!(Search);
 const MOST_CONTEXT: u32 = 100;
 const PAGE_BYTES: u32 = 4 << 20;
 
-/// Search file contents. Prints path:line:text.
+/// Search the files that `list` shows. Prints path:line:text.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct Search {
@@ -65,6 +65,12 @@ impl Tool for Search {
                 break;
             }
         }
-        Ok(Output::text(scan.finish()))
+        let notes = walk.notes(!scan.has_hits());
+        let mut text = scan.finish();
+        text.extend(notes.iter().map(|note| format!("[not searched: {note}]\n")));
+        if self.pattern.contains("REDACTED:") {
+            text += "[a file holds a secret itself and not its marker, so search for the text beside it]\n";
+        }
+        Ok(Output::text(text))
     }
 }

@@ -22,6 +22,8 @@ pub struct Scan {
     hits: usize,
     full: bool,
     skipped: Vec<String>,
+    /// The binary files that hold a match.
+    binary_hits: Vec<String>,
 }
 
 /// What has been printed of one file.
@@ -35,16 +37,32 @@ struct Progress<'a> {
 
 impl Scan {
     pub fn new(pattern: Pattern, context: usize) -> Self {
-        Self { pattern, context, output: String::new(), hits: 0, full: false, skipped: Vec::new() }
+        Self {
+            pattern,
+            context,
+            output: String::new(),
+            hits: 0,
+            full: false,
+            skipped: Vec::new(),
+            binary_hits: Vec::new(),
+        }
     }
 
     pub fn is_full(&self) -> bool {
         self.full
     }
 
+    pub fn has_hits(&self) -> bool {
+        self.hits > 0
+    }
+
     pub fn whole_file(&mut self, path: &str, bytes: &[u8]) {
-        if let Some(text) = as_text(bytes) {
-            self.buffer(&mut Progress { path, printed: 0, owed: 0 }, text, 0, 1);
+        match (from_utf16(bytes), as_text(bytes)) {
+            (Some(text), _) => self.whole_file(path, text.as_bytes()),
+            (None, Some(text)) => self.buffer(&mut Progress { path, printed: 0, owed: 0 }, text, 0, 1),
+            (None, None) => {
+                self.binary_hits.extend(self.pattern.next_line(bytes, 0).map(|_| path.replace('\n', "\\n")))
+            }
         }
     }
 
@@ -56,12 +74,17 @@ impl Scan {
     }
 
     pub fn finish(mut self) -> String {
-        if self.hits == 0 {
+        if self.hits == 0 && self.binary_hits.is_empty() {
             self.output.push_str("No matches\n");
         }
         if self.full {
             let _ =
                 writeln!(self.output, "[stopped at {} hits; narrow `pattern`, `path` or `glob`]", self.hits);
+        }
+        if let [first, others @ ..] = &self.binary_hits[..] {
+            let more =
+                if others.is_empty() { String::new() } else { format!(" and in {} more", others.len()) };
+            let _ = writeln!(self.output, "[not shown: matches in the binary file {first}{more}]");
         }
         for cause in self.skipped.iter().take(MOST_SKIPS_NAMED) {
             let _ = writeln!(self.output, "[not searched: {cause}]");
@@ -74,7 +97,9 @@ impl Scan {
 
     fn pages(&mut self, path: &str, mut read: impl FnMut(u64) -> Result<Vec<u8>>) -> Result<()> {
         let first = read(0)?;
-        let Some(mut held) = as_text(&first).map(<[u8]>::to_vec) else { return Ok(()) };
+        let Some(mut held) = as_text(&first).map(<[u8]>::to_vec) else {
+            return Err(format!("`{path}`, which is over 8 MiB and is binary or UTF-16").into());
+        };
         let mut progress = Progress { path, printed: 0, owed: 0 };
         // `held[..from]` has been searched, and stays only as context for the next hit.
         let (mut offset, mut from, mut number) = (first.len() as u64, 0, 1);
@@ -145,6 +170,18 @@ impl Scan {
     }
 }
 
+/// The text of a file that starts with the byte order mark of UTF-16. That of UTF-32 starts alike.
+fn from_utf16(file: &[u8]) -> Option<String> {
+    let unit: fn([u8; 2]) -> u16 = match file {
+        [0xFF, 0xFE, 0, 0, ..] => return None,
+        [0xFF, 0xFE, ..] => u16::from_le_bytes,
+        [0xFE, 0xFF, ..] => u16::from_be_bytes,
+        _ => return None,
+    };
+    let units = file[2..].as_chunks().0.iter().map(|pair| unit(*pair));
+    Some(char::decode_utf16(units).map(|c| c.unwrap_or(char::REPLACEMENT_CHARACTER)).collect())
+}
+
 /// The start of a file without its byte order mark, or `None` when the file is binary.
 fn as_text(start: &[u8]) -> Option<&[u8]> {
     let binary = memchr(0, &start[..start.len().min(8192)]).is_some();
@@ -179,11 +216,11 @@ mod tests {
     }
 
     #[test]
-    fn binary_files_are_skipped_and_a_bom_is_not_text() {
+    fn binary_file_with_a_match_is_named_and_a_bom_is_not_text() {
         let mut scan = scan(0);
         scan.whole_file("a", b"x\0");
         scan.whole_file("b", b"\xEF\xBB\xBFx");
-        assert_eq!(scan.finish(), "b:1:x\n");
+        assert_eq!(scan.finish(), "b:1:x\n[not shown: matches in the binary file a]\n");
     }
 
     #[test]

@@ -159,7 +159,7 @@ impl Chat {
         let mut context = host.context(self.conversation.as_ref().map(Conversation::session))?;
         context.cancel = cancel.clone();
         // The model may have written an env file since the chat began.
-        host.secrets.learn(host.workspace.env_file_secrets()?);
+        host.commands().learn_env_files()?;
         let argv = ["sh", "-c", command].map(OsString::from);
         let (outcome, code) = host.outputs.exec(&context, &argv, host.workspace.root()).await?;
         let output = &outcome.record.result;

@@ -42,7 +42,8 @@ fn flat(text: &str) -> String {
 /// The change that `write` or `edit` would make. No plugin can take those names.
 fn file_diff(question: &Question, workspace: &Workspace) -> Option<String> {
     let [Claim::Write(path)] = question.claims.as_slice() else { return None };
-    let argument = |name: &str| Some(question.arguments[name].as_str()?.replace("\r\n", "\n"));
+    let text_of = |value: &serde_json::Value| Some(value.as_str()?.replace("\r\n", "\n"));
+    let argument = |name: &str| text_of(&question.arguments[name]);
     let current = current_text(&workspace.root().join(path));
     let hunks = match (question.tool.as_str(), current) {
         ("write", Some(current)) => unified_diff(&current, &argument("content")?),
@@ -51,11 +52,21 @@ fn file_diff(question: &Question, workspace: &Workspace) -> Option<String> {
             format!("This replaces a file that is too large to compare, or is not text.\n{hunks}")
         }
         ("edit", current) => {
-            let (old, new) = (argument("old")?, argument("new")?);
-            match current.filter(|current| !old.is_empty() && current.contains(&old)) {
-                // Without `all`, the tool refuses a text that matches twice.
-                Some(current) => unified_diff(&current, &current.replace(&old, &new)),
-                None => unified_diff(&format!("{old}\n"), &format!("{new}\n")),
+            let listed = question.arguments["edits"].as_array().into_iter().flatten();
+            let edits = [&question.arguments].into_iter().chain(listed);
+            let edits: Vec<_> =
+                edits.filter_map(|edit| text_of(&edit["old"]).zip(text_of(&edit["new"]))).collect();
+            // Without `all`, the tool refuses a text that matches twice.
+            let apply = |text: String, (old, new): &(String, String)| {
+                (!old.is_empty() && text.contains(old)).then(|| text.replace(old, new))
+            };
+            match current.and_then(|current| Some((edits.iter().try_fold(current.clone(), apply)?, current)))
+            {
+                Some((edited, current)) => unified_diff(&current, &edited),
+                None => edits
+                    .iter()
+                    .map(|(old, new)| unified_diff(&format!("{old}\n"), &format!("{new}\n")))
+                    .collect(),
             }
         }
         _ => return None,

@@ -110,6 +110,7 @@ fn blocks(stored: &StoredMessage) -> impl Iterator<Item = String> {
         Block::Thinking { text, .. } => labelled("thinking", text),
         Block::Call { name, arguments, .. } => labelled("call", &format!("{name} {arguments}")),
         Block::Result { text, is_error, .. } => labelled(if *is_error { "error" } else { "result" }, text),
+        Block::Image { image, .. } => labelled("image", &image.label()),
     })
 }
 
