@@ -15,6 +15,7 @@ from harness.process import Command, program
 
 MARKER = "[REDACTED:"
 UNSHAPED = "[output]\nenabled = false\n"
+PART_BYTES = 2 << 20
 ALPHANUMERIC = string.ascii_letters + string.digits
 # Each `@@` is a secret of the given length. The last one is looked for.
 FORMS = [
@@ -65,10 +66,18 @@ def redacted(site: Site, file: Path) -> Command:
     return site.cofferdam("exec", "--", "cat", file)
 
 
-def changed_lines(site: Site, files: list[Path]) -> list[str]:
-    return [
-        line for file in files for line in redacted(site, file).run().stdout.split("\n") if MARKER in line
-    ]
+def changed_lines(site: Site, sources: list[tuple[Path, str]]) -> list[str]:
+    """The text goes through in parts, as `exec` shows at most 4 MiB."""
+    data, changed, part = "\n".join(text for _, text in sources).encode(), [], site.folder / "part.txt"
+    start = 0
+    while start < len(data):
+        end = data.find(b"\n", start + PART_BYTES) + 1 or len(data)
+        part.write_bytes(data[start:end])
+        shown = redacted(site, part).run().stdout
+        require(shown.count("\n") >= data.count(b"\n", start, end), "an output was cut")
+        changed += [line for line in shown.split("\n") if MARKER in line]
+        start = end
+    return changed
 
 
 def plant(site: Site, sources: list[tuple[Path, str]], count: int) -> list[Planted]:
@@ -108,15 +117,11 @@ def flagged(bench: Bench, site: Site, folder: Path) -> set[tuple[str, int]]:
 
 
 def accuracy(bench: Bench, folder: Path, sources: list[tuple[Path, str]]) -> Iterator[list[object]]:
-    files = []
-    for package in sorted(path for path in folder.iterdir() if path.is_dir()):
-        files.append(bench.scratch / f"{package.name}.txt")
-        files[-1].write_text("\n".join(text for path, text in sources if path.is_relative_to(package)))
     count = bench.size(200, len(FORMS))
     for name, binary in [("cofferdam", bench.binary), ("The earlier cofferdam", bench.earlier)]:
         if binary:
             site = replace(bench.site(UNSHAPED), binary=binary)
-            lines = changed_lines(site, files)
+            lines = changed_lines(site, sources)
             print(f"Changed by {name}:", *(line.strip()[:200] for line in lines), sep="\n", file=sys.stderr)
             masked = sum(is_masked(site, planted) for planted in plant(site, sources, count))
             yield [name, f"{len(lines):,}", f"{masked} of {count}"]

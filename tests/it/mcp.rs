@@ -2,7 +2,7 @@
 
 mod peers;
 pub mod servers;
-mod wire;
+pub mod wire;
 
 use serde_json::{Value, json};
 use wire::{Client, text};

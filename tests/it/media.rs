@@ -4,6 +4,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
+use crate::mcp::wire::Client;
 use crate::support::World;
 use crate::support::http::{HttpServer, Request, Response};
 use crate::support::model::{ModelServer, Step, Wire, messages};
@@ -134,6 +135,14 @@ fn damaged_or_huge_file_fails_with_its_cause() {
     );
     world.run(run_args(&server, "look", &[])).ok();
     assert_eq!(server.bodies()[1].matches("cannot be read: ").count(), 3);
+}
+
+#[test]
+fn image_reaches_an_mcp_client() {
+    let world = seeing_world();
+    let answer =
+        Client::open(&world, &["--tools", "read"]).call("read", json!({"path": "shot.gif"})).to_string();
+    assert!(image_count(&answer) == 1 && answer.contains(r#""mimeType":"image/png""#), "{answer}");
 }
 
 fn camera(request: &Request) -> Response {

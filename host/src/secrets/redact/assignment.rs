@@ -12,7 +12,7 @@ use super::marker::{Kind, Span};
 use super::name::{Name, is_name_byte};
 use super::value::{
     describes_itself, is_code_word, is_expression, is_identifier, is_label, is_placeholder, is_reference,
-    looks_like_token, looks_random,
+    looks_like_random_letters, looks_like_token, looks_random,
 };
 use super::{line_prefix, pair, run_end};
 
@@ -39,6 +39,8 @@ struct Key<'a> {
     name: Name,
     is_quoted: bool,
     is_capitals: bool,
+    /// As in `--password`.
+    is_option: bool,
     /// The text before the name on the same line.
     before: &'a [u8],
 }
@@ -89,7 +91,13 @@ impl<'a> Key<'a> {
             || (before.ends_with(b"/") && sign == b':')
             || matches!(word, b"PWD" | b"OLDPWD") && !before.ends_with(b";");
         let is_capitals = !word.iter().any(u8::is_ascii_lowercase);
-        (!is_other).then_some(Key { name, is_quoted, is_capitals, before })
+        (!is_other).then_some(Key {
+            name,
+            is_quoted,
+            is_capitals,
+            is_option: word.starts_with(b"--"),
+            before,
+        })
     }
 
     fn starts_line(&self) -> bool {
@@ -327,7 +335,8 @@ fn is_bare_secret(value: &[u8], after: &[u8], key: &Key, sign: Sign) -> bool {
         return false;
     }
     let is_mixed = value.iter().any(|byte| byte.is_ascii_digit() || b"!@#$%^".contains(byte));
-    let is_unlike_a_name = if is_password { is_mixed } else { looks_like_token(value) };
+    let is_unlike_a_name =
+        looks_like_random_letters(value) || if is_password { is_mixed } else { looks_like_token(value) };
     let ends_line = matches!(after, [] | [b'\r' | b'\n' | b'"' | b'\'' | b'\\', ..] | [b' ', b'#', ..]);
     // As in `spring.datasource.password=…`.
     let is_property = key.before.ends_with(b".") && ends_line && !key.before.contains(&b' ');
@@ -337,7 +346,10 @@ fn is_bare_secret(value: &[u8], after: &[u8], key: &Key, sign: Sign) -> bool {
         }
         Sign::Tight => {
             is_unlike_a_name
-                || (is_password && (matches!(key.before.last(), Some(b'?' | b'&' | b';')) || is_property))
+                || (is_password
+                    && (matches!(key.before.last(), Some(b'?' | b'&' | b';'))
+                        || is_property
+                        || key.is_option))
         }
         Sign::Spaced => line_prefix::ends_with_one(key.before) && ends_line && is_unlike_a_name,
         Sign::Colon => {

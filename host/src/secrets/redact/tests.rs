@@ -73,6 +73,8 @@ fn values_are_found_by_what_precedes_them() {
         "Server=h;Uid=sa;Pwd=…;",
         "- name: DB_PASSWORD\n  value: …\n",
         "<password>…</password>",
+        "curl -s -u admin:… https://h",
+        "mysql -uroot -p… shop",
     ] {
         let redacted = Redactor::default().redact(&form.replace('…', &secret));
         let (before, after) = form.split_once('…').unwrap();
@@ -88,6 +90,14 @@ fn chat_and_registry_credentials_are_found() {
     {
         let redacted = Redactor::default().redact(&form.replace('…', &random(40)));
         assert!(!redacted.contains("q7Zr") && count_markers(redacted.as_bytes()) == 1, "{redacted}");
+    }
+}
+
+#[test]
+fn generated_password_without_a_digit_is_found() {
+    for form in ["login --password=… x", "login --password … x", "db_password: …", "host=db password=… x"]
+    {
+        assert!(!Redactor::default().redact(&form.replace('…', "qZrLxVbNmKdT")).contains("qZr"), "{form}");
     }
 }
 
@@ -157,6 +167,8 @@ fn ordinary_code_stays_whole() {
         r#""pbkdf2-password": "1.2.1""#,
         r#""password": "Mot de passe""#,
         "resetPassword: '/reset'",
+        "docker run -u www:data -p8080:80 mysql; find . -name mysql -print; curl -u me:$PASS h",
+        "    password: userInputText",
         "password: 'Contraseña', password: 'Пароль', password: 'This field is required'",
         "redis://[[user]:[password]]@host TOKEN=paste_your_token_here",
         r#"token: "https://example.com/oauth/access_token""#,

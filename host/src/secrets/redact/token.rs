@@ -2,7 +2,7 @@
 
 use super::marker::{Kind, Span};
 use super::run_end;
-use super::value::looks_random;
+use super::value::{is_code_word, is_placeholder, looks_like_random_letters, looks_random};
 
 /// How much of a token is examined before it is accepted, which keeps the scan linear.
 const EXAMINED: usize = 64;
@@ -23,8 +23,12 @@ enum Body {
     Path,
     /// As `Dashed`, after the number of a Telegram bot.
     Bot,
-    /// An option's value. It needs a digit, which tells it from the words of a help text.
+    /// An option's value. It needs a digit or random letters, which tell it from the words of a help text.
     Argument,
+    /// The `user:password` of `curl`.
+    Login,
+    /// The password that `mysql` takes with no space before it.
+    Attached,
     /// Any credential, if it looks random.
     Random,
     /// Three dotted parts.
@@ -39,7 +43,7 @@ impl Body {
                 Body::Dashed | Body::Bot | Body::Jwt => matches!(byte, b'-' | b'_'),
                 Body::Dotted => matches!(byte, b'-' | b'_' | b'.'),
                 Body::Path => matches!(byte, b'/' | b'-' | b'_'),
-                Body::Argument => b"-_.~+/=!@#$%^*:".contains(&byte),
+                Body::Argument | Body::Login | Body::Attached => b"-_.~+/=!@#$%^*:".contains(&byte),
                 Body::Random => b"-_.~+/=".contains(&byte),
             }
     }
@@ -78,6 +82,9 @@ const RULES: &[(&str, Body, usize, Kind)] = &[
     (":AA", Body::Bot, 32, Kind::Token),
     ("\"auth\": \"", Body::Random, 16, Kind::Token),
     ("--password ", Body::Argument, 4, Kind::Password),
+    (" -u ", Body::Login, 4, Kind::Password),
+    ("--user ", Body::Login, 4, Kind::Password),
+    (" -p", Body::Attached, 4, Kind::Password),
     ("hf_", Body::Plain, 30, Kind::Token),
     ("npm_", Body::Plain, 32, Kind::Token),
     ("pypi-AgE", Body::Dashed, 40, Kind::Token),
@@ -161,15 +168,27 @@ pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
         while rules != 0 && at >= done {
             let (prefix, body, least, kind) = RULES[rules.trailing_zeros() as usize];
             rules &= rules - 1;
-            let is_in_place = match body {
-                Body::Bot => at >= 8 && bytes[at - 8..at].iter().all(u8::is_ascii_digit),
-                // A short prefix also ends ordinary words, as in `task-`.
-                _ => prefix.len() >= 4 || starts_word(bytes, at),
-            };
-            if !is_in_place || !bytes[at..].starts_with(prefix.as_bytes()) {
+            let is_in_place = bytes[at..].starts_with(prefix.as_bytes())
+                && match body {
+                    Body::Bot => at >= 8 && bytes[at - 8..at].iter().all(u8::is_ascii_digit),
+                    Body::Login => follows(bytes, at, &["curl"]),
+                    Body::Attached => {
+                        follows(bytes, at, &["mysql", "mariadb"]) && follows(bytes, at, &[" -u", " --user"])
+                    }
+                    // A short prefix also ends ordinary words, as in `task-`.
+                    _ => prefix.len() >= 4 || starts_word(bytes, at),
+                };
+            if !is_in_place {
                 continue;
             }
-            let start = at + prefix.len();
+            let mut start = at + prefix.len();
+            if matches!(body, Body::Login) {
+                let near = &bytes[..bytes.len().min(start + EXAMINED)];
+                start = run_end(near, start, |byte| byte.is_ascii_graphic() && byte != b':') + 1;
+                if bytes.get(start - 1) != Some(&b':') {
+                    continue;
+                }
+            }
             let end = match body {
                 Body::Jwt if at < jwt_done => None,
                 Body::Jwt => {
@@ -179,13 +198,23 @@ pub(super) fn scan(bytes: &[u8], spans: &mut Vec<Span>) {
                 _ => body_end(bytes, start, body, least),
             };
             if let Some(end) = end {
-                let is_label = matches!(body, Body::Path | Body::Bot | Body::Argument | Body::Random);
+                let is_label =
+                    !matches!(body, Body::Plain | Body::Capitals | Body::Dashed | Body::Dotted | Body::Jwt);
                 spans.push(Span::new(if is_label { start..end } else { at..end }, kind));
                 // The end of this token may be the prefix of one that follows with no gap.
                 done = end.saturating_sub(MAX_PREFIX).max(start);
             }
         }
     });
+}
+
+/// Whether one of the `words` is shortly before `at`, in the same command.
+fn follows(bytes: &[u8], at: usize, words: &[&str]) -> bool {
+    let line = bytes[at.saturating_sub(4 * EXAMINED)..at]
+        .rsplit(|byte| b"\n;|".contains(byte))
+        .next()
+        .unwrap_or_default();
+    words.iter().any(|word| memchr::memmem::find(line, word.as_bytes()).is_some())
 }
 
 fn starts_word(bytes: &[u8], at: usize) -> bool {
@@ -203,7 +232,14 @@ fn body_end(bytes: &[u8], start: usize, body: Body, least: usize) -> Option<usiz
         && match body {
             Body::Capitals => seen.len() == least && !seen.iter().any(u8::is_ascii_lowercase),
             Body::Dashed | Body::Dotted | Body::Bot => !is_words(seen),
-            Body::Argument => !b"-$".contains(&seen[0]) && seen.iter().any(u8::is_ascii_digit),
+            Body::Argument => {
+                !b"-$".contains(&seen[0])
+                    && (seen.iter().any(u8::is_ascii_digit) || looks_like_random_letters(seen))
+            }
+            Body::Login | Body::Attached => {
+                let is_ports = seen.contains(&b':') && !seen.iter().any(u8::is_ascii_alphabetic);
+                !is_placeholder(seen) && !is_code_word(seen) && !is_ports
+            }
             Body::Random => looks_random(seen),
             Body::Plain | Body::Path | Body::Jwt => true,
         };

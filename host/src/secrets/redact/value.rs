@@ -53,6 +53,16 @@ pub(super) fn looks_random(value: &[u8]) -> bool {
     value.len() >= 16 && changes * 4 >= value.len() && value.iter().any(u8::is_ascii_digit)
 }
 
+/// Letters alone, with more capitals and fewer vowels than the words of a name have.
+pub(super) fn looks_like_random_letters(value: &[u8]) -> bool {
+    let count = |is: fn(&u8) -> bool| value.iter().filter(|byte| is(byte)).count();
+    let (capitals, vowels) = (count(u8::is_ascii_uppercase), count(|byte| b"aeiou".contains(&(byte | 0x20))));
+    value.len() >= 10
+        && value.iter().all(u8::is_ascii_alphabetic)
+        && (value.len().div_ceil(4)..value.len()).contains(&capitals)
+        && vowels * 3 <= value.len()
+}
+
 /// Eight bytes or more, with letters and digits.
 pub(super) fn looks_like_token(value: &[u8]) -> bool {
     value.len() >= 8 && value.iter().any(u8::is_ascii_digit) && value.iter().any(u8::is_ascii_alphabetic)
