@@ -90,7 +90,9 @@ def builds(bench: Bench) -> Iterator[Comparison]:
 
     shutil.rmtree(site.workspace / "target")
     (site.workspace / "package.json").write_text(json.dumps({"dependencies": NPM_PACKAGES}))
-    site.shell("echo node_modules >> .gitignore && npm install --no-audit --no-fund").run()
+    # Without the addresses in the lockfile, `npm ci` cannot work offline.
+    install = "npm install --no-audit --no-fund --omit-lockfile-registry-resolved=false"
+    site.shell(f"echo node_modules >> .gitignore && {install}").run()
     yield warm(bench, site, "`npm ci` from its cache", "npm ci --offline --no-audit --no-fund", "true")
 
 
