@@ -101,9 +101,8 @@ impl Commands {
         if self.background.running().len() >= MAX_RUNNING {
             return Err(CommandError::TooManyInBackground(MAX_RUNNING));
         }
-        let admission = Arc::new(Admission::new(gate.clone(), command.line.clone()));
-        let launch =
-            Launch { command: command.clone(), is_background: true, gate, admission: admission.clone() };
+        let launch = Launch::new(command, true, gate);
+        let admission = launch.admission.clone();
         let commands = self.clone();
         let (env_files, mut running) = blocking(move || {
             commands.inspect_unattended(true);

@@ -12,9 +12,8 @@ use super::hints::Hints;
 use super::job::{Job, RawPath, Reach, SUPPLIED, is_within, raw_paths};
 use super::keeper_link::KeeperLink;
 use super::network::{Admission, Gate, allowed_local_addresses, serve_proxy};
-use super::reach::{Situation, resolve};
+use super::reach::Situation;
 use super::running::Running;
-use super::secret_files::SecretFiles;
 use super::{CommandError, Commands, MAX_LINE, Support, caches, locked};
 use crate::access::{Command, ShellLine};
 
@@ -23,6 +22,13 @@ pub struct Launch {
     pub is_background: bool,
     pub gate: Arc<dyn Gate>,
     pub admission: Arc<Admission>,
+}
+
+impl Launch {
+    pub fn new(command: &Command, is_background: bool, gate: Arc<dyn Gate>) -> Self {
+        let admission = Arc::new(Admission::new(gate.clone(), command.line.clone()));
+        Self { command: command.clone(), is_background, gate, admission }
+    }
 }
 
 impl Commands {
@@ -35,8 +41,7 @@ impl Commands {
         let closed = self.policy.closed_paths();
         let mut inspector = self.inspector();
         let findings = inspector.survey(&self.policy.workspace);
-        let real_closed: Vec<_> = closed.iter().map(|path| resolve(path)).collect();
-        let secret_files = SecretFiles::read(&findings, root, &real_closed, &self.secrets, self.started)?;
+        let secret_files = self.secret_files(&findings, &closed)?;
         let keeper = match command.unconfined {
             true => locked(&self.keepers).plain()?,
             false => locked(&self.keepers).confining(&self.policy)?,

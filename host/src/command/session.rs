@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, SystemTime};
 
 use super::autorun::{Held, apply_draft};
@@ -11,10 +11,11 @@ use super::inspector::{Inspection, Inspector};
 use super::job::is_within;
 use super::keepers::Keepers;
 use super::launch::Launch;
-use super::network::{Admission, Gate};
+use super::network::Gate;
 use super::reach::resolve;
 use super::running::Reported;
 use super::secret_files::SecretFiles;
+use super::survey::Findings;
 use super::{CommandError, Ended, Policy, Support, locked};
 use crate::access::{Command, Protection};
 use crate::secrets::{KnownSecrets, in_env_file};
@@ -25,9 +26,9 @@ pub struct Commands {
     pub(super) policy: Policy,
     pub(super) secrets: Arc<KnownSecrets>,
     notices: Arc<Notices>,
-    pub(super) started: SystemTime,
+    started: SystemTime,
     pub(super) keepers: Mutex<Keepers>,
-    inspector: OnceLock<Mutex<Inspector>>,
+    inspector: Mutex<Inspector>,
     pub(super) background: BackgroundCommands,
     /// The number of [`Attention`]s.
     attended: AtomicUsize,
@@ -62,7 +63,8 @@ impl Drop for Attention {
 
 impl Commands {
     pub fn new(policy: Policy, secrets: Arc<KnownSecrets>, notices: Arc<Notices>) -> Self {
-        let (keepers, inspector, background, attended) = Default::default();
+        let (keepers, background, attended) = Default::default();
+        let inspector = Inspector::new(&policy).into();
         Self {
             policy,
             secrets,
@@ -81,7 +83,17 @@ impl Commands {
     }
 
     pub(super) fn inspector(&self) -> MutexGuard<'_, Inspector> {
-        locked(self.inspector.get_or_init(|| Inspector::new(&self.policy).into()))
+        locked(&self.inspector)
+    }
+
+    /// `closed` is [`Policy::closed_paths`].
+    pub(super) fn secret_files(
+        &self,
+        findings: &Findings,
+        closed: &[PathBuf],
+    ) -> Result<SecretFiles, FileError> {
+        let closed: Vec<_> = closed.iter().map(|path| resolve(path)).collect();
+        SecretFiles::read(findings, self.policy.workspace.root(), &closed, &self.secrets, self.started)
     }
 
     /// The secret files that a confined command could read if it may write, as it can without namespaces.
@@ -90,9 +102,7 @@ impl Commands {
             return Vec::new();
         }
         let findings = self.inspector().survey(&self.policy.workspace);
-        let closed: Vec<_> = self.policy.closed_paths().iter().map(|path| resolve(path)).collect();
-        let files =
-            SecretFiles::read(&findings, self.policy.workspace.root(), &closed, &self.secrets, self.started);
+        let files = self.secret_files(&findings, &self.policy.closed_paths());
         let writable = self.policy.writable_roots();
         // After an error here the command does not start either.
         files.unwrap_or_default().paths().filter(|path| is_within(path, &writable)).cloned().collect()
@@ -135,9 +145,8 @@ impl Commands {
         stop: impl Future<Output = ()> + Send,
         sink: &mut (dyn FnMut(&[u8]) + Send),
     ) -> Result<Ended, CommandError> {
-        let admission = Arc::new(Admission::new(gate.clone(), command.line.clone()));
-        let launch =
-            Launch { command: command.clone(), is_background: false, gate, admission: admission.clone() };
+        let launch = Launch::new(command, false, gate);
+        let admission = launch.admission.clone();
         let is_watched = !command.read_only && !command.unconfined;
         let commands = self.clone();
         let (attention, running) = blocking(move || {

@@ -94,8 +94,7 @@ impl Survey {
 
     /// The workspace's protected env files. Of a folder that holds the user's home, only the top is searched.
     pub fn env_files(&mut self, workspace: &Workspace) -> Vec<PathBuf> {
-        let walk =
-            Walk { workspace, denied: &self.denied, now: time::now(), has_changed: AtomicBool::new(false) };
+        let walk = Walk::new(workspace, &self.denied);
         let (root, mut findings) = (workspace.root(), Findings::default());
         let is_project =
             workspace.check().is_ok() && !std::env::home_dir().is_some_and(|home| home.starts_with(root));
@@ -120,8 +119,7 @@ impl Survey {
     }
 
     pub fn take(&mut self, workspace: &Workspace) -> Findings {
-        let walk =
-            Walk { workspace, denied: &self.denied, now: time::now(), has_changed: AtomicBool::new(false) };
+        let walk = Walk::new(workspace, &self.denied);
         let (root, mut findings) = (workspace.root(), Findings::default());
         walk.refresh(&mut self.listings.workspace, root, MAX_DEPTH);
         self.listings.workspace.gather(root, &mut findings);
@@ -156,7 +154,11 @@ impl Survey {
     }
 }
 
-impl Walk<'_> {
+impl<'a> Walk<'a> {
+    fn new(workspace: &'a Workspace, denied: &'a DeniedPaths) -> Self {
+        Self { workspace, denied, now: time::now(), has_changed: AtomicBool::new(false) }
+    }
+
     /// The stamp of a path, if a later change is sure to give another.
     fn stamp(&self, path: &Path) -> Option<Stamp> {
         let found = path.symlink_metadata().ok()?;

@@ -56,8 +56,6 @@ pub struct Conversation {
     turn: u32,
     /// Notes to send to the model with the next prompt.
     notes: Vec<Redacted>,
-    /// Whether the model was last told that it may only plan.
-    is_planning: bool,
     /// Messages for the user, held until the next turn provides an observer to show them.
     notices: Vec<String>,
 }
@@ -90,7 +88,6 @@ impl Conversation {
             window: Window::default(),
             turn: 0,
             notes: Vec::new(),
-            is_planning: false,
             notices,
         };
         conversation.resume()?;

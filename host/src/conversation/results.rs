@@ -71,9 +71,7 @@ impl Conversation {
     fn new_instructions(&mut self, outcomes: &[Outcome]) -> Vec<Redacted> {
         let (mut instructions, mut found) =
             (Instructions::new(&self.host, self.capacity), Vec::<Redacted>::new());
-        let root = self.host.workspace.root();
-        for path in outcomes.iter().flat_map(|outcome| &outcome.reached).filter(|path| path.starts_with(root))
-        {
+        for path in outcomes.iter().flat_map(|outcome| &outcome.reached) {
             let is_known = |heading: &str| {
                 let notes =
                     self.window.parts().filter(|part| part.source == PartSource::User).map(|part| &part.text);

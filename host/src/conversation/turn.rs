@@ -9,17 +9,12 @@ use super::account::Answered;
 use super::repetition::Verdict;
 use super::results::TurnState;
 use super::{Conversation, Event, Observer, Stopped, TurnEnd, TurnError, TurnLimits};
-use crate::access::Mode;
 use crate::dispatch::{Approval, CallEvent, Context};
 use crate::model::{ModelError, Progress, Request, Stop};
 use crate::secrets::Redacted;
 use crate::store::Kind;
 use crate::system::{time, wait};
 use crate::transcript::{Block, Message, Role, ToolCall, Usage, tokens};
-
-const PLANNING: &str =
-    "For now you can only read, and run `read_only` commands. Answer with a plan, and change nothing.";
-const NOT_PLANNING: &str = "You can change things again.";
 
 /// A reply of the model that is stored already.
 struct StoredReply {
@@ -66,10 +61,6 @@ impl Conversation {
         self.host.commands().learn_env_files()?;
         let prompt = self.host.secrets.redact(prompt);
         self.check_prompt(&prompt)?;
-        let is_planning = self.approvals.mode() == Mode::Plan;
-        if std::mem::replace(&mut self.is_planning, is_planning) != is_planning {
-            self.notes.push(Redacted::fixed(if is_planning { PLANNING } else { NOT_PLANNING }));
-        }
         if self.session.closed.is_some() {
             self.store.reopen_session(self.session.key)?;
             self.session.closed = None;

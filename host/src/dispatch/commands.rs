@@ -93,8 +93,8 @@ impl CommandServices for CallCommands {
             let question = self.question_about(command, &held);
             if self.context.cancel.run_until_cancelled(self.context.approval.confirm(&question)).await
                 == Some(true)
-// A background command may have swapped the file since it was shown.
-&& self.question_about(command, &held).diff == question.diff
+                // A background command may have swapped the file since it was shown.
+                && self.question_about(command, &held).diff == question.diff
             {
                 let _approved = self
                     .backends

@@ -1,15 +1,13 @@
 //! Decides which paths git ignores, as `gitignore(5)` describes.
 
-use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use gix_glob::pattern::Case;
 use gix_glob::wildmatch;
 
-use super::{Repository, index, read_at_most};
+use super::{Repository, index, read_at_most, read_regular};
 
 /// The most that is read of one file of patterns.
 pub const MAX_IGNORE_BYTES: u64 = 16 << 20;
@@ -98,7 +96,8 @@ impl Ignores {
             None => Self { is_within_ignored: self.matches(folder, true), ..self.clone() },
         };
         if may_have_patterns {
-            inner.add(folder, read_unless_link(&folder.join(".gitignore")));
+            // Git follows no `.gitignore` that is a link.
+            inner.add(folder, read_regular(&folder.join(".gitignore"), MAX_IGNORE_BYTES, libc::O_NOFOLLOW));
         }
         inner
     }
@@ -146,16 +145,4 @@ impl Ignores {
 /// Git passes over a `.git` that is not a repository.
 fn repository_at(folder: &Path) -> Option<Repository> {
     Repository::at(folder).filter(|repository| repository.own.join("HEAD").exists())
-}
-
-/// Git follows no `.gitignore` that is a link.
-fn read_unless_link(path: &Path) -> Option<Vec<u8>> {
-    let file = std::fs::File::options()
-        .read(true)
-        .custom_flags(libc::O_NOFOLLOW | libc::O_NONBLOCK)
-        .open(path)
-        .ok()?;
-    let mut bytes = Vec::new();
-    file.take(MAX_IGNORE_BYTES).read_to_end(&mut bytes).ok()?;
-    Some(bytes)
 }

@@ -24,7 +24,11 @@ pub fn read_start(path: &Path) -> Option<Vec<u8>> {
 
 /// Gives `None` for all but a regular file. A command may have left a FIFO in its place.
 pub fn read_at_most(path: &Path, most: u64) -> Option<Vec<u8>> {
-    let flags = libc::O_NONBLOCK | libc::O_NOCTTY;
+    read_regular(path, most, 0)
+}
+
+fn read_regular(path: &Path, most: u64, more_flags: i32) -> Option<Vec<u8>> {
+    let flags = libc::O_NONBLOCK | libc::O_NOCTTY | more_flags;
     let file = std::fs::File::options().read(true).custom_flags(flags).open(path).ok()?;
     if !file.metadata().ok()?.is_file() {
         return None;
