@@ -1,12 +1,16 @@
 //! Each language and kind, from an empty folder through `new`, `build`, `test` and `install` to use.
 //! Builds are slow, so each project is built once and checked in several ways.
 
+mod builds;
+mod cases;
 mod examples;
-mod limits;
+mod kits;
 mod toolchain;
 
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
 
 use self::toolchain::{plugin, prepare};
 use crate::support::model::{ModelServer, Step, Wire};
@@ -21,7 +25,7 @@ struct Installed {
 
 impl Installed {
     /// Gives `None` when the toolchain is missing.
-    fn new(language: &str, kind: &str, edit: fn(&Path)) -> Option<Self> {
+    fn new(language: &str, kind: &str, edit: impl FnOnce(&Path)) -> Option<Self> {
         let (world, name) = (World::new(), format!("{language}-{kind}"));
         world.run(["plugin", "new", &name, "--lang", language, "--kind", kind]).ok();
         let project = world.workspace.join(&name);
@@ -30,9 +34,14 @@ impl Installed {
         }
         edit(&project);
         plugin(&world, &["build", &name]).ok();
-        let report = world.run(["plugin", "test", "--no-build", &name]).ok().stdout;
+        let built = fs::read(project.join(format!("{name}.wasm"))).unwrap();
+        let report = plugin(&world, &["test", &name]).ok().stdout;
+        assert!(
+            fs::read(project.join(format!("{name}.wasm"))).unwrap() == built,
+            "the test made another build"
+        );
         assert!(report.starts_with("ok "), "{report}");
-        assert_eq!(report.contains("% saved"), kind == "transformer", "{report}");
+        assert_eq!(report.contains("it wins this output"), kind == "transformer", "{report}");
         world.run(["plugin", "install", "--yes", &format!("{name}/{name}.wasm")]).ok();
         Some(Self { world, name })
     }
@@ -45,15 +54,28 @@ fn assert_counts_words(world: &World) {
     world.run(["call", "count_words", "path=.env"]).fails(1, "protected");
 }
 
-fn check_tool(language: &str) {
-    let Some(Installed { world, .. }) = Installed::new(language, "tool", |_| ()) else { return };
+/// For a language with an SDK. Gives the world, with the tool `probe` installed.
+fn check_tool(language: &str) -> Option<World> {
+    let mut source = PathBuf::new();
+    let Installed { world, name } =
+        Installed::new(language, "tool", |project| source = kits::add_probe(project, language))?;
     assert_counts_words(&world);
+    kits::assert_reaches_every_service(&world, &name);
+    kits::assert_contained(&world, &source);
+    world.config("");
+    Some(world)
 }
 
-fn check_contained_tool(language: &str) {
-    let Some(Installed { world, .. }) = Installed::new(language, "tool", limits::add_tool) else { return };
-    assert_counts_words(&world);
-    limits::assert_contained(&world);
+fn check_program(language: &str) {
+    let Some(Installed { world, name }) = Installed::new(language, "tool", |_| ()) else { return };
+    world.write("notes.txt", "one two\nthree\n".repeat(400_000));
+    let counted = world.call(&name, json!({ "args": ["notes.txt"], "read": ["notes.txt"] }));
+    assert_eq!(counted, (true, "notes.txt has 1200000 words\n[exit 0]\n".into()));
+    let (succeeded, text) = world.call(&name, json!({ "args": ["notes.txt"] }));
+    assert!(
+        !succeeded && text.starts_with("cannot open notes.txt") && text.contains("did not claim"),
+        "{text}"
+    );
 }
 
 fn check_transformer(language: &str) {
@@ -70,65 +92,71 @@ fn check_transformer(language: &str) {
 fn check_distiller(language: &str) {
     let Some(Installed { world, name }) = Installed::new(language, "distiller", |_| ()) else { return };
     let server = ModelServer::script(Wire::Chat, vec![Step::say("It is 8443.")]);
-    world.run(["run", "Which port?"].map(String::from).into_iter().chain(server.args())).ok();
+    world
+        .run(
+            ["run", "Which \"port\" \\ é?\nThe second line."]
+                .map(String::from)
+                .into_iter()
+                .chain(server.args()),
+        )
+        .ok();
     world.run(["sessions", "close", "--distiller", &name]).ok();
     let mut paths = fs::read_dir(world.home.join("digests")).unwrap().map(|entry| entry.unwrap().path());
     let digest = fs::read_to_string(paths.find(|path| !path.ends_with("index.md")).unwrap()).unwrap();
-    assert!(digest.contains("\n## Requests\n\n- Which port?"), "{digest}");
+    assert!(digest.contains("\n## Requests\n\n- Which \"port\" \\ é?\n"), "{digest}");
+}
+
+/// A module of tests for each language.
+macro_rules! languages {
+    ($($language:ident => $check_tool:expr,)*) => {$(
+        mod $language {
+            use super::*;
+
+            #[test]
+            fn tool_works_within_its_claims() {
+                $check_tool(stringify!($language));
+            }
+
+            #[test]
+            fn transformer_cuts_debug_lines() {
+                check_transformer(stringify!($language));
+            }
+
+            #[test]
+            fn distiller_lists_the_requests() {
+                check_distiller(stringify!($language));
+            }
+        }
+    )*};
+}
+
+languages! {
+    rust => check_tool,
+    python => check_tool_with_python_packages,
+    javascript => check_tool_with_npm_package,
+    go => check_tool,
+    c => check_tool,
+    zig => check_program,
+    cpp => check_program,
+    assemblyscript => check_program,
+}
+
+fn check_tool_with_python_packages(language: &str) {
+    let Some(world) = toolchain::has_python_packages().then(|| check_tool(language)).flatten() else {
+        return;
+    };
+    world.write("a.pdf", crate::media::pdf(&["Pump manual"]));
+    let said = world.run(["call", "probe", "mode=library"]).ok().stdout;
+    assert_eq!(said.trim(), "Pump manual SELECT a FROM b LIMIT 1");
+}
+
+fn check_tool_with_npm_package(language: &str) {
+    let Some(world) = check_tool(language) else { return };
+    assert_eq!(world.run(["call", "probe", "mode=library"]).ok().stdout, "{\"a\":[1,\"two\"]}\n");
 }
 
 #[test]
-fn rust_tool_counts_words() {
-    check_tool("rust");
-}
-
-#[test]
-fn go_tool_counts_words() {
-    check_tool("go");
-}
-
-#[test]
-fn python_tool_counts_words_and_obeys_claims_and_limits() {
-    check_contained_tool("python");
-}
-
-#[test]
-fn javascript_tool_counts_words_and_obeys_claims_and_limits() {
-    check_contained_tool("javascript");
-}
-
-#[test]
-fn rust_transformer_cuts_debug_lines() {
-    check_transformer("rust");
-}
-
-#[test]
-fn python_transformer_cuts_debug_lines() {
-    check_transformer("python");
-}
-
-#[test]
-fn javascript_transformer_cuts_debug_lines() {
-    check_transformer("javascript");
-}
-
-#[test]
-fn rust_distiller_lists_the_requests() {
-    check_distiller("rust");
-}
-
-#[test]
-fn python_distiller_lists_the_requests() {
-    check_distiller("python");
-}
-
-#[test]
-fn javascript_distiller_lists_the_requests() {
-    check_distiller("javascript");
-}
-
-#[test]
-fn c_tool_counts_words_and_keeps_its_grants_through_a_rebuild() {
+fn tool_keeps_its_grants_through_a_rebuild() {
     let Some(Installed { world, name }) = Installed::new("c", "tool", |_| ()) else { return };
     assert_counts_words(&world);
     let source = format!("{name}/plugin.c");
@@ -171,9 +199,8 @@ fn missing_toolchain_gets_the_command_that_installs_it() {
 }
 
 #[test]
-fn new_refuses_a_taken_folder_and_a_kind_that_the_language_lacks() {
+fn new_refuses_a_taken_folder() {
     let world = World::new();
-    world.run(["plugin", "new", "mine", "--lang", "go", "--kind", "distiller"]).fails(1, "--kind tool");
     world.run(["plugin", "new", "mine", "--lang", "go"]).ok();
     world.run(["plugin", "new", "mine", "--lang", "go"]).fails(1, "already exists");
 }

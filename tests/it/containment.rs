@@ -93,6 +93,8 @@ fn assert_refused(world: &World, claims: &[&str], steps: Vec<Value>) {
 
 fn is_refusal(line: &str) -> bool {
     line.starts_with("err plugin `probe` may not") || matches!(line, "err access" | "err not-permitted")
+        // What POSIX gives for a change through a descriptor that is open for reading.
+        || matches!(line, "err invalid" | "err bad-descriptor")
 }
 
 /// The probe may be given the whole workspace, so only a call's claims stand in its way.

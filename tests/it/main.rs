@@ -25,6 +25,7 @@ mod mcp;
 mod media;
 mod near_misses;
 mod network;
+mod programs;
 mod recall;
 mod registry;
 mod released;

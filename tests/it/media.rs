@@ -16,7 +16,7 @@ fn gif(width: u16, height: u16) -> Vec<u8> {
     [&b"GIF89a"[..], &width.to_le_bytes(), &height.to_le_bytes(), rest].concat()
 }
 
-fn pdf(pages: &[&str]) -> String {
+pub fn pdf(pages: &[&str]) -> String {
     let kids: String = (0..pages.len()).map(|index| format!("{} 0 R ", 4 + 2 * index)).collect();
     let mut objects = vec![
         "<< /Type /Catalog /Pages 2 0 R >>".to_owned(),

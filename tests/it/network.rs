@@ -231,3 +231,38 @@ fn fetch_gives_readable_text_and_stops_at_a_redirect_to_another_host() {
     assert!(!page.contains('<') && !page.contains("hidden"), "{page}");
     assert!(fetch("/away").contains(&other.url()) && other.methods().is_empty());
 }
+
+#[test]
+fn request_without_a_body_says_so_where_a_server_expects_one() {
+    let (world, site) = (World::new(), Site::plain());
+    world.install("probe", &[&site.named("net:")]);
+    for method in ["POST", "PUT", "GET"] {
+        world.batch(&[probe(&[&site.named("net-write:")], json!([["http", method, site.url()]]))]);
+    }
+    assert_eq!(site.headers("content-length"), [Some("0".into()), Some("0".into()), None]);
+}
+
+#[test]
+fn timeouts_and_a_closed_port_give_the_codes_of_wasi_http() {
+    use std::io::{Read, Write};
+    let [silent, stalling, closed] = [(); 3].map(|()| std::net::TcpListener::bind("127.0.0.1:0").unwrap());
+    let hosts = [&silent, &stalling, &closed].map(|listener| listener.local_addr().unwrap().to_string());
+    drop(closed);
+    std::thread::spawn(move || {
+        let mut stream = stalling.accept().unwrap().0;
+        Request::read(&stream).unwrap();
+        stream.write_all(b"HTTP/1.1 200 OK\r\ncontent-length: 9\r\n\r\nhalf").unwrap();
+        let _ = stream.read(&mut [0]);
+    });
+    let world = World::new();
+    world.install("probe", &["net:127.0.0.1"]);
+    for (host, code) in
+        hosts.iter().zip(["ConnectionReadTimeout", "connection read timeout", "ConnectionRefused"])
+    {
+        let said = world.batch(&[probe(
+            &[&format!("net-read:{host}")],
+            json!([["http-impatient", format!("http://{host}/")]]),
+        )]);
+        assert!(format!("{said:?}").contains(code), "{said:?}");
+    }
+}

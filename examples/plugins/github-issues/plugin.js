@@ -18,7 +18,7 @@ function issuesUrl(repo) {
   if (!/^[\w-]+\/(?!\.+$)[\w.-]+$/.test(repo)) {
     throw new PluginError(`\`${repo}\` is not a repository; write it as OWNER/NAME`);
   }
-  const api = setting("api_url") ?? "https://api.github.com";
+  const api = setting("api_url") ?? "";
   return new URL(`${api.replace(/\/$/, "")}/repos/${repo}/issues`);
 }
 

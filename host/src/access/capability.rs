@@ -2,11 +2,13 @@
 
 mod autorun;
 mod network;
+mod own_folders;
 
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use jiff::Timestamp;
+pub use own_folders::OwnFolder;
 
 use super::rules::DeniedPaths;
 use super::{Claim, Command, Footprint, Grant, Grants, HardLinked, HostPattern, Workspace, look_alike};
@@ -63,6 +65,7 @@ pub struct Capability {
     named_hosts: Vec<HostPattern>,
     /// What the user's deny rules close to this call's tool.
     denied_by_rules: DeniedPaths,
+    own_folders: Vec<OwnFolder>,
 }
 
 const PROTECTED: &str = "the path is protected (see `protect` in config.toml)";
@@ -85,6 +88,7 @@ impl Capability {
             autorun: OnceLock::new(),
             named_hosts: Vec::new(),
             denied_by_rules: DeniedPaths::default(),
+            own_folders: Vec::new(),
         }
     }
 
@@ -284,6 +288,9 @@ impl Capability {
     }
 
     fn check(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
+        if let Some(decided) = self.check_own(real, wanted) {
+            return decided;
+        }
         let covered = self.paths.iter().any(|(path, claimed)| {
             let reaches =
                 if claimed.is_tree() { real.starts_with(path) } else { real == path && !wanted.is_tree() };

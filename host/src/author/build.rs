@@ -8,43 +8,81 @@ use clap::ValueEnum;
 use serde_json::Value;
 
 use super::error::AuthorError;
-use super::{MAX_PROJECT_FILE_BYTES, toolchain, wrap};
+use super::reuse::LastBuild;
+use super::{MAX_PROJECT_FILE_BYTES, bindings, toolchain, wrap};
 use crate::access::PluginKind;
 use crate::plugin::Manifest;
 use crate::system;
 
-/// Builds the project in `folder`, and returns the path written: `output`, or `NAME.wasm` there.
-///
-/// The toolchain's messages go to standard error. A failed build leaves an earlier file as it was.
-pub fn build(folder: &Path, output: Option<&Path>) -> Result<PathBuf, AuthorError> {
-    let manifest = read_text(folder, "plugin.toml")?;
-    let name = Manifest::parse(&manifest)?.name;
-    let project = std::path::absolute(folder).map_err(system::file_error("find", folder))?;
-    let component = wrap::with_manifest(compile(&project)?, &manifest)?;
-    let path = output.map_or_else(|| folder.join(format!("{name}.wasm")), Path::to_owned);
-    replace(&path, &component).map_err(system::file_error("write", &path))?;
-    Ok(path)
+/// A request to build a project.
+pub struct Build<'a> {
+    pub folder: &'a Path,
+    /// Where to write the plugin, if not to `NAME.wasm` in the folder.
+    pub output: Option<&'a Path>,
+    /// The folder that keeps each project's last build.
+    pub cache: &'a Path,
+    /// Run the toolchain even if no source has changed.
+    pub force: bool,
 }
 
-/// Tells the language from the project's files, and makes a component with its toolchain.
-fn compile(folder: &Path) -> Result<Vec<u8>, AuthorError> {
+pub struct Built {
+    pub path: PathBuf,
+    /// No source had changed, so the toolchain did not run.
+    pub is_reused: bool,
+}
+
+impl Build<'_> {
+    /// The toolchain's messages go to standard error. A failed build leaves an earlier file as it was.
+    pub fn run(&self) -> Result<Built, AuthorError> {
+        let text = read_text(self.folder, "plugin.toml")?;
+        let manifest = Manifest::parse(&text)?;
+        let own_file = format!("{}.wasm", manifest.name);
+        let project = system::real_path(self.folder).map_err(system::file_error("find", self.folder))?;
+        let mut last = LastBuild::new(&project, self.cache, self.force);
+        let plugin = wrap::with_manifest(&compile(&project, &manifest, &own_file, &mut last)?, &text)?;
+        let path = self.output.map_or_else(|| self.folder.join(own_file), Path::to_owned);
+        replace(&path, &plugin).map_err(system::file_error("write", &path))?;
+        Ok(Built { path, is_reused: last.is_reused })
+    }
+}
+
+/// Tells the language from the project's files, and runs its toolchain. Those of Rust, Go and C skip unchanged
+/// work by themselves, and give the same bytes each time.
+fn compile(
+    folder: &Path,
+    manifest: &Manifest,
+    own_file: &str,
+    last: &mut LastBuild,
+) -> Result<Vec<u8>, AuthorError> {
     let has = |file: &str| folder.join(file).is_file();
-    if has("Cargo.toml") {
-        wrap::rust_module(&toolchain::rust(folder)?)
+    let is_plugin = |path: &Path| path.extension().is_some_and(|end| end == "wasm" || end == "minisig");
+    let kind = manifest.kind.unwrap_or(PluginKind::Tool);
+    let made = if let Some(build) = &manifest.build {
+        let is_product =
+            |path: &Path| path == Path::new(own_file) || folder.join(path) == folder.join(&build.output);
+        let settings = format!("{} {:?}", build.command, build.output);
+        last.or_make(&build.inputs, &is_product, settings.as_bytes(), || toolchain::custom(folder, build))?
+    } else if has("Cargo.toml") {
+        toolchain::rust(folder)?
     } else if has("go.mod") {
-        wrap::wasi_module(toolchain::go(folder)?, &folder.join("wit"), PluginKind::Tool)
+        bindings::write_go(folder, kind)?;
+        toolchain::go(folder)?
     } else if has("plugin.c") {
-        wrap::wasi_module(toolchain::c(folder)?, &folder.join("wit"), PluginKind::Tool)
+        bindings::write_c(folder, kind)?;
+        toolchain::c(folder, kind)?
     } else if has("plugin.py") {
         let kind = declared_kind(folder, "pyproject.toml", "tool.cofferdam.kind", toml_value)?;
-        toolchain::python(folder, kind)
+        let python = toolchain::Python::find(folder);
+        last.or_make(&[], &is_plugin, python.inventory().as_bytes(), || python.build(kind))?
     } else if let Some(source) = ["plugin.ts", "plugin.js"].into_iter().find(|source| has(source)) {
         let kind = declared_kind(folder, "package.json", "cofferdam.kind", json_value)?;
-        toolchain::javascript(folder, source, kind)
+        let bundle = toolchain::javascript_bundle(folder, source)?;
+        last.or_make(&[], &is_plugin, bundle.as_bytes(), || toolchain::javascript(folder, &bundle, kind))?
     } else {
-        let problem = "it has no Cargo.toml, go.mod, plugin.c, plugin.py, plugin.js or plugin.ts";
-        Err(AuthorError::project(folder, problem))
-    }
+        let problem = "it has no Cargo.toml, go.mod, plugin.c, plugin.py, plugin.js or plugin.ts, and plugin.toml has no `[build]`";
+        return Err(AuthorError::project(folder, problem));
+    };
+    wrap::adapt(made, &folder.join("wit"))
 }
 
 /// Reads the plugin's kind from the dotted `key` of the language's own project file.
@@ -98,6 +136,10 @@ mod tests {
     use super::super::new::{Language, create};
     use super::*;
 
+    fn failure(folder: &Path) -> String {
+        Build { folder, output: None, cache: folder, force: false }.run().err().unwrap().to_string()
+    }
+
     #[test]
     fn new_projects_declare_their_kind() {
         for &kind in PluginKind::value_variants() {
@@ -117,14 +159,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         create(folder.path(), "demo", Language::Javascript, PluginKind::Tool).unwrap();
         fs::write(folder.path().join("package.json"), "\u{feff}{}\r\n").unwrap();
-        let error = build(folder.path(), None).unwrap_err().to_string();
+        let error = failure(folder.path());
         assert!(error.contains("set `cofferdam.kind` in package.json"), "{error}");
     }
 
     #[test]
     fn folder_without_a_manifest_points_to_plugin_new() {
         let folder = tempfile::tempdir().unwrap();
-        let error = build(folder.path(), None).unwrap_err().to_string();
+        let error = failure(folder.path());
         assert!(error.contains("no plugin.toml") && error.contains("plugin new"), "{error}");
     }
 }

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::MAX_PROJECT_FILE_BYTES;
+use super::scripted::{Content, HttpAnswer};
 use super::trial::Trial;
 use crate::config::toml_file;
 use crate::plugin::{Manifest, PluginError};
@@ -40,13 +41,27 @@ pub struct Case {
     pub settings: toml::Table,
     pub tool: Option<String>,
     pub args: toml::Table,
-    pub files: BTreeMap<String, String>,
+    pub files: BTreeMap<String, Content>,
+    /// What these files must hold after the call.
+    pub expected_files: BTreeMap<String, Content>,
+    /// With this, no request leaves the machine.
+    pub http: Option<Vec<HttpAnswer>>,
+    /// The model's replies, in order.
+    #[serde(deserialize_with = "one_or_more")]
+    pub model: Vec<String>,
     pub fails: bool,
     pub input: Option<PathBuf>,
     pub command: Option<String>,
     pub exit_code: Option<i32>,
     pub chat: Option<String>,
     pub transcript: Vec<Said>,
+}
+
+fn one_or_more<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(one) => Ok(vec![one]),
+        more => more.try_into().map_err(serde::de::Error::custom),
+    }
 }
 
 #[derive(Deserialize)]
@@ -63,6 +78,8 @@ pub struct Verdict {
     pub output: String,
     pub faults: Vec<String>,
     pub note: Option<String>,
+    /// Its standard output, its standard error and its log.
+    pub printed: String,
 }
 
 /// Runs a project's cases on its component: `built`, or else the one that its last build left.
@@ -80,11 +97,11 @@ pub async fn test(
     let manifest = Manifest::parse(&read(&folder.join("plugin.toml"))?.content)?;
     manifest.refuse_bundled_name()?;
     let component = built.unwrap_or_else(|| folder.join(format!("{}.wasm", manifest.name)));
-    let trial = Trial::install(&component, manifest, cache).await?;
+    let trial = Trial::install(&component, manifest, folder, cache).await?;
 
     let (mut verdicts, mut updates) = (Vec::new(), Vec::new());
     for (index, case) in cases.case.iter().enumerate() {
-        let mut verdict = trial.run(case, folder).await?;
+        let mut verdict = trial.run(case).await?;
         let (expected, output) = (case.expected.replace("\r\n", "\n"), verdict.output.replace("\r\n", "\n"));
         match expected.trim_end() == output.trim_end() {
             true => {}
@@ -103,7 +120,7 @@ pub async fn test(
         }
         verdicts.push(verdict);
     }
-    if update {
+    if !updates.is_empty() {
         let updated = toml_file::edit(&text.content, |document| {
             for (index, output) in updates {
                 document["case"][index]["expected"] = toml_edit::value(output);

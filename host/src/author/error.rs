@@ -15,9 +15,6 @@ pub enum AuthorError {
     /// Creating the project would replace a file.
     #[error("`{}` already exists; choose another name or an empty folder", .0.display())]
     Exists(PathBuf),
-    /// The language has no template of that kind.
-    #[error("{language} has no {kind} template; use `--kind tool`, or Rust, Python or JavaScript")]
-    NoTemplate { language: &'static str, kind: &'static str },
     /// The folder lacks a file that every project has, or a file lacks what the build needs.
     #[error("cannot build `{}`: {problem}", folder.display())]
     Project { folder: PathBuf, problem: String },

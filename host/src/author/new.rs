@@ -1,9 +1,11 @@
 //! Writes a new plugin project from the embedded templates.
 //!
 //! A project is its language's folder, its kind's manifest and cases, and the WIT. The language's
-//! folder holds one source file for each kind, of which the project gets one.
+//! folder holds one source file for each kind, of which the project gets one. It may also hold
+//! a `plugin.toml`, which goes on from the kind's.
 
 use std::borrow::Cow;
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -17,23 +19,24 @@ use crate::plugin::{Manifest, check_name};
 use crate::system;
 
 static TEMPLATES: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/host/templates");
-static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
+pub(super) static WIT: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/wit");
 
 /// A language that a plugin can be written in.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, ValueEnum)]
 pub enum Language {
-    /// Tools, transformers and distillers
     Rust,
-    /// Tools, transformers and distillers
     #[value(alias = "py")]
     Python,
-    /// Tools, transformers and distillers, with TypeScript types
     #[value(aliases = ["js", "ts", "typescript"])]
     Javascript,
-    /// Tools
+    #[value(alias = "golang")]
     Go,
-    /// Tools
     C,
+    Zig,
+    #[value(aliases = ["c++", "cxx"])]
+    Cpp,
+    #[value(alias = "as")]
+    Assemblyscript,
 }
 
 impl Language {
@@ -44,7 +47,15 @@ impl Language {
             Self::Javascript => "javascript",
             Self::Go => "go",
             Self::C => "c",
+            Self::Zig => "zig",
+            Self::Cpp => "cpp",
+            Self::Assemblyscript => "assemblyscript",
         }
+    }
+
+    /// Whether its plugins are plain WASI programs, which need no SDK and no WIT.
+    fn makes_programs(self) -> bool {
+        matches!(self, Self::Zig | Self::Cpp | Self::Assemblyscript)
     }
 
     /// The file in which the author writes.
@@ -55,6 +66,9 @@ impl Language {
             Self::Javascript => "plugin.js",
             Self::Go => "plugin.go",
             Self::C => "plugin.c",
+            Self::Zig => "plugin.zig",
+            Self::Cpp => "plugin.cpp",
+            Self::Assemblyscript => "plugin.ts",
         }
     }
 }
@@ -85,24 +99,23 @@ pub fn create(folder: &Path, name: &str, language: Language, kind: PluginKind) -
 /// Each file of the project, by its path in the project.
 fn render(name: &str, language: Language, kind: PluginKind) -> Result<Vec<(PathBuf, String)>, AuthorError> {
     check_name(name)?;
-    let templates = [language.name().to_owned(), format!("kinds/{}", kind.name())];
+    let is_program_tool = language.makes_programs() && kind == PluginKind::Tool;
+    let templates = [
+        format!("kinds/{}", if is_program_tool { "program" } else { kind.name() }),
+        language.name().to_owned(),
+    ];
     let folders = templates.iter().filter_map(|path| TEMPLATES.get_dir(path)).map(|dir| (dir, ""));
 
-    let mut files = Vec::new();
-    for (dir, below) in folders.chain([(&WIT, "wit")]) {
+    let mut files = BTreeMap::<_, String>::new();
+    for (dir, below) in folders.chain((!language.makes_programs()).then_some((&WIT, "wit"))) {
         for (path, text) in texts(dir, Path::new(below)) {
             let Some(path) = destination(path, language, kind) else { continue };
-            let text = text.replace("{{name}}", name).replace("{{kind}}", kind.name());
-            if path == Path::new("plugin.toml") {
-                Manifest::parse(&text)?.refuse_bundled_name()?;
-            }
-            files.push((path, text));
+            *files.entry(path).or_default() +=
+                &text.replace("{{name}}", name).replace("{{kind}}", kind.name());
         }
     }
-    if !files.iter().any(|(path, _)| path == Path::new(language.source())) {
-        return Err(AuthorError::NoTemplate { language: language.name(), kind: kind.name() });
-    }
-    Ok(files)
+    Manifest::parse(files.get(Path::new("plugin.toml")).map_or("", String::as_str))?.refuse_bundled_name()?;
+    Ok(files.into_iter().collect())
 }
 
 /// Every file at or below `dir`, with its path as if `dir` were `below`.
@@ -141,13 +154,8 @@ mod tests {
     fn every_offered_project_is_complete_and_has_no_placeholder() {
         for &language in Language::value_variants() {
             for &kind in PluginKind::value_variants() {
-                let rendered = render("demo", language, kind);
-                if matches!(language, Language::Go | Language::C) && kind != PluginKind::Tool {
-                    assert!(matches!(rendered, Err(AuthorError::NoTemplate { .. })));
-                    continue;
-                }
-                let files = rendered.unwrap();
-                for wanted in ["plugin.toml", "cases.toml", "README.md", ".gitignore", "wit/worlds.wit"] {
+                let files = render("demo", language, kind).unwrap();
+                for wanted in ["plugin.toml", "cases.toml", "README.md", ".gitignore", language.source()] {
                     let copies = files.iter().filter(|(path, _)| path == Path::new(wanted)).count();
                     assert_eq!(copies, 1, "{wanted} in {language:?} {kind:?}");
                 }

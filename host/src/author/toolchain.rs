@@ -10,6 +10,7 @@ use serde_json::Value;
 use super::error::AuthorError;
 use super::new::world;
 use crate::access::PluginKind;
+use crate::plugin::BuildCommand;
 use crate::system;
 
 /// Something that a build needs, and the command that installs it.
@@ -118,31 +119,95 @@ fn last_module(messages: &str) -> Option<PathBuf> {
     })
 }
 
-/// Builds a component.
-pub(super) fn python(folder: &Path, kind: PluginKind) -> Result<Vec<u8>, AuthorError> {
-    produce(|component| {
-        let mut componentize = command("componentize-py", folder);
-        componentize.args(["--quiet", "--wit-path", "wit", "--world", &world(kind)]);
-        componentize.args(["componentize", "plugin", "--python-path", ".", "--python-path", "sdk"]);
-        run(componentize.arg("--output").arg(component), COMPONENTIZE_PY)
-    })
+/// Runs the manifest's own command.
+pub(super) fn custom(folder: &Path, build: &BuildCommand) -> Result<Vec<u8>, AuthorError> {
+    let mut shell = command("sh", folder);
+    let status =
+        shell.args(["-c", &build.command]).status().map_err(system::file_error("run", Path::new("sh")))?;
+    let problem = match (status.code(), folder.join(&build.output)) {
+        (Some(0), output) if output.is_file() => return Ok(fs::read(&output).map_err(system::file_error("read", &output))?),
+        (Some(0), _) => format!("`build.command` did not make `{}`, which `build.output` names", build.output.display()),
+        (Some(127), _) => "`build.command` names a program that is not installed; a new project's README.md says how to install it".into(),
+        _ => format!("`build.command` failed ({status}); its messages are above"),
+    };
+    Err(AuthorError::project(folder, problem))
 }
 
-/// Builds a component from `source`, which may be TypeScript and may import packages.
-pub(super) fn javascript(folder: &Path, source: &str, kind: PluginKind) -> Result<Vec<u8>, AuthorError> {
+/// A Python project, and the packages that it can import.
+pub(super) struct Python<'a> {
+    folder: &'a Path,
+    packages: Vec<PathBuf>,
+}
+
+impl<'a> Python<'a> {
+    /// The packages are those of the project's `.venv`, or else of the `python3` on the path.
+    pub fn find(folder: &'a Path) -> Self {
+        const LIST: &str =
+            "import sys; print(*(path for path in sys.path if path.endswith('-packages')), sep='\\n')";
+        let own = Some(folder.join(".venv/bin/python")).filter(|own| own.exists());
+        let mut python = command(own.unwrap_or("python3".into()), folder);
+        let listed =
+            run(python.args(["-c", LIST]).stdout(Stdio::piped()), COMPONENTIZE_PY).unwrap_or_default();
+        Self { folder, packages: listed.lines().map(PathBuf::from).filter(|path| path.is_dir()).collect() }
+    }
+
+    /// A text that changes when a package is installed or removed.
+    pub fn inventory(&self) -> String {
+        let entries = self.packages.iter().flat_map(fs::read_dir).flatten().flatten();
+        let installed =
+            entries.filter(|entry| entry.path().extension().is_some_and(|end| end == "dist-info"));
+        let mut stamps: Vec<_> = installed
+            .map(|entry| (entry.path(), entry.metadata().and_then(|found| found.modified()).ok()))
+            .collect();
+        stamps.sort();
+        format!("{stamps:?}")
+    }
+
+    /// Builds a component.
+    pub fn build(&self, kind: PluginKind) -> Result<Vec<u8>, AuthorError> {
+        produce(|component| {
+            let mut componentize = command("componentize-py", self.folder);
+            componentize.args([
+                "--quiet",
+                "--wit-path",
+                "wit",
+                "--world",
+                &world(kind),
+                "componentize",
+                "plugin",
+            ]);
+            for path in
+                [".", "sdk"].map(Path::new).into_iter().chain(self.packages.iter().map(PathBuf::as_path))
+            {
+                componentize.arg("--python-path").arg(path);
+            }
+            run(componentize.env_remove("VIRTUAL_ENV").arg("--output").arg(component), COMPONENTIZE_PY)
+        })
+    }
+}
+
+/// One script with all that `source` imports, as the engine resolves no package names. It may be TypeScript.
+/// The script ends with its source map, by which the SDK names the author's lines in a stack.
+pub(super) fn javascript_bundle(folder: &Path, source: &str) -> Result<String, AuthorError> {
     if !folder.join("node_modules").exists() {
         run(command("npm", folder).args(["install", "--include=dev", "--no-audit", "--no-fund"]), NODE)?;
     }
-    let programs = folder.join("node_modules/.bin");
-    produce(|component| {
-        // The engine resolves no package names and follows no links, so it gets one file.
-        let bundle = component.with_extension("js");
-        let mut esbuild = command(programs.join("esbuild"), folder);
-        esbuild.args([source, "--bundle", "--format=esm", "--external:cofferdam:*", "--log-level=warning"]);
-        run(esbuild.arg(format!("--outfile={}", bundle.display())), NODE_PACKAGES)?;
+    let mut esbuild = command(folder.join("node_modules/.bin/esbuild"), folder);
+    esbuild.args([source, "--bundle", "--format=esm", "--external:cofferdam:*", "--log-level=warning"]);
+    esbuild.args(["--sourcemap=inline", "--sources-content=false"]).stdout(Stdio::piped());
+    let bundle = run(&mut esbuild, NODE_PACKAGES)?;
+    let (script, map) =
+        bundle.rsplit_once("//# sourceMappingURL=data:application/json;base64,").unwrap_or((&bundle, ""));
+    Ok(format!("{script}globalThis.cofferdamSourceMap = {:?};\n", map.trim()))
+}
 
-        let mut componentize = command(programs.join("jco"), folder);
-        componentize.arg("componentize").arg(&bundle).args(["--wit", "wit", "--out"]).arg(component);
+/// Builds a component.
+pub(super) fn javascript(folder: &Path, bundle: &str, kind: PluginKind) -> Result<Vec<u8>, AuthorError> {
+    produce(|component| {
+        let script = component.with_file_name("bundle.js");
+        fs::write(&script, bundle).map_err(system::file_error("write", &script))?;
+        let mut componentize = command(folder.join("node_modules/.bin/jco"), folder);
+        componentize.arg("componentize").arg(&script).args(["--wit", "wit", "--out"]).arg(component);
         componentize.args(["--world-name", &world(kind), "--disable", "fetch-event"]);
         if kind != PluginKind::Tool {
             componentize.arg("http");
@@ -156,7 +221,7 @@ pub(super) fn go(folder: &Path) -> Result<Vec<u8>, AuthorError> {
     produce(|module| {
         let mut go = command("go", folder);
         go.envs([("GOOS", "wasip1"), ("GOARCH", "wasm"), ("CGO_ENABLED", "0")]);
-        // The SDK names two variables of package `syscall`, to make relative paths work.
+        // The SDK names a few private parts of the runtime, for its memory and for relative paths.
         go.args([
             "build",
             "-buildmode=c-shared",
@@ -169,7 +234,7 @@ pub(super) fn go(folder: &Path) -> Result<Vec<u8>, AuthorError> {
 }
 
 /// Builds a core module that imports WASI preview 1.
-pub(super) fn c(folder: &Path) -> Result<Vec<u8>, AuthorError> {
+pub(super) fn c(folder: &Path, kind: PluginKind) -> Result<Vec<u8>, AuthorError> {
     let mut sources = Vec::new();
     for parent in [folder.to_owned(), folder.join("sdk")] {
         for entry in fs::read_dir(&parent).map_err(system::file_error("list", &parent))? {
@@ -181,15 +246,11 @@ pub(super) fn c(folder: &Path) -> Result<Vec<u8>, AuthorError> {
     produce(|module| {
         let compile = |program: &str| {
             let mut zig = command(program, folder);
+            zig.args(["cc", "-target", "wasm32-wasi", "-mexec-model=reactor", "-O2", "-Wall", "-Isdk"]);
+            zig.args(["-gline-tables-only", &format!("-ffile-prefix-map={}=.", folder.display())]);
             zig.args([
-                "cc",
-                "-target",
-                "wasm32-wasi",
-                "-mexec-model=reactor",
-                "-O2",
-                "-g0",
-                "-Wall",
-                "-Isdk",
+                format!("-I{}", super::bindings::FOLDER),
+                format!("-DCD_{}", kind.name().to_uppercase()),
             ]);
             run(zig.args(&sources).arg("-o").arg(module), ZIG)
         };

@@ -6,19 +6,22 @@ use std::sync::Arc;
 use tokio_util::sync::CancellationToken;
 
 use super::cases::{Case, CasesError, Verdict};
+use super::scripted::Script;
 use crate::access::{Grant, Grants, OutputSource, leaves_workspace};
 use crate::dispatch::{Approval, Approvals, Consent, Context};
 use crate::host::{Host, Options};
 use crate::memory::Failure;
-use crate::output::{Frame, Piece, Reader, TRIAL_HANDLE, render, verify};
+use crate::output::{CommandRun, Frame, Piece, Reader, Shaper, ShapingRequest, TRIAL_HANDLE, render, verify};
 use crate::plugin::{Manifest, Plugin, PluginError, Scope};
-use crate::sandbox::{Chat, Origin, Proposal, Subject};
+use crate::sandbox::{Audit, Call, Chat, Proposal, Subject};
 use crate::secrets::{Redacted, RedactedStr};
+use crate::store::Decision;
 use crate::system::{self, quantity};
 use crate::transcript::{Arguments, ToolCall, tokens};
 
 pub struct Trial {
     scratch: tempfile::TempDir,
+    project: PathBuf,
     cache: PathBuf,
     name: String,
 }
@@ -26,10 +29,15 @@ pub struct Trial {
 impl Trial {
     /// Installs the component with what its manifest asks for, short of anything outside the
     /// case's own workspace: testing a stranger's project must not grant it the machine.
-    pub async fn install(component: &Path, manifest: Manifest, cache: &Path) -> Result<Self, CasesError> {
+    pub async fn install(
+        component: &Path,
+        manifest: Manifest,
+        project: &Path,
+        cache: &Path,
+    ) -> Result<Self, CasesError> {
         let scratch =
             tempfile::tempdir().map_err(system::file_error("create a folder in", &std::env::temp_dir()))?;
-        let trial = Self { scratch, cache: cache.into(), name: manifest.name };
+        let trial = Self { scratch, project: project.into(), cache: cache.into(), name: manifest.name };
         let host = trial.host(&Case::default())?;
         let bytes = std::fs::read(component).map_err(system::file_error("read", component))?;
         let source = component.display().to_string();
@@ -60,7 +68,7 @@ impl Trial {
                     cause: "a case's file needs a plain relative path".into(),
                 });
             }
-            system::write_atomically(&workspace.join(name), content.as_bytes())?;
+            system::write_atomically(&workspace.join(name), &content.bytes(&self.project)?)?;
         }
         let nest = |value, key: &str| toml::Table::from_iter([(key.to_owned(), toml::Value::Table(value))]);
         let config = ["settings", &self.name, "plugins"].into_iter().fold(case.settings.clone(), nest);
@@ -72,20 +80,40 @@ impl Trial {
         })?)
     }
 
-    pub async fn run(&self, case: &Case, project: &Path) -> Result<Verdict, CasesError> {
-        let host = self.host(case)?;
+    pub async fn run(&self, case: &Case) -> Result<Verdict, CasesError> {
+        let (host, script) = (self.host(case)?, Arc::new(Script::new(case, &self.project)?));
+        let audit = Arc::new(Audit::default());
         let mut verdict = Verdict { name: case.name.clone(), ..Verdict::default() };
         let ran =
             match (&case.tool, &case.input, &case.chat) {
-                (Some(tool), None, None) => self.tool(&host, tool, case, &mut verdict).await,
+                (Some(tool), None, None) => self.tool(&host, tool, case, &script, &mut verdict).await,
                 (None, Some(input), None) => {
-                    self.transformer(&host, &project.join(input), case, &mut verdict).await
+                    self.transformer(&host, &self.project.join(input), case, &audit, &mut verdict).await
                 }
-                (None, None, Some(chat)) => self.distiller(&host, chat, case, &mut verdict).await,
+                (None, None, Some(chat)) => {
+                    self.distiller(&host, chat, case, &script, &audit, &mut verdict).await
+                }
                 _ => Err(PluginError::Other("a case needs exactly one of `tool`, `input` and `chat`".into())
                     .into()),
             };
         verdict.faults.extend(ran.err().map(|error| error.to_string()));
+        verdict.faults.extend(script.faults());
+        verdict.printed += &host.secrets.redact(&audit.printed());
+        for (name, content) in &case.expected_files {
+            let (wanted, found) =
+                (content.bytes(&self.project)?, std::fs::read(host.workspace.root().join(name)));
+            match found {
+                Ok(found) if found == wanted => {}
+                Ok(found) => verdict.faults.push(format!(
+                    "`{name}` differs from `expected_files`; it has {}, and starts with {:?}",
+                    quantity(found.len(), "byte"),
+                    String::from_utf8_lossy(&found[..found.len().min(200)])
+                )),
+                Err(cause) => {
+                    verdict.faults.push(format!("`{name}` of `expected_files` cannot be read: {cause}"))
+                }
+            }
+        }
         Ok(verdict)
     }
 
@@ -94,6 +122,7 @@ impl Trial {
         host: &Arc<Host>,
         tool: &str,
         case: &Case,
+        script: &Arc<Script>,
         verdict: &mut Verdict,
     ) -> Result<(), Failure> {
         // A name that a bundled tool has taken is offered with the plugin's name in front.
@@ -104,17 +133,26 @@ impl Trial {
         };
         let context = Context {
             approval: Approval::Ask(Arc::new(Approvals::new(Consent::given_elsewhere(), None))),
+            model: Some(script.clone()),
+            scripted_server: case.http.as_ref().map(|_| script.clone() as _),
             ..host.context(None)?
         };
         let arguments = Arguments::from_value(serde_json::json!(case.args), &host.secrets.redactor());
         let outcome = host.dispatcher.submit(&Arc::new(context), ToolCall::new(name, arguments)).await;
-        let unclaimed = outcome.record.refusals.lines().filter(|refusal| refusal.contains("did not claim"));
+        // A program cannot know its claims, and many look for files that they can do without.
+        let is_program = host.plugins.get(&self.name)?.contents.program;
+        let unclaimed = outcome
+            .record
+            .refusals
+            .lines()
+            .filter(|refusal| !is_program && refusal.contains("did not claim"));
         verdict.faults.extend(unclaimed.map(|refusal| format!("access outside the claims: {refusal}")));
         if outcome.ok() == case.fails {
             verdict
                 .faults
                 .push(format!("the call {}", if case.fails { "should have failed" } else { "failed" }));
         }
+        verdict.printed = outcome.record.printed.into_string();
         verdict.output = outcome.record.result.into_string();
         Ok(())
     }
@@ -124,6 +162,7 @@ impl Trial {
         host: &Arc<Host>,
         input: &Path,
         case: &Case,
+        audit: &Arc<Audit>,
         verdict: &mut Verdict,
     ) -> Result<(), Failure> {
         let mut spool = host.outputs.spool(false);
@@ -132,17 +171,20 @@ impl Trial {
         let (plugins, sandbox, redactor) = (&host.plugins, host.plugins.sandbox()?, host.secrets.redactor());
         let plugin = plugins.get(&self.name)?;
         let guest = plugins.guest(&plugin).await?;
-        let origin = Origin {
+        let run = CommandRun {
             tool: Redacted::fixed("shell"),
-            command: case.command.as_deref().map(|line| redactor.redact(line)),
+            line: case.command.clone(),
             exit_code: case.exit_code,
         };
+        let request = ShapingRequest::of_command(run, Reader::Tool, &redactor);
+        let origin = request.origin.clone();
         let is_in_scope =
             plugin.grants.may_shape(&OutputSource::new(&origin.tool, origin.command.as_deref()), &[]);
         let subject = Subject { origin, original: original.clone() };
         let budget = host.config.output.budget_bytes;
-        let call = || plugins.bare_call(&self.name, &CancellationToken::new());
-        let propose = async || -> Result<_, Failure> {
+        let bare = plugins.call_of(&plugin, &CancellationToken::new())?;
+        let propose = async |audit: Arc<Audit>| -> Result<_, Failure> {
+            let call = || Call { audit: audit.clone(), ..bare.clone() };
             let rank = sandbox.rank(&guest, call(), subject.clone()).await?;
             if rank == 0 {
                 return Ok((rank, None));
@@ -151,8 +193,8 @@ impl Trial {
                 sandbox.plan(&guest, call(), subject.clone(), budget as u32).await?;
             Ok((rank, pieces.map(|pieces| pieces.into_iter().map(Piece::from).collect::<Vec<_>>())))
         };
-        let proposed = propose().await?;
-        if propose().await? != proposed {
+        let proposed = propose(audit.clone()).await?;
+        if propose(Arc::default()).await? != proposed {
             verdict.faults.push("it is not deterministic: two runs gave different ranks or plans".into());
         }
         let (rank, Some(pieces)) = proposed else {
@@ -190,11 +232,27 @@ impl Trial {
             ));
         }
         let [before, after] = [original.start(), &shown.text].map(|text| tokens::count(text) as f64);
-        verdict.note = Some(format!(
-            "rank {rank}; ~{before} tokens to ~{after}, {:.0}% saved{}",
-            100.0 - 100.0 * after / before.max(1.0),
-            if is_in_scope { "" } else { "; no `shape:` grant in plugin.toml covers this case's command" }
-        ));
+        let shaper = Shaper {
+            settings: &host.config.output,
+            plugins,
+            redactor: &redactor,
+            notices: &host.notices,
+            only: None,
+        };
+        let shaping = shaper.shape(original.clone(), &request).await.shaping;
+        let once_installed =
+            match shaping.transformer.filter(|_| shaping.decision == Some(Decision::Transformed)) {
+                _ if !is_in_scope => "no `shape:` grant in plugin.toml covers this case's command".into(),
+                Some(winner) if winner == self.name => "once installed, it wins this output".into(),
+                Some(winner) => format!("once installed, it loses this output to `{winner}`"),
+                None => format!(
+                    "once installed, no transformer is used here: {}",
+                    shaping.reason.unwrap_or_default().replace('_', " ")
+                ),
+            };
+        let saved = 100.0 - 100.0 * after / before.max(1.0);
+        verdict.note =
+            Some(format!("rank {rank}; ~{before} tokens to ~{after}, {saved:.0}% saved; {once_installed}"));
         Ok(())
     }
 
@@ -203,6 +261,8 @@ impl Trial {
         host: &Arc<Host>,
         name: &str,
         case: &Case,
+        script: &Arc<Script>,
+        audit: &Arc<Audit>,
         verdict: &mut Verdict,
     ) -> Result<(), Failure> {
         let redactor = host.secrets.redactor();
@@ -213,7 +273,8 @@ impl Trial {
             .distill(
                 &host.plugins.get(&self.name)?,
                 Chat { name: redactor.redact(name), transcript, reason: "user".into(), remember: true },
-                None,
+                Some(script.clone()),
+                audit.clone(),
             )
             .await?;
         if draft.body.trim().is_empty() {

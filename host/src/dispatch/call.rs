@@ -16,6 +16,7 @@ use crate::access::rules::DeniedPaths;
 use crate::access::{Capability, Claim, FETCH, Footprint};
 use crate::output::ShapingRequest;
 use crate::plugin::Plugin;
+use crate::plugin::program::ProgramCall;
 use crate::sandbox::{Attachment, Body, Call, Origin, Output, SandboxError};
 use crate::schedule::Ticket;
 use crate::secrets::{Redacted, in_named_file, marker_fault};
@@ -167,11 +168,14 @@ impl RunningCall {
         let Dispatcher { plugins, backends, scheduler, outputs, .. } = &*dispatcher;
         let guest = self.unless_cancelled(plugins.guest(plugin)).await?.map_err(Failure::of)?;
         let sandbox = plugins.sandbox().map_err(Failure::of)?;
-        let bare = plugins.bare_call(&plugin.name, &context.cancel);
+        let bare = plugins.call_of(plugin, &context.cancel).map_err(Failure::of)?;
         let text: Arc<str> = arguments.to_string().into();
-        let claims = match plugin.contents.foreign {
-            true => plugin.whole_grant(),
-            false => {
+        let program = plugin.contents.program.then(|| serde_json::from_str::<ProgramCall>(&text));
+        let program = program.transpose().map_err(Failure::of)?;
+        let claims = match &program {
+            Some(program) => program.claims(plugin, backends.workspace.root()),
+            None if plugin.contents.foreign => plugin.whole_grant(),
+            None => {
                 self.unless_cancelled(sandbox.claims(&guest, bare.clone(), name.into(), text.clone()))
                     .await??
             }
@@ -190,7 +194,10 @@ impl RunningCall {
                 );
             }
             let denied = DeniedPaths::new(&backends.config.approval.deny, &listed.tool.name);
-            let mut capability = capability.with_claims(&claims)?.without(denied);
+            let own = plugins
+                .own_folders(plugin)
+                .map_err(|cause| capability.refuse("start", &cause.to_string()))?;
+            let mut capability = capability.with_claims(&claims)?.without(denied).with_own_folders(own);
             if plugin.name == FETCH {
                 capability = capability.with_named_hosts(context.approval.hosts(&backends.config));
             }
@@ -243,9 +250,12 @@ impl RunningCall {
             model: context.model.clone(),
             ..bare
         };
-        let output = match plugin.contents.foreign {
-            true => sandbox.call_foreign(&guest, call, name.into(), arguments).await,
-            false => sandbox.call(&guest, call, name.into(), text).await,
+        let output = match program {
+            Some(ProgramCall { args, stdin, .. }) => sandbox.call_program(&guest, call, args, stdin).await,
+            None if plugin.contents.foreign => {
+                sandbox.call_foreign(&guest, call, name.into(), arguments).await
+            }
+            None => sandbox.call(&guest, call, name.into(), text).await,
         };
         backends.secrets.learn(audit.take_secrets());
         drop(approved);
@@ -256,6 +266,10 @@ impl RunningCall {
         backends.note_seen(self.outcome.record.session, audit.seen()).await;
         self.outcome.record.touched = self.lines(audit.touched().iter());
         self.outcome.record.retrieved = services.retrieved.get().cloned();
+        // What a program prints is its result.
+        if !plugin.contents.program {
+            self.outcome.record.printed = backends.secrets.redact(&audit.printed());
+        }
         self.refusals = audit.refusals();
         self.remarks.extend(audit.remarks());
         Ok(self.with_attachments(output?, audit.take_attachments()).await)

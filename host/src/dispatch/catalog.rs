@@ -139,12 +139,12 @@ impl Catalog {
         for plugin in plugins.into_iter().filter(|plugin| plugin.runs_as(PluginKind::Tool)) {
             for spec in &plugin.contents.tools {
                 let tool = Tool {
-                    name: spec.name.clone(),
+                    name: if plugin.contents.program { &plugin.name } else { &spec.name }.clone(),
                     plugin: plugin.name.clone(),
                     description: spec.description.clone(),
                     schema: spec.schema.clone(),
                     read_only: spec.read_only
-                        || plugin.contents.foreign
+                        || (plugin.contents.foreign || plugin.contents.program)
                             && !plugin.whole_grant().iter().any(|claim| claim.changes()),
                     bundled: plugin.scope == Scope::Bundled,
                     sandboxed: true,

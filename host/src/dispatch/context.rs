@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::Approval;
 use crate::output::Reader;
-use crate::sandbox::Completer;
+use crate::sandbox::{Completer, ScriptedServer};
 use crate::secrets::{Redacted, Redactor};
 use crate::store::{CallRecord, Session, Shaping, Status};
 use crate::system::time;
@@ -65,6 +65,7 @@ pub struct Context {
     pub takes_images: bool,
     pub close_requested: Arc<AtomicBool>,
     pub model: Option<Arc<dyn Completer>>,
+    pub scripted_server: Option<Arc<dyn ScriptedServer>>,
 }
 
 impl Context {
@@ -82,6 +83,7 @@ impl Context {
             takes_images: false,
             close_requested: Arc::default(),
             model: None,
+            scripted_server: None,
         }
     }
 
@@ -99,6 +101,7 @@ impl Context {
             claims: Redacted::default(),
             touched: Redacted::default(),
             refusals: Redacted::default(),
+            printed: Redacted::default(),
             irreversible: false,
             status: Status::Running,
             started: time::now(),

@@ -14,7 +14,7 @@ use crate::command::Commands;
 use crate::config::Config;
 use crate::output::retrieve::{DEFAULT_HITS, MAX_HITS, Stored};
 use crate::plugin::Progress;
-use crate::sandbox::{CommandServices, PastTurn, Services};
+use crate::sandbox::{CommandServices, PastTurn, ScriptedServer, Services};
 use crate::secrets::{KnownSecrets, Redactor, Vault};
 use crate::store::recall::{self, Hit, Query};
 use crate::store::{Kind, LazyStore, Session, Store, StoreError};
@@ -120,6 +120,10 @@ impl Services for CallServices {
 
     fn redactor(&self) -> Arc<Redactor> {
         self.backends.secrets.redactor()
+    }
+
+    fn scripted_server(&self) -> Option<&dyn ScriptedServer> {
+        self.context.scripted_server.as_deref()
     }
 
     async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String> {

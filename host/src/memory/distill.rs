@@ -11,7 +11,7 @@ use crate::conversation::{RecordedModel, UnrecordedModel};
 use crate::host::Host;
 use crate::model::{self, Model};
 use crate::plugin::{Plugin, PluginError};
-use crate::sandbox::{Chat, Completer};
+use crate::sandbox::{Audit, Chat, Completer};
 use crate::secrets::Redacted;
 use crate::store::{DigestRecord, DistillerRun, Session, StoredMessage};
 use crate::system::time;
@@ -82,13 +82,15 @@ pub(super) async fn run(
 ) -> Result<DigestRecord, MemoryError> {
     let model = completer(host, settings, |model| RecordedModel::new(host.clone(), model, session.clone()));
     let (time, started) = (time::now(), Instant::now());
-    let draft = draft(host, session, distiller, chat, model).await;
+    let audit = Arc::new(Audit::default());
+    let draft = draft(host, session, distiller, chat, model, audit.clone()).await;
     host.store()?.record_distiller_run(&DistillerRun {
         session: session.id.clone(),
         plugin: distiller.name.clone(),
         time,
         micros: started.elapsed().as_micros() as i64,
         error: draft.as_ref().err().map(|error| host.secrets.redact(&error.to_string())),
+        printed: host.secrets.redact(&audit.printed()),
     })?;
     draft
 }
@@ -104,7 +106,7 @@ pub async fn preview(
         return Err(MemoryError::EmptyChat(session.id.clone()));
     }
     let model = completer(host, None, |model| UnrecordedModel { model, secrets: host.secrets.clone() });
-    let draft = draft(host, session, distiller, chat, model).await?;
+    let draft = draft(host, session, distiller, chat, model, Arc::default()).await?;
     Ok(Preview {
         session: session.id.clone(),
         summary: draft.quote(
@@ -123,9 +125,10 @@ async fn draft(
     distiller: &Arc<Plugin>,
     chat: Chat,
     model: Option<Arc<dyn Completer>>,
+    audit: Arc<Audit>,
 ) -> Result<DigestRecord, MemoryError> {
     let remember = chat.remember;
-    let given = host.plugins.distill(distiller, chat, model).await?;
+    let given = host.plugins.distill(distiller, chat, model, audit).await?;
     let redactor = host.secrets.redactor();
     let printable = |text: &str| redactor.printable(&text.replace("\r\n", "\n").replace('\r', "\n"));
     let summary = printable(&given.summary);

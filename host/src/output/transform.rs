@@ -204,10 +204,13 @@ impl Search<'_> {
     ) -> Result<T, PluginError> {
         let plugins = self.shaper.plugins;
         let guest = plugins.guest(plugin).await?;
-        let mut call = plugins.bare_call(&plugin.name, &self.request.cancel);
+        let mut call = plugins.call_of(plugin, &self.request.cancel)?;
         call.limits.time = call.limits.time.min(MAX_TIME);
         let (sandbox, started) = (plugins.sandbox()?.clone(), Instant::now());
+        let audit = call.audit.clone();
         let answer = export(sandbox, guest, call).await;
+        let printed = self.shaper.redactor.redact(&audit.printed());
+        self.attempt(plugin).printed.push(&printed);
         self.attempt(plugin).micros += started.elapsed().as_micros() as i64;
         Ok(answer?)
     }
@@ -220,6 +223,7 @@ impl Search<'_> {
                 outcome: AttemptOutcome::Declined,
                 micros: 0,
                 cause: None,
+                printed: Default::default(),
             });
             attempts.len() - 1
         });

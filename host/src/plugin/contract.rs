@@ -2,9 +2,9 @@
 
 use crate::access::PluginKind;
 
-const PACKAGE: &str = "cofferdam:plugin/";
+pub const PACKAGE: &str = "cofferdam:plugin/";
 /// The contract is `0.1.PATCH`. A patch only adds, so a plugin built for an earlier one runs as it is.
-const PATCH: u32 = 2;
+const PATCH: u32 = 3;
 
 /// The kinds that a component exports, or why this host cannot run it. A component of another host
 /// has none.

@@ -4,10 +4,8 @@ use std::collections::HashSet;
 use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
-use wasmparser::{Parser, Payload};
 
-use super::{Contents, MANIFEST_SECTION, Manifest, PluginError, Plugins, contract, kept};
-use crate::access::PluginKind;
+use super::{Contents, PluginError, Plugins, kept, outline, program};
 use crate::sandbox::{Code, ToolSpec, foreign};
 use crate::system::blocking;
 
@@ -36,10 +34,14 @@ impl Plugins {
             loader.load(&label, &key, Code::ThirdParty(&|| Ok(code.to_vec())), &|| progress(&line))
         })
         .await;
-        let guest = Arc::new(guest.map_err(|error| unusable(error.to_string()))?);
+        let guest = guest.map_err(|error| unusable(error.to_string()))?;
+        let guest = Arc::new(guest.with_launch(program::launch(name, &contents)));
 
-        if contents.tool {
-            let described = sandbox.describe(&guest, self.bare_call(name, &CancellationToken::new())).await;
+        if contents.tool && contents.program {
+            contents.tools = vec![program::tool_spec(name, &contents)];
+        } else if contents.tool {
+            let described =
+                sandbox.describe(&guest, self.bare_call(name, &contents, &CancellationToken::new())).await;
             contents.tools = described.map_err(|error| unusable(format!("`describe` failed: {error}")))?;
         } else if contents.foreign {
             let (tools, notes) = foreign::describe(&bytes).map_err(|error| unusable(error.to_string()))?;
@@ -68,54 +70,6 @@ pub fn own_name(bytes: &[u8]) -> Option<String> {
 /// The names that a valid component exports.
 pub fn exports(bytes: &[u8]) -> Vec<String> {
     outline(bytes).map(|(_, exports)| exports).unwrap_or_default()
-}
-
-/// What the component's own sections say, and its exports, read without running or compiling it.
-fn outline(bytes: &[u8]) -> Result<(Contents, Vec<String>), String> {
-    match bytes.trim_ascii_start() {
-        [] => return Err("it is empty".into()),
-        [b'<', ..] => return Err("it is an HTML page, not a WebAssembly component; check the address".into()),
-        _ if Parser::is_core_wasm(bytes) => {
-            return Err(
-                "it is a core module, not a WebAssembly component; `cofferdam plugin build` wraps one".into(),
-            );
-        }
-        _ if !Parser::is_component(bytes) => return Err("it is not a WebAssembly component".into()),
-        _ => {}
-    }
-    let damaged =
-        |error: wasmparser::BinaryReaderError| format!("the component is truncated or damaged: {error}");
-    let (mut contents, mut exports, mut depth) = (Contents::default(), Vec::new(), 0);
-    for payload in Parser::new(0).parse_all(bytes) {
-        match payload.map_err(damaged)? {
-            Payload::Version { .. } => depth += 1,
-            Payload::End(_) => depth -= 1,
-            _ if depth > 1 => {}
-            Payload::ComponentImportSection(section) => {
-                for import in section {
-                    contents.imports.push(import.map_err(damaged)?.name.name.to_owned());
-                }
-            }
-            Payload::ComponentExportSection(section) => {
-                for export in section {
-                    exports.push(export.map_err(damaged)?.name.name.to_owned());
-                }
-            }
-            Payload::CustomSection(section) if section.name() == MANIFEST_SECTION => {
-                contents.manifest = Some(
-                    Manifest::parse(&String::from_utf8_lossy(section.data()))
-                        .map_err(|error| error.to_string())?,
-                );
-            }
-            _ => {}
-        }
-    }
-    let kinds = contract::exported_kinds(&contents.imports, &exports)?;
-    contents.tool = kinds.contains(&PluginKind::Tool);
-    contents.transformer = kinds.contains(&PluginKind::Transformer);
-    contents.distiller = kinds.contains(&PluginKind::Distiller);
-    contents.foreign = kinds.is_empty();
-    Ok((contents, exports))
 }
 
 fn check_tools(tools: &[ToolSpec]) -> Result<(), String> {

@@ -35,6 +35,7 @@ impl Plugins {
             let unapproved =
                 plugin.grants.unapproved.iter().filter_map(|kind| plugin.check_runs_as(*kind).err());
             faults.extend(unapproved.map(|cause| cause.to_string()));
+            faults.extend(self.unknown_settings(plugin));
             let is_configured = output.disabled.contains(&plugin.name)
                 || output.routes.values().any(|name| *name == plugin.name);
             if !is_configured {

@@ -14,6 +14,8 @@ use crate::system;
 const KEEP_UNUSED: Duration = Duration::from_secs(90 * 86_400);
 /// A compiled form can be made again.
 const KEEP_COMPILED: Duration = Duration::from_secs(86_400);
+/// The last build of a plugin project.
+const KEEP_BUILDS: Duration = Duration::from_secs(30 * 86_400);
 
 pub fn digest(bytes: &[u8]) -> String {
     format!("sha256:{}", system::sha256(bytes))
@@ -87,7 +89,8 @@ impl Plugins {
         let plugins = all.iter().map(|plugin| &**plugin).chain(&installed).chain(previous);
         let used: HashSet<&str> = plugins.map(|plugin| plugin.digest.trim_start_matches("sha256:")).collect();
         Ok(sweep_folder(&self.path("components"), &used, KEEP_UNUSED)?
-            + sweep_folder(&self.home.cache.join("compiled"), &used, KEEP_COMPILED)?)
+            + sweep_folder(&self.home.cache.join("compiled"), &used, KEEP_COMPILED)?
+            + sweep_folder(&self.home.cache.join("builds"), &used, KEEP_BUILDS)?)
     }
 }
 

@@ -4,9 +4,9 @@ use std::sync::{Arc, PoisonError};
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Loaded, Plugin, PluginError, Plugins, Scope, bundled};
+use super::{Contents, Loaded, Plugin, PluginError, Plugins, Scope, bundled, program};
 use crate::access::{Capability, Grants};
-use crate::sandbox::{Call, Chat, Code, Completer, Draft, Guest, Output, Sandbox};
+use crate::sandbox::{Audit, Call, Chat, Code, Completer, Draft, Guest, Output, Sandbox};
 use crate::system::blocking;
 
 impl Plugins {
@@ -50,7 +50,8 @@ impl Plugins {
             None => self.verify(plugin).map(|()| Code::ThirdParty(&read))?,
         };
         let progress = || (self.progress)(&format!("compiling plugin `{}` (once)", plugin.name));
-        Ok(self.sandbox()?.load(&plugin.name, &plugin.digest, code, &progress)?)
+        let guest = self.sandbox()?.load(&plugin.name, &plugin.digest, code, &progress)?;
+        Ok(guest.with_launch(program::launch(&plugin.name, &plugin.contents)))
     }
 
     /// Calls a tool of the media parser, which can touch nothing.
@@ -61,20 +62,21 @@ impl Plugins {
         cancel: &CancellationToken,
     ) -> Result<Output, PluginError> {
         let parser = Arc::new(bundled::media_parser()?);
-        let (guest, call) = (self.guest(&parser).await?, self.bare_call(&parser.name, cancel));
+        let (guest, call) = (self.guest(&parser).await?, self.call_of(&parser, cancel)?);
         Ok(self.sandbox()?.call(&guest, call, tool.into(), arguments.into()).await?)
     }
 
-    /// Runs a distiller. `model` serves its `model` import.
+    /// Runs a distiller. `model` serves its `model` import, and `audit` gets what it prints.
     pub async fn distill(
         self: &Arc<Self>,
         plugin: &Arc<Plugin>,
         chat: Chat,
         model: Option<Arc<dyn Completer>>,
+        audit: Arc<Audit>,
     ) -> Result<Draft, PluginError> {
         let name = &plugin.name;
         let capability = Arc::new(self.capability(name, &plugin.grants));
-        let call = Call { capability, model, ..self.bare_call(name, &CancellationToken::new()) };
+        let call = Call { capability, model, audit, ..self.call_of(plugin, &CancellationToken::new())? };
         Ok(self.sandbox()?.distill(&self.guest(plugin).await?, call, chat).await?)
     }
 
@@ -84,11 +86,16 @@ impl Plugins {
     }
 
     /// A run with the plugin's limits and settings, and nothing that it could touch.
-    pub fn bare_call(&self, name: &str, cancel: &CancellationToken) -> Call {
+    pub fn call_of(&self, plugin: &Plugin, cancel: &CancellationToken) -> Result<Call, PluginError> {
+        self.check_settings(plugin)?;
+        Ok(self.bare_call(&plugin.name, &plugin.contents, cancel))
+    }
+
+    pub(super) fn bare_call(&self, name: &str, contents: &Contents, cancel: &CancellationToken) -> Call {
         Call {
             capability: Arc::new(self.capability(name, &Grants::default())),
             limits: self.config.limits_for(name),
-            settings: Arc::new(self.config.settings_for(name)),
+            settings: Arc::new(self.settings(name, contents)),
             cancel: cancel.clone(),
             audit: Arc::default(),
             services: None,

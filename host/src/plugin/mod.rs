@@ -10,13 +10,19 @@ mod kept;
 mod load;
 pub mod lockfile;
 mod manifest;
+mod outline;
+pub mod program;
+mod section;
 mod set;
+mod settings;
 
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use faults::{grant_command, missing_scope};
-pub use manifest::{MANIFEST_SECTION, Manifest, check_name};
+pub use manifest::{BuildCommand, MANIFEST_SECTION, Manifest, check_name};
+pub use outline::outline;
+pub use section::with_section;
 use serde::{Deserialize, Serialize};
 pub use set::Stamp;
 
@@ -50,6 +56,8 @@ pub enum PluginError {
         "the stored copy of plugin `{name}` has changed: it was {pinned} and is {found}; install it again, or run `cofferdam plugin sync`"
     )]
     Changed { name: String, pinned: String, found: String },
+    #[error("plugin `{name}` lacks {advice}")]
+    MissingSetting { name: String, advice: String },
     #[error("{0}")]
     Other(String),
 }
@@ -64,6 +72,9 @@ pub struct Contents {
     pub distiller: bool,
     /// Made for another host: its tools are its plain exported functions.
     pub foreign: bool,
+    /// A plain WASI program, of the kind that its manifest names.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub program: bool,
     pub imports: Vec<String>,
     pub tools: Vec<ToolSpec>,
     pub notes: Vec<String>,
@@ -84,9 +95,17 @@ impl Contents {
             .filter(|kind| self.has(*kind))
     }
 
-    /// What the manifest asks for.
+    /// What the manifest asks for. A program without one can use only the paths that each call names.
     pub fn asked_grants(&self) -> Vec<Grant> {
-        self.manifest.as_ref().map(|manifest| manifest.grants.clone()).unwrap_or_default()
+        match &self.manifest {
+            Some(manifest) => manifest.grants.clone(),
+            None if self.program => vec![Grant::Write(".".into())],
+            None => Vec::new(),
+        }
+    }
+
+    pub fn imports_any(&self, prefixes: &[&str]) -> bool {
+        self.imports.iter().any(|import| prefixes.iter().any(|prefix| import.starts_with(prefix)))
     }
 }
 

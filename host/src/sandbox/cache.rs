@@ -1,4 +1,4 @@
-//! Compiled components, cached by content and engine settings in a private folder.
+//! Compiled components and modules, cached by content and engine settings in a private folder.
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -9,7 +9,7 @@ use std::process::Stdio;
 
 use rustix::process::{Resource, Rlimit, setrlimit};
 use wasmtime::component::Component;
-use wasmtime::{Engine, bail};
+use wasmtime::{Engine, Module, Precompiled, bail};
 
 use crate::system;
 
@@ -24,6 +24,12 @@ pub enum Code<'a> {
     ThirdParty(&'a dyn Fn() -> Result<Vec<u8>, String>),
 }
 
+pub enum Compiled {
+    Component(Component),
+    /// A WASI preview 1 program.
+    Module(Module),
+}
+
 /// The folder of compiled code, and the file in it.
 fn cache_paths(engine: &Engine, cache: &Path, digest: &str) -> (PathBuf, PathBuf) {
     let mut settings = DefaultHasher::new();
@@ -34,7 +40,7 @@ fn cache_paths(engine: &Engine, cache: &Path, digest: &str) -> (PathBuf, PathBuf
 }
 
 /// A component that was compiled before.
-pub fn find(engine: &Engine, cache: &Path, digest: &str) -> Option<Component> {
+pub fn find(engine: &Engine, cache: &Path, digest: &str) -> Option<Compiled> {
     let (folder, path) = cache_paths(engine, cache, digest);
     cached(engine, &folder, &path)
 }
@@ -45,7 +51,7 @@ pub fn load(
     digest: &str,
     code: Code,
     progress: &dyn Fn(),
-) -> wasmtime::Result<Component> {
+) -> wasmtime::Result<Compiled> {
     let (folder, path) = cache_paths(engine, cache, digest);
     if let Some(component) = cached(engine, &folder, &path) {
         return Ok(component);
@@ -70,21 +76,33 @@ pub fn load(
         write_checksum(&path, &system::sha256(&compiled));
     }
     let _ = std::fs::remove_file(path.with_extension("lock"));
-    // SAFETY: these bytes were just made by `precompile_component`, here or in our own child.
-    cached(engine, &folder, &path).map_or_else(|| unsafe { Component::deserialize(engine, &compiled) }, Ok)
+    if let Some(mapped) = cached(engine, &folder, &path) {
+        return Ok(mapped);
+    }
+    // SAFETY: these bytes were just made by wasmtime's compiler, here or in our own child.
+    unsafe {
+        match Engine::detect_precompiled(&compiled) {
+            Some(Precompiled::Module) => Module::deserialize(engine, &compiled).map(Compiled::Module),
+            _ => Component::deserialize(engine, &compiled).map(Compiled::Component),
+        }
+    }
 }
 
-fn cached(engine: &Engine, folder: &Path, path: &Path) -> Option<Component> {
+fn cached(engine: &Engine, folder: &Path, path: &Path) -> Option<Compiled> {
     let private = |path| {
         std::fs::symlink_metadata(path).is_ok_and(|found| {
             found.uid() == rustix::process::geteuid().as_raw() && found.mode() & 0o077 == 0
         })
     };
+    if !(private(folder) && private(path) && is_intact(path, false)) {
+        return None;
+    }
     // SAFETY: this maps machine code. Only this user can write the folder and the file, no guest or
     // confined command can reach them, and `load` replaces files by rename, never in place.
-    (private(folder) && private(path) && is_intact(path, false))
-        .then(|| unsafe { Component::deserialize_file(engine, path) }.ok())
-        .flatten()
+    unsafe {
+        let component = Component::deserialize_file(engine, path).map(Compiled::Component);
+        component.or_else(|_| Module::deserialize_file(engine, path).map(Compiled::Module)).ok()
+    }
 }
 
 /// Changes with any write to the file, and cannot be set back.
@@ -144,7 +162,7 @@ fn compile_in_child(bytes: &[u8]) -> wasmtime::Result<Vec<u8>> {
     }
 }
 
-/// The child's side: a component on stdin, its compiled form on stdout.
+/// The child's side: WebAssembly on stdin, its compiled form on stdout.
 pub fn compile_child() -> ! {
     let compile = || -> wasmtime::Result<()> {
         let limit = |resource, most| setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
@@ -156,7 +174,11 @@ pub fn compile_child() -> ! {
         );
         let mut bytes = Vec::new();
         std::io::stdin().read_to_end(&mut bytes)?;
-        let compiled = Engine::new(&super::engine::config())?.precompile_component(&bytes)?;
+        let engine = Engine::new(&super::engine::config())?;
+        let compiled = match wasmparser::Parser::is_core_wasm(&bytes) {
+            true => engine.precompile_module(&bytes)?,
+            false => engine.precompile_component(&bytes)?,
+        };
         std::io::stdout().write_all(&compiled)?;
         Ok(std::io::stdout().flush()?)
     };

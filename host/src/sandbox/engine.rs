@@ -1,7 +1,7 @@
 //! The engine's settings, which the compiling child shares.
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
-use wasmtime::{Config, Engine, PoolingAllocationConfig};
+use wasmtime::{Config, Engine, PoolingAllocationConfig, WasmBacktraceDetails};
 
 const MEMORIES: u32 = 4;
 const TABLES: u32 = 16;
@@ -23,7 +23,10 @@ pub fn config() -> Config {
         .max_wasm_stack(1 << 20)
         .async_stack_size(3 << 20)
         .native_unwind_info(false)
-        .generate_address_map(false)
+        .wasm_backtrace_details(WasmBacktraceDetails::Enable)
+        .wasm_exceptions(true)
+        .wasm_function_references(true)
+        .wasm_gc(true)
         .wasm_memory64(false)
         .relaxed_simd_deterministic(true);
     if tight_address_space().is_some() {
@@ -50,7 +53,9 @@ pub fn pooled(slots: u32, table_elements: u64) -> wasmtime::Result<Engine> {
         .total_stacks(slots)
         .max_memories_per_component(MEMORIES)
         .max_memories_per_module(MEMORIES)
-        .total_memories(slots * MEMORIES)
+        // The heap of a guest that uses GC or exceptions is one more memory.
+        .total_memories(slots * (MEMORIES + 1))
+        .total_gc_heaps(slots)
         .max_tables_per_component(TABLES)
         .max_tables_per_module(TABLES)
         .total_tables(slots * TABLES)

@@ -96,10 +96,11 @@ fn exported<T>(indices: &Result<T, String>) -> wasmtime::Result<&T> {
 
 impl Sandbox {
     pub async fn describe(&self, guest: &Arc<Guest>, call: Call) -> Result<Vec<ToolSpec>, SandboxError> {
-        self.run(guest, call, move |guest, store, instance| {
+        self.run(guest, call, move |guest, store| {
             Box::pin(async move {
+                let (instance, exports, _) = guest.instantiate(store).await?;
                 let specs =
-                    exported(&guest.exports.tool)?.load(&mut *store, &instance)?.call_describe(store).await?;
+                    exported(&exports.tool)?.load(&mut *store, &instance)?.call_describe(store).await?;
                 let parse =
                     |tool::Spec { name, description, schema, read_only }| match serde_json::from_str(&schema)
                     {
@@ -119,9 +120,10 @@ impl Sandbox {
         tool: String,
         args: Arc<str>,
     ) -> Result<Vec<Claim>, SandboxError> {
-        self.run(guest, call, move |guest, store, instance| {
+        self.run(guest, call, move |guest, store| {
             Box::pin(async move {
-                let claims = exported(&guest.exports.tool)?
+                let (instance, exports, _) = guest.instantiate(store).await?;
+                let claims = exported(&exports.tool)?
                     .load(&mut *store, &instance)?
                     .call_claims(store, &tool, &args)
                     .await?;
@@ -138,9 +140,10 @@ impl Sandbox {
         tool: String,
         args: Arc<str>,
     ) -> Result<Output, SandboxError> {
-        self.run(guest, call, move |guest, store, instance| {
+        self.run(guest, call, move |guest, store| {
             Box::pin(async move {
-                let exports = exported(&guest.exports.tool)?.load(&mut *store, &instance)?;
+                let (instance, exports, _) = guest.instantiate(store).await?;
+                let exports = exported(&exports.tool)?.load(&mut *store, &instance)?;
                 let output = match exports.call_call(&mut *store, &tool, &args).await? {
                     Ok(tool::Output { body, is_error, exit_code, continuation, verbatim }) => {
                         let body = match body {
@@ -167,9 +170,10 @@ impl Sandbox {
         tool: String,
         args: Value,
     ) -> Result<Output, SandboxError> {
-        self.run(guest, call, move |guest, store, instance| {
+        self.run(guest, call, move |guest, store| {
             Box::pin(async move {
-                let result = foreign::call(store, guest.pre.component(), &instance, &tool, &args).await?;
+                let (instance, _, component) = guest.instantiate(store).await?;
+                let result = foreign::call(store, component, &instance, &tool, &args).await?;
                 store.data().within_output_limit(Output::of(result)).map(Ok)
             })
         })
@@ -177,11 +181,15 @@ impl Sandbox {
     }
 
     pub async fn rank(&self, guest: &Arc<Guest>, call: Call, subject: Subject) -> Result<u8, SandboxError> {
-        self.run(guest, call, move |guest, store, instance| {
+        if guest.launch.is_some() {
+            return Ok(u8::MAX);
+        }
+        self.run(guest, call, move |guest, store| {
             Box::pin(async move {
+                let (instance, exports, _) = guest.instantiate(store).await?;
                 let sample = subject.original.sample();
                 let origin = store.data_mut().lend(subject)?;
-                exported(&guest.exports.transformer)?
+                exported(&exports.transformer)?
                     .load(&mut *store, &instance)?
                     .call_rank(store, &sample, origin)
                     .await
@@ -200,11 +208,15 @@ impl Sandbox {
     ) -> Result<Option<Vec<Proposal>>, SandboxError> {
         // Find the critical lines now, so that the time for it is not the guest's.
         subject.original.rows();
-        self.run(guest, call, move |guest, store, instance| {
+        if guest.launch.is_some() {
+            return self.plan_with_program(guest, call, subject, budget).await;
+        }
+        self.run(guest, call, move |guest, store| {
             Box::pin(async move {
+                let (instance, exports, _) = guest.instantiate(store).await?;
                 let original = subject.original.clone();
                 let origin = store.data_mut().lend(subject)?;
-                exported(&guest.exports.transformer)?
+                exported(&exports.transformer)?
                     .load(&mut *store, &instance)?
                     .call_plan(store, original.start(), origin, budget)
                     .await
@@ -215,13 +227,14 @@ impl Sandbox {
     }
 
     pub async fn distill(&self, guest: &Arc<Guest>, call: Call, chat: Chat) -> Result<Draft, SandboxError> {
-        self.run(guest, call, move |guest, store, instance| {
+        if guest.launch.is_some() {
+            return self.distill_with_program(guest, call, chat).await;
+        }
+        self.run(guest, call, move |guest, store| {
             Box::pin(async move {
+                let (instance, exports, _) = guest.instantiate(store).await?;
                 let chat = store.data_mut().lend(chat)?;
-                exported(&guest.exports.distiller)?
-                    .load(&mut *store, &instance)?
-                    .call_distill(store, chat)
-                    .await
+                exported(&exports.distiller)?.load(&mut *store, &instance)?.call_distill(store, chat).await
             })
         })
         .await

@@ -62,6 +62,8 @@ impl Limits {
     pub(super) fn name_breach(&self, error: wasmtime::Error) -> wasmtime::Error {
         if matches!(error.downcast_ref(), Some(ResourceTableError::Full)) {
             Breach::Handles(self.handles).into()
+        } else if error.is::<wasmtime::GcHeapOutOfMemory<()>>() {
+            Breach::Memory(self.memory_mb).into()
         } else if error.root_cause().to_string().contains("hostcall") {
             Breach::Output(self.output_mb).into()
         } else {

@@ -6,13 +6,15 @@
 
 mod cache;
 mod clock;
-
+mod crash;
 mod engine;
 mod exports;
 mod files;
 pub mod foreign;
+mod guest;
 mod imports;
 mod limits;
+mod program;
 mod services;
 mod state;
 
@@ -26,18 +28,23 @@ pub use exports::{Body, Chat, Continuation, Draft, Origin, Output, Proposal, Sub
 pub use files::file_version;
 use futures::FutureExt;
 use futures::future::BoxFuture;
+pub use guest::{Guest, RUN_INTERFACE};
+pub use imports::preview1::PREVIEW1;
 pub use imports::{Attachment, AttachmentKind};
 pub use limits::{Breach, Limits};
-pub use services::{CommandServices, Completer, Journal, PastTurn, PathContent, Services};
+pub use program::Launch;
+pub use services::{
+    AppendRecord, CommandServices, Completer, Journal, PastTurn, PathContent, ScriptedServer, Services,
+};
 use state::State;
 pub use state::{Audit, Call};
 use tokio::runtime::Handle;
 use tokio::sync::Semaphore;
-use wasmtime::component::{Component, Instance, InstancePre, Linker};
+use wasmtime::component::Linker;
 use wasmtime::{Engine, Store, UpdateDeadline};
 
 use crate::access::{Claim, Refusal};
-use crate::system::{FileError, Size, blocking};
+use crate::system::{FileError, blocking};
 
 /// How many guests may run beside the scheduled calls: `claims`, transformers and distillers.
 const SIDE_SLOTS: u32 = 8;
@@ -69,15 +76,9 @@ pub struct Sandbox {
     cache: PathBuf,
     /// Without and with WASI. Linking WASI takes longer than a small call, so it is done on demand.
     linkers: [OnceLock<wasmtime::Result<Linker<State>>>; 2],
+    module_linker: OnceLock<wasmtime::Result<wasmtime::Linker<State>>>,
     side_slots: Semaphore,
     ticker: Ticker,
-}
-
-/// A component that is compiled, linked and ready to be instantiated.
-pub struct Guest {
-    name: String,
-    pre: InstancePre<State>,
-    exports: exports::Exports,
 }
 
 impl Sandbox {
@@ -89,6 +90,7 @@ impl Sandbox {
             engine,
             cache,
             linkers: Default::default(),
+            module_linker: OnceLock::new(),
             side_slots: Semaphore::new(SIDE_SLOTS as usize),
         })
     }
@@ -112,17 +114,6 @@ impl Sandbox {
     /// Loads a component if it is in the cache, and so never waits for a compiler.
     pub fn load_cached(&self, name: &str, digest: &str) -> Result<Option<Guest>, SandboxError> {
         cache::find(&self.engine, &self.cache, digest).map(|found| self.link(name, Ok(found))).transpose()
-    }
-
-    fn link(&self, name: &str, component: wasmtime::Result<Component>) -> Result<Guest, SandboxError> {
-        let failed =
-            |cause: &wasmtime::Error| SandboxError::Load { plugin: name.into(), cause: format!("{cause:#}") };
-        let component = component.map_err(|e| failed(&e))?;
-        let wasi =
-            component.component_type().imports(&self.engine).any(|(name, _)| name.starts_with("wasi:"));
-        let linker = self.linkers[usize::from(wasi)].get_or_init(|| imports::linker(&self.engine, wasi));
-        let pre = linker.as_ref().map_err(failed)?.instantiate_pre(&component).map_err(|e| failed(&e))?;
-        Ok(Guest { name: name.into(), exports: exports::Exports::of(&pre), pre })
     }
 
     /// Runs `work` on a fresh instance, and returns when the guest has finished or is dead.
@@ -160,7 +151,7 @@ impl Sandbox {
             }
             Err(error) => Err(match error.downcast::<Breach>() {
                 Ok(breach) => SandboxError::Limit { plugin: plugin(), breach },
-                Err(error) => SandboxError::Crash { plugin: plugin(), cause: crash_report(&error, &audit) },
+                Err(error) => SandboxError::Crash { plugin: plugin(), cause: crash::report(&error, &audit) },
             }),
         }
     }
@@ -169,14 +160,14 @@ impl Sandbox {
 /// The outer error is a trap, the inner one the guest's own.
 type Answer<T> = wasmtime::Result<Result<T, String>>;
 
-/// What to do with a fresh instance.
+/// What to do with a guest in a fresh store.
 trait Work<T>:
-    for<'a> FnOnce(&'a Guest, &'a mut Store<State>, Instance) -> BoxFuture<'a, Answer<T>> + Send + 'static
+    for<'a> FnOnce(&'a Guest, &'a mut Store<State>) -> BoxFuture<'a, Answer<T>> + Send + 'static
 {
 }
 
 impl<T, F> Work<T> for F where
-    F: for<'a> FnOnce(&'a Guest, &'a mut Store<State>, Instance) -> BoxFuture<'a, Answer<T>> + Send + 'static
+    F: for<'a> FnOnce(&'a Guest, &'a mut Store<State>) -> BoxFuture<'a, Answer<T>> + Send + 'static
 {
 }
 
@@ -184,10 +175,10 @@ impl<T, F> Work<T> for F where
 #[error("stopped")]
 struct Stopped;
 
-/// Makes an instance, runs `work` on it and publishes the files that it wrote. The time limit starts here.
+/// Runs `work` in a new store, and publishes the files that it wrote. The time limit starts here.
 async fn run_instance<T>(guest: &Guest, call: Call, _ticking: Ticking, work: impl Work<T>) -> Answer<T> {
     let limits = call.limits;
-    let mut store = Store::new(guest.pre.engine(), State::new(call));
+    let mut store = Store::new(guest.engine(), State::new(call));
     store.limiter(|state| &mut state.meter);
     store.set_hostcall_fuel(limits.transfer_bytes());
     store.set_epoch_deadline(1);
@@ -198,31 +189,11 @@ async fn run_instance<T>(guest: &Guest, call: Call, _ticking: Ticking, work: imp
     let (stop, command_running) = (store.data().stop.clone(), store.data().command_running.clone());
     let result = tokio::select! {
         biased;
-        result = async {
-            let instance = guest.pre.instantiate_async(&mut store).await?;
-            work(guest, &mut store, instance).await
-        } => result.map_err(|error| limits.name_breach(error)),
+        result = work(guest, &mut store) => result.map_err(|error| limits.name_breach(error)),
         _ = async { stop.due().await; command_running.lock().await } => Err(Stopped.into()),
     };
     // Host operations give up once the stop is due, so a result made after it may be incomplete.
     let result = if stop.is_due() { Err(Stopped.into()) } else { result };
-    let published = store.data_mut().files.finish(result.is_ok());
+    let published = store.data().files.finish(result.is_ok());
     result.and_then(|value| published.map(|()| value).map_err(Into::into))
-}
-
-/// The cause of a trap, what the guest last printed, and the top of its stack.
-fn crash_report(error: &wasmtime::Error, audit: &Audit) -> String {
-    let mut report = error.root_cause().to_string();
-    if let Some(limit) = engine::tight_address_space().filter(|_| report.contains("Cannot allocate memory")) {
-        report += &format!("; this process may map only {} (raise `ulimit -v`)", Size(limit));
-    }
-    let printed = audit.printed();
-    if !printed.trim().is_empty() {
-        report += &format!("\nIt printed:\n{}", printed.trim_end());
-    }
-    let frames = error.downcast_ref::<wasmtime::WasmBacktrace>().map_or(&[][..], |trace| trace.frames());
-    for name in frames.iter().filter_map(|frame| frame.func_name()).take(12) {
-        report += &format!("\n  at {}", &name[..name.floor_char_boundary(160)]);
-    }
-    report
 }

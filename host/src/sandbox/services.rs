@@ -20,6 +20,7 @@ pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
 pub trait Services: Send + Sync {
     fn commands(&self) -> Arc<dyn CommandServices>;
     fn redactor(&self) -> Arc<Redactor>;
+    fn scripted_server(&self) -> Option<&dyn ScriptedServer>;
     /// A secret's value, and the header that carries it. Its command is ended at `deadline`.
     async fn secret(&self, name: &str, deadline: Instant) -> Result<(String, Option<String>), String>;
 
@@ -75,10 +76,24 @@ pub trait Completer: Send + Sync {
 /// Hears of each change to a real path just before it is made. An error stops the change.
 pub trait Journal: Send + Sync {
     fn record(&self, path: &Path, before: PathContent<'_>, after: PathContent<'_>) -> io::Result<()>;
+    /// Keeps a file's content before the call appends to it in place.
+    fn begin_append(&self, path: &Path, content: &File) -> io::Result<Box<dyn AppendRecord>>;
     /// Whether the session has seen this file, and it has changed since.
     fn has_unseen_change(&self, path: &Path, content: &File) -> io::Result<bool>;
     /// The session wrote this content, knowing what it replaced.
     fn note_seen(&self, path: &Path, content: &File) -> io::Result<()>;
+}
+
+/// The journal's record of appends to one file.
+pub trait AppendRecord: Send + Sync {
+    /// Names the change, if it cannot be taken back.
+    fn uncovered(&self) -> Option<&str>;
+    fn finish(self: Box<Self>, content: &File, added_bytes: u64) -> io::Result<()>;
+}
+
+/// Answers a plugin's HTTP requests in place of the network, for `plugin test`.
+pub trait ScriptedServer: Send + Sync {
+    fn answer(&self, request: &http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>, String>;
 }
 
 /// What stands at a path.

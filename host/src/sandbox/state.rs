@@ -10,8 +10,10 @@ use wasmtime::component::ResourceTable;
 
 use super::clock::Stop;
 use super::files::Files;
+use super::imports::preview1::Preview1;
 use super::imports::{Http, Wasi};
 use super::limits::Meter;
+use super::program::Invocation;
 use super::{Attachment, Breach, Completer, Journal, Limits, Services};
 use crate::access::{Capability, Claim, Grant, Refusal};
 
@@ -117,7 +119,12 @@ impl Audit {
 
     /// Passes the result of a check on, and records it if it is a refusal.
     pub fn checked<T>(&self, result: Result<T, Refusal>) -> Result<T, Refusal> {
-        result.inspect_err(|refusal| note(&mut self.notes().refusals, refusal.to_string()))
+        result.map_err(|refusal| self.refused(refusal))
+    }
+
+    pub(super) fn refused(&self, refusal: Refusal) -> Refusal {
+        note(&mut self.notes().refusals, refusal.to_string());
+        refusal
     }
 
     pub(super) fn print(&self, bytes: &[u8], limits: &Limits) -> Result<(), Breach> {
@@ -167,10 +174,13 @@ pub struct State {
     pub command_running: Arc<tokio::sync::Mutex<()>>,
     pub meter: Meter,
     pub table: ResourceTable,
-    pub files: Files,
+    pub files: Arc<Files>,
     pub model_tokens: u64,
+    /// What a plain WASI program is run with.
+    pub program: Option<Invocation>,
     /// Made at first use, as most guests never need them.
-    pub wasi: Option<Wasi>,
+    pub wasi: Option<Box<Wasi>>,
+    pub preview1: Option<Box<Preview1>>,
     pub http: Option<Http>,
 }
 
@@ -182,9 +192,11 @@ impl State {
         Self {
             command_running: Arc::default(),
             meter: Meter::new(call.limits),
-            files: Files::new(&call, stop.clone()),
+            files: Arc::new(Files::new(&call, stop.clone())),
             model_tokens: 0,
+            program: None,
             wasi: None,
+            preview1: None,
             http: None,
             table,
             call,

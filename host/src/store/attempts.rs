@@ -34,6 +34,8 @@ pub struct Attempt {
     /// Why it was refused or failed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub cause: Option<Redacted>,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub printed: Redacted,
 }
 
 /// One row of `distiller_runs`.
@@ -45,6 +47,7 @@ pub struct DistillerRun {
     pub time: i64,
     pub micros: i64,
     pub error: Option<Redacted>,
+    pub printed: Redacted,
 }
 
 /// Reads the `attempts` column of a call.
@@ -60,19 +63,26 @@ impl Store {
     }
 
     pub fn record_distiller_run(&self, run: &DistillerRun) -> Result<(), StoreError> {
-        let sql = "INSERT INTO distiller_runs (session, plugin, time, micros, error)
-            SELECT key, ?2, ?3, ?4, ?5 FROM sessions WHERE id = ?1";
-        let values = params![run.session, run.plugin, run.time, run.micros, run.error.as_deref()];
+        let sql = "INSERT INTO distiller_runs (session, plugin, time, micros, error, printed)
+            SELECT key, ?2, ?3, ?4, ?5, ?6 FROM sessions WHERE id = ?1";
+        let values = params![
+            run.session,
+            run.plugin,
+            run.time,
+            run.micros,
+            run.error.as_deref(),
+            run.printed.as_str()
+        ];
         self.write(Survive::Kill, |db| db.execute(sql, values).map(drop))
     }
 
     /// The latest runs of one distiller or of all, newest first.
     pub fn distiller_runs(&self, plugin: Option<&str>, limit: u32) -> Result<Vec<DistillerRun>, StoreError> {
-        let sql = "SELECT s.id, plugin, time, micros, error FROM distiller_runs r JOIN sessions s ON s.key = r.session
+        let sql = "SELECT s.id, plugin, time, micros, error, printed FROM distiller_runs r JOIN sessions s ON s.key = r.session
             WHERE plugin = coalesce(?1, plugin) ORDER BY r.key DESC LIMIT ?2";
         let run = |row: &Row| {
-            let (session, plugin, time, micros, error) = row.try_into()?;
-            Ok(DistillerRun { session, plugin, time, micros, error })
+            let (session, plugin, time, micros, error, printed) = row.try_into()?;
+            Ok(DistillerRun { session, plugin, time, micros, error, printed })
         };
         self.read(|db| db.prepare(sql)?.query_map(params![plugin, limit], run)?.collect())
     }

@@ -80,6 +80,8 @@ pub struct CallRecord {
     pub claims: Redacted,
     pub touched: Redacted,
     pub refusals: Redacted,
+    #[serde(default, skip_serializing_if = "str::is_empty")]
+    pub printed: Redacted,
     pub irreversible: bool,
     pub status: Status,
     pub started: i64,
@@ -92,7 +94,7 @@ pub struct CallRecord {
 
 pub(super) const COLUMNS: &str = "key, session, turn, episode, id, tool, plugin, arguments, claims, touched, refusals, irreversible, \
     status, started, ended, result, handle, decision, reason, transformer, original_bytes, critical_total, critical_kept, \
-    critical_restored, retrieved, attempts";
+    critical_restored, retrieved, attempts, printed";
 
 pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
     Ok(CallRecord {
@@ -107,6 +109,7 @@ pub(super) fn call(row: &Row) -> rusqlite::Result<CallRecord> {
         claims: row.get(8)?,
         touched: row.get(9)?,
         refusals: row.get(10)?,
+        printed: row.get(26)?,
         irreversible: row.get(11)?,
         status: row.get(12)?,
         started: row.get(13)?,
@@ -135,8 +138,8 @@ pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Resul
              touched = ?10, refusals = ?11, status = ?13, ended = ?15, result = ?16, handle = ?17,
              decision = ?18, reason = ?19, transformer = ?20, original_bytes = ?21,
              critical_total = ?22, critical_kept = ?23, critical_restored = ?24, retrieved = ?25,
-             attempts = ?26",
-            "?, ".repeat(25)
+             attempts = ?26, printed = ?27",
+            "?, ".repeat(26)
         )
     });
     let shaping = &call.shaping;
@@ -167,6 +170,7 @@ pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Resul
         shaping.critical_restored,
         call.retrieved,
         (!shaping.attempts.is_empty()).then(|| to_json(&shaping.attempts)).transpose()?,
+        call.printed.as_str(),
     ])?;
     Ok(call.key.unwrap_or_else(|| db.last_insert_rowid()))
 }

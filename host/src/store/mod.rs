@@ -36,7 +36,7 @@ use crate::system::wait::{Cancelled, Wait};
 use crate::system::{self, FileError, Home};
 
 /// Entry N takes a store from version N to N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 4] = [
+const MIGRATIONS: [&str; 5] = [
     concat!(
         include_str!("schema/1-core.sql"),
         include_str!("schema/1-ledger.sql"),
@@ -45,6 +45,7 @@ const MIGRATIONS: [&str; 4] = [
     include_str!("schema/2-pointers.sql"),
     include_str!("schema/3-plugins.sql"),
     include_str!("schema/4-undo.sql"),
+    include_str!("schema/5-printed.sql"),
 ];
 
 /// How long a write waits for those of other processes.

@@ -4,16 +4,17 @@ use std::fs::File;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::contents::MAX_FILE_BYTES;
 use super::disk::PERMISSIONS;
 use super::{ChangeHistory, LOCK};
-use crate::sandbox::{Journal, PathContent, file_version};
+use crate::sandbox::{AppendRecord, Journal, PathContent, file_version};
 use crate::store::{CallRecord, FileChange, NewChanges, PathState};
 use crate::system::hash_file;
 
 /// The journal of one stored call.
+#[derive(Clone)]
 pub struct CallJournal {
     history: ChangeHistory,
     call: i64,
@@ -51,6 +52,26 @@ impl CallJournal {
         Ok((kept[0].digest.clone(), contents.sync(&kept)?))
     }
 
+    /// The state of a path, with a file's content kept, and the room that this took.
+    fn kept_state(&self, path: &Path, entry: PathContent<'_>) -> io::Result<(PathState, u64)> {
+        let mut kept_bytes = 0;
+        let keep = |content: &File| {
+            let (digest, bytes) = self.keep(path, content)?;
+            kept_bytes = bytes;
+            Ok(digest)
+        };
+        Ok((state(entry, keep)?, kept_bytes))
+    }
+
+    fn store(&self, new: &NewChanges) -> io::Result<()> {
+        let ChangeHistory { store, workspace, .. } = &self.history;
+        store.record_changes(workspace.key(), self.call, new).map_err(io::Error::other)
+    }
+
+    fn store_change(&self, change: FileChange, kept_bytes: u64) -> io::Result<()> {
+        self.store(&NewChanges { changes: vec![change], kept_bytes, ..NewChanges::default() })
+    }
+
     fn seen(&self, path: &Path) -> io::Result<Option<String>> {
         self.history.store.seen_version(self.session, path).map_err(io::Error::other)
     }
@@ -58,18 +79,24 @@ impl CallJournal {
 
 impl Journal for CallJournal {
     fn record(&self, path: &Path, before: PathContent<'_>, after: PathContent<'_>) -> io::Result<()> {
-        let ChangeHistory { store, workspace, .. } = &self.history;
-        let _lock = store.home().lock_shared(LOCK).map_err(io::Error::other)?;
-        let mut new = NewChanges::default();
-        let keep = |content: &File| {
-            let (digest, bytes) = self.keep(path, content)?;
-            new.kept_bytes = bytes;
-            Ok(digest)
-        };
-        let (before, after) =
-            (state(before, keep)?, state(after, |content| hash_file(content, &mut io::sink()))?);
-        new.changes.push(FileChange { path: path.to_owned(), before, after });
-        store.record_changes(workspace.key(), self.call, &new).map_err(io::Error::other)
+        let _lock = self.history.store.home().lock_shared(LOCK).map_err(io::Error::other)?;
+        let (before, kept_bytes) = self.kept_state(path, before)?;
+        self.store_change(FileChange { path: path.into(), before, after: hashed_state(after)? }, kept_bytes)
+    }
+
+    fn begin_append(&self, path: &Path, content: &File) -> io::Result<Box<dyn AppendRecord>> {
+        let size = content.metadata()?.len();
+        if size > MAX_FILE_BYTES {
+            let name = self.history.workspace.show(path);
+            let text = format!("what was appended to `{name}`, which is over {} MiB", MAX_FILE_BYTES >> 20);
+            self.store(&NewChanges { uncovered: vec![text.clone()], ..NewChanges::default() })?;
+            return Ok(Box::new(Appends::Uncovered(text)));
+        }
+        let _lock = self.history.store.home().lock_shared(LOCK).map_err(io::Error::other)?;
+        let (before, kept_bytes) = self.kept_state(path, file_content(content)?)?;
+        let unchanged = FileChange { path: path.into(), before: before.clone(), after: before.clone() };
+        self.store_change(unchanged, kept_bytes)?;
+        Ok(Box::new(Appends::Kept { journal: self.clone(), path: path.into(), before, size }))
     }
 
     fn has_unseen_change(&self, path: &Path, content: &File) -> io::Result<bool> {
@@ -85,6 +112,35 @@ impl Journal for CallJournal {
         }
         Ok(())
     }
+}
+
+enum Appends {
+    Kept { journal: CallJournal, path: PathBuf, before: PathState, size: u64 },
+    Uncovered(String),
+}
+
+impl AppendRecord for Appends {
+    fn uncovered(&self) -> Option<&str> {
+        if let Self::Uncovered(text) = self { Some(text) } else { None }
+    }
+
+    fn finish(self: Box<Self>, content: &File, added_bytes: u64) -> io::Result<()> {
+        let Self::Kept { journal, path, before, size } = *self else { return Ok(()) };
+        let after = hashed_state(file_content(content)?)?;
+        // If another program appended too, the result stays off the record, and so `undo` will ask first.
+        if content.metadata()?.len() != size + added_bytes {
+            return Ok(());
+        }
+        journal.store_change(FileChange { path, before, after }, 0)
+    }
+}
+
+fn file_content(content: &File) -> io::Result<PathContent<'_>> {
+    Ok(PathContent::File { content, mode: content.metadata()?.mode() })
+}
+
+fn hashed_state(entry: PathContent<'_>) -> io::Result<PathState> {
+    state(entry, |content| hash_file(content, &mut io::sink()))
 }
 
 fn state(entry: PathContent<'_>, digest: impl FnOnce(&File) -> io::Result<String>) -> io::Result<PathState> {

@@ -3,12 +3,12 @@
 use crate::{Message, Result};
 
 wit_bindgen::generate!({
-    inline: "package sdk:distiller; world sdk-distiller { export cofferdam:plugin/distiller@0.1.2; }",
+    inline: "package sdk:distiller; world sdk-distiller { export cofferdam:plugin/distiller@0.1.3; }",
     path: "wit",
     world: "sdk:distiller/sdk-distiller",
     pub_export_macro: true,
     export_macro_name: "export_distiller",
-    with: { "cofferdam:plugin/types@0.1.2": crate::bindings::cofferdam::plugin::types },
+    with: { "cofferdam:plugin/types@0.1.3": crate::bindings::cofferdam::plugin::types },
 });
 
 pub use crate::bindings::cofferdam::plugin::types::Chat as HostChat;

@@ -6,6 +6,7 @@
 #[doc(hidden)]
 pub mod distiller;
 mod error;
+pub mod http;
 #[doc(hidden)]
 pub mod tool;
 #[doc(hidden)]

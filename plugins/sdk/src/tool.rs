@@ -9,12 +9,12 @@ use serde_json::Value;
 use crate::{Claim, Result, Spool};
 
 wit_bindgen::generate!({
-    inline: "package sdk:tool; world sdk-tool { export cofferdam:plugin/tool@0.1.2; }",
+    inline: "package sdk:tool; world sdk-tool { export cofferdam:plugin/tool@0.1.3; }",
     path: "wit",
     world: "sdk:tool/sdk-tool",
     pub_export_macro: true,
     export_macro_name: "export_tool",
-    with: { "cofferdam:plugin/types@0.1.2": crate::bindings::cofferdam::plugin::types },
+    with: { "cofferdam:plugin/types@0.1.3": crate::bindings::cofferdam::plugin::types },
 });
 
 pub use exports::cofferdam::plugin::tool::{Body, Continuation, Guest, Output, Spec};

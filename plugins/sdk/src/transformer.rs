@@ -3,13 +3,13 @@
 use crate::LineRange;
 
 wit_bindgen::generate!({
-    inline: "package sdk:transformer; world sdk-transformer { export cofferdam:plugin/transformer@0.1.2; }",
+    inline: "package sdk:transformer; world sdk-transformer { export cofferdam:plugin/transformer@0.1.3; }",
     path: "wit",
     world: "sdk:transformer/sdk-transformer",
     pub_export_macro: true,
     export_macro_name: "export_transformer",
     additional_derives: [PartialEq],
-    with: { "cofferdam:plugin/types@0.1.2": crate::bindings::cofferdam::plugin::types },
+    with: { "cofferdam:plugin/types@0.1.3": crate::bindings::cofferdam::plugin::types },
 });
 
 pub use crate::bindings::cofferdam::plugin::types::Origin as HostOrigin;

@@ -17,10 +17,13 @@ pub fn prepare(project: &Path) -> bool {
     if has("Cargo.toml") {
         rust_target()
     } else if has("plugin.py") {
+        // The packages are those of the environment that componentize-py is installed in.
+        python_environment()
+            .inspect(|folder| std::os::unix::fs::symlink(folder, project.join(".venv")).unwrap());
         available("componentize-py")
     } else if has("go.mod") {
         available("go")
-    } else if has("plugin.c") {
+    } else if has("plugin.c") || has("plugin.zig") || has("plugin.cpp") {
         available("python-zig")
     } else if available("node") && available("npm") {
         std::os::unix::fs::symlink(node_modules(), project.join("node_modules")).unwrap();
@@ -33,6 +36,24 @@ pub fn prepare(project: &Path) -> bool {
 /// Runs a `plugin` command that builds.
 pub fn plugin(world: &World, args: &[&str]) -> Ran {
     world.command(["plugin"]).args(args).env("CARGO_TARGET_DIR", shared("guests")).output().unwrap().into()
+}
+
+fn python_environment() -> Option<PathBuf> {
+    let mut programs = env::split_paths(&env::var_os("PATH")?).collect::<Vec<_>>().into_iter();
+    let program = programs.find_map(|folder| folder.join("componentize-py").canonicalize().ok())?;
+    Some(program.parent()?.parent()?.to_owned()).filter(|folder| folder.join("pyvenv.cfg").is_file())
+}
+
+pub fn has_python_packages() -> bool {
+    let python = python_environment().map_or("python3".into(), |folder| folder.join("bin/python"));
+    let found = Command::new(python)
+        .args(["-c", "import pypdf, sqlglot"])
+        .output()
+        .is_ok_and(|ran| ran.status.success());
+    if !found {
+        skip("pypdf and sqlglot are not installed");
+    }
+    found
 }
 
 fn rust_target() -> bool {
@@ -60,6 +81,7 @@ fn node_modules() -> &'static Path {
             .unwrap();
         let mut npm = Command::new("npm");
         npm.args(["install", "--include=dev", "--no-audit", "--no-fund"]).current_dir(&folder);
+        npm.args(["yaml", "assemblyscript", "@assemblyscript/wasi-shim"]);
         Ran::from(npm.output().unwrap()).ok();
         folder.join("node_modules")
     })

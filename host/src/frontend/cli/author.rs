@@ -2,13 +2,16 @@
 
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
+use std::time::Duration;
 
 use anyhow::Result;
 
 use super::{App, status, terminal};
 use crate::access::{Grant, PluginKind};
-use crate::author::{self, Language};
+use crate::author::{self, Build, Built, Language, Stamps};
 use crate::system;
+
+const WATCH_INTERVAL: Duration = Duration::from_millis(150);
 
 #[derive(clap::Subcommand)]
 pub enum Command {
@@ -25,7 +28,9 @@ pub enum Command {
     Build {
         #[arg(default_value = ".")]
         dir: PathBuf,
-        /// Write the component here
+        #[command(flatten)]
+        when: When,
+        /// Write the plugin here
         #[arg(long, value_name = "FILE")]
         output: Option<PathBuf>,
         /// Then install it, keeping the grants that it has
@@ -42,6 +47,8 @@ pub enum Command {
     Test {
         #[arg(default_value = ".")]
         dir: PathBuf,
+        #[command(flatten)]
+        when: When,
         /// Rewrite each case's expected output
         #[arg(long)]
         update: bool,
@@ -49,6 +56,47 @@ pub enum Command {
         #[arg(long)]
         no_build: bool,
     },
+}
+
+#[derive(clap::Args)]
+pub struct When {
+    /// Run the toolchain even if no source has changed
+    #[arg(long)]
+    force: bool,
+    /// Do it again at each saved change, until Ctrl-C
+    #[arg(long)]
+    watch: bool,
+}
+
+impl When {
+    /// Runs `step` once, or with `--watch` after each change. Only the first run is forced.
+    async fn run(&self, folder: &Path, step: impl AsyncFn(bool) -> Result<ExitCode>) -> Result<ExitCode> {
+        if !self.watch || !folder.join("plugin.toml").is_file() {
+            return step(self.force).await;
+        }
+        let mut force = self.force;
+        loop {
+            let mut stamps = Stamps::of(folder);
+            if let Err(error) = step(std::mem::take(&mut force)).await {
+                terminal::note(&terminal::safe(&format!("error: {error:#}")));
+            }
+            terminal::note("Waiting for a change. Ctrl-C stops.");
+            // An editor may save in several steps, so a change counts once the files are still.
+            let mut is_changed = false;
+            loop {
+                tokio::time::sleep(WATCH_INTERVAL).await;
+                let before = std::mem::replace(&mut stamps, Stamps::of(folder));
+                if is_changed && before == stamps {
+                    break;
+                }
+                is_changed |= before != stamps;
+            }
+        }
+    }
+}
+
+pub fn build(app: &App, folder: &Path, output: Option<&Path>, force: bool) -> Result<Built> {
+    Ok(Build { folder, output, cache: &app.home()?.cache, force }.run()?)
 }
 
 pub async fn run(command: Command, app: &App) -> Result<ExitCode> {
@@ -66,22 +114,35 @@ pub async fn run(command: Command, app: &App) -> Result<ExitCode> {
                 ),
             );
         }
-        Command::Build { dir, output, install, yes, allow } => {
-            let built = author::build(&app.current.join(dir), output.as_deref())?;
-            report(&built, format!("built {} ({})", built.display(), system::size(built.metadata()?.len())));
-            if install {
-                super::plugin::install_built(&app.host()?, &built, yes, allow).await?;
-            }
+        Command::Build { dir, when, output, install, yes, allow } => {
+            let folder = app.current.join(dir);
+            let step = async |force| {
+                let Built { path, is_reused } = build(app, &folder, output.as_deref(), force)?;
+                let reuse = if is_reused { "; no source had changed" } else { "" };
+                report(
+                    &path,
+                    format!("built {} ({}{reuse})", path.display(), system::size(path.metadata()?.len())),
+                );
+                if install {
+                    super::plugin::install_built(&app.host()?, &path, yes, allow.clone()).await?;
+                }
+                Ok(ExitCode::SUCCESS)
+            };
+            return when.run(&folder, step).await;
         }
-        Command::Test { dir, update, no_build } => {
-            return test(&app.current.join(dir), update, !no_build, app).await;
+        Command::Test { dir, when, update, no_build } => {
+            let folder = app.current.join(dir);
+            let step = async |force| {
+                let built = (!no_build).then(|| build(app, &folder, None, force)).transpose()?;
+                test(&folder, built.map(|built| built.path), update, app).await
+            };
+            return when.run(&folder, step).await;
         }
     }
     Ok(ExitCode::SUCCESS)
 }
 
-async fn test(folder: &Path, update: bool, build: bool, app: &App) -> Result<ExitCode> {
-    let built = build.then(|| author::build(folder, None)).transpose()?;
+async fn test(folder: &Path, built: Option<PathBuf>, update: bool, app: &App) -> Result<ExitCode> {
     let verdicts = author::test(folder, built, &app.home()?.cache, update).await?;
     let failed = verdicts.iter().filter(|verdict| !verdict.faults.is_empty()).count();
     if app.json {
@@ -100,6 +161,10 @@ async fn test(folder: &Path, update: bool, build: bool, app: &App) -> Result<Exi
             .iter()
             .flat_map(|fault| fault.lines())
             .for_each(|line| terminal::line(&format!("    {line}")));
+        // A crash's report already has it.
+        if !verdict.faults.iter().any(|fault| fault.contains("\nIt printed:")) {
+            verdict.printed.lines().for_each(|line| terminal::line(&format!("    printed: {line}")));
+        }
     }
     terminal::line(&format!("cases: {} ok, {failed} failed", verdicts.len() - failed));
     Ok(status(failed == 0))

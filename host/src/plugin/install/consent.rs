@@ -6,14 +6,16 @@ use super::Proposal;
 use super::record::Record;
 use crate::access::{Grant, OutputScope, PluginKind, leaves_workspace};
 use crate::plugin::{Contents, Plugin};
+use crate::sandbox::PREVIEW1;
 
 /// Import prefixes, each with what it is for. Only the last two need no grant.
-const FILES: (&[&str], &str) = (&["cofferdam:plugin/workspace", "wasi:filesystem/"], "files");
-const NETWORK: (&[&str], &str) = (&["wasi:http/outgoing-handler"], "the network");
+const FILES: (&[&str], &str) = (&["cofferdam:plugin/workspace", "wasi:filesystem/", PREVIEW1], "files");
+const NETWORK: (&[&str], &str) = (&["cofferdam:plugin/http", "wasi:http/outgoing-handler"], "the network");
 const COMMANDS: (&[&str], &str) = (&["cofferdam:plugin/process"], "commands");
 const MEMORY: (&[&str], &str) = (&["cofferdam:plugin/memory"], "past chats");
 const MODEL: (&[&str], &str) = (&["cofferdam:plugin/model"], "your model");
-const VARIABLES: (&[&str], &str) = (&["wasi:cli/environment", "wasi:config/"], "environment variables");
+const VARIABLES: (&[&str], &str) =
+    (&["wasi:cli/environment", "wasi:config/", PREVIEW1], "environment variables");
 const SETTINGS: (&[&str], &str) = (&["cofferdam:plugin/settings", "wasi:config/"], "its own settings");
 const STATE: (&[&str], &str) = (&["cofferdam:plugin/state"], "its own small store");
 
@@ -72,6 +74,17 @@ impl Consent {
                 .iter()
                 .map(|tool| (format!("tool {}", plain(&tool.name)), plain(&tool.description))),
         );
+        for (key, setting) in contents.declared_settings() {
+            let value = match &setting.default {
+                Some(default) => format!("by default `{default}`"),
+                None if setting.required => "required".into(),
+                None => "optional".into(),
+            };
+            says.push((
+                format!("setting {}", plain(key)),
+                plain(&format!("{} ({value})", setting.description)),
+            ));
+        }
         says.extend(contents.notes.iter().map(|note| ("note".into(), plain(note))));
         let kinds = [
             (!contents.tools.is_empty(), "tools"),
@@ -125,7 +138,7 @@ fn effects(contents: &Contents, grants: &[Grant]) -> Vec<String> {
 }
 
 fn imports(contents: &Contents, (prefixes, _): (&[&str], &str)) -> bool {
-    contents.imports.iter().any(|import| prefixes.iter().any(|prefix| import.starts_with(prefix)))
+    contents.imports_any(prefixes)
 }
 
 fn reaches(contents: &Contents) -> Vec<&'static str> {

@@ -2,31 +2,34 @@
 //! ever meets half of it, and other names of the old file keep the old content.
 
 use std::fs::File;
-use std::io;
-use std::os::unix::fs::FileExt;
+use std::io::{self, ErrorKind};
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
-use cap_std::fs::{Dir, MetadataExt, OpenOptions};
+use cap_std::fs::{Dir, OpenOptions};
 
-use super::staleness::Opened;
-use super::{Fault, Quota, split};
+use super::change::{ENTRY_BYTES, MODE_BITS, Standing};
+use super::staleness::{Opened, opened};
+use super::{Fault, Files, split};
+use crate::sandbox::PathContent;
+use crate::secrets::count_markers;
+use crate::system::copy_attributes;
 
-pub struct Draft {
+/// How much of a file is searched for redaction markers: more than a model can write.
+const MARKER_SPAN: u64 = 16 << 20;
+
+pub(super) struct Draft {
     path: PathBuf,
     folder: Dir,
-    file: File,
+    pub file: Arc<File>,
     temporary: String,
     /// It has no name until it is published, so a crash leaves nothing behind.
     nameless: bool,
-    changed: AtomicBool,
-    over: AtomicBool,
-    quota: Arc<Quota>,
 }
 
 impl Draft {
-    pub(super) fn new(path: &Path, folder: Dir, quota: Arc<Quota>) -> io::Result<Self> {
+    fn new(path: &Path, folder: Dir) -> io::Result<Self> {
         let temporary = format!(".cofferdam-{:016x}", fastrand::u64(..));
         let (file, nameless) = match nameless_file(&folder) {
             Some(file) => (file, true),
@@ -37,69 +40,18 @@ impl Draft {
                 false,
             ),
         };
-        Ok(Self {
-            path: path.into(),
-            folder,
-            file,
-            temporary,
-            nameless,
-            changed: false.into(),
-            over: false.into(),
-            quota,
-        })
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
-    }
-
-    pub fn file(&self) -> &File {
-        &self.file
-    }
-
-    pub(super) fn folder(&self) -> &Dir {
-        &self.folder
-    }
-
-    pub(super) fn is_changed(&self) -> bool {
-        self.changed.load(Relaxed)
-    }
-
-    /// Gives the file for a change of `bytes` that ends at `end`. A hole counts as written.
-    pub fn change(&self, bytes: u64, end: u64) -> Result<&File, Fault> {
-        if self.over.load(Relaxed) {
-            return Err(io::Error::from(rustix::io::Errno::BADF).into());
-        }
-        self.quota.charge(bytes.max(end.saturating_sub(self.file.metadata()?.len())))?;
-        self.changed.store(true, Relaxed);
-        Ok(&self.file)
-    }
-
-    /// Writes at an offset, or without one at the end.
-    pub fn write(&self, bytes: &[u8], offset: Option<u64>) -> Result<(), Fault> {
-        let offset = offset.map_or_else(|| self.file.metadata().map(|file| file.len()), Ok)?;
-        let length = bytes.len() as u64;
-        let written = self
-            .change(length, offset.saturating_add(length))
-            .and_then(|file| Ok(file.write_all_at(bytes, offset)?));
-        // A file that lacks part of what was meant for it must never be put in place.
-        written.inspect_err(|_| {
-            self.changed.store(false, Relaxed);
-            self.end();
-        })
-    }
-
-    /// Refuses later writes, which would no longer be atomic or recorded.
-    pub(super) fn end(&self) {
-        self.over.store(true, Relaxed);
+        Ok(Self { path: path.into(), folder, file: Arc::new(file), temporary, nameless })
     }
 
     /// `replaced` is the file that was at the path when the change was checked. If another is there now, or
     /// that one has changed, the user has just saved it.
-    pub(super) fn put_in_place(&self, replaced: Option<Opened>) -> io::Result<()> {
-        self.file.sync_all()?;
+    fn put_in_place(&self, replaced: Option<Opened>, is_durable: bool) -> io::Result<()> {
+        use cap_std::fs::MetadataExt;
+        if is_durable {
+            self.file.sync_all()?;
+        }
         if self.nameless {
-            let source = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&self.file));
+            let source = format!("/proc/self/fd/{}", std::os::fd::AsRawFd::as_raw_fd(&*self.file));
             rustix::fs::linkat(
                 rustix::fs::CWD,
                 source,
@@ -113,7 +65,7 @@ impl Draft {
             return Err(io::Error::other("it changed while this call ran; read it again"));
         }
         self.folder.rename(&self.temporary, &self.folder, split(&self.path).1)?;
-        self.folder.open(".")?.sync_all()
+        if is_durable { self.folder.open(".")?.sync_all() } else { Ok(()) }
     }
 }
 
@@ -121,6 +73,77 @@ impl Drop for Draft {
     fn drop(&mut self) {
         let _ = self.folder.remove_file(&self.temporary);
     }
+}
+
+impl Files {
+    /// An empty draft for a path in `folder`, with the mode of the file that is there.
+    pub(super) fn new_draft(&self, real: &Path, folder: Dir) -> Result<Draft, Fault> {
+        let old = match self.open_in(&folder, split(real).1, real) {
+            Err(Fault::Io(error)) if error.kind() == ErrorKind::NotFound => None,
+            opened => Some(opened?.1),
+        };
+        match &old {
+            Some(found) => super::check_writable(&folder, split(real).1, found)?,
+            None => self.quota.charge(ENTRY_BYTES)?,
+        }
+        let draft = Draft::new(real, folder)?;
+        if let Some(found) = old {
+            draft.file.set_permissions(found.permissions())?;
+        }
+        Ok(draft)
+    }
+
+    /// Checks a draft, tells the journal, and puts it in place.
+    pub(super) fn publish(&self, draft: &Draft) -> Result<(), Fault> {
+        let real = &draft.path;
+        let before = Standing::at(&draft.folder, split(real).1)?;
+        self.allow(real, before.needs())?;
+        let added = markers(&draft.file)?;
+        if added > 0 && added > if let Standing::File(old, _) = &before { markers(old)? } else { 0 } {
+            return Err(self.refuse_marker(real));
+        }
+        let replaced =
+            if let Standing::File(old, _) = &before { Some(opened(&old.metadata()?)) } else { None };
+        let (is_known, losses) = match &before {
+            Standing::File(old, _) => (self.check_known(real, old)?, self.inherit(draft, old)?),
+            _ => (true, Vec::new()),
+        };
+        let mode = draft.file.metadata()?.mode() & MODE_BITS;
+        self.record(real, before.entry(), PathContent::File { content: &draft.file, mode })?;
+        self.touch("write", real);
+        draft.put_in_place(replaced, !self.capability.owns(real))?;
+        losses.into_iter().for_each(|loss| self.audit.remark(loss));
+        self.note_read(real, &draft.file, &draft.file.metadata()?);
+        if let Some(journal) = self.journal_for(real).filter(|_| is_known) {
+            // The file is written. Without this note, the next write only has to read it first.
+            let _ = journal.note_seen(real, &draft.file);
+        }
+        Ok(())
+    }
+
+    pub(super) fn refuse_marker(&self, real: &Path) -> Fault {
+        let cause = "the new text holds a redaction marker, which stands for a secret that you were not shown; \
+                     it can stand only in the file that holds the secret, through `edit` or `write`";
+        self.refuse_write(real, cause)
+    }
+
+    /// Gives a draft the attributes of the file that it replaces. Gives a sentence for each thing that is lost.
+    fn inherit(&self, draft: &Draft, old: &File) -> io::Result<Vec<String>> {
+        let name = self.capability.workspace().show(&draft.path);
+        let lost = copy_attributes(old, &draft.file)?;
+        let mut losses: Vec<_> = lost.iter().map(|what| format!("`{name}` could not keep {what}")).collect();
+        // Writing through to the other names would change files that the call did not claim.
+        if let names @ 2.. = old.metadata()?.nlink() {
+            losses.push(format!("`{name}` was one of {names} hard links to a file; it is now a file of its own, and the other names keep the old content"));
+        }
+        Ok(losses)
+    }
+}
+
+fn markers(file: &File) -> io::Result<usize> {
+    let mut start = vec![0; file.metadata()?.len().min(MARKER_SPAN) as usize];
+    file.read_exact_at(&mut start, 0)?;
+    Ok(count_markers(&start))
 }
 
 #[cfg(target_os = "linux")]

@@ -4,23 +4,28 @@
 //! A link that appears between the check and the opening therefore makes the opening fail.
 
 mod change;
+mod descriptor;
 mod draft;
+mod open_file;
 mod skipped;
 mod staleness;
 mod walk;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use cap_fs_ext::{DirExt, FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::{Dir, Metadata, OpenOptions};
-pub use draft::Draft;
+pub use descriptor::{Descriptor, FileStatus, Opening};
+pub use open_file::FileHandle;
+use rustix::fs::{Access, AtFlags};
+use rustix::io::Errno;
 pub use staleness::file_version;
 pub use walk::Walk;
 
@@ -63,15 +68,17 @@ pub struct Files {
     audit: Arc<Audit>,
     journal: Option<Arc<dyn Journal>>,
     stop: Stop,
-    quota: Arc<Quota>,
+    quota: Quota,
     /// Each open walk holds a clone.
     walks: Arc<()>,
-    /// Files that are open for writing through WASI, and not yet in place.
-    drafts: Vec<Arc<Draft>>,
+    /// Files that are open through WASI, or whose change is not finished.
+    open: Mutex<Vec<Arc<Mutex<open_file::OpenFile>>>>,
+    /// The paths at which the call has put such a file.
+    published: Mutex<HashSet<PathBuf>>,
     /// The files that a call which can write has read.
-    opened: HashMap<PathBuf, staleness::Opened>,
+    opened: Mutex<HashMap<PathBuf, staleness::Opened>>,
     /// A draft that could not be put in place after the guest had closed it.
-    late_fault: Option<io::Error>,
+    late_fault: Mutex<Option<io::Error>>,
 }
 
 impl Files {
@@ -81,11 +88,12 @@ impl Files {
             audit: call.audit.clone(),
             journal: call.journal.clone(),
             stop,
-            quota: Arc::new(Quota { most_mb: call.limits.write_mb, written: AtomicU64::new(0) }),
+            quota: Quota { most_mb: call.limits.write_mb, written: AtomicU64::new(0) },
             walks: Arc::default(),
-            drafts: Vec::new(),
-            opened: HashMap::new(),
-            late_fault: None,
+            open: Mutex::default(),
+            published: Mutex::default(),
+            opened: Mutex::default(),
+            late_fault: Mutex::default(),
         }
     }
 
@@ -95,13 +103,13 @@ impl Files {
 
     /// Turns a guest's path into a real one that it may use so.
     pub fn locate(
-        &mut self,
+        &self,
         base: Option<&Path>,
         path: &str,
         wanted: Use,
         follow: bool,
     ) -> Result<PathBuf, Refusal> {
-        self.publish_closed();
+        self.release_closed();
         self.audit.checked(self.capability.path(base.unwrap_or(self.root()), path, wanted, follow))
     }
 
@@ -115,7 +123,7 @@ impl Files {
     }
 
     /// `text` with the real value for each marker that stands for a secret of this file.
-    pub fn unmask(&mut self, real: &Path, text: &str, redactor: &Redactor) -> Result<String, Fault> {
+    pub fn unmask(&self, real: &Path, text: &str, redactor: &Redactor) -> Result<String, Fault> {
         let file = read_text(self.open(real)?, MAX_UNMASKED_BYTES)?.content;
         let (text, moved) = redactor.with_secrets(secrets_by_context(file.as_bytes())).unmask(text, &file);
         self.audit.note_secrets(moved);
@@ -123,7 +131,20 @@ impl Files {
     }
 
     fn touch(&self, verb: &str, real: &Path) {
-        self.audit.touch(verb, &self.capability.workspace().show(real));
+        if !self.capability.owns(real) {
+            self.audit.touch(verb, &self.capability.workspace().show(real));
+        }
+    }
+
+    /// Changes in the call's scratch folder are not recorded.
+    fn journal_for(&self, real: &Path) -> Option<&Arc<dyn Journal>> {
+        self.journal.as_ref().filter(|_| !self.capability.owns(real))
+    }
+
+    fn refuse_write(&self, real: &Path, cause: &str) -> Fault {
+        let refusal =
+            self.capability.refuse(&format!("write `{}`", self.capability.workspace().show(real)), cause);
+        self.audit.refused(refusal).into()
     }
 
     /// Opens a real folder. `missing` hears of each part that does not exist, and may create it.
@@ -132,6 +153,7 @@ impl Files {
         real: &Path,
         mut missing: impl FnMut(&Dir, &Path, io::Error) -> Result<(), E>,
     ) -> Result<Dir, E> {
+        self.capability.prepare_own_folder(real)?;
         let start = if real.starts_with(self.root()) { self.root() } else { Path::new("/") };
         let mut folder = Dir::open_ambient_dir(start, cap_std::ambient_authority())?;
         let mut reached = start.to_owned();
@@ -149,6 +171,14 @@ impl Files {
     }
 
     fn folder(&self, real: &Path) -> io::Result<Dir> {
+        self.folder_with(real, |_, missing, error| match self.drafted(missing) {
+            Some(_) => Err(Errno::NOTDIR.into()),
+            None => Err(error),
+        })
+    }
+
+    /// Like [`Self::folder`], for a caller that holds an open file's lock.
+    fn folder_on_disk(&self, real: &Path) -> io::Result<Dir> {
         self.folder_with(real, |_, _, error| Err(error))
     }
 
@@ -158,9 +188,9 @@ impl Files {
     }
 
     /// Opens a regular file for reading.
-    pub fn open(&mut self, real: &Path) -> Result<File, Fault> {
-        if let Some(draft) = self.draft_at(real) {
-            return Ok(draft.file().try_clone()?);
+    pub fn open(&self, real: &Path) -> Result<File, Fault> {
+        if let Some(draft) = self.drafted(real) {
+            return Ok(draft.try_clone()?);
         }
         let (folder, name) = self.parent(real)?;
         let (file, found) = self.open_in(&folder, name, real)?;
@@ -180,8 +210,8 @@ impl Files {
     }
 
     pub fn stat(&self, real: &Path) -> Result<Metadata, Fault> {
-        if let Some(draft) = self.draft_at(real) {
-            return Ok(Metadata::from_file(draft.file())?);
+        if let Some(draft) = self.drafted(real) {
+            return Ok(Metadata::from_file(&draft)?);
         }
         let (folder, name) = self.parent(real)?;
         let found = folder.symlink_metadata(name)?;
@@ -206,18 +236,32 @@ impl Files {
     }
 
     /// The entries of a folder that this call may know of, sorted.
-    pub fn list(&mut self, real: &Path) -> Result<Vec<(std::ffi::OsString, cap_std::fs::FileType)>, Fault> {
-        self.publish_closed();
+    pub fn list(&self, real: &Path) -> Result<Vec<(std::ffi::OsString, cap_std::fs::FileType)>, Fault> {
+        self.release_closed();
         let mut entries = sorted_entries(&self.folder(real)?)?;
         entries.retain(|(name, _)| self.capability.allows(&real.join(name), Use::Pass));
-        for (parent, name) in self.drafts.iter().map(|draft| split(draft.path())) {
-            if parent == real && !entries.iter().any(|(known, _)| known == name) {
-                entries.push((name.into(), cap_std::fs::FileType::file()));
+        for name in self.drafted_names(real) {
+            if let Err(place) = entries.binary_search_by(|(known, _)| known.cmp(&name)) {
+                entries.insert(place, (name, cap_std::fs::FileType::file()));
             }
         }
         self.touch("list", real);
         Ok(entries)
     }
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Renaming over a file needs only the right to its folder, which is no leave to change the file.
+fn check_writable(folder: &Dir, name: &OsStr, found: &std::fs::Metadata) -> io::Result<()> {
+    let denied = |cause: &str| io::Error::new(io::ErrorKind::PermissionDenied, cause);
+    if found.permissions().readonly() {
+        return Err(denied("the file is read-only"));
+    }
+    rustix::fs::accessat(folder, name, Access::WRITE_OK, AtFlags::EACCESS)
+        .map_err(|_| denied("its owner and mode do not let you write to it"))
 }
 
 fn split(real: &Path) -> (&Path, &OsStr) {

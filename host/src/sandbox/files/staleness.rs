@@ -5,7 +5,7 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::{Fault, Files};
+use super::{Fault, Files, lock};
 use crate::system::hash_file;
 
 /// A larger file is told apart by its size and time.
@@ -28,9 +28,9 @@ pub fn file_version(file: &File) -> io::Result<String> {
 
 impl Files {
     /// A call that changes nothing and names one file is taken to show that file to its session.
-    pub(super) fn note_read(&mut self, real: &Path, file: &File, found: &Metadata) {
+    pub(super) fn note_read(&self, real: &Path, file: &File, found: &Metadata) {
         if self.journal.is_some() {
-            self.opened.insert(real.into(), opened(found));
+            lock(&self.opened).insert(real.into(), opened(found));
         } else if self.capability.names_file(real) {
             self.audit.see(real, || file_version(file));
         }
@@ -44,17 +44,16 @@ impl Files {
 
     /// Refuses to replace `old` unless the call or its session knows it. Gives whether the session does.
     pub(super) fn check_known(&self, real: &Path, old: &File) -> Result<bool, Fault> {
-        let Some(journal) = &self.journal else { return Ok(false) };
+        let Some(journal) = self.journal_for(real) else { return Ok(false) };
         let is_unseen = journal.has_unseen_change(real, old)?;
         let runs_commands = self.capability.claims().iter().any(|claim| claim.command().is_some());
-        let cause = match self.opened.get(real) {
-            Some(then) if *then != opened(&old.metadata()?) && !runs_commands => {
+        let cause = match lock(&self.opened).get(real).copied() {
+            Some(then) if then != opened(&old.metadata()?) && !runs_commands => {
                 "it changed while this call ran; call it again"
             }
             None if is_unseen => "it has changed since you last saw it; read it again, and keep that change",
             _ => return Ok(!is_unseen),
         };
-        let action = format!("write `{}`", self.capability.workspace().show(real));
-        Ok(self.audit.checked(Err(self.capability.refuse(&action, cause)))?)
+        Err(self.refuse_write(real, cause))
     }
 }

@@ -63,6 +63,7 @@ impl Files {
             built.map(|built| (built.compile_matcher(), !glob.contains('/'))).map_err(io::Error::other)
         };
         let glob = glob.filter(|glob| !glob.is_empty()).map(compile).transpose()?;
+        self.publish_closed();
         let found = self.stat(start)?;
         let level = if found.is_dir() {
             let folder = self.folder(start)?;

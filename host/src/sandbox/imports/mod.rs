@@ -5,6 +5,7 @@ mod http;
 mod media;
 mod memory;
 mod model;
+pub mod preview1;
 mod process;
 mod settings;
 mod state;
@@ -27,13 +28,14 @@ pub mod bindings {
         inline: "
             package cofferdam:embedding;
             world every-kind {
-                include cofferdam:plugin/tool-plugin@0.1.2;
-                export cofferdam:plugin/transformer@0.1.2;
-                export cofferdam:plugin/distiller@0.1.2;
+                include cofferdam:plugin/tool-plugin@0.1.3;
+                export cofferdam:plugin/transformer@0.1.3;
+                export cofferdam:plugin/distiller@0.1.3;
             }
         ",
         world: "cofferdam:embedding/every-kind",
         imports: {
+            "cofferdam:plugin/http.send": async | trappable,
             "cofferdam:plugin/process.run": async | trappable,
             "cofferdam:plugin/process.start": async | trappable,
             "cofferdam:plugin/process.check": async | trappable,

@@ -105,6 +105,7 @@ impl State {
         line: &str,
         timeout_seconds: Option<u32>,
     ) -> Result<(Original, Option<i32>), String> {
+        self.files.publish_closed();
         let (services, command) = self.claimed(line)?;
         let left = self.time_left();
         let asked =
@@ -132,6 +133,7 @@ impl State {
     }
 
     async fn start_command(&mut self, line: &str) -> Result<(Status, Original), String> {
+        self.files.publish_closed();
         let (services, command) = self.claimed(line)?;
         let started =
             services.session()?.start_background(services.plugin(), &command, services.gate()).await;

@@ -5,12 +5,14 @@ use std::sync::Arc;
 use bytes::Bytes;
 pub use wasmtime_wasi::WasiCtx as Wasi;
 use wasmtime_wasi::cli::{IsTerminal, StdoutStream};
+use wasmtime_wasi::p2::pipe::MemoryInputPipe;
 use wasmtime_wasi::p2::{OutputStream, Pollable, StreamError, StreamResult};
-use wasmtime_wasi::{WasiCtxView, WasiView};
+use wasmtime_wasi::{WasiCtxBuilder, WasiCtxView, WasiView};
 
 use super::bindings::cofferdam::plugin::log::Host;
 use crate::access::Grant;
-use crate::sandbox::{Audit, Call, Limits, State};
+use crate::sandbox::program::Printed;
+use crate::sandbox::{Audit, Breach, Call, Limits, State};
 
 impl Host for State {
     fn write(&mut self, text: String) -> wasmtime::Result<()> {
@@ -32,20 +34,64 @@ impl Call {
     }
 }
 
-impl WasiView for State {
-    fn ctx(&mut self) -> WasiCtxView<'_> {
-        let ctx = self.wasi.get_or_insert_with(|| {
-            let captured = Captured(self.call.audit.clone(), self.call.limits);
-            let mut wasi = Wasi::builder();
-            wasi.stdout(captured.clone()).stderr(captured).envs(&self.call.variables());
-            wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false).build()
-        });
-        WasiCtxView { ctx, table: &mut self.table }
+#[derive(Clone, Copy, PartialEq)]
+pub enum Stream {
+    Output,
+    Error,
+}
+
+impl State {
+    pub(super) fn captured(&self, stream: Stream) -> Captured {
+        let program = self.program.as_ref();
+        let is_mixed = program.is_some_and(|program| program.mixes_errors);
+        Captured {
+            result: program
+                .filter(|_| is_mixed || stream == Stream::Output)
+                .map(|program| program.printed.clone()),
+            audit: (program.is_none() || is_mixed || stream == Stream::Error)
+                .then(|| self.call.audit.clone()),
+            limits: self.call.limits,
+        }
+    }
+
+    pub(super) fn wasi_builder(&self) -> WasiCtxBuilder {
+        let mut wasi = Wasi::builder();
+        wasi.stdout(self.captured(Stream::Output)).stderr(self.captured(Stream::Error));
+        wasi.envs(&self.call.variables());
+        if let Some(scratch) = self.call.capability.scratch_name() {
+            wasi.env("TMPDIR", scratch);
+        }
+        if let Some(program) = &self.program {
+            wasi.args(&program.args)
+                .envs(&program.variables)
+                .stdin(MemoryInputPipe::new(program.input.clone()));
+        }
+        wasi.allow_tcp(false).allow_udp(false).allow_ip_name_lookup(false);
+        wasi
     }
 }
 
+impl WasiView for State {
+    fn ctx(&mut self) -> WasiCtxView<'_> {
+        let wasi = self.wasi.take().unwrap_or_else(|| Box::new(self.wasi_builder().build()));
+        WasiCtxView { ctx: self.wasi.insert(wasi), table: &mut self.table }
+    }
+}
+
+/// A standard stream. It goes to a program's result, to the call's record, or to both.
 #[derive(Clone)]
-struct Captured(Arc<Audit>, Limits);
+pub struct Captured {
+    result: Option<Arc<Printed>>,
+    audit: Option<Arc<Audit>>,
+    limits: Limits,
+}
+
+impl Captured {
+    pub fn print(&self, bytes: &[u8]) -> Result<(), Breach> {
+        self.audit.iter().try_for_each(|audit| audit.print(bytes, &self.limits))?;
+        self.result.iter().try_for_each(|result| result.push(bytes, &self.limits))
+    }
+}
 
 impl IsTerminal for Captured {
     fn is_terminal(&self) -> bool {
@@ -71,7 +117,7 @@ impl Pollable for Captured {
 
 impl OutputStream for Captured {
     fn write(&mut self, bytes: Bytes) -> StreamResult<()> {
-        self.0.print(&bytes, &self.1).map_err(|breach| StreamError::Trap(breach.into()))
+        self.print(&bytes).map_err(|breach| StreamError::Trap(breach.into()))
     }
 
     fn flush(&mut self) -> StreamResult<()> {

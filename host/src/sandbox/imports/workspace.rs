@@ -24,9 +24,9 @@ impl State {
         &mut self,
         verb: &str,
         path: &str,
-        work: impl FnOnce(&mut Files) -> Result<T, Fault>,
+        work: impl FnOnce(&Files) -> Result<T, Fault>,
     ) -> Result<Result<T, FileError>> {
-        Ok(match work(&mut self.files) {
+        Ok(match work(&self.files) {
             Ok(value) => Ok(value),
             Err(Fault::Breach(breach)) => return Err(breach.into()),
             Err(Fault::Refused(refusal)) => Err(FileError::Refused(refusal.to_string())),

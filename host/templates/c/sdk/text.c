@@ -1,4 +1,4 @@
-// Collects the text that a tool prints.
+// Collects the text that a plugin prints.
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -71,16 +71,27 @@ static size_t character_length(const unsigned char *at, size_t left) {
     return code < smallest[length] || code > 0x10FFFF || surrogate ? 0 : length;
 }
 
-const char *cd_take_text(size_t *length) {
-    // A string that is not UTF-8 would stop the plugin.
-    for (size_t at = 0; at < used;) {
-        size_t step = character_length((const unsigned char *)text + at, used - at);
-        if (step == 0) text[at++] = '?';
+// A string that is not UTF-8 would stop the plugin.
+static bindings_string_t repaired(char *bytes, size_t length) {
+    for (size_t at = 0; at < length;) {
+        size_t step = character_length((const unsigned char *)bytes + at, length - at);
+        if (step == 0) bytes[at++] = '?';
         at += step;
     }
-    const char *taken = text;
-    *length = used;
+    return (bindings_string_t){(uint8_t *)bytes, length};
+}
+
+bindings_string_t cd_take_string(void) {
+    bindings_string_t taken = repaired(text, used);
     text = NULL;
     used = capacity = 0;
     return taken;
+}
+
+bindings_string_t cd_string(const char *given) {
+    return repaired(cd_copy(given, strlen(given)), strlen(given));
+}
+
+char *cd_text(bindings_string_t given) {
+    return cd_copy((const char *)given.ptr, given.len);
 }

@@ -2,8 +2,8 @@
 
 import { reporting } from "./error.js";
 
-export { complete } from "cofferdam:plugin/model@0.1.2";
-export { get as setting } from "cofferdam:plugin/settings@0.1.2";
+export { complete } from "cofferdam:plugin/model@0.1.3";
+export { get as setting } from "cofferdam:plugin/settings@0.1.3";
 export { PluginError } from "./error.js";
 
 /** @typedef {{ role: "user" | "assistant", text: string }} Message */

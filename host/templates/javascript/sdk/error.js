@@ -1,6 +1,8 @@
 // Tells a failure, which is reported in words, from a crash.
 
-/** A failure to report in words. Other errors are crashes, shown with their stack. */
+import { describeError } from "./stack.js";
+
+/** A failure to report in words. Other errors are shown with their stack. */
 export class PluginError extends Error {}
 
 /**
@@ -19,7 +21,6 @@ export async function reporting(work) {
       throw typeof payload === "string" ? payload : payload.val;
     }
     if (error instanceof PluginError || error.message.startsWith("NetworkError")) throw error.message;
-    console.error(`${error}\n${error.stack}`);
-    throw error;
+    throw describeError(error);
   }
 }

@@ -1,14 +1,14 @@
 // The host's interfaces, documented in wit/. A function that fails throws an error with a `payload`.
 
-declare module "cofferdam:plugin/settings@0.1.2" {
+declare module "cofferdam:plugin/settings@0.1.3" {
   export function get(key: string): string | undefined;
 }
 
-declare module "cofferdam:plugin/model@0.1.2" {
+declare module "cofferdam:plugin/model@0.1.3" {
   export function complete(instructions: string, prompt: string, maxTokens: number): string;
 }
 
-declare module "cofferdam:plugin/workspace@0.1.2" {
+declare module "cofferdam:plugin/workspace@0.1.3" {
   export type Kind = "file" | "folder" | "other";
   export interface Walk {
     next(): { path: string; kind: Kind }[];
@@ -24,12 +24,12 @@ declare module "cofferdam:plugin/workspace@0.1.2" {
   export function openWalk(path: string, glob: string | undefined): Walk;
 }
 
-declare module "cofferdam:plugin/media@0.1.2" {
+declare module "cofferdam:plugin/media@0.1.3" {
   export function attachImage(content: Uint8Array): void;
   export function attachPdf(content: Uint8Array, firstPage: number, mostPages: number | undefined): void;
 }
 
-declare module "cofferdam:plugin/process@0.1.2" {
+declare module "cofferdam:plugin/process@0.1.3" {
   export interface Spool {
     size(): bigint;
     head(limit: number): string;
@@ -51,7 +51,7 @@ declare module "cofferdam:plugin/process@0.1.2" {
   export function started(): Status[];
 }
 
-declare module "cofferdam:plugin/state@0.1.2" {
+declare module "cofferdam:plugin/state@0.1.3" {
   export function get(key: string): Uint8Array | undefined;
   export function set(key: string, value: Uint8Array): void;
   export function keys(): string[];
@@ -59,7 +59,7 @@ declare module "cofferdam:plugin/state@0.1.2" {
   export { remove as delete };
 }
 
-declare module "cofferdam:plugin/memory@0.1.2" {
+declare module "cofferdam:plugin/memory@0.1.3" {
   export interface Hit {
     session: string;
     turn: number;
@@ -77,4 +77,8 @@ declare module "cofferdam:plugin/memory@0.1.2" {
     offset: number,
   ): string;
   export function requestClose(): void;
+}
+
+declare module "cofferdam:plugin/log@0.1.3" {
+  export function write(text: string): void;
 }

@@ -1,11 +1,12 @@
 // Tools: typed arguments, their claims and a function.
 
-import { read, write } from "cofferdam:plugin/workspace@0.1.2";
+import { read, write } from "cofferdam:plugin/workspace@0.1.3";
 import { PluginError, reporting } from "./error.js";
 import { object } from "./schema.js";
 
-export { get as setting } from "cofferdam:plugin/settings@0.1.2";
+export { get as setting } from "cofferdam:plugin/settings@0.1.3";
 export * as arg from "./schema.js";
+export { run, state } from "./services.js";
 export { PluginError };
 
 /** @import { Field, Values } from "./schema.js" */

@@ -1,6 +1,8 @@
 // Transformers: rank an output, then plan its shorter form.
 
-export { get as setting } from "cofferdam:plugin/settings@0.1.2";
+import { describeError } from "./stack.js";
+
+export { get as setting } from "cofferdam:plugin/settings@0.1.3";
 
 /**
  * @typedef {object} Origin
@@ -38,14 +40,30 @@ export { get as setting } from "cofferdam:plugin/settings@0.1.2";
 export function exportTransformer(transformer) {
   return {
     /** @type {(sample: string, origin: HostOrigin) => number} */
-    rank: (sample, origin) => Math.max(0, Math.min(255, transformer.rank(linesOf(sample), originOf(origin)))),
+    rank: (sample, origin) =>
+      printingErrors(() => Math.max(0, Math.min(255, transformer.rank(linesOf(sample), originOf(origin))))),
     /** @type {(text: string, origin: HostOrigin, budget: number) => Piece[] | undefined} */
     plan: (text, origin, budget) => {
       const criticalLines = Array.from(origin.criticalLines(), (number) => number - 1);
-      const plan = transformer.plan(linesOf(text), { ...originOf(origin), criticalLines }, budget);
-      return plan && piecesOf(plan);
+      return printingErrors(() => {
+        const plan = transformer.plan(linesOf(text), { ...originOf(origin), criticalLines }, budget);
+        return plan && piecesOf(plan);
+      });
     },
   };
+}
+
+/**
+ * A transformer has no error to return, so it prints its failure and crashes.
+ * @template T
+ * @param {() => T} work
+ */
+function printingErrors(work) {
+  try {
+    return work();
+  } catch (error) {
+    throw error instanceof Error ? describeError(error) : error;
+  }
 }
 
 /** @param {string} text */

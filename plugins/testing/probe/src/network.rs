@@ -2,7 +2,7 @@
 
 use cofferdam_sdk::{Error, Result};
 use wasip2::http::outgoing_handler;
-use wasip2::http::types::{Fields, IncomingResponse, Method, OutgoingRequest, Scheme};
+use wasip2::http::types::{Fields, IncomingResponse, Method, OutgoingRequest, RequestOptions, Scheme};
 use wasip2::io::streams::StreamError;
 use wasip2::sockets::network::IpAddressFamily;
 use wasip2::sockets::tcp_create_socket::create_tcp_socket;
@@ -11,15 +11,22 @@ use crate::{done, lossy};
 
 pub fn step(step: &[&str]) -> Option<Result<String>> {
     Some(match *step {
-        ["http", method, url] => send(method, url),
+        ["http", method, url] => send(method, url, None),
+        ["http-impatient", url] => impatient().and_then(|options| send("GET", url, Some(options))),
         // Redaction does not know a reversed secret, so this shows what the guest itself was given.
-        ["http-reversed", method, url] => send(method, url).map(|text| text.chars().rev().collect()),
+        ["http-reversed", method, url] => send(method, url, None).map(|text| text.chars().rev().collect()),
         ["socket"] => create_tcp_socket(IpAddressFamily::Ipv4).map(done).map_err(|code| code.name().into()),
         _ => return None,
     })
 }
 
-fn send(method: &str, url: &str) -> Result<String> {
+fn impatient() -> Result<RequestOptions> {
+    let (options, nanoseconds) = (RequestOptions::new(), Some(500_000_000));
+    let set = options.set_first_byte_timeout(nanoseconds).and(options.set_between_bytes_timeout(nanoseconds));
+    Ok(set.map(|()| options).map_err(|()| "the timeouts are not supported")?)
+}
+
+fn send(method: &str, url: &str, options: Option<RequestOptions>) -> Result<String> {
     let (scheme, rest) = url.split_once("://").ok_or("the URL has no scheme")?;
     let (authority, path) = rest.find('/').map_or((rest, "/"), |at| rest.split_at(at));
     let scheme = match scheme {
@@ -40,7 +47,7 @@ fn send(method: &str, url: &str) -> Result<String> {
         .and_then(|()| request.set_authority(Some(authority)))
         .and_then(|()| request.set_path_with_query(Some(path)))
         .map_err(|()| "the method or the URL is invalid")?;
-    let pending = outgoing_handler::handle(request, None).map_err(Error::new)?;
+    let pending = outgoing_handler::handle(request, options).map_err(Error::new)?;
     pending.subscribe().block();
     let response = pending.get().and_then(Result::ok).ok_or("no response came")?.map_err(Error::new)?;
     show(&response)

@@ -210,6 +210,9 @@ fn settle(installer: &Installer<'_>, mut proposal: Proposal, terms: &Terms) -> a
             grant_command(&name, &asked)
         ));
     }
+    if let Err(missing) = installer.plugins.check_settings(&plugin) {
+        terminal::note(&format!("note: {missing}"));
+    }
     for kind in &plugin.grants.unapproved {
         terminal::note(&format!(
             "Its new {} is inactive, as nobody could be asked. To approve it: cofferdam plugin enable {name}",

@@ -21,6 +21,7 @@ struct Entry {
     heading: String,
     /// Further lines: a label and a text.
     details: Vec<(&'static str, String)>,
+    printed: String,
     /// The fields of `--json` that depend on the kind.
     fields: Value,
 }
@@ -58,6 +59,7 @@ pub fn run(name: Option<&str>, limit: u32, app: &App) -> anyhow::Result<()> {
     for entry in &entries {
         terminal::line(&format!("{}  {}  {}", entry.time_text()?, plain(&entry.plugin), entry.heading));
         entry.details.iter().for_each(|(label, text)| terminal::line(&format!("  {label}  {}", plain(text))));
+        entry.printed.lines().for_each(|line| terminal::line(&format!("  printed  {}", plain(line))));
     }
     if name.is_some() && !totals.is_empty() {
         let gap = if entries.is_empty() { "" } else { "\n" };
@@ -77,7 +79,7 @@ impl Entry {
     fn into_json(self) -> anyhow::Result<Value> {
         let mut entry = json!({
             "time": self.time_text()?, "plugin": self.plugin, "kind": self.kind, "tool": "", "id": "", "status": "",
-            "claims": [], "touched": [], "refusals": [],
+            "claims": [], "touched": [], "refusals": [], "printed": self.printed,
         });
         for (key, value) in self.fields.as_object().into_iter().flatten() {
             entry[key] = value.clone();
@@ -98,6 +100,7 @@ fn tool_entry(call: &CallRecord) -> Entry {
         kind: PluginKind::Tool,
         heading: format!("{}  {}", plain(&call.tool), call.status.as_str()),
         details,
+        printed: call.printed.to_string(),
         fields: json!({
             "tool": call.tool, "id": call.id, "status": call.status,
             "claims": claims, "touched": touched, "refusals": refusals,
@@ -119,6 +122,7 @@ fn transformer_entry(run: &TransformerRun, totals: &TransformerTotals) -> Entry 
         kind: PluginKind::Transformer,
         heading: format!("transformer  {}  {ms:.1} ms", attempt.outcome.as_str()),
         details,
+        printed: attempt.printed.to_string(),
         fields: json!({
             "tool": call.tool, "id": call.call_id, "status": attempt.outcome, "cause": attempt.cause, "ms": ms,
             "handle": call.handle, "saved_tokens": saved_tokens, "read_back_tokens": read_back_tokens, "totals": totals,
@@ -126,7 +130,7 @@ fn transformer_entry(run: &TransformerRun, totals: &TransformerTotals) -> Entry 
     }
 }
 
-fn distiller_entry(DistillerRun { session, plugin, time, micros, error }: DistillerRun) -> Entry {
+fn distiller_entry(DistillerRun { session, plugin, time, micros, error, printed }: DistillerRun) -> Entry {
     let (status, ms) = (if error.is_some() { "failed" } else { "ok" }, micros as f64 / 1e3);
     let cause = error.iter().map(|cause| ("cause  ", cause.to_string()));
     Entry {
@@ -135,6 +139,7 @@ fn distiller_entry(DistillerRun { session, plugin, time, micros, error }: Distil
         kind: PluginKind::Distiller,
         heading: format!("distiller  {status}  {ms:.1} ms"),
         details: [("session", session.clone())].into_iter().chain(cause).collect(),
+        printed: printed.into_string(),
         fields: json!({ "session": session, "status": status, "cause": error, "ms": ms }),
     }
 }

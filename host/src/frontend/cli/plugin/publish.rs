@@ -25,7 +25,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<()> {
     let file = if args.folder.is_file() {
         args.folder
     } else {
-        crate::author::build(&app.current.join(args.folder), None)?
+        crate::frontend::cli::author::build(app, &app.current.join(args.folder), None, false)?.path
     };
     let key = match &args.key {
         Some(path) => SigningKey::read(path, || secret::read_hidden("Password of the key: "))?,

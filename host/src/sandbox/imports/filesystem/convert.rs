@@ -4,29 +4,22 @@ use std::fs::FileTimes;
 use std::io::{self, ErrorKind};
 use std::time::{Duration, SystemTime};
 
-use cap_std::fs::{FileType, Metadata, MetadataExt};
+use cap_std::fs::FileType;
 use wasmtime_wasi::p2::FsError;
 use wasmtime_wasi::p2::bindings::clocks::wall_clock::Datetime;
 use wasmtime_wasi::p2::bindings::filesystem::types::{
     DescriptorStat, DescriptorType, ErrorCode, MetadataHashValue, NewTimestamp,
 };
 
-use crate::access::Refusal;
-use crate::sandbox::files::Fault;
+use crate::sandbox::files::{Fault, FileStatus};
 
 impl From<Fault> for FsError {
     fn from(fault: Fault) -> Self {
         match fault {
-            Fault::Refused(refusal) => refusal.into(),
+            Fault::Refused(_) => ErrorCode::Access.into(),
             Fault::Io(error) => error_code(&error).into(),
             Fault::Breach(breach) => Self::trap(breach),
         }
-    }
-}
-
-impl From<Refusal> for FsError {
-    fn from(_: Refusal) -> Self {
-        ErrorCode::Access.into()
     }
 }
 
@@ -35,6 +28,7 @@ pub fn error_code(error: &io::Error) -> ErrorCode {
         ErrorKind::IsADirectory => ErrorCode::IsDirectory,
         ErrorKind::NotADirectory => ErrorCode::NotDirectory,
         ErrorKind::DirectoryNotEmpty => ErrorCode::NotEmpty,
+        ErrorKind::PermissionDenied if error.raw_os_error().is_none() => ErrorCode::Access,
         ErrorKind::Unsupported => ErrorCode::Unsupported,
         _ => error.into(),
     }
@@ -52,22 +46,25 @@ pub fn kind(kind: FileType) -> DescriptorType {
     }
 }
 
-/// A folder's size and times change with files that the call did not claim, so they are left out.
-pub fn stat(found: &Metadata) -> DescriptorStat {
-    let time = Datetime { seconds: found.mtime().max(0) as u64, nanoseconds: found.mtime_nsec() as u32 };
-    let time = (!found.is_dir()).then_some(time);
+pub fn stat(status: &FileStatus) -> DescriptorStat {
+    let time = |index: usize| {
+        status.times.map(|times| Datetime {
+            seconds: times[index].as_secs(),
+            nanoseconds: times[index].subsec_nanos(),
+        })
+    };
     DescriptorStat {
-        type_: kind(found.file_type()),
-        link_count: 1,
-        size: if found.is_dir() { 0 } else { found.len() },
-        data_access_timestamp: time,
-        data_modification_timestamp: time,
-        status_change_timestamp: time,
+        type_: kind(status.kind),
+        link_count: status.links,
+        size: status.size,
+        data_access_timestamp: time(0),
+        data_modification_timestamp: time(1),
+        status_change_timestamp: time(2),
     }
 }
 
-pub fn identity(found: &Metadata) -> MetadataHashValue {
-    MetadataHashValue { lower: found.ino(), upper: found.dev() }
+pub fn identity(status: &FileStatus) -> MetadataHashValue {
+    MetadataHashValue { lower: status.inode, upper: status.device }
 }
 
 pub fn times(accessed: NewTimestamp, modified: NewTimestamp) -> Result<FileTimes, ErrorCode> {

@@ -1,14 +1,9 @@
 //! `wasi:filesystem`, behind the same check as `workspace`.
-//!
-//! A folder's descriptor is only a real path, so every use of it is checked afresh. A file's
-//! descriptor can write only if it holds a draft, which only a write claim opens.
 
-mod convert;
+pub mod convert;
 mod descriptor;
 
-use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use wasmtime::component::{HasSelf, Linker, Resource};
 use wasmtime_wasi::p2::bindings::filesystem::preopens;
@@ -17,14 +12,8 @@ use wasmtime_wasi::p2::{FsError, FsResult};
 
 use crate::access::Grant;
 use crate::sandbox::State;
-use crate::sandbox::files::Draft;
+use crate::sandbox::files::Descriptor;
 use crate::system::expand_home;
-
-enum Descriptor {
-    Folder(PathBuf),
-    Reading(File),
-    Writing(Arc<Draft>),
-}
 
 type Handle = Resource<types::Descriptor>;
 type Listing = std::vec::IntoIter<DirectoryEntry>;
@@ -39,21 +28,37 @@ fn retype<A: 'static, B: 'static>(resource: &Resource<A>) -> Resource<B> {
     Resource::new_own(resource.rep())
 }
 
-impl preopens::Host for State {
-    /// The workspace as `.`, and under their absolute names the workspace and each granted folder.
-    fn get_directories(&mut self) -> wasmtime::Result<Vec<(Handle, String)>> {
+impl State {
+    /// The folders that a guest starts with, and their names: the workspace as `.`, and under their absolute
+    /// names the workspace, each granted folder and the plugin's own folders.
+    pub(super) fn preopened(&self) -> std::io::Result<Vec<(PathBuf, String)>> {
         let root = self.files.root().to_owned();
-        let mut folders =
-            vec![(root.clone(), ".".to_owned()), (root.clone(), root.to_string_lossy().into_owned())];
+        let mut folders = vec![(root.clone(), ".".to_owned())];
+        if self.program.is_some() && self.call.services.is_some() {
+            // Go makes every path absolute, and some programs then look at each folder above. C libraries take
+            // `/` and `./` for other spellings of `.`, and use the last.
+            folders.extend([("/".into(), "/".into()), (root.clone(), "./".into())]);
+        }
+        folders.push((root.clone(), root.to_string_lossy().into_owned()));
         for grant in self.call.services.iter().flat_map(|_| &self.call.capability.grants().allow) {
             let (Grant::Read(path) | Grant::Write(path)) = grant else { continue };
             let named = expand_home(path);
             let named = if named.is_dir() { &named } else { named.parent().unwrap_or(&named) };
-            // C libraries take `/` for another spelling of `.`.
             if named.is_absolute() && named.parent().is_some() {
                 folders.push((crate::system::real_path(named)?, named.to_string_lossy().into_owned()));
             }
         }
+        folders.extend(self.call.capability.own_folders().map(|(real, name)| (real.into(), name.into())));
+        // Zig's library crashes on a name that comes twice.
+        let mut names = std::collections::HashSet::new();
+        folders.retain(|(_, name)| names.insert(name.clone()));
+        Ok(folders)
+    }
+}
+
+impl preopens::Host for State {
+    fn get_directories(&mut self) -> wasmtime::Result<Vec<(Handle, String)>> {
+        let folders = self.preopened()?;
         let open = |(real, name)| Ok((retype(&self.table.push(Descriptor::Folder(real))?), name));
         folders.into_iter().map(open).collect()
     }

@@ -6,7 +6,6 @@ use base64::Engine;
 use base64::engine::general_purpose::{STANDARD_NO_PAD, URL_SAFE_NO_PAD};
 use http::header::{ACCEPT_ENCODING, AUTHORIZATION, CONTENT_ENCODING, CONTENT_LENGTH, RANGE};
 use http::{HeaderMap, HeaderName, HeaderValue};
-use http_body_util::{BodyExt, Full};
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
 use tokio::sync::OnceCell;
 use wasmtime_wasi_http::WasiBody;
@@ -117,10 +116,7 @@ impl Credentials {
                 Some((name.clone(), HeaderValue::from_bytes(&hide(value.as_bytes())).ok()?))
             })
             .collect();
-        Ok(http::Response::from_parts(
-            head,
-            Full::from(hide(body)).map_err(|never| match never {}).boxed_unsync(),
-        ))
+        Ok(http::Response::from_parts(head, super::whole_body(hide(body))))
     }
 }
 

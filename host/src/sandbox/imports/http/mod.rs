@@ -1,16 +1,19 @@
-//! `wasi:http`: outgoing requests to claimed and granted hosts.
+//! `http` and `wasi:http`: outgoing requests to claimed and granted hosts.
 //!
 //! The host follows no redirect. A guest that follows one makes a new request, which is checked
 //! and given credentials by its own host.
 
 mod credential;
+mod simple;
 
 use std::net::SocketAddr;
 use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
 use credential::Credentials;
-use http::header::HOST;
-use http_body_util::BodyExt;
+use futures::StreamExt;
+use http::header::{CONTENT_LENGTH, HOST};
+use http_body_util::{BodyExt, BodyStream, Full, StreamBody};
 use tokio::sync::Semaphore;
 use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
@@ -18,6 +21,7 @@ use wasmtime_wasi_http::{
 
 use super::process::MARGIN;
 use crate::access::{Endpoint, Refusal};
+use crate::sandbox::clock::Stop;
 use crate::sandbox::{Call, State};
 use crate::system::web;
 
@@ -36,16 +40,17 @@ struct Sender {
     slots: Arc<Semaphore>,
 }
 
+impl Http {
+    fn new(call: &Call, stop: &Stop) -> Self {
+        let credentials = Arc::new(Credentials::new(call.clone(), stop.deadline - MARGIN));
+        let slots = Arc::new(Semaphore::new(REQUESTS_AT_ONCE));
+        Self { settings: WasiHttpCtx::new(), sender: Sender { call: call.clone(), credentials, slots } }
+    }
+}
+
 impl WasiHttpView for State {
     fn http(&mut self) -> WasiHttpCtxView<'_> {
-        let http = self.http.get_or_insert_with(|| Http {
-            settings: WasiHttpCtx::new(),
-            sender: Sender {
-                call: self.call.clone(),
-                credentials: Arc::new(Credentials::new(self.call.clone(), self.stop.deadline - MARGIN)),
-                slots: Arc::new(Semaphore::new(REQUESTS_AT_ONCE)),
-            },
-        });
+        let http = self.http.get_or_insert_with(|| Http::new(&self.call, &self.stop));
         WasiHttpCtxView { hooks: &mut http.sender, table: &mut self.table, ctx: &mut http.settings }
     }
 }
@@ -56,22 +61,47 @@ impl WasiHttpHooks for Sender {
     fn send_request(
         &mut self,
         request: http::Request<WasiBody>,
-        _: Option<RequestOptions>,
+        options: Option<RequestOptions>,
         _: Done,
     ) -> Box<dyn Future<Output = Result<(http::Response<WasiBody>, Done), Error>> + Send> {
         let sender = self.clone();
-        Box::new(async move { Ok((sender.send(request).await?, Box::new(async { Ok(()) }) as Done)) })
+        Box::new(async move {
+            let response = sender.send(request, options.unwrap_or_default()).await;
+            Ok((response.map_err(Failure::into_code)?, Box::new(async { Ok(()) }) as Done))
+        })
+    }
+}
+
+/// Why a request got no answer.
+enum Failure {
+    Refused(Refusal),
+    Failed(Error),
+}
+
+impl Failure {
+    /// WASI has no room for the reason of a refusal, which is on the call's record.
+    fn into_code(self) -> Error {
+        match self {
+            Self::Refused(_) => Error::HttpRequestDenied,
+            Self::Failed(code) => code,
+        }
+    }
+}
+
+impl From<Error> for Failure {
+    fn from(code: Error) -> Self {
+        Self::Failed(code)
     }
 }
 
 impl Sender {
-    async fn send(&self, request: http::Request<WasiBody>) -> Result<http::Response<WasiBody>, Error> {
-        let Call { capability, audit, limits, .. } = &self.call;
-        // WASI has no room for the reason, so it goes on record.
-        let denied = |refusal: Refusal| {
-            let _ = audit.checked::<()>(Err(refusal));
-            Error::HttpRequestDenied
-        };
+    async fn send(
+        &self,
+        request: http::Request<WasiBody>,
+        options: RequestOptions,
+    ) -> Result<http::Response<WasiBody>, Failure> {
+        let Call { capability, audit, limits, services, .. } = &self.call;
+        let denied = |refusal: Refusal| Failure::Refused(audit.refused(refusal));
         let (mut head, body) = request.into_parts();
         let url = url::Url::parse(&head.uri.to_string()).map_err(|_| Error::HttpRequestUriInvalid)?;
         let endpoint = Endpoint::of(&url).ok_or(Error::HttpRequestUriInvalid)?;
@@ -79,6 +109,16 @@ impl Sender {
         let overridden = head.headers.keys().any(|name| name.as_str().contains("-method"));
         capability.request(&endpoint, !reads || overridden).map_err(denied)?;
         let _slot = self.slots.acquire().await;
+        let most = (limits.output_mb << 20) as usize;
+        let too_big = |what: &str| {
+            let cause = format!("it is over {} MB (`limits.output_mb` in config.toml)", limits.output_mb);
+            denied(capability.refuse(what, &cause))
+        };
+        let body = collect(body, most).await?.ok_or_else(|| too_big("send that request"))?;
+        if let Some(server) = services.as_ref().and_then(|services| services.scripted_server()) {
+            let answer = server.answer(&http::Request::from_parts(head, body));
+            return Ok(answer.map_err(|cause| Error::InternalError(Some(cause)))?.map(whole_body));
+        }
 
         // The connection goes to the very addresses that were checked, unless the user has a proxy.
         let addresses = web::addresses(&url)
@@ -89,32 +129,46 @@ impl Sender {
         }
         audit.touch(head.method.as_str(), &format!("{}{}", endpoint.pattern(), url.path()));
 
-        let most = (limits.output_mb << 20) as usize;
-        let too_big = |what: &str| {
-            let cause = format!("it is over {} MB (`limits.output_mb` in config.toml)", limits.output_mb);
-            denied(capability.refuse(what, &cause))
-        };
-        let body = collect(body, most).await?.ok_or_else(|| too_big("send that request"))?;
         head.headers.remove(HOST);
         let safe_for_secrets = url.scheme() == "https"
             || web::users_proxy(&url).is_none() && addresses.iter().all(|address| address.ip().is_loopback());
         let secrets =
             self.credentials.attach(&endpoint, safe_for_secrets, &mut head.headers).await.map_err(denied)?;
 
-        let mut request =
-            client(&url, &addresses).map_err(internal)?.request(head.method, url).headers(head.headers);
+        head.headers.remove(CONTENT_LENGTH);
         if !reads || !body.is_empty() {
-            request = request.body(body);
+            head.headers.insert(CONTENT_LENGTH, body.len().into());
         }
-        let response = request.send().await.map_err(transport)?;
+        let client = client(&url, &addresses, options.connect_timeout).map_err(transport)?;
+        let sending = client.request(head.method, url).headers(head.headers).body(body).send();
+        let response = within(options.first_byte_timeout, sending).await?.map_err(transport)?;
         let (head, body) = http::Response::from(response).into_parts();
-        let body = body.map_err(transport).boxed_unsync();
+        let body = paced(body.map_err(transport).boxed_unsync(), options.between_bytes_timeout);
         if secrets.is_empty() {
             return Ok(http::Response::from_parts(head, body));
         }
         let body = collect(body, most).await?.ok_or_else(|| too_big("read that response"))?;
         self.credentials.scrub(&secrets, head, &body).map_err(denied)
     }
+}
+
+async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Result<T, Error> {
+    match limit {
+        Some(limit) => tokio::time::timeout(limit, work).await.map_err(|_| Error::ConnectionReadTimeout),
+        None => Ok(work.await),
+    }
+}
+
+/// A body that fails when its next part takes longer than `limit`.
+fn paced(body: WasiBody, limit: Option<Duration>) -> WasiBody {
+    let frames = futures::stream::try_unfold(BodyStream::new(body), move |mut frames| async move {
+        Ok(within(limit, frames.next()).await?.transpose()?.map(|frame| (frame, frames)))
+    });
+    StreamBody::new(frames).boxed_unsync()
+}
+
+fn whole_body(bytes: Vec<u8>) -> WasiBody {
+    Full::from(bytes).map_err(|never| match never {}).boxed_unsync()
 }
 
 /// The whole body, or `None` when it is over `most` bytes.
@@ -130,14 +184,19 @@ async fn collect(mut body: WasiBody, most: usize) -> Result<Option<Vec<u8>>, Err
 }
 
 /// A client tied to these addresses. The latest is kept, as setting one up reads every root certificate.
-fn client(url: &url::Url, addresses: &[SocketAddr]) -> reqwest::Result<reqwest::Client> {
+fn client(
+    url: &url::Url,
+    addresses: &[SocketAddr],
+    connect_timeout: Option<Duration>,
+) -> reqwest::Result<reqwest::Client> {
     static LATEST: Mutex<Option<(String, reqwest::Client)>> = Mutex::new(None);
-    let key = format!("{} {addresses:?}", url.origin().ascii_serialization());
+    let key = format!("{} {addresses:?} {connect_timeout:?}", url.origin().ascii_serialization());
     let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
     if let Some((_, client)) = latest.as_ref().filter(|(known, _)| *known == key) {
         return Ok(client.clone());
     }
     let builder = web::client(url).redirect(reqwest::redirect::Policy::none());
+    let builder = connect_timeout.into_iter().fold(builder, reqwest::ClientBuilder::connect_timeout);
     let client = match web::users_proxy(url) {
         Some(_) => builder.build()?,
         None => builder.no_proxy().resolve_to_addrs(url.host_str().unwrap_or_default(), addresses).build()?,
@@ -145,10 +204,20 @@ fn client(url: &url::Url, addresses: &[SocketAddr]) -> reqwest::Result<reqwest::
     Ok(latest.insert((key, client)).1.clone())
 }
 
+/// The code of `wasi:http` for a failure, where it has one.
 fn transport(error: reqwest::Error) -> Error {
-    internal(error.without_url())
-}
-
-fn internal(error: impl std::error::Error + 'static) -> Error {
-    Error::InternalError(Some(web::causes(&error)))
+    use std::io::ErrorKind;
+    let error = error.without_url();
+    let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());
+    let is_cut =
+        causes.clone().filter_map(|cause| cause.downcast_ref()).any(hyper::Error::is_incomplete_message);
+    match causes.find_map(|cause| cause.downcast_ref::<std::io::Error>()).map(std::io::Error::kind) {
+        _ if error.is_timeout() && error.is_connect() => Error::ConnectionTimeout,
+        _ if is_cut => Error::HttpResponseIncomplete,
+        Some(ErrorKind::ConnectionRefused) => Error::ConnectionRefused,
+        Some(ErrorKind::ConnectionReset | ErrorKind::BrokenPipe) => Error::ConnectionTerminated,
+        Some(ErrorKind::UnexpectedEof) => Error::HttpResponseIncomplete,
+        Some(ErrorKind::HostUnreachable | ErrorKind::NetworkUnreachable) => Error::DestinationIpUnroutable,
+        _ => Error::InternalError(Some(web::causes(&error))),
+    }
 }

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from cofferdam import PluginError
-from componentize_py_types import Err
+from cofferdam import modules
+from cofferdam.failures import from_host, reporting
 from wit_world.exports import distiller
 from wit_world.imports import model, types
 
@@ -28,20 +28,16 @@ class Chat:
 
 def complete(instructions: str, prompt: str, max_tokens: int) -> str:
     """Asks the user's model. This needs the `model` grant."""
-    try:
-        return model.complete(instructions, prompt, max_tokens)
-    except Err as error:
-        raise PluginError(error.value) from None
+    return from_host(lambda: model.complete(instructions, prompt, max_tokens))
 
 
 def export_distiller(distill: Callable[[Chat], Draft]) -> type:
     """Exports a distiller. Assign the result to `Distiller` in `plugin.py`."""
+    modules.embed()
 
     class Exports:
         def distill(self, chat: types.Chat) -> Draft:
-            try:
-                return distill(Chat(chat.name(), chat.transcript(), chat.reason(), chat.remember()))
-            except PluginError as error:
-                raise Err(str(error)) from None
+            given = Chat(chat.name(), chat.transcript(), chat.reason(), chat.remember())
+            return reporting(lambda: distill(given))
 
     return Exports

@@ -1,6 +1,7 @@
 """Tools: a dataclass of arguments, its claims and a function.
 
-`open()` works within the claims. The host's other interfaces are in `wit_world.imports`.
+`open()` works within the claims. So do `cofferdam.http`, `state` and `process`. The rest of the
+contract is in `wit_world.imports`.
 """
 
 import inspect
@@ -9,11 +10,34 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, is_dataclass
 from typing import Any, TypeVar, get_type_hints
 
-from cofferdam import PluginError
+from cofferdam import http, modules, process, state
+from cofferdam.failures import reporting
 from cofferdam.schema import shape_of
 from componentize_py_types import Err
 from wit_world.exports.tool import Body_Text, Output, Spec
 from wit_world.imports import types
+
+__all__ = [
+    "Claim",
+    "Command",
+    "Definition",
+    "Exclusive",
+    "NetRead",
+    "NetWrite",
+    "Read",
+    "ReadTree",
+    "Run",
+    "StateRead",
+    "StateWrite",
+    "Verbatim",
+    "Write",
+    "WriteTree",
+    "export_tools",
+    "http",
+    "process",
+    "state",
+    "tool",
+]
 
 Claim = types.Claim
 Read = types.Claim_Read
@@ -69,18 +93,13 @@ def tool(
 
 def export_tools(*tools: Definition) -> type:
     """Exports tools. Assign the result to `Tool` in `plugin.py`."""
+    modules.embed()
     by_name = {definition.spec.name: definition for definition in tools}
 
     def run(name: str, args: str, step: Callable[[Definition, Any], _Result]) -> _Result:
         if name not in by_name:
             raise Err(f"this plugin has no tool `{name}`")
-        try:
-            return step(by_name[name], by_name[name].load(json.loads(args)))
-        except (PluginError, OSError) as error:
-            raise Err(str(error)) from None
-        except Err as error:
-            # A file error from the host wraps its sentence in one more value.
-            raise Err(str(getattr(error.value, "value", error.value))) from None
+        return reporting(lambda: step(by_name[name], by_name[name].load(json.loads(args))))
 
     class Exports:
         def describe(self) -> list[Spec]:
