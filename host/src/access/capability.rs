@@ -43,6 +43,16 @@ impl Use {
     }
 }
 
+/// Who chose a call's claims, and so can widen them.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Claimer {
+    Plugin,
+    /// The arguments `read` and `write` of a program.
+    Caller,
+    /// The user: the call claims all that was granted.
+    Grants,
+}
+
 /// Everything that one call may touch.
 #[derive(Debug)]
 pub struct Capability {
@@ -66,9 +76,11 @@ pub struct Capability {
     /// What the user's deny rules close to this call's tool.
     denied_by_rules: DeniedPaths,
     own_folders: Vec<OwnFolder>,
+    claimer: Claimer,
 }
 
 const PROTECTED: &str = "the path is protected (see `protect` in config.toml)";
+const UNCLAIMED: &str = "this call did not claim it";
 const DENIED: &str = "the plugin's policy denies it";
 
 impl Capability {
@@ -89,6 +101,7 @@ impl Capability {
             named_hosts: Vec::new(),
             denied_by_rules: DeniedPaths::default(),
             own_folders: Vec::new(),
+            claimer: Claimer::Plugin,
         }
     }
 
@@ -129,6 +142,10 @@ impl Capability {
     /// Closes these paths within the claimed trees. A claim on one of them is refused by its rule.
     pub fn without(self, denied_by_rules: DeniedPaths) -> Self {
         Self { denied_by_rules, ..self }
+    }
+
+    pub fn claimed_by(self, claimer: Claimer) -> Self {
+        Self { claimer, ..self }
     }
 
     /// The real path of each file grant, and whether it is a `write` grant.
@@ -235,13 +252,14 @@ impl Capability {
         if let Some((_, other)) = self.look_alikes.iter().find(|(claimed, _)| *claimed == real) {
             real.clone_from(other);
         }
-        self.check(&real, wanted).map_err(|cause| self.refuse_path(path, wanted, cause))?;
+        self.check(&real, wanted).map_err(|cause| self.refuse_use(path, &real, wanted, cause))?;
         Ok(real)
     }
 
     /// Checks a path that is already real.
     pub fn real(&self, real: &Path, wanted: Use) -> Result<(), Refusal> {
-        self.check(real, wanted).map_err(|cause| self.refuse_path(&self.workspace.show(real), wanted, cause))
+        self.check(real, wanted)
+            .map_err(|cause| self.refuse_use(&self.workspace.show(real), real, wanted, cause))
     }
 
     /// Whether the call may use a real path as `wanted`. Directory walks ask this for every entry.
@@ -303,7 +321,7 @@ impl Capability {
         match covered || wanted == Use::Pass && self.workspace.root().starts_with(real) {
             true => Ok(()),
             false if wanted.is_tree() => Err("this call did not claim it as a tree"),
-            false => Err("this call did not claim it"),
+            false => Err(UNCLAIMED),
         }
     }
 
@@ -353,6 +371,20 @@ impl Capability {
     /// A refusal in this plugin's name.
     pub fn refuse(&self, action: &str, cause: &str) -> Refusal {
         Refusal(format!("plugin `{}` may not {action}: {cause}", self.plugin))
+    }
+
+    /// For an unclaimed path, adds what would open it.
+    fn refuse_use(&self, path: &str, real: &Path, wanted: Use, cause: &str) -> Refusal {
+        let verb = if wanted.writes() { "write" } else { "read" };
+        let cause = match self.claimer {
+            Claimer::Caller if cause.starts_with(UNCLAIMED) => &format!("{cause}; name it in `{verb}`"),
+            Claimer::Grants if cause.starts_with(UNCLAIMED) => &format!(
+                "it is outside the plugin's grants ({})",
+                self.how_to_grant(&format!("{verb}:{}", self.workspace.show(real)))
+            ),
+            _ => cause,
+        };
+        self.refuse_path(path, wanted, cause)
     }
 
     fn refuse_path(&self, path: &str, wanted: Use, cause: &str) -> Refusal {

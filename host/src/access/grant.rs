@@ -64,6 +64,19 @@ pub struct Grants {
 }
 
 impl Grants {
+    /// A claim on each granted path and host, for code that cannot say what one call needs.
+    pub fn as_claims(&self) -> Vec<super::Claim> {
+        use super::Claim;
+        let path = |path: &str| crate::system::expand_home(path).to_string_lossy().into_owned();
+        let claim = |grant: &Grant| match grant {
+            Grant::Read(granted) => Some(Claim::ReadTree(path(granted))),
+            Grant::Write(granted) => Some(Claim::WriteTree(path(granted))),
+            Grant::Net(host) => Some(Claim::NetWrite(host.to_string())),
+            _ => None,
+        };
+        self.allow.iter().filter(|grant| self.has(grant)).filter_map(claim).collect()
+    }
+
     /// These grants, with no exception.
     pub fn of(allow: Vec<Grant>) -> Self {
         Self { allow, ..Self::default() }

@@ -25,7 +25,7 @@ pub mod rules;
 mod shell_line;
 
 pub use autorun::starts_autorun_name;
-pub use capability::{Capability, OwnFolder, Refusal, Use, leaves_workspace};
+pub use capability::{Capability, Claimer, OwnFolder, Refusal, Use, leaves_workspace};
 pub use claim::{Claim, Command};
 pub use command_words::lasting_prefix;
 pub use footprint::Footprint;

@@ -74,6 +74,10 @@ fn for_tool<'a>(rules: &'a [Rule], tool: &'a str) -> impl Iterator<Item = &'a Ru
     rules.iter().filter(move |rule| rule.tool.as_ref().is_none_or(|named| as_meant(named) == tool))
 }
 
+pub fn named_tool(rule: &Rule) -> Option<String> {
+    rule.tool.as_deref().map(as_meant)
+}
+
 fn names_only_a_tool(rule: &Rule) -> bool {
     rule.tool.is_some() && rule.path.is_none() && rule.command.is_none() && rule.host.is_none()
 }

@@ -41,7 +41,7 @@ impl Trial {
         let host = trial.host(&Case::default())?;
         let bytes = std::fs::read(component).map_err(system::file_error("read", component))?;
         let source = component.display().to_string();
-        let (digest, contents) = host.plugins.examine(&trial.name, bytes.clone(), &source).await?;
+        let (digest, contents) = host.plugins.examine(&trial.name, bytes.clone(), &source, None).await?;
         host.plugins.keep(&bytes, &contents)?;
         let stays_inside = |grant: &Grant| match grant {
             Grant::Read(path) | Grant::Write(path) => !leaves_workspace(path),

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::io::AsyncReadExt;
 
-const MAX_FILES: usize = 3;
+const MAX_FILES: usize = 4;
 
 /// Sends the message's length, with the files, and then the message.
 pub fn send(mut socket: &UnixStream, message: &impl Serialize, files: &[BorrowedFd]) -> io::Result<()> {

@@ -89,7 +89,7 @@ pub struct Ready {
 
 #[derive(Serialize, Deserialize)]
 pub enum Request {
-    /// Start a reaper. It comes with the reaper's socket, the command's output and its input.
+    /// Start a reaper. It comes with the reaper's socket, the command's output, its errors and its input.
     Reaper,
     /// Answer with a TCP socket of the session's network.
     Socket { is_ipv6: bool },
@@ -125,10 +125,24 @@ pub struct Reach {
     pub forbidden: Vec<RawPath>,
     /// Autorun files that do not exist. If the host dies, the reaper sets aside those that appeared.
     pub absent: Vec<RawPath>,
+    /// With this, it may read much less.
+    pub only: Option<Only>,
     /// Only used with namespaces.
     pub view: View,
     /// Without namespaces, the user's own local addresses that the command may connect to.
     pub addresses: Vec<SocketAddr>,
+}
+
+/// All that an MCP server may read.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Only {
+    pub system: Vec<RawPath>,
+    /// What is closed: all else at the top of the file system, and the user's folders within the system's.
+    pub covered: Vec<RawPath>,
+    /// What it may read there all the same.
+    pub shown: Vec<RawPath>,
+    /// The folder that it starts in, which must exist even if it is closed.
+    pub start: RawPath,
 }
 
 /// What mounts change in a command's view of the files.

@@ -100,7 +100,7 @@ fn answer(host: UnixStream, shared: &Shared, children: &Descendants) -> io::Resu
         }
         match channel::receive(&host)? {
             (Request::Reaper, files) => {
-                let files: [OwnedFd; 3] =
+                let files: [OwnedFd; 4] =
                     files.try_into().map_err(|_| io::Error::other("files are missing"))?;
                 // SAFETY: this process has one thread.
                 match unsafe { libc::fork() } {

@@ -53,8 +53,8 @@ impl KeeperLink {
         matches!(locked(&self.process).try_wait(), Ok(None))
     }
 
-    /// The files are the reaper's socket, the command's output and its input.
-    pub fn start_reaper(&self, files: [BorrowedFd; 3]) -> io::Result<()> {
+    /// The files are the reaper's socket, the command's output, its errors and its input.
+    pub fn start_reaper(&self, files: [BorrowedFd; 4]) -> io::Result<()> {
         channel::send(&locked(&self.socket), &Request::Reaper, &files)
     }
 

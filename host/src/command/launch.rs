@@ -53,6 +53,7 @@ impl Commands {
             let situation = Situation {
                 policy: &self.policy,
                 command,
+                writable: if command.read_only { Vec::new() } else { self.policy.writable_roots() },
                 is_background: launch.is_background,
                 is_isolated: keeper.is_isolated,
                 findings: &findings,
@@ -165,7 +166,7 @@ fn needed_paths(environment: &Environment, command: &Command, roots: &[PathBuf])
 
 /// The socket files of the user's programs that Landlock would leave open. A read-only mount does not close one.
 #[cfg(target_os = "linux")]
-fn users_sockets(reach: &Reach, support: &Support) -> Vec<RawPath> {
+pub(super) fn users_sockets(reach: &Reach, support: &Support) -> Vec<RawPath> {
     use super::linux::{bound_sockets, run_sockets};
     let is_open = |path: &Path| match is_within(path, &reach.writable) {
         true => !reach.network,
@@ -183,7 +184,7 @@ fn users_sockets(_: &Reach, _: &Support) -> Vec<RawPath> {
     Vec::new()
 }
 
-fn shell_program() -> PathBuf {
+pub(super) fn shell_program() -> PathBuf {
     let path = env::var_os("PATH").unwrap_or_default();
     [PathBuf::from("/bin")]
         .into_iter()

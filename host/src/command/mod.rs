@@ -28,6 +28,7 @@ mod running;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 mod secret_files;
+mod server;
 mod session;
 mod support;
 mod survey;
@@ -42,6 +43,7 @@ pub use caches::remove_old_layers;
 pub use credentials::credential_paths;
 pub use keeper::{KEEPER_JOB, keep};
 pub use network::Gate;
+pub use server::{ConfinedServer, ServerJob, ServerStart};
 pub use session::Commands;
 pub use support::{Support, without_namespaces};
 

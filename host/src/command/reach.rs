@@ -17,6 +17,8 @@ use crate::system::{real_path, resolve_with_links};
 pub struct Situation<'a> {
     pub policy: &'a Policy,
     pub command: &'a Command,
+    /// The real folders that it may change.
+    pub writable: Vec<PathBuf>,
     pub is_background: bool,
     pub is_isolated: bool,
     pub findings: &'a Findings,
@@ -61,9 +63,7 @@ impl Situation<'_> {
     pub fn reach(&self, closed: &[PathBuf]) -> (Reach, GitSettings) {
         let Command { read_only, network, .. } = *self.command;
         let mut reach = Reach { read_only, network, processes: self.policy.processes, ..Reach::default() };
-        if !read_only {
-            reach.writable = raw_paths(self.policy.writable_roots());
-        }
+        reach.writable = raw_paths(self.writable.clone());
         let mut frozen = self.protected(Protection::ReadOnly).collect::<Vec<_>>();
         let mut hidden = Vec::new();
         for path in closed.iter().cloned().chain(self.protected(Protection::Hidden)) {

@@ -55,16 +55,16 @@ struct Reaper<'a> {
     shell: Pid,
 }
 
-/// The reaper's `main`, with its socket, the command's output and its input.
-pub fn reap(shared: &Shared, [host, output, input]: [OwnedFd; 3]) -> ! {
+/// The reaper's `main`, with its socket, the command's output, its errors and its input.
+pub fn reap(shared: &Shared, [host, streams @ ..]: [OwnedFd; 4]) -> ! {
     let host = UnixStream::from(host);
-    let last = supervise(shared, &host, output, input);
+    let last = supervise(shared, &host, streams);
     report(&host, last.map_or_else(|failure| Report::Failed(failure.to_string()), Report::Ended));
     process::exit(0)
 }
 
 /// Answers for a reaper that could not be started.
-pub fn refuse([host, ..]: [OwnedFd; 3], cause: &io::Error) {
+pub fn refuse([host, ..]: [OwnedFd; 4], cause: &io::Error) {
     let text =
         format!("cannot start a process: {cause}; stop a background command, or raise `commands.processes`");
     report(&host.into(), Report::Failed(text));
@@ -78,8 +78,7 @@ fn report(host: &UnixStream, report: Report) {
 fn supervise(
     shared: &Shared,
     host: &UnixStream,
-    output: OwnedFd,
-    input: OwnedFd,
+    [output, errors, input]: [OwnedFd; 3],
 ) -> Result<Option<i32>, Failure> {
     let (job, _): (Job, _) = channel::receive(host)?;
     let descendants = Descendants::adopt()?;
@@ -91,7 +90,7 @@ fn supervise(
         }
     };
     shell.args(["-c", "--", &job.line]).current_dir(&job.workspace).env_clear();
-    shell.envs(job.variables.iter().cloned()).stdin(input).stdout(output.try_clone()?).stderr(output);
+    shell.envs(job.variables.iter().cloned()).stdin(input).stdout(output).stderr(errors);
     let shell = spawn(shell).map_err(Failure::Shell)?;
     let begun = confinement.as_mut().map_or(Ok(()), Confinement::begin);
 

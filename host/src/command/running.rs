@@ -54,6 +54,38 @@ pub struct Reported {
     pub drafts: Vec<(std::path::PathBuf, Vec<u8>, Vec<u8>)>,
 }
 
+/// The host's ends of a job that a reaper has taken.
+pub struct Started {
+    pub reaper: tokio::net::UnixStream,
+    pub lifeline: Lifeline,
+    pub output: pipe::Receiver,
+    /// Only a background job has one.
+    pub input: Option<pipe::Sender>,
+}
+
+impl Started {
+    /// Without `errors`, the job's standard error joins its output.
+    pub fn new(keeper: &KeeperLink, job: &Job, errors: Option<OwnedFd>) -> io::Result<Self> {
+        let ((reaper, theirs), (output, their_output)) = (UnixStream::pair()?, io::pipe()?);
+        let (their_input, input): (OwnedFd, _) = match job.is_background {
+            true => io::pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?,
+            false => (std::fs::File::open("/dev/null")?.into(), None),
+        };
+        let errors = errors.as_ref().map_or(their_output.as_fd(), OwnedFd::as_fd);
+        keeper.start_reaper([theirs.as_fd(), their_output.as_fd(), errors, their_input.as_fd()])?;
+        drop(theirs);
+        // If the keeper could not start a reaper, its report says why.
+        let _ = channel::send(&reaper, job, &[]);
+        reaper.set_nonblocking(true)?;
+        Ok(Self {
+            lifeline: Lifeline(reaper.try_clone()?),
+            reaper: tokio::net::UnixStream::from_std(reaper)?,
+            output: pipe::Receiver::from_owned_fd(output.into())?,
+            input: input.map(|input| pipe::Sender::from_owned_fd(input.into())).transpose()?,
+        })
+    }
+}
+
 impl Running {
     pub fn start(
         keeper: Arc<KeeperLink>,
@@ -61,25 +93,8 @@ impl Running {
         hints: Hints,
         proxy: Option<DropGuard>,
     ) -> io::Result<Self> {
-        let ((reaper, theirs), (output, their_output)) = (UnixStream::pair()?, io::pipe()?);
-        let (their_input, input): (OwnedFd, _) = match job.is_background {
-            true => io::pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?,
-            false => (std::fs::File::open("/dev/null")?.into(), None),
-        };
-        keeper.start_reaper([theirs.as_fd(), their_output.as_fd(), their_input.as_fd()])?;
-        drop(theirs);
-        // If the keeper could not start a reaper, its report says why.
-        let _ = channel::send(&reaper, job, &[]);
-        reaper.set_nonblocking(true)?;
-        Ok(Self {
-            keeper,
-            lifeline: Lifeline(reaper.try_clone()?),
-            reaper: tokio::net::UnixStream::from_std(reaper)?,
-            output: pipe::Receiver::from_owned_fd(output.into())?,
-            input: input.map(|input| pipe::Sender::from_owned_fd(input.into())).transpose()?,
-            hints,
-            _proxy: proxy,
-        })
+        let Started { reaper, lifeline, output, input } = Started::new(&keeper, job, None)?;
+        Ok(Self { keeper, reaper, lifeline, output, input, hints, _proxy: proxy })
     }
 
     /// A second one, for ending the command from outside the async runtime.

@@ -172,7 +172,7 @@ impl Commands {
         Ok(Ended { exit_code, notes, refused_hosts: admission.take_refusals(), held: inspection.held })
     }
 
-    fn inspect_after(&self, reported: Option<&Reported>) -> Inspection {
+    pub(super) fn inspect_after(&self, reported: Option<&Reported>) -> Inspection {
         let (workspace, mut inspector) = (&self.policy.workspace, self.inspector());
         inspector.find_new_repositories(workspace);
         let mut inspection = inspector.inspect(workspace, true);
@@ -211,7 +211,7 @@ impl Commands {
         }
     }
 
-    fn tell(&self, inspection: &Inspection) -> Vec<String> {
+    pub(super) fn tell(&self, inspection: &Inspection) -> Vec<String> {
         let changed = inspection.changed.iter().map(|path| {
             let path = self.policy.workspace.show(path);
             let note = format!(

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::access::Grant;
 use crate::access::{Mode, Rule};
 use crate::ledger::Price;
 use crate::model::Thinking;
@@ -169,6 +170,12 @@ table! {
         command: Option<String>,
         args: Vec<String>,
         env: BTreeMap<String, String>,
+        /// A file of more variables, in the form of `.env`.
+        env_file: Option<String>,
+        /// Where the program starts, if not in the workspace.
+        cwd: Option<String>,
+        /// With this, the program runs in the command sandbox, and reaches only these files and hosts.
+        grants: Option<Vec<Grant>>,
         url: Option<String>,
         headers: BTreeMap<String, String>,
         /// Whether the server's calls may run at the same time as other calls.
@@ -182,6 +189,8 @@ table! {
     Install {
         require_signatures: bool,
         max_mb: u64 = 100,
+        /// Files and URLs that list plugins by name, beside the built-in index.
+        indexes: Vec<String>,
     }
 }
 

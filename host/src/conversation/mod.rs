@@ -48,6 +48,8 @@ pub struct Conversation {
     /// The size of the context window in tokens: the model's setting, or less if its server reported less.
     capacity: u64,
     approvals: Arc<Approvals>,
+    /// The system prompt without the instructions of MCP servers, which may connect later.
+    own_prompt: Redacted,
     system: Redacted,
     toolbox: Toolbox,
     window: Window,
@@ -83,6 +85,7 @@ impl Conversation {
             _lock: lock,
             model,
             approvals,
+            own_prompt: system.clone(),
             system,
             toolbox: Toolbox::default(),
             window: Window::default(),
@@ -103,7 +106,8 @@ impl Conversation {
 
     pub fn set_model(&mut self, model: Model) {
         self.capacity = model.context_window().into();
-        self.system = prompt::system(&self.host, self.capacity).0;
+        self.own_prompt = prompt::system(&self.host, self.capacity).0;
+        self.system = prompt::with_servers(&self.own_prompt, &self.host);
         self.model = Arc::new(model);
         self.plugin_model =
             Arc::new(RecordedModel::new(self.host.clone(), self.model.clone(), self.session.clone()));
@@ -154,6 +158,7 @@ impl Conversation {
     /// Offers the tools that exist now. The list then stays fixed until the turn ends.
     fn offer_tools(&mut self) -> Result<(), TurnError> {
         self.toolbox = Toolbox::new(self.host.catalog.tools()?, self.host.config.tool_schema_tokens as u64);
+        self.system = prompt::with_servers(&self.own_prompt, &self.host);
         let redactor = self.host.secrets.redactor();
         let tools = self.toolbox.schemas().iter();
         let tools =

@@ -6,6 +6,8 @@ use super::catalog::ListedTool;
 use crate::transcript::ArgumentsError;
 
 const MAX_FAULTS: usize = 5;
+/// An explanation holds an error for each way, so beyond this many there is none.
+const MAX_EXPLAINED_WAYS: u64 = 1000;
 
 pub fn check(listed: &ListedTool, arguments: Result<Value, ArgumentsError>) -> Result<Value, String> {
     let (name, schema) = (&listed.tool.name, &listed.tool.schema);
@@ -23,6 +25,11 @@ pub fn check(listed: &ListedTool, arguments: Result<Value, ArgumentsError>) -> R
             "" => fault.masked_with("the arguments' value").to_string(),
             field => fault.masked_with(format!("`{field}`")).to_string(),
         };
+    if ways_to_fail(schema, &arguments) > MAX_EXPLAINED_WAYS && !validator.is_valid(&arguments) {
+        return Err(format!(
+            "bad arguments for `{name}`: a nested value fits none of the forms that the schema allows"
+        ));
+    }
     let faults: Vec<_> = validator.iter_errors(&arguments).take(MAX_FAULTS).map(describe).collect();
     if faults.is_empty() {
         return Ok(arguments);
@@ -31,6 +38,32 @@ pub fn check(listed: &ListedTool, arguments: Result<Value, ArgumentsError>) -> R
         schema["properties"].as_object().into_iter().flatten().map(|(field, _)| field.as_str()).collect();
     let takes = if fields.is_empty() { "no arguments".into() } else { fields.join(", ") };
     Err(format!("bad arguments for `{name}`: {}. It takes {takes}", faults.join("; ")))
+}
+
+/// An upper bound for how many alternatives a value is tried against. In a schema that refers to itself, that grows
+/// with the power of the value's depth.
+fn ways_to_fail(schema: &Value, arguments: &Value) -> u64 {
+    fn children(value: &Value) -> impl Iterator<Item = &Value> {
+        value
+            .as_array()
+            .into_iter()
+            .flatten()
+            .chain(value.as_object().into_iter().flat_map(|fields| fields.values()))
+    }
+    fn depth(value: &Value) -> u32 {
+        children(value).map(|child| 1 + depth(child)).max().unwrap_or(0)
+    }
+    fn widest(schema: &Value) -> usize {
+        let own = ["anyOf", "oneOf", "allOf"]
+            .into_iter()
+            .filter_map(|key| schema.get(key)?.as_array())
+            .map(Vec::len);
+        own.chain(children(schema).map(widest)).max().unwrap_or(1)
+    }
+    fn has_reference(schema: &Value) -> bool {
+        schema.get("$ref").or(schema.get("$dynamicRef")).is_some() || children(schema).any(has_reference)
+    }
+    if has_reference(schema) { (widest(schema) as u64).saturating_pow(depth(arguments)) } else { 1 }
 }
 
 /// Models often say `null` for an argument that they mean to leave out, also in a list of objects.

@@ -13,7 +13,7 @@ use super::effects::{Effects, Hold};
 use super::services::CallServices;
 use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments, media, reached};
 use crate::access::rules::DeniedPaths;
-use crate::access::{Capability, Claim, FETCH, Footprint};
+use crate::access::{Capability, Claim, Claimer, FETCH, Footprint};
 use crate::output::ShapingRequest;
 use crate::plugin::Plugin;
 use crate::plugin::program::ProgramCall;
@@ -58,6 +58,8 @@ struct RunningCall {
     /// The commands that the call claimed, for the transformers.
     commands: Vec<String>,
     refusals: Vec<String>,
+    /// A component of another host may report a refusal as a success.
+    explains_refusals: bool,
     /// What the host adds to the result, such as an attribute that a file lost.
     remarks: Vec<String>,
 }
@@ -77,6 +79,7 @@ pub(super) async fn run(
         outcome,
         commands: Vec::new(),
         refusals: Vec::new(),
+        explains_refusals: false,
         remarks: Vec::new(),
     };
     let result = running.attempt(&ticket, call).await;
@@ -174,7 +177,7 @@ impl RunningCall {
         let program = program.transpose().map_err(Failure::of)?;
         let claims = match &program {
             Some(program) => program.claims(plugin, backends.workspace.root()),
-            None if plugin.contents.foreign => plugin.whole_grant(),
+            None if plugin.contents.foreign => plugin.grants.as_claims(),
             None => {
                 self.unless_cancelled(sandbox.claims(&guest, bare.clone(), name.into(), text.clone()))
                     .await??
@@ -182,6 +185,11 @@ impl RunningCall {
         };
         self.outcome.record.claims = self.lines(claims.iter());
 
+        let claimer = match (&program, plugin.contents.foreign) {
+            (Some(_), _) => Claimer::Caller,
+            (None, true) => Claimer::Grants,
+            (None, false) => Claimer::Plugin,
+        };
         let resolve = || {
             let grants = match listed.tool.bundled {
                 true => &reached::with_claimed_skills(plugin.grants.clone(), &claims, &backends.workspace),
@@ -197,7 +205,8 @@ impl RunningCall {
             let own = plugins
                 .own_folders(plugin)
                 .map_err(|cause| capability.refuse("start", &cause.to_string()))?;
-            let mut capability = capability.with_claims(&claims)?.without(denied).with_own_folders(own);
+            let mut capability =
+                capability.with_claims(&claims)?.without(denied).with_own_folders(own).claimed_by(claimer);
             if plugin.name == FETCH {
                 capability = capability.with_named_hosts(context.approval.hosts(&backends.config));
             }
@@ -271,6 +280,7 @@ impl RunningCall {
             self.outcome.record.printed = backends.secrets.redact(&audit.printed());
         }
         self.refusals = audit.refusals();
+        self.explains_refusals = plugin.contents.foreign;
         self.remarks.extend(audit.remarks());
         Ok(self.with_attachments(output?, audit.take_attachments()).await)
     }
@@ -303,7 +313,14 @@ impl RunningCall {
         }
         let footprint = if external.parallel() { Footprint::default() } else { Footprint::exclusive() };
         self.unless_cancelled(ticket.wait(|| Ok::<_, Failure>((footprint, ())))).await??;
-        self.approve(listed, &arguments, None).await?;
+        let backends = self.dispatcher.backends.clone();
+        let capability = external.grants().map(|grants| {
+            Capability::none(&listed.tool.plugin, backends.workspace.clone(), grants.clone())
+                .with_claims(&grants.as_claims())
+        });
+        let capability = capability.transpose().map_err(SandboxError::from)?;
+        self.outcome.record.claims = self.lines(capability.iter().flat_map(Capability::claims));
+        self.approve(listed, &arguments, capability.as_ref()).await?;
         let scheduler = self.dispatcher.scheduler.clone();
         let _slot = self.unless_cancelled(scheduler.slot()).await?;
         let hold = self.start(Effects::of_server_tool(!external.parallel())).await?;
@@ -399,7 +416,7 @@ impl RunningCall {
             Body::Spooled(original) => return *original,
         };
         // WASI tells a plugin only that access was denied, so the host appends the reason.
-        for refusal in self.refusals.iter().filter(|_| output.is_error).take(3) {
+        for refusal in self.refusals.iter().filter(|_| output.is_error || self.explains_refusals).take(3) {
             if !text.contains(refusal.as_str()) {
                 text += &format!("\n[{refusal}]");
             }

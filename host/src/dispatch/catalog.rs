@@ -1,6 +1,6 @@
 //! The catalogue of tools: maps each name that the model uses to a plugin's or an MCP server's tool.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 
 use async_trait::async_trait;
@@ -8,13 +8,12 @@ use serde::Serialize;
 use serde_json::Value;
 use tokio_util::sync::CancellationToken;
 
-use crate::access::PluginKind;
+use super::names::{Names, Owner};
+use crate::access::{Grants, PluginKind, rules};
+use crate::config::{Config, servers};
 use crate::plugin::{Plugin, PluginError, Plugins, Scope, Stamp};
 use crate::sandbox::{Attachment, Output};
-
-/// Tool names that the conversation handles itself. They find and call tools whose schemas are not sent.
-const RESERVED: [&str; 2] = ["find_tool", "use_tool"];
-const MAX_NAME: usize = 64;
+use crate::system::Home;
 
 /// A tool that can be called.
 #[derive(Debug, Clone, Serialize)]
@@ -32,7 +31,7 @@ pub struct Tool {
     pub read_only: bool,
     /// It ships with cofferdam.
     pub bundled: bool,
-    /// It is a WebAssembly component, not an MCP server's.
+    /// It is a WebAssembly plugin's, or a confined MCP server's.
     pub sandboxed: bool,
 }
 
@@ -41,6 +40,8 @@ pub struct Tool {
 pub trait External: Send + Sync {
     /// Whether its calls may run beside others.
     fn parallel(&self) -> bool;
+    /// What a confined server may reach.
+    fn grants(&self) -> Option<&Grants>;
     async fn call(&self, arguments: Value, cancel: CancellationToken) -> (Output, Vec<Attachment>);
 }
 
@@ -60,6 +61,8 @@ pub(super) struct ListedTool {
 /// The tools of the installed plugins and of the connected MCP servers.
 pub struct Catalog {
     plugins: Arc<Plugins>,
+    home: Home,
+    config: Arc<Config>,
     list: Mutex<ToolList>,
 }
 
@@ -70,23 +73,20 @@ struct ToolList {
     complete: bool,
     list: Vec<Arc<ListedTool>>,
     by_name: HashMap<String, Arc<ListedTool>>,
-    external: Vec<(Tool, Arc<dyn External>)>,
+    servers: Vec<ServerTools>,
+}
+
+/// What one MCP server offers. Each tool still has the server's own name for it.
+#[derive(Clone)]
+pub struct ServerTools {
+    pub server: String,
+    pub tools: Vec<(Tool, Arc<dyn External>)>,
+    /// What the server tells a model about its tools.
+    pub instructions: Option<String>,
 }
 
 impl ToolList {
-    /// Adds a tool. If its name is taken, it gets its plugin's name as a prefix, and then a number. It never
-    /// replaces another tool.
-    fn add(&mut self, mut tool: Tool, backing: Backing) {
-        let prefixed = format!("{}_{}", tool.plugin, tool.name)
-            .replace(|c: char| !c.is_ascii_alphanumeric() && c != '-', "_");
-        let clipped =
-            |suffix: String| format!("{}{suffix}", &prefixed[..prefixed.len().min(MAX_NAME - suffix.len())]);
-        let mut names = [tool.name.clone(), clipped(String::new())]
-            .into_iter()
-            .chain((2..).map(|n| clipped(format!("_{n}"))));
-        tool.name = names
-            .find(|name| !self.by_name.contains_key(name) && !RESERVED.contains(&name.as_str()))
-            .unwrap_or_default();
+    fn add(&mut self, tool: Tool, backing: Backing) {
         let listed = Arc::new(ListedTool { tool, backing, validator: OnceLock::new() });
         self.by_name.insert(listed.tool.name.clone(), listed.clone());
         self.list.push(listed);
@@ -94,8 +94,8 @@ impl ToolList {
 }
 
 impl Catalog {
-    pub fn new(plugins: Arc<Plugins>) -> Self {
-        Self { plugins, list: Mutex::default() }
+    pub fn new(plugins: Arc<Plugins>, home: Home, config: Arc<Config>) -> Self {
+        Self { plugins, home, config, list: Mutex::default() }
     }
 
     /// Every tool in a fixed order: the bundled ones, those of installed plugins, those of MCP servers.
@@ -118,9 +118,68 @@ impl Catalog {
         self.plugins.all().ok()?.into_iter().find(has_tool)?.check_runs_as(PluginKind::Tool).err()
     }
 
-    pub fn set_external(&self, external: Vec<(Tool, Arc<dyn External>)>) {
+    pub fn set_servers(&self, servers: Vec<ServerTools>) {
         *self.list.lock().unwrap_or_else(PoisonError::into_inner) =
-            ToolList { external, ..ToolList::default() };
+            ToolList { servers, ..ToolList::default() };
+    }
+
+    /// Each connected server that has instructions, with those.
+    pub fn server_instructions(&self) -> Vec<(String, String)> {
+        let list = self.list.lock().unwrap_or_else(PoisonError::into_inner);
+        list.servers.iter().filter_map(|own| Some((own.server.clone(), own.instructions.clone()?))).collect()
+    }
+
+    /// Fixes the names of the tools that exist, before an install adds more. A rule that names no known tool may be
+    /// for a server that has never answered, so its name is kept for that server.
+    pub fn fix_names(&self) -> Result<(), PluginError> {
+        let tools = self.current(true)?;
+        let bundled =
+            tools.list.iter().filter(|listed| listed.tool.bundled).map(|listed| listed.tool.name.clone());
+        let mut names = self.names(bundled, &self.plugins.all()?);
+        for server in
+            self.configured_servers().filter(|name| tools.servers.iter().all(|own| own.server != *name))
+        {
+            names.reserve(&Owner::Server(server), &self.ruled_names());
+        }
+        names.save();
+        Ok(())
+    }
+
+    /// The tools of a plugin that are not offered under their own name: that name, and the one that they got.
+    pub fn renamed(&self, plugin: &str) -> Result<Vec<(String, String)>, PluginError> {
+        let renamed = |listed: &Arc<ListedTool>| match &listed.backing {
+            Backing::Plugin(owner, own) if owner.name == plugin && *own != listed.tool.name => {
+                Some((own.clone(), listed.tool.name.clone()))
+            }
+            _ => None,
+        };
+        Ok(self.current(true)?.list.iter().filter_map(renamed).collect())
+    }
+
+    fn configured_servers(&self) -> impl Iterator<Item = String> {
+        servers::all(&self.home, &self.config).into_iter().flatten().map(|(name, _)| name)
+    }
+
+    fn ruled_names(&self) -> HashSet<String> {
+        let (approval, jobs) = (&self.config.approval, self.config.jobs.values());
+        approval
+            .allow
+            .iter()
+            .chain(&approval.deny)
+            .chain(jobs.flat_map(|job| &job.allow))
+            .filter_map(rules::named_tool)
+            .collect()
+    }
+
+    fn names(&self, bundled: impl Iterator<Item = String>, plugins: &[Arc<Plugin>]) -> Names {
+        let plugins = plugins.iter().map(|plugin| Owner::Plugin(plugin.name.clone()));
+        let present: HashSet<_> = plugins.chain(self.configured_servers().map(Owner::Server)).collect();
+        Names::load(
+            self.home.root.join("plugins/tool-names.json"),
+            bundled,
+            |owner| present.contains(owner),
+            &self.ruled_names(),
+        )
     }
 
     fn current(&self, complete: bool) -> Result<MutexGuard<'_, ToolList>, PluginError> {
@@ -130,31 +189,50 @@ impl Catalog {
             return Ok(tools);
         }
         let plugins = if complete { self.plugins.all() } else { self.plugins.bundled() }?;
-        *tools = ToolList {
-            stamp,
-            complete,
-            external: std::mem::take(&mut tools.external),
-            ..ToolList::default()
-        };
-        for plugin in plugins.into_iter().filter(|plugin| plugin.runs_as(PluginKind::Tool)) {
-            for spec in &plugin.contents.tools {
-                let tool = Tool {
-                    name: if plugin.contents.program { &plugin.name } else { &spec.name }.clone(),
-                    plugin: plugin.name.clone(),
-                    description: spec.description.clone(),
-                    schema: spec.schema.clone(),
-                    read_only: spec.read_only
-                        || (plugin.contents.foreign || plugin.contents.program)
-                            && !plugin.whole_grant().iter().any(|claim| claim.changes()),
-                    bundled: plugin.scope == Scope::Bundled,
-                    sandboxed: true,
-                };
-                tools.add(tool, Backing::Plugin(plugin.clone(), spec.name.clone()));
+        *tools =
+            ToolList { stamp, complete, servers: std::mem::take(&mut tools.servers), ..ToolList::default() };
+        let (bundled, installed): (Vec<_>, Vec<_>) =
+            plugins.into_iter().partition(|plugin| plugin.scope == Scope::Bundled);
+        for (tool, backing) in bundled.iter().flat_map(tools_of) {
+            tools.add(tool, backing);
+        }
+        if !complete || installed.is_empty() && tools.servers.is_empty() {
+            return Ok(tools);
+        }
+        let mut names = self.names(tools.by_name.keys().cloned(), &installed);
+        for (tool, backing) in installed.iter().flat_map(tools_of) {
+            tools.add(
+                Tool { name: names.of(&Owner::Plugin(tool.plugin.clone()), &tool.name), ..tool },
+                backing,
+            );
+        }
+        for ServerTools { server, tools: offered, .. } in tools.servers.clone() {
+            for (tool, external) in offered {
+                let name = names.of(&Owner::Server(server.clone()), &tool.name);
+                tools.add(Tool { name, ..tool }, Backing::External(external));
             }
         }
-        for (tool, external) in tools.external.clone().into_iter().filter(|_| complete) {
-            tools.add(tool, Backing::External(external));
-        }
+        names.save();
         Ok(tools)
     }
+}
+
+/// The tools that a plugin offers now, under its own names for them.
+fn tools_of(plugin: &Arc<Plugin>) -> impl Iterator<Item = (Tool, Backing)> {
+    let contents = &plugin.contents;
+    let cannot_change = (contents.foreign || contents.program)
+        && !plugin.grants.as_claims().iter().any(|claim| claim.changes());
+    contents.tools.iter().filter(|_| plugin.runs_as(PluginKind::Tool)).map(move |spec| {
+        let name = if contents.program { &plugin.name } else { &spec.name };
+        let tool = Tool {
+            name: name.clone(),
+            plugin: plugin.name.clone(),
+            description: spec.description.clone(),
+            schema: spec.schema.clone(),
+            read_only: spec.read_only || cannot_change,
+            bundled: plugin.scope == Scope::Bundled,
+            sandboxed: true,
+        };
+        (tool, Backing::Plugin(plugin.clone(), name.clone()))
+    })
 }

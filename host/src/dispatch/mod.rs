@@ -14,6 +14,7 @@ mod effects;
 mod exec;
 pub mod mcp;
 mod media;
+mod names;
 mod outputs;
 mod reached;
 mod services;

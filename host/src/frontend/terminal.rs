@@ -132,13 +132,18 @@ pub fn table(header: &[&str], rows: Vec<Vec<String>>) -> String {
         .collect()
 }
 
-/// Asks a yes-or-no question; `None` when there is no terminal to ask on.
-pub fn confirm(question: &str) -> anyhow::Result<Option<bool>> {
+/// Asks for one line; `None` when there is no terminal to ask on.
+pub fn ask(question: &str) -> anyhow::Result<Option<String>> {
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
         return Ok(None);
     }
-    write!(io::stderr(), "{} [y/N] ", safe(question))?;
+    write!(io::stderr(), "{} ", safe(question))?;
     let mut answer = String::new();
     io::stdin().read_line(&mut answer)?;
-    Ok(Some(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")))
+    Ok(Some(answer.trim().to_owned()))
+}
+
+/// Asks a yes-or-no question; `None` when there is no terminal to ask on.
+pub fn confirm(question: &str) -> anyhow::Result<Option<bool>> {
+    Ok(ask(&format!("{question} [y/N]"))?.map(|answer| matches!(answer.to_lowercase().as_str(), "y" | "yes")))
 }

@@ -113,7 +113,7 @@ impl Host {
             &project,
             options.progress.clone(),
         ));
-        let catalog = Arc::new(Catalog::new(plugins.clone()));
+        let catalog = Arc::new(Catalog::new(plugins.clone(), home.clone(), config.clone()));
         let critical = Critical::new(&config.output.critical);
         let outputs = Arc::new(Outputs {
             notices: notices.clone(),
@@ -200,6 +200,7 @@ impl Host {
             workspace: self.workspace.clone(),
             secrets: self.secrets.clone(),
             catalog: self.catalog.clone(),
+            commands: self.dispatcher.backends.commands.clone(),
         }
     }
 

@@ -113,7 +113,7 @@ impl Decoder {
             "" => {}
             "[DONE]" => self.over = true,
             data => {
-                let event: Value = serde_json::from_str(data)
+                let event: Value = serde_json::from_str(&crate::system::json::with_whole_characters(data))
                     .map_err(|error| ModelError::Malformed(format!("an event is not JSON ({error})")))?;
                 self.over = self.assembly.event(&event, progress)?;
                 check_blocks(self.assembly.blocks())?;

@@ -73,7 +73,8 @@ impl Transport {
             bytes.extend_from_slice(&chunk);
         }
         let text = String::from_utf8_lossy(&bytes);
-        let body = serde_json::from_str::<Value>(&text).unwrap_or_else(|_| Value::from(&*text));
+        let body = serde_json::from_str::<Value>(&crate::system::json::with_whole_characters(&text))
+            .unwrap_or_else(|_| Value::from(&*text));
         if status.is_success() && body["error"].is_null() {
             return not_a_stream("a JSON or HTML document".to_owned());
         }

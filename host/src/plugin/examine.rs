@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
-use super::{Contents, PluginError, Plugins, kept, outline, program};
+use super::{Contents, Manifest, PluginError, Plugins, kept, outline, program};
 use crate::sandbox::{Code, ToolSpec, foreign};
 use crate::system::blocking;
 
@@ -14,15 +14,17 @@ const MAX_SPEC_BYTES: usize = 64 << 10;
 
 impl Plugins {
     /// Validates, compiles and describes a component, under the limits of the plugin `name` that it
-    /// is to be. Gives its digest and contents.
+    /// is to be. Gives its digest and contents. A file that has no manifest gets the `listed` one.
     pub async fn examine(
         &self,
         name: &str,
         bytes: Vec<u8>,
         what: &str,
+        listed: Option<Manifest>,
     ) -> Result<(String, Contents), PluginError> {
         let unusable = |cause: String| PluginError::Unusable { what: what.into(), cause };
         let (mut contents, _) = outline(&bytes).map_err(unusable)?;
+        contents.manifest = contents.manifest.or(listed);
         let sandbox = self.sandbox()?;
         let digest = kept::digest(&bytes);
         let bytes = Arc::new(bytes);

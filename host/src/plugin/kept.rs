@@ -38,11 +38,34 @@ impl Plugins {
         )?)
     }
 
+    pub(super) fn data_folder(&self, hash: &str) -> PathBuf {
+        self.copy_path(hash, "data")
+    }
+
+    /// A new folder on the same file system as the stored copies.
+    pub(super) fn unpacking_folder(&self) -> Result<tempfile::TempDir, PluginError> {
+        let parent = self.path("components");
+        system::private_folder(&parent)?;
+        Ok(tempfile::Builder::new()
+            .prefix("unpacking-")
+            .tempdir_in(&parent)
+            .map_err(system::file_error("create a folder in", &parent))?)
+    }
+
+    /// Moves the data files of a package into place. Other plugins of that package may have brought them already.
+    pub(super) fn keep_data(&self, files: &Path, contents: &Contents) -> Result<(), PluginError> {
+        let Some(target) = contents.data.as_deref().map(|hash| self.data_folder(hash)) else { return Ok(()) };
+        let moved = std::fs::rename(files, &target)
+            .or_else(|cause| if target.is_dir() { Ok(()) } else { Err(cause) });
+        Ok(moved.map_err(system::file_error("store", &target))?)
+    }
+
     /// The stored component with this digest, if it is here and unchanged.
     pub fn kept(&self, wanted: &str) -> Result<Option<(Vec<u8>, Contents)>, PluginError> {
         let bytes =
             std::fs::read(self.copy_path(wanted, "wasm")).ok().filter(|bytes| digest(bytes) == wanted);
-        Ok(bytes.zip(self.kept_contents(wanted)?))
+        let has_data = |contents: &Contents| contents.data.iter().all(|hash| self.data_folder(hash).is_dir());
+        Ok(bytes.zip(self.kept_contents(wanted)?.filter(has_data)))
     }
 
     pub(super) fn kept_contents(&self, digest: &str) -> Result<Option<Contents>, PluginError> {
@@ -89,16 +112,54 @@ impl Plugins {
         let plugins = all.iter().map(|plugin| &**plugin).chain(&installed).chain(previous);
         let used: HashSet<&str> = plugins.map(|plugin| plugin.digest.trim_start_matches("sha256:")).collect();
         Ok(sweep_folder(&self.path("components"), &used, KEEP_UNUSED)?
+            + self.sweep_data()?
             + sweep_folder(&self.home.cache.join("compiled"), &used, KEEP_COMPILED)?
             + sweep_folder(&self.home.cache.join("builds"), &used, KEEP_BUILDS)?)
     }
+
+    /// Removes the data that no stored copy names, and what a killed install left. Gives the bytes freed.
+    fn sweep_data(&self) -> Result<u64, PluginError> {
+        let paths = std::fs::read_dir(self.path("components"))
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let (folders, files): (Vec<_>, Vec<_>) = paths.partition(|path| path.is_dir());
+        let records = files
+            .iter()
+            .filter(|path| !folders.is_empty() && path.extension().is_some_and(|end| end == "json"));
+        let hash_in = |path: &PathBuf| serde_json::from_str::<Contents>(&read_unnoticed(path)?).ok()?.data;
+        let named: HashSet<_> = records.filter_map(hash_in).map(|hash| self.data_folder(&hash)).collect();
+        let is_old = |folder: &&PathBuf| {
+            folder
+                .metadata()
+                .and_then(|found| found.modified())
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > KEEP_COMPILED))
+        };
+        let mut freed = 0;
+        for folder in folders.iter().filter(|folder| !named.contains(*folder)).filter(is_old) {
+            let entries = ignore::WalkBuilder::new(folder).standard_filters(false).build().flatten();
+            freed += entries.filter_map(|entry| entry.metadata().ok()).map(|found| found.len()).sum::<u64>();
+            system::remove_tree(folder).map_err(system::file_error("remove", folder))?;
+        }
+        Ok(freed)
+    }
+}
+
+/// Reads a record and leaves its time of last use, by which unused copies are found.
+fn read_unnoticed(path: &Path) -> Option<String> {
+    let file = std::fs::File::open(path).ok()?;
+    let used = file.metadata().and_then(|found| found.accessed()).ok()?;
+    let text = std::io::read_to_string(&file).ok();
+    let _ = file.set_times(std::fs::FileTimes::new().set_accessed(used));
+    text
 }
 
 /// The files of one hash stay or go together: a call reads a copy's records, but seldom the copy.
 fn sweep_folder(folder: &Path, used: &HashSet<&str>, keep: Duration) -> Result<u64, PluginError> {
     let (mut files, mut recent) = (Vec::new(), HashSet::new());
     for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
-        let Ok(file) = entry.metadata() else { continue };
+        let Some(file) = entry.metadata().ok().filter(|found| !found.is_dir()) else { continue };
         let hash: String = entry.file_name().to_string_lossy().chars().take(64).collect();
         if !file.accessed().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > keep)) {
             recent.insert(hash.clone());

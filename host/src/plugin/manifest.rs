@@ -13,7 +13,7 @@ use crate::config::toml_file;
 pub const MANIFEST_SECTION: &str = "cofferdam:manifest";
 const MAX_BYTES: usize = 16 << 10;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Manifest {
     pub name: String,

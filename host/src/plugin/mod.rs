@@ -26,11 +26,13 @@ pub use section::with_section;
 use serde::{Deserialize, Serialize};
 pub use set::Stamp;
 
-use crate::access::{Claim, Grant, Grants, PluginKind, Workspace};
+use crate::access::{Grant, Grants, PluginKind, Workspace};
 use crate::config::{Config, Project};
 use crate::sandbox::{Guest, Sandbox, SandboxError, ToolSpec};
-use crate::system::expand_home;
 use crate::system::{FileError, Home};
+
+/// The custom section that holds [`Contents::data`], so that a plugin's digest covers its data too.
+const DATA_SECTION: &str = "cofferdam:data";
 
 #[derive(Debug, thiserror::Error)]
 pub enum PluginError {
@@ -75,6 +77,9 @@ pub struct Contents {
     /// A plain WASI program, of the kind that its manifest names.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub program: bool,
+    /// The hash of the data files of its package, which are stored beside it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub data: Option<String>,
     pub imports: Vec<String>,
     pub tools: Vec<ToolSpec>,
     pub notes: Vec<String>,
@@ -169,18 +174,6 @@ impl Plugin {
         } else {
             Err(PluginError::Unapproved { name, kind })
         }
-    }
-
-    /// A component of another host cannot say what a call needs, so it claims all that it was granted.
-    pub fn whole_grant(&self) -> Vec<Claim> {
-        let path = |path: &str| expand_home(path).to_string_lossy().into_owned();
-        let claim = |grant: &Grant| match grant {
-            Grant::Read(granted) => Some(Claim::ReadTree(path(granted))),
-            Grant::Write(granted) => Some(Claim::WriteTree(path(granted))),
-            Grant::Net(host) => Some(Claim::NetWrite(host.to_string())),
-            _ => None,
-        };
-        self.grants.allow.iter().filter(|grant| self.grants.has(grant)).filter_map(claim).collect()
     }
 }
 

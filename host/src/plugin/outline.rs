@@ -2,9 +2,9 @@
 
 use wasmparser::{Parser, Payload, TypeRef};
 
-use super::{Contents, MANIFEST_SECTION, Manifest, contract};
+use super::{Contents, DATA_SECTION, MANIFEST_SECTION, Manifest, contract};
 use crate::access::PluginKind;
-use crate::sandbox::{PREVIEW1, RUN_INTERFACE};
+use crate::sandbox::{PREVIEW1, RUBY_IMPORTS, RUBY_INIT, RUN_INTERFACE};
 
 /// Names that give away what a file was made for, each with the words for it.
 const MADE_FOR: [(&str, &str); 12] = [
@@ -34,11 +34,15 @@ pub fn outline(bytes: &[u8]) -> Result<(Contents, Vec<String>), String> {
         _ => {}
     }
     let (mut contents, exports) = sections(bytes)?;
+    if exports.iter().any(|name| name == RUBY_INIT) {
+        contents.imports.retain(|import| !RUBY_IMPORTS.iter().any(|module| import.starts_with(module)));
+    }
     let kinds = if is_module { Vec::new() } else { contract::exported_kinds(&contents.imports, &exports)? };
     let declared = contents.manifest.as_ref().and_then(|manifest| manifest.kind);
     let has_functions = exports.iter().any(|name| !name.starts_with("wasi:"));
-    let has_main =
-        exports.iter().any(|name| if is_module { name == "_start" } else { name.starts_with(RUN_INTERFACE) });
+    let has_main = exports.iter().any(|name| {
+        if is_module { name == "_start" || name == RUBY_INIT } else { name.starts_with(RUN_INTERFACE) }
+    });
     contents.program = kinds.is_empty() && has_main && (is_module || !has_functions || declared.is_some());
     let is_usable = contents.program || !is_module && has_functions;
     if let Some(what) = made_for(&contents.imports).or_else(|| made_for(&exports).filter(|_| !is_usable)) {
@@ -96,6 +100,12 @@ fn sections(bytes: &[u8]) -> Result<(Contents, Vec<String>), String> {
                 let manifest = Manifest::parse(&String::from_utf8_lossy(section.data()));
                 contents.manifest =
                     Some(Manifest { build: None, ..manifest.map_err(|error| error.to_string())? });
+            }
+            Payload::CustomSection(section) if section.name() == DATA_SECTION => {
+                let hash = std::str::from_utf8(section.data()).ok();
+                let is_hash =
+                    |hash: &&str| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
+                contents.data = Some(hash.filter(is_hash).ok_or("its data section is damaged")?.into());
             }
             _ => {}
         }

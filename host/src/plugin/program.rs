@@ -13,6 +13,8 @@ use crate::system::file_error;
 /// The scratch folder's name, and the value of `TMPDIR`. With `/tmp`, a C library would also take the
 /// workspace's `tmp/` for it.
 const SCRATCH: &str = "/.scratch";
+/// Where a program finds the files that lay beside it in its package.
+const PACKAGE: &str = "/.package";
 
 /// The arguments of a call.
 #[derive(Default, Deserialize)]
@@ -32,7 +34,7 @@ impl ProgramCall {
         };
         let reads = self.read.iter().map(|path| claim(path, Claim::Read, Claim::ReadTree));
         let writes = self.write.iter().map(|path| claim(path, Claim::Write, Claim::WriteTree));
-        let hosts = plugin.whole_grant().into_iter().filter(|claim| claim.host().is_some());
+        let hosts = plugin.grants.as_claims().into_iter().filter(|claim| claim.host().is_some());
         reads.chain(writes).chain(hosts).collect()
     }
 }
@@ -74,6 +76,20 @@ impl Plugins {
             plugin.contents.manifest.as_ref().and_then(|manifest| manifest.program.as_ref()?.temp.as_deref());
         let scratch =
             OwnFolder::scratch(temp.unwrap_or(SCRATCH)).map_err(file_error("find", &std::env::temp_dir()))?;
-        Ok(vec![scratch])
+        let mut folders = vec![scratch];
+        if let Some(data) = plugin.contents.data.as_deref().map(|hash| self.data_folder(hash)) {
+            if !data.is_dir() {
+                let name = &plugin.name;
+                return Err(PluginError::Other(format!(
+                    "the data of plugin `{name}` is missing; run `cofferdam plugin sync`"
+                )));
+            }
+            for (folder, name) in
+                [(data.join("share"), "/share"), (data, PACKAGE)].iter().filter(|(folder, _)| folder.is_dir())
+            {
+                folders.push(OwnFolder::read_only(folder, name).map_err(file_error("find", folder))?);
+            }
+        }
+        Ok(folders)
     }
 }

@@ -7,7 +7,8 @@ use wasmtime_wasi::p2::bindings::Command;
 
 use super::cache::Compiled;
 use super::exports::Exports;
-use super::{Launch, Sandbox, SandboxError, State, imports};
+use super::program::ruby;
+use super::{Launch, RUBY_INIT, Sandbox, SandboxError, State, imports};
 
 /// What a component exports when it is a plain program.
 pub const RUN_INTERFACE: &str = "wasi:cli/run@";
@@ -51,7 +52,15 @@ impl Guest {
         let running = async {
             if let Linked::Module(pre) = &self.code {
                 let instance = pre.instantiate_async(&mut *store).await?;
-                instance.get_typed_func::<(), ()>(&mut *store, "_start")?.call_async(store, ()).await?;
+                match pre.module().get_export(RUBY_INIT) {
+                    Some(_) => ruby::start(store, instance).await?,
+                    None => {
+                        instance
+                            .get_typed_func::<(), ()>(&mut *store, "_start")?
+                            .call_async(store, ())
+                            .await?
+                    }
+                }
                 return Ok(0);
             }
             let (instance, ..) = self.instantiate(store).await?;
@@ -73,9 +82,14 @@ impl Sandbox {
         let code = match compiled.map_err(|e| failed(&e))? {
             Compiled::Module(module) => {
                 let linker = self.module_linker.get_or_init(|| imports::preview1::linker(&self.engine));
-                Linked::Module(
-                    linker.as_ref().map_err(failed)?.instantiate_pre(&module).map_err(|e| failed(&e))?,
-                )
+                let linker = linker.as_ref().map_err(failed)?;
+                let pre = match module.get_export(RUBY_INIT) {
+                    Some(_) => {
+                        ruby::linker(linker, &module).and_then(|linker| linker.instantiate_pre(&module))
+                    }
+                    None => linker.instantiate_pre(&module),
+                };
+                Linked::Module(pre.map_err(|e| failed(&e))?)
             }
             Compiled::Component(component) => {
                 let wasi = component

@@ -33,6 +33,7 @@ pub use imports::preview1::PREVIEW1;
 pub use imports::{Attachment, AttachmentKind};
 pub use limits::{Breach, Limits};
 pub use program::Launch;
+pub use program::ruby::{RUBY_IMPORTS, RUBY_INIT};
 pub use services::{
     AppendRecord, CommandServices, Completer, Journal, PastTurn, PathContent, ScriptedServer, Services,
 };

@@ -11,7 +11,8 @@ mod vault;
 
 pub use known::KnownSecrets;
 pub use redact::{
-    RedactStream, Redactor, count_markers, env_secrets, marker_fault, mask_env_file, secrets_by_context,
+    RedactStream, Redactor, count_markers, env_secrets, env_variables, marker_fault, mask_env_file,
+    secrets_by_context,
 };
 pub(crate) use redacted::joined;
 pub use redacted::{Hex, Redacted, RedactedStr};

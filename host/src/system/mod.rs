@@ -8,6 +8,7 @@ mod checked_file;
 pub mod child;
 mod files;
 mod home;
+pub mod json;
 mod notices;
 mod paths;
 mod pattern;

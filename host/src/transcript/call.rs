@@ -49,6 +49,7 @@ impl Arguments {
     /// Reads JSON text. A blank text stands for no arguments.
     pub fn parse(text: &str, redactor: &Redactor) -> Self {
         let text = if text.trim().is_empty() { "{}" } else { text };
+        let text = &*crate::system::json::with_whole_characters(text);
         match serde_json::from_str(text) {
             Ok(value) => Self::of_valid_json(value, text, redactor),
             Err(cause) => Self::unusable(text, cause.into(), redactor),

@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::{Capability, DENIED, Refusal};
+use super::{Capability, Claimer, DENIED, Refusal};
 use crate::access::{Endpoint, FETCH, Grant, HostPattern};
 
 impl Capability {
@@ -43,6 +43,11 @@ impl Capability {
         };
         let cause = if hosts(&self.grants.deny).any(|denied| denied.covers(target)) {
             DENIED
+        } else if !claimed(false) && self.claimer != Claimer::Plugin {
+            &format!(
+                "the host is not granted ({})",
+                self.how_to_grant(&format!("net:{}", target.as_people_mean_it()))
+            )
         } else if !claimed(false) {
             "this call did not claim the host"
         } else if !claimed(write) {

@@ -64,7 +64,20 @@ pub fn alone(reach: &Reach, workspace: &Path, temp: &Path) -> Result<RulesetCrea
     let (read, write) = (AccessFs::from_read(KNOWN), write_rights());
     let (hidden, needed) = (plain(&reach.hidden), plain(&reach.needed));
     let mut ruleset = new_ruleset(Scope::Signal | Scope::AbstractUnixSocket)?;
-    for tree in cover(Path::new("/"), &[&hidden[..], &["/dev".into()]].concat(), &needed) {
+    let readable = match &reach.only {
+        None => cover(Path::new("/"), &[&hidden[..], &["/dev".into()]].concat(), &needed),
+        Some(only) => {
+            let closed = [&hidden[..], &plain(&only.covered)].concat();
+            let system = only
+                .system
+                .iter()
+                .map(|tree| &**tree)
+                .chain([Path::new("/proc")])
+                .flat_map(|tree| cover(tree, &closed, &[]));
+            system.chain(only.shown.iter().flat_map(|tree| cover(tree, &hidden, &[]))).collect()
+        }
+    };
+    for tree in readable {
         ruleset = allow(ruleset, &tree, read)?;
     }
     for device in DEVICES {
@@ -78,11 +91,15 @@ pub fn alone(reach: &Reach, workspace: &Path, temp: &Path) -> Result<RulesetCrea
     }
     let mut sockets = BitFlags::<AccessFs>::empty();
     sockets.set(AccessFs::ResolveUnix, reach.network);
-    for tree in cover(workspace, &hidden, &needed) {
-        ruleset = allow(ruleset, &tree, read | sockets)?;
+    for tree in reach.only.as_ref().map_or_else(|| vec![workspace.into()], |only| plain(&only.shown)) {
+        for part in cover(&tree, &hidden, &needed) {
+            ruleset = allow(ruleset, &part, read | sockets)?;
+        }
+        // A folder with a hidden file in it gets no rule above, and could not be listed.
+        if tree.is_dir() {
+            ruleset = allow(ruleset, &tree, AccessFs::ReadDir.into())?;
+        }
     }
-    // A folder with a hidden file in it gets no rule above, and could not be listed.
-    ruleset = allow(ruleset, workspace, AccessFs::ReadDir.into())?;
     allow(ruleset, temp, write | sockets)
 }
 

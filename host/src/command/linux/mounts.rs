@@ -55,9 +55,18 @@ impl AsRawFd for Tree {
 
 /// Makes a mount and all below it read-only. A remount would pass over those below.
 pub fn make_read_only(mount: impl AsFd) -> io::Result<()> {
+    set_read_only(mount, libc::AT_RECURSIVE)
+}
+
+/// Leaves the mounts below it as they are.
+pub fn make_only_read_only(mount: impl AsFd) -> io::Result<()> {
+    set_read_only(mount, 0)
+}
+
+fn set_read_only(mount: impl AsFd, flags: libc::c_int) -> io::Result<()> {
     let attributes =
         libc::mount_attr { attr_set: libc::MOUNT_ATTR_RDONLY, attr_clr: 0, propagation: 0, userns_fd: 0 };
-    let (mount, flags) = (mount.as_fd().as_raw_fd(), libc::AT_EMPTY_PATH | libc::AT_RECURSIVE);
+    let (mount, flags) = (mount.as_fd().as_raw_fd(), libc::AT_EMPTY_PATH | flags);
     // SAFETY: the call only reads the empty path and `attributes`, which outlive it.
     let result = unsafe {
         libc::syscall(

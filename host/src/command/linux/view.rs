@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use rustix::mount::MountFlags;
 use rustix::thread::UnshareFlags;
 
-use super::mounts::{Tree, is_uncovered, make_read_only, mount_new};
+use super::mounts::{Tree, is_uncovered, make_only_read_only, make_read_only, mount_new};
 use super::namespaces::{STAGE, unshare};
-use crate::command::job::{RawPath, Reach, SUPPLIED, is_within};
+use crate::command::job::{Only, RawPath, Reach, SUPPLIED, is_within};
 
 /// The rest of `/dev` is left out: it holds the user's terminals and, for root, the raw disks.
 pub const DEVICES: [&str; 6] =
@@ -69,10 +69,13 @@ pub fn enter(reach: &Reach) -> io::Result<()> {
     make_read_only(File::open("/")?)?;
     pin_folders(reach)?;
 
-    let kept = reach.needed.iter().chain(&reach.writable).filter_map(|path| {
-        let covered = [&tmp, Path::new("/dev/shm")].into_iter().find(|folder| path.starts_with(folder))?;
-        Some(covered.join(path.strip_prefix(covered).ok()?.iter().next()?))
-    });
+    let shown = reach.only.as_ref().map(shown_trees).transpose()?.unwrap_or_default();
+    let kept =
+        reach.needed.iter().chain(&reach.writable).filter(|_| reach.only.is_none()).filter_map(|path| {
+            let covered =
+                [&tmp, Path::new("/dev/shm")].into_iter().find(|folder| path.starts_with(folder))?;
+            Some(covered.join(path.strip_prefix(covered).ok()?.iter().next()?))
+        });
     let kept: BTreeSet<PathBuf> = kept.chain(DEVICES.map(PathBuf::from)).collect();
     let kept: Vec<_> = kept.iter().filter_map(|path| Some((path, Tree::of(path).ok()?))).collect();
 
@@ -86,15 +89,21 @@ pub fn enter(reach: &Reach) -> io::Result<()> {
         later.push((supplied("caches"), if reach.read_only { tree.read_only()? } else { tree }));
     }
     later.extend(kept.into_iter().map(|(path, tree)| (path.clone(), tree)));
+    later.extend(shown);
     later.extend(writable.into_iter().map(|(path, tree)| (path.to_path_buf(), tree)));
     for (path, tree) in later.iter().filter(|(path, _)| path.starts_with("/dev")) {
         make_place(path, tree)?;
     }
     make_read_only(dev)?;
+    let emptied = reach.only.as_ref().map(cover_the_rest).transpose()?.unwrap_or_default();
     for (path, tree) in later {
         make_place(&path, &tree)?;
         tree.attach(&path)?;
     }
+    if let Some(only) = &reach.only {
+        fs::create_dir_all(&*only.start)?;
+    }
+    emptied.into_iter().try_for_each(make_only_read_only)?;
     if !reach.view.drafts.is_empty() {
         mount_new("tmpfs", &supplied("drafts"), MountFlags::NODEV, "size=16m,nr_inodes=4096")?;
     }
@@ -102,6 +111,32 @@ pub fn enter(reach: &Reach) -> io::Result<()> {
         fs::write(draft_path(index), content)?;
     }
     covers(reach).try_for_each(|(path, cover)| apply(path, cover))
+}
+
+/// A copy of each path that a server is shown, read-only as the mounts are by now.
+fn shown_trees(only: &Only) -> io::Result<Vec<(PathBuf, Tree)>> {
+    let mut shown: Vec<_> = only.shown.iter().filter(|path| path.symlink_metadata().is_ok()).collect();
+    shown.dedup_by(|inner, outer| inner.starts_with(&**outer));
+    // Nothing can be mounted on the root, and with that shown nothing is covered.
+    shown
+        .into_iter()
+        .filter(|path| path.parent().is_some())
+        .map(|path| Ok((path.to_path_buf(), Tree::of(path)?)))
+        .collect()
+}
+
+/// Mounts an empty folder or a blank file on all that a server may not see. Gives the new folders.
+fn cover_the_rest(only: &Only) -> io::Result<Vec<File>> {
+    let mut emptied = Vec::new();
+    for path in only.covered.iter().filter(|path| !is_within(path, &only.shown)) {
+        if path.is_dir() {
+            mount_new("tmpfs", path, MountFlags::NODEV, "mode=755,size=1m")?;
+            emptied.push(File::open(&**path)?);
+        } else {
+            apply(path, Cover::Blank)?;
+        }
+    }
+    Ok(emptied)
 }
 
 /// Keeps the folders above a guarded path from being renamed, which would carry it off to a name with no guard.

@@ -8,6 +8,7 @@ use pasted::Servers;
 use toml_edit::{Array, InlineTable, Item, Table, TableLike, value};
 
 use super::{Config, McpServer, rewrite_file, toml_file};
+use crate::access::Grant;
 use crate::system::{self, FileError, Home};
 
 /// The limit for a pasted block and for `mcp.json`. Another agent's whole config file fits.
@@ -33,6 +34,53 @@ impl ServerError {
     }
 }
 
+/// Says why an entry cannot work as it is written.
+pub fn check(server: &McpServer) -> Result<(), String> {
+    let texts = server
+        .command
+        .iter()
+        .chain(&server.url)
+        .chain(&server.args)
+        .chain(server.env.values())
+        .chain(server.headers.values());
+    if let Some((_, rest)) =
+        texts.chain(&server.cwd).chain(&server.env_file).find_map(|text| text.split_once("${input:"))
+    {
+        let name = rest.split('}').next().unwrap_or_default();
+        let variable = name.replace(|c: char| !c.is_ascii_alphanumeric(), "_").to_ascii_uppercase();
+        return Err(format!(
+            "`${{input:{name}}}` is a question that only VS Code asks; write `${{{variable}}}` there, and export that variable"
+        ));
+    }
+    let is_for_servers =
+        |grant: &&Grant| matches!(grant, Grant::Read(_) | Grant::Write(_) | Grant::Net(_) | Grant::Env(_));
+    if let Some(grant) = server.grants.iter().flatten().find(|grant| !is_for_servers(grant)) {
+        return Err(format!(
+            "`{grant}` is not a grant for a server, which takes `read:`, `write:`, `net:` and `env:`"
+        ));
+    }
+    if server.url.is_some() && (server.grants.is_some() || server.cwd.is_some() || server.env_file.is_some())
+    {
+        return Err("`grants`, `cwd` and `env_file` are only for a server with a `command`".into());
+    }
+    Ok(())
+}
+
+/// The servers of a pasted block, if all of them can be used.
+pub fn parse(block: &str) -> Result<Vec<(String, McpServer)>, ServerError> {
+    let mut servers = Vec::new();
+    for (name, server) in pasted::parse(block)? {
+        if name.trim().is_empty() {
+            return Err(ServerError::Block("a server's name is empty".into()));
+        }
+        servers.push((name, server?));
+    }
+    if servers.is_empty() {
+        return Err(ServerError::Block("it names no enabled server".into()));
+    }
+    Ok(servers)
+}
+
 /// Every server, or what is wrong with its entry. If both files define a name, `config.toml` wins.
 pub fn all(home: &Home, config: &Config) -> Vec<Result<(String, McpServer), String>> {
     let path = home.root.join(JSON_FILE);
@@ -53,28 +101,18 @@ pub fn all(home: &Home, config: &Config) -> Vec<Result<(String, McpServer), Stri
     all
 }
 
-/// Adds the servers of a pasted block to `config.toml`, all or none, and gives their names.
-pub fn add(home: &Home, block: &str, replace: bool) -> Result<Vec<String>, ServerError> {
-    let mut tables = Vec::new();
-    for (name, server) in pasted::parse(block)? {
-        if name.trim().is_empty() {
-            return Err(ServerError::Block("a server's name is empty".into()));
-        }
-        tables.push((name, table(&server?)));
-    }
-    if tables.is_empty() {
-        return Err(ServerError::Block("it names no enabled server".into()));
-    }
-    let names = tables.iter().map(|(name, _)| name.clone()).collect();
+/// Adds servers to `config.toml`, all or none.
+pub fn add(home: &Home, new: &[(String, McpServer)], replace: bool) -> Result<(), ServerError> {
+    new.iter()
+        .try_for_each(|(name, server)| check(server).map_err(|cause| ServerError::server(name, cause)))?;
     change(home, |servers| {
-        for (name, table) in tables {
-            if servers.insert(&name, Item::Table(table)).is_some() && !replace {
+        for (name, server) in new {
+            if servers.insert(name, Item::Table(table(server))).is_some() && !replace {
                 return Err(format!("it already has a server `{name}`; pass --replace to replace it"));
             }
         }
         Ok(())
-    })?;
-    Ok(names)
+    })
 }
 
 /// Takes one server out of `config.toml`.
@@ -99,7 +137,12 @@ fn change(
 /// A server as a TOML table, with only the keys that differ from the defaults.
 fn table(server: &McpServer) -> Table {
     let mut table = Table::new();
-    for (key, text) in [("command", &server.command), ("url", &server.url)] {
+    for (key, text) in [
+        ("command", &server.command),
+        ("url", &server.url),
+        ("cwd", &server.cwd),
+        ("env_file", &server.env_file),
+    ] {
         if let Some(text) = text {
             table.insert(key, value(text.as_str()));
         }
@@ -112,6 +155,9 @@ fn table(server: &McpServer) -> Table {
             let pairs = pairs.iter().map(|(name, text)| (name.as_str(), text.as_str()));
             table.insert(key, value(pairs.collect::<InlineTable>()));
         }
+    }
+    if let Some(grants) = &server.grants {
+        table.insert("grants", value(grants.iter().map(Grant::to_string).collect::<Array>()));
     }
     if server.parallel {
         table.insert("parallel", value(true));

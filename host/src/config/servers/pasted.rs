@@ -23,6 +23,10 @@ struct PastedServer {
     #[serde(alias = "serverUrl", alias = "httpUrl")]
     url: Option<String>,
     headers: Map<String, Value>,
+    #[serde(alias = "envFile")]
+    env_file: Option<String>,
+    cwd: Option<String>,
+    grants: Option<Vec<String>>,
     parallel: bool,
     timeout_s: Option<u64>,
 }
@@ -79,7 +83,11 @@ fn server(entry: Value) -> Result<McpServer, String> {
     let table = |map: Map<String, Value>| -> BTreeMap<String, String> {
         map.into_iter().map(|(name, value)| (name, plain(value))).collect()
     };
+    let grant = |text: &String| text.parse().map_err(|cause| format!("in `grants`: {cause}"));
     Ok(McpServer {
+        grants: entry.grants.map(|grants| grants.iter().map(grant).collect()).transpose()?,
+        env_file: given(entry.env_file),
+        cwd: given(entry.cwd),
         command,
         args: entry.args.into_iter().map(plain).collect(),
         env: table(entry.env),

@@ -2,19 +2,15 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
-use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
-use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
 
-use super::launch::{self, Launch};
-use super::link::Link;
-use super::remote::{self, Offered};
-use super::{McpClient, process};
-use crate::config::McpServer;
+use super::server::Server;
+use super::{McpClient, launch, process, remote};
 use crate::config::servers::{self, ServerError};
+use crate::dispatch::catalog::ServerTools;
 
 impl McpClient {
     /// Starts every configured server and lists their tools. Returns when each has answered, failed
@@ -37,9 +33,9 @@ pub struct Connections {
 }
 
 struct Shared {
-    client: McpClient,
+    client: Arc<McpClient>,
     /// By server, so that the order of the tools does not depend on who answered first.
-    offered: Mutex<BTreeMap<String, Offered>>,
+    offered: Mutex<BTreeMap<String, ServerTools>>,
     changed: Arc<Notify>,
     stop: CancellationToken,
 }
@@ -48,18 +44,18 @@ impl Connections {
     /// Starts the servers, and waits for none of them.
     pub fn start(client: McpClient) -> Self {
         let shared = Arc::new(Shared {
-            client,
+            client: Arc::new(client),
             offered: Mutex::default(),
             changed: Arc::default(),
             stop: CancellationToken::new(),
         });
         let (report, reports) = mpsc::unbounded_channel();
         let mut tasks = JoinSet::new();
-        let McpClient { home, config, workspace, .. } = &shared.client;
+        let McpClient { home, config, workspace, .. } = &*shared.client;
         let entries = if process::is_nested(home) { Vec::new() } else { servers::all(home, config) };
         for entry in entries {
             let prepared = entry.and_then(|(name, server)| {
-                match launch::prepare(&server, workspace.root(), &|name| std::env::var(name).ok()) {
+                match launch::prepare(&name, &server, workspace.root(), &|name| std::env::var(name).ok()) {
                     Ok(prepared) => Ok((name, server, prepared)),
                     Err(cause) => Err(ServerError::server(&name, cause).to_string()),
                 }
@@ -67,7 +63,8 @@ impl Connections {
             match prepared {
                 Ok((name, server, (launch, secrets))) => {
                     shared.client.secrets.learn(secrets);
-                    tasks.spawn(run_session(shared.clone(), name, server, launch, report.clone()));
+                    let server = Arc::new(Server::new(shared.client.clone(), name, server, launch));
+                    tasks.spawn(run_session(shared.clone(), server, report.clone()));
                 }
                 Err(problem) => drop(report.send(problem)),
             }
@@ -101,51 +98,48 @@ impl Connections {
     }
 }
 
+impl Drop for Connections {
+    /// The catalogue's tools hold the servers.
+    fn drop(&mut self) {
+        self.shared.client.catalog.set_servers(Vec::new());
+    }
+}
+
 /// Opens the session with one server, follows its list of tools, and closes it at the end.
-async fn run_session(
-    shared: Arc<Shared>,
-    name: String,
-    server: McpServer,
-    launch: Launch,
-    report: mpsc::UnboundedSender<String>,
-) {
-    let limit = Duration::from_secs(server.timeout_s);
-    let open = async {
-        let link = Link::open(&shared.client, &launch).await?;
-        shared.take_tools(&name, &server, &link).await?;
-        Ok::<Link, String>(link)
-    };
-    let Some(opened) = shared.stop.run_until_cancelled(timeout(limit, open)).await else { return };
-    let late = |_| Err(format!("it did not start within {} s (`timeout_s` in its config)", server.timeout_s));
-    let link = match opened.unwrap_or_else(late) {
-        Ok(link) => link,
-        Err(cause) => {
-            let _ = report.send(ServerError::server(&name, cause).to_string());
+async fn run_session(shared: Arc<Shared>, server: Arc<Server>, report: mpsc::UnboundedSender<String>) {
+    let follow = async {
+        let listed = shared.take_tools(&server).await;
+        for problem in listed.clone().unwrap_or_else(|cause| vec![cause]) {
+            let _ = report.send(ServerError::server(&server.name, problem).to_string());
+        }
+        drop(report);
+        if listed.is_err() {
             return;
         }
-    };
-    drop(report);
-
-    let follow = async {
         loop {
-            link.tools_changed().await;
+            server.tools_changed.notified().await;
             // On failure the earlier list stays, and its calls report what is wrong.
-            let _ = timeout(limit, shared.take_tools(&name, &server, &link)).await;
+            let _ = shared.take_tools(&server).await;
         }
     };
-    let _: Option<()> = shared.stop.run_until_cancelled(follow).await;
-    link.close().await;
+    shared.stop.run_until_cancelled(follow).await;
+    server.close().await;
 }
 
 impl Shared {
-    async fn take_tools(&self, name: &str, server: &McpServer, link: &Link) -> Result<(), String> {
-        let listed = link.tools().await?;
-        let tools = remote::offer(name, server, link, listed, &self.client.secrets.redactor());
-        tracing::debug!(server = %self.client.secrets.redact(name), tools = tools.len(), "listed an MCP server's tools");
+    /// Gives a sentence for each tool that is left out.
+    async fn take_tools(&self, server: &Arc<Server>) -> Result<Vec<String>, String> {
+        let link = server.link().await?;
+        let listed = server.within_limit("list its tools", link.tools()).await?;
+        let (tools, problems) = remote::offer(server, listed, &self.client.secrets.redactor());
+        tracing::debug!(server = %self.client.secrets.redact(&server.name), tools = tools.len(), "listed an MCP server's tools");
         let mut offered = self.offered.lock().unwrap_or_else(PoisonError::into_inner);
-        offered.insert(name.to_owned(), tools);
-        self.client.catalog.set_external(offered.values().flatten().cloned().collect());
+        offered.insert(
+            server.name.clone(),
+            ServerTools { server: server.name.clone(), tools, instructions: link.instructions() },
+        );
+        self.client.catalog.set_servers(offered.values().cloned().collect());
         self.changed.notify_one();
-        Ok(())
+        Ok(problems)
     }
 }

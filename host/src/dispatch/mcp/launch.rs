@@ -2,31 +2,50 @@
 //! that they can be redacted.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
-use crate::config::McpServer;
-use crate::secrets::env_secrets;
+use crate::access::{Grant, Grants};
+use crate::config::{McpServer, servers};
+use crate::secrets::{MAX_ENV_FILE_BYTES, env_secrets, env_variables};
+use crate::system::{self, expand_home};
 
 /// How a server is reached.
 #[derive(Debug, PartialEq)]
 pub enum Launch {
-    Program { command: String, args: Vec<String>, env: BTreeMap<String, String> },
+    Program(Program),
     Address { url: String, headers: BTreeMap<String, String> },
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub struct Program {
+    /// The server's name.
+    pub name: String,
+    pub command: String,
+    pub args: Vec<String>,
+    pub env: BTreeMap<String, String>,
+    pub folder: PathBuf,
+    /// With these it is confined.
+    pub grants: Option<Grants>,
 }
 
 /// Expands a server's config, and gives the secret values that it holds.
 pub fn prepare(
+    name: &str,
     server: &McpServer,
     workspace: &Path,
     variable: &dyn Fn(&str) -> Option<String>,
 ) -> Result<(Launch, Vec<String>), String> {
+    servers::check(server)?;
     let mut expander = Expander { workspace, variable, secrets: Vec::new() };
     let launch = match (&server.command, &server.url) {
-        (Some(command), None) => Launch::Program {
+        (Some(command), None) => Launch::Program(Program {
+            name: name.into(),
             command: expander.text(command)?,
             args: server.args.iter().map(|arg| expander.text(arg)).collect::<Result<_, _>>()?,
-            env: expander.table(&server.env)?,
-        },
+            env: expander.variables(server)?,
+            folder: expander.path(server.cwd.as_deref().unwrap_or("."))?,
+            grants: server.grants.as_ref().map(|grants| expander.grants(grants)).transpose()?,
+        }),
         (None, Some(url)) => {
             Launch::Address { url: expander.url(url)?, headers: expander.table(&server.headers)? }
         }
@@ -77,6 +96,36 @@ impl Expander<'_> {
         Ok(value)
     }
 
+    fn path(&mut self, text: &str) -> Result<PathBuf, String> {
+        Ok(self.workspace.join(expand_home(&self.text(text)?)).components().collect())
+    }
+
+    fn grants(&mut self, grants: &[Grant]) -> Result<Grants, String> {
+        let expand = |grant: &Grant| match grant {
+            Grant::Read(path) => self.text(path).map(Grant::Read),
+            Grant::Write(path) => self.text(path).map(Grant::Write),
+            other => Ok(other.clone()),
+        };
+        grants.iter().map(expand).collect::<Result<_, _>>().map(Grants::of)
+    }
+
+    /// Those of `env` over those of `env_file` over the granted ones.
+    fn variables(&mut self, server: &McpServer) -> Result<BTreeMap<String, String>, String> {
+        let granted = server.grants.iter().flatten().filter_map(|grant| match grant {
+            Grant::Env(name) => Some((name.clone(), (self.variable)(name)?)),
+            _ => None,
+        });
+        let mut variables: BTreeMap<_, _> = granted.collect();
+        if let Some(file) = &server.env_file {
+            let text = system::read_text_file(&self.path(file)?, MAX_ENV_FILE_BYTES)
+                .map_err(|cause| cause.to_string())?;
+            variables.extend(env_variables(&text.content));
+        }
+        variables.iter().for_each(|(name, value)| self.notice(name, value));
+        variables.extend(self.table(&server.env)?);
+        Ok(variables)
+    }
+
     fn table(&mut self, table: &BTreeMap<String, String>) -> Result<BTreeMap<String, String>, String> {
         let mut expanded = BTreeMap::new();
         for (name, value) in table {
@@ -119,7 +168,7 @@ mod tests {
 
     fn prepared(config: &str) -> Result<(Launch, Vec<String>), String> {
         let variable = |name: &str| (name == "A").then(|| "${B}".to_owned());
-        prepare(&toml::from_str(config).unwrap(), Path::new("/project"), &variable)
+        prepare("mine", &toml::from_str(config).unwrap(), Path::new("/project"), &variable)
     }
 
     #[test]
@@ -127,7 +176,14 @@ mod tests {
         let config =
             "command = '${workspaceFolder}/x'\nargs = ['${A}', '${env:A}', '${B:-b}', '$A ${#A} ${']";
         let args = ["${B}", "${B}", "b", "$A ${#A} ${"].map(String::from).to_vec();
-        let expected = Launch::Program { command: "/project/x".into(), args, env: BTreeMap::new() };
+        let expected = Launch::Program(Program {
+            name: "mine".into(),
+            command: "/project/x".into(),
+            args,
+            env: BTreeMap::new(),
+            folder: "/project".into(),
+            grants: None,
+        });
         assert_eq!(prepared(config).unwrap().0, expected);
     }
 

@@ -1,20 +1,27 @@
 //! One open session with one server, over stdio or streamable HTTP.
 
 use std::collections::{BTreeMap, HashMap};
+use std::sync::Arc;
 use std::time::Duration;
 
+use futures::FutureExt;
 use http::{HeaderName, HeaderValue};
 use reqwest::redirect::Policy;
-use rmcp::model::{self, ClientCapabilities, ClientConfig, ProtocolVersion};
+use rmcp::model::{
+    ClientCapabilities, ClientConfig, ClientRequest, ListToolsRequest, PaginatedRequestParams,
+    ProtocolVersion,
+};
 use rmcp::service::{ClientInitializeError, NotificationContext, RunningService};
 use rmcp::transport::StreamableHttpClientTransport;
 use rmcp::transport::streamable_http_client::StreamableHttpClientTransportConfig;
 use rmcp::{ClientHandler, ClientLifecycleMode, Peer, RoleClient, serve_client_with_lifecycle};
+use serde_json::{Value, json};
 use tokio::sync::Notify;
 
-use super::McpClient;
+use super::http::Http;
 use super::launch::Launch;
-use super::process::{Process, StderrTail};
+use super::process::Process;
+use super::{McpClient, messages};
 use crate::system::web;
 
 const MAX_REDIRECTS: usize = 10;
@@ -25,7 +32,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 /// A session. Dropping it kills the server's process group.
 pub struct Link {
     service: RunningService<RoleClient, Client>,
-    process: Option<Process>,
+    pub process: Option<Process>,
 }
 
 enum Failure {
@@ -37,30 +44,40 @@ enum Failure {
 impl Link {
     /// Tries the `initialize` handshake before discovery, because some older servers hang or exit on any
     /// other first request.
-    pub async fn open(setup: &McpClient, launch: &Launch) -> Result<Self, String> {
-        let refusal = match Self::attempt(setup, launch, ClientLifecycleMode::Initialize).await {
+    pub async fn open(
+        setup: &McpClient,
+        launch: &Launch,
+        tools_changed: &Arc<Notify>,
+    ) -> Result<Self, String> {
+        let client = || Client { tools_changed: tools_changed.clone() };
+        let refusal = match Self::attempt(setup, launch, client(), ClientLifecycleMode::Initialize).await {
             Ok(link) => return Ok(link),
             Err(Failure::Other(cause)) => return Err(cause),
             Err(Failure::Refused(cause)) => cause,
         };
         let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-        Self::attempt(setup, launch, discover).await.map_err(|_| refusal)
+        Self::attempt(setup, launch, client(), discover).await.map_err(|_| refusal)
     }
 
-    async fn attempt(setup: &McpClient, launch: &Launch, mode: ClientLifecycleMode) -> Result<Self, Failure> {
-        let client = Client::default();
+    async fn attempt(
+        setup: &McpClient,
+        launch: &Launch,
+        client: Client,
+        mode: ClientLifecycleMode,
+    ) -> Result<Self, Failure> {
         let (opened, process) = match launch {
-            Launch::Program { command, args, env } => {
-                let (process, pipes) = Process::start(setup, command, args, env).map_err(|cause| {
-                    Failure::Other(format!("cannot start `{command}`: {cause}; check its `command`"))
-                })?;
-                (serve_client_with_lifecycle(client, pipes, mode).await, Some(process))
+            Launch::Program(program) => {
+                let (process, output, input) =
+                    Process::start(setup, program).await.map_err(Failure::Other)?;
+                let pipes = (messages::mending_lines(output, messages::from_server), input);
+                let opening = serve_client_with_lifecycle(client, pipes, mode).boxed();
+                (opening.await, Some(process))
             }
             Launch::Address { url, headers } => {
                 let config = StreamableHttpClientTransportConfig::with_uri(url.as_str())
                     .custom_headers(header_map(headers).map_err(Failure::Other)?);
                 let http = http_client(url).map_err(Failure::Other)?;
-                let transport = StreamableHttpClientTransport::with_client(http, config);
+                let transport = StreamableHttpClientTransport::with_client(Http(http), config);
                 (serve_client_with_lifecycle(client, transport, mode).await, None)
             }
         };
@@ -79,7 +96,7 @@ impl Link {
             Err(error) => error.to_string(),
         };
         Err(Failure::Other(match &process {
-            Some(process) => process.stderr.clone().after(cause).await,
+            Some(process) => process.explain(cause).await,
             None => cause,
         }))
     }
@@ -88,18 +105,29 @@ impl Link {
         self.service.peer().clone()
     }
 
-    pub fn stderr(&self) -> Option<StderrTail> {
-        self.process.as_ref().map(|process| process.stderr.clone())
+    pub fn instructions(&self) -> Option<String> {
+        self.service.peer().peer_info()?.instructions.clone().filter(|text| !text.trim().is_empty())
     }
 
-    pub async fn tools(&self) -> Result<Vec<model::Tool>, String> {
-        let listed = self.service.peer().list_all_tools_with_max_pages(MAX_PAGES).await;
-        listed.map(|list| list.items).map_err(|cause| format!("cannot list its tools: {cause}"))
-    }
-
-    /// Completes when the server says that its tools have changed.
-    pub async fn tools_changed(&self) {
-        self.service.service().tools_changed.notified().await;
+    /// Each tool as the server wrote it, so that an odd one does not hide the rest.
+    pub async fn tools(&self) -> Result<Vec<Value>, String> {
+        let (mut tools, mut cursor) = (Vec::new(), None);
+        let has_tools = self.service.peer().peer_info().is_none_or(|info| info.capabilities.tools.is_some());
+        for _ in 0..MAX_PAGES {
+            let request = ListToolsRequest::with_param(PaginatedRequestParams::default().with_cursor(cursor));
+            let mut page =
+                match self.service.peer().send_request(ClientRequest::ListToolsRequest(request)).await {
+                    Ok(page) => json!(page),
+                    Err(_) if !has_tools => break,
+                    Err(cause) => return Err(format!("cannot list its tools: {cause}")),
+                };
+            tools.append(page["tools"].as_array_mut().ok_or("its list of tools is not a list")?);
+            cursor = page["nextCursor"].as_str().filter(|next| !next.is_empty()).map(str::to_owned);
+            if cursor.is_none() {
+                break;
+            }
+        }
+        Ok(tools)
     }
 
     pub async fn close(mut self) {
@@ -136,9 +164,8 @@ fn header_map(headers: &BTreeMap<String, String>) -> Result<HashMap<HeaderName, 
 }
 
 /// Declares no capability: a server gets no model, no roots and no way to question the user.
-#[derive(Default)]
 struct Client {
-    tools_changed: Notify,
+    tools_changed: Arc<Notify>,
 }
 
 impl ClientHandler for Client {

@@ -1,18 +1,19 @@
 //! The process of a stdio MCP server: its environment, the tail of its stderr, and its shutdown.
 
-use std::collections::BTreeMap;
-use std::io;
+use std::ffi::OsString;
 use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process_group};
-use tokio::io::AsyncReadExt;
-use tokio::process::{Child, ChildStderr, ChildStdin, ChildStdout, Command};
+use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite};
+use tokio::process::{Child, Command};
 use tokio::sync::watch;
 use tokio::time::timeout;
 
-use super::McpClient;
-use crate::system::{self, Home};
+use super::launch::Program;
+use super::{McpClient, runner};
+use crate::command::{ConfinedServer, ServerJob};
+use crate::system::{self, Home, blocking};
 
 /// An environment variable that holds a hash of the home of each ancestor cofferdam process.
 const ANCESTORS: &str = "COFFERDAM_MCP_ANCESTORS";
@@ -35,69 +36,122 @@ fn mark(home: &Home) -> String {
     system::sha256(home.root.as_os_str().as_encoded_bytes())
 }
 
-/// A running server, in a process group of its own. Dropping it kills the group.
+pub type Output = Box<dyn AsyncRead + Send + Unpin>;
+pub type Input = Box<dyn AsyncWrite + Send + Unpin>;
+
+/// A running server. Dropping it kills its processes.
 pub struct Process {
-    child: Child,
-    group: Pid,
-    pub stderr: StderrTail,
+    holder: Holder,
+    stderr: StderrTail,
+}
+
+enum Holder {
+    /// A process group of its own.
+    Group(Child, Pid),
+    Sandbox(ConfinedServer),
+}
+
+fn variables(setup: &McpClient, program: &Program) -> Vec<(OsString, OsString)> {
+    let inherited = INHERITED.split_whitespace().filter_map(|name| {
+        let value = std::env::var_os(name)?;
+        let holds_login =
+            name.to_ascii_uppercase().ends_with("_PROXY") && value.to_string_lossy().contains('@');
+        // Those lead to the user's folders.
+        let is_closed =
+            program.grants.is_some() && (name.starts_with("XDG_") || name.starts_with("COFFERDAM_"));
+        (!holds_login && !is_closed).then_some((name.into(), value))
+    });
+    let ancestors = std::env::var(ANCESTORS).unwrap_or_default() + &mark(&setup.home) + ":";
+    let own = program.env.iter().map(|(name, value)| (name.into(), value.into()));
+    inherited.chain(own).chain([(ANCESTORS.into(), ancestors.into())]).collect()
 }
 
 impl Process {
-    pub fn start(
-        setup: &McpClient,
-        command: &str,
-        args: &[String],
-        env: &BTreeMap<String, String>,
-    ) -> io::Result<(Self, (ChildStdout, ChildStdin))> {
-        let inherited = INHERITED.split_whitespace().filter_map(|name| {
-            let value = std::env::var_os(name)?;
-            let holds_login =
-                name.to_ascii_uppercase().ends_with("_PROXY") && value.to_string_lossy().contains('@');
-            (!holds_login).then_some((name, value))
-        });
+    pub async fn start(setup: &McpClient, program: &Program) -> Result<(Self, Output, Input), String> {
+        let (command, variables) = (&program.command, variables(setup, program));
+        if !program.folder.is_dir() {
+            return Err(format!("its `cwd`, `{}`, is not a folder", program.folder.display()));
+        }
+        if let Some(grants) = program.grants.clone() {
+            let (own_folder, start) = runner::prepare(setup, program)?;
+            let job = ServerJob {
+                name: program.name.clone(),
+                start,
+                variables,
+                folder: program.folder.clone(),
+                own_folder,
+                grants,
+            };
+            let commands = setup.commands.clone();
+            let (server, pipes) =
+                blocking(move || commands.start_server(job)).await.map_err(|cause| cause.to_string())?;
+            let process = Self { holder: Holder::Sandbox(server), stderr: StderrTail::of(pipes.errors) };
+            return Ok((process, Box::new(pipes.output), Box::new(pipes.input)));
+        }
         let mut child = Command::new(command)
-            .args(args)
-            .current_dir(setup.workspace.root())
+            .args(&program.args)
+            .current_dir(&program.folder)
             .env_clear()
-            .envs(inherited)
-            .envs(env)
-            .env(ANCESTORS, std::env::var(ANCESTORS).unwrap_or_default() + &mark(&setup.home) + ":")
+            .envs(variables)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             // Ctrl-C on the terminal stops a turn, and must leave the server running.
             .process_group(0)
-            .spawn()?;
+            .spawn()
+            .map_err(|cause| format!("cannot start `{command}`: {cause}; check its `command`"))?;
         let group = child.id().and_then(|id| Pid::from_raw(id.cast_signed())).expect("it was not waited for");
-        let pipes = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
+        let (output, input) = child.stdout.take().zip(child.stdin.take()).expect("both are piped");
         let stderr = StderrTail::of(child.stderr.take().expect("stderr is piped"));
-        Ok((Self { child, group, stderr }, pipes))
+        Ok((Self { holder: Holder::Group(child, group), stderr }, Box::new(output), Box::new(input)))
+    }
+
+    pub fn confined(&self) -> Option<&ConfinedServer> {
+        if let Holder::Sandbox(server) = &self.holder { Some(server) } else { None }
+    }
+
+    /// Adds what the server and its sandbox last said to the cause of a failure.
+    pub async fn explain(&self, cause: String) -> String {
+        let cause = self.stderr.clone().after(cause).await;
+        let Some(server) = self.confined() else { return cause };
+        [cause]
+            .into_iter()
+            .chain(server.notes())
+            .chain(["It is confined to its `grants`.".into()])
+            .collect::<Vec<_>>()
+            .join("\n")
     }
 
     /// Lets the server exit by itself, as its stdin has closed, and then ends what is left.
     pub async fn end(mut self) {
+        let (child, group) = match &mut self.holder {
+            Holder::Group(child, group) => (child, *group),
+            Holder::Sandbox(server) => return server.end(GRACE).await,
+        };
         for signal in [Signal::TERM, Signal::KILL] {
-            if timeout(GRACE, self.child.wait()).await.is_ok() {
+            if timeout(GRACE, child.wait()).await.is_ok() {
                 return;
             }
-            let _ = kill_process_group(self.group, signal);
+            let _ = kill_process_group(group, signal);
         }
-        let _ = timeout(GRACE, self.child.wait()).await;
+        let _ = timeout(GRACE, child.wait()).await;
     }
 }
 
 impl Drop for Process {
     fn drop(&mut self) {
-        let _ = kill_process_group(self.group, Signal::KILL);
+        if let Holder::Group(_, group) = self.holder {
+            let _ = kill_process_group(group, Signal::KILL);
+        }
     }
 }
 
 /// The end of a server's stderr, which usually says why it died.
 #[derive(Clone)]
-pub struct StderrTail(watch::Receiver<Vec<u8>>);
+struct StderrTail(watch::Receiver<Vec<u8>>);
 
 impl StderrTail {
-    fn of(mut stderr: ChildStderr) -> Self {
+    fn of(mut stderr: impl AsyncRead + Send + Unpin + 'static) -> Self {
         let (sender, receiver) = watch::channel(Vec::new());
         tokio::spawn(async move {
             let (mut chunk, mut in_cut_line) = ([0; 4096], false);
@@ -109,7 +163,7 @@ impl StderrTail {
     }
 
     /// Returns `cause`, followed by the tail of the server's stderr if there is any.
-    pub async fn after(mut self, cause: String) -> String {
+    async fn after(mut self, cause: String) -> String {
         let closed = async { while self.0.changed().await.is_ok() {} };
         let _ = timeout(Duration::from_millis(200), closed).await;
         let words = String::from_utf8_lossy(&self.0.borrow()).trim().to_owned();

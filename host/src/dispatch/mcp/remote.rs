@@ -2,67 +2,81 @@
 
 use std::collections::HashSet;
 use std::sync::Arc;
-use std::time::Duration;
 
 use async_trait::async_trait;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
-use rmcp::model::{
-    self, CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, ResourceContents,
-};
-use rmcp::{Peer, RoleClient, ServiceError};
-use serde_json::Value;
-use tokio::time::timeout;
+use rmcp::model::{ContentBlock, ResourceContents};
+use serde::Deserialize;
+use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::link::Link;
-use super::process::StderrTail;
-use crate::config::McpServer;
+use super::server::Server;
+use crate::access::{Claim, Grants};
+use crate::dispatch::names::MAX_NAME;
 use crate::dispatch::{External, Tool};
 use crate::sandbox::{Attachment, AttachmentKind, Output};
 use crate::secrets::Redactor;
-use crate::system::{self, web};
-
-/// What model providers allow.
-const MAX_NAME: usize = 64;
+use crate::system;
 
 /// Tools, each with the way to call it.
-pub type Offered = Vec<(Tool, Arc<dyn External>)>;
+type Offered = Vec<(Tool, Arc<dyn External>)>;
 
-/// The tools that the server `name` listed, ready for the host.
-pub fn offer(
-    name: &str,
-    server: &McpServer,
-    link: &Link,
-    tools: Vec<model::Tool>,
-    redactor: &Redactor,
-) -> Offered {
-    let plugin = safe_name(name, &mut HashSet::new());
-    let mut taken = HashSet::new();
-    let offer = |tool: model::Tool| {
-        let remote: Arc<dyn External> = Arc::new(Remote {
-            server: name.to_owned(),
-            tool: tool.name.to_string(),
-            peer: link.peer(),
-            stderr: link.stderr(),
-            parallel: server.parallel,
-            timeout_s: server.timeout_s,
-        });
-        let schema = redactor.redact_json(&tool.schema_as_json_value().to_string());
-        let described = Tool {
-            name: safe_name(&tool.name, &mut taken),
-            plugin: plugin.clone(),
-            description: redactor.redact(tool.description.as_deref().unwrap_or("")).into_string(),
-            schema: serde_json::from_str(&schema)
-                .unwrap_or_else(|_| serde_json::json!({ "type": "object" }).into()),
-            // The server's read-only hint is ignored, because nothing enforces it.
-            read_only: false,
-            bundled: false,
-            sandboxed: false,
+/// The tools that a server listed, ready for the host, and a sentence for each that is left out.
+pub fn offer(server: &Arc<Server>, listed: Vec<Value>, redactor: &Redactor) -> (Offered, Vec<String>) {
+    let plugin = safe_name(&server.name, &mut HashSet::new());
+    let (mut taken, mut seen, mut tools, mut problems) =
+        (HashSet::new(), HashSet::new(), Offered::new(), Vec::new());
+    for tool in &listed {
+        let Some(name) = tool["name"].as_str() else {
+            problems.push("a tool without a name is left out".to_owned());
+            continue;
         };
-        (described, remote)
+        let schema = serde_json::from_str(&redactor.redact_json(&tool["inputSchema"].to_string()));
+        let Some(schema) = object_schema(schema.unwrap_or_default()) else {
+            problems.push(format!(
+                "the tool `{:.80}` is left out, as its arguments are not an object",
+                name.escape_debug().to_string()
+            ));
+            continue;
+        };
+        if !seen.insert(name) {
+            continue;
+        }
+        let described = Tool {
+            name: safe_name(name, &mut taken),
+            plugin: plugin.clone(),
+            description: redactor.redact(tool["description"].as_str().unwrap_or("")).into_string(),
+            schema: schema.into(),
+            // The server's read-only hint is ignored, because nothing enforces it.
+            read_only: server
+                .grants
+                .as_ref()
+                .is_some_and(|grants| !grants.as_claims().iter().any(Claim::changes)),
+            bundled: false,
+            sandboxed: server.grants.is_some(),
+        };
+        tools.push((described, Arc::new(Remote { server: server.clone(), tool: name.into() })));
+    }
+    (tools, problems)
+}
+
+/// A schema in the form that model providers take. One odd schema would make them refuse every request.
+fn object_schema(schema: Value) -> Option<Value> {
+    let mut schema = match schema {
+        Value::Null | Value::Bool(true) => serde_json::Map::new(),
+        Value::Object(schema) => schema,
+        _ => return None,
     };
-    tools.into_iter().map(offer).collect()
+    let kind = schema.insert("type".into(), "object".into()).unwrap_or_default();
+    if !schema.get("properties").is_some_and(Value::is_object) {
+        schema.insert("properties".into(), json!({}));
+    }
+    schema.retain(|key, value| key != "required" || value.is_array());
+    let is_object = kind.is_null()
+        || kind == "object"
+        || kind.as_array().is_some_and(|kinds| kinds.contains(&"object".into()));
+    is_object.then(|| schema.into())
 }
 
 /// A name in `[A-Za-z0-9_-]{1,64}`. Where that would merge two names, a hash keeps them apart.
@@ -78,76 +92,75 @@ fn safe_name(name: &str, taken: &mut HashSet<String>) -> String {
 }
 
 struct Remote {
-    server: String,
+    server: Arc<Server>,
     /// The name that the server knows.
     tool: String,
-    peer: Peer<RoleClient>,
-    stderr: Option<StderrTail>,
-    parallel: bool,
-    timeout_s: u64,
 }
 
 #[async_trait]
 impl External for Remote {
     fn parallel(&self) -> bool {
-        self.parallel
+        self.server.config.parallel
+    }
+
+    fn grants(&self) -> Option<&Grants> {
+        self.server.grants.as_ref()
     }
 
     async fn call(&self, arguments: Value, cancel: CancellationToken) -> (Output, Vec<Attachment>) {
-        let mut attachments = Vec::new();
-        let result = match self.exchange(arguments, &cancel).await {
-            Ok(result) if result.is_error == Some(true) => Err(text_of(result, &mut attachments)),
-            Ok(result) => Ok(text_of(result, &mut attachments)),
-            Err(cause) => Err(format!("MCP server `{}`: {cause}", self.server)),
+        let ((result, notes), mut attachments) =
+            (self.server.call(&self.tool, arguments, &cancel).await, Vec::new());
+        let is_error = !result.as_ref().is_ok_and(|result| result["isError"] != true);
+        let (is_error, mut text) = match result.and_then(|result| text_of(&result, &mut attachments)) {
+            Ok(text) => (is_error, text),
+            Err(cause) => (true, format!("MCP server `{}`: {cause}", self.server.name)),
         };
-        (Output::of(result), attachments)
+        text.extend(notes.iter().map(|note| format!("\n[cofferdam: {note}]")));
+        (Output::of(if is_error { Err(text) } else { Ok(text) }), attachments)
     }
 }
 
-impl Remote {
-    async fn exchange(&self, arguments: Value, cancel: &CancellationToken) -> Result<CallToolResult, String> {
-        let mut params = CallToolRequestParams::new(self.tool.clone());
-        if let Value::Object(arguments) = arguments {
-            params = params.with_arguments(arguments);
-        }
-        // Dropping the request tells the server that it is cancelled.
-        let answer = timeout(Duration::from_secs(self.timeout_s), self.peer.call_tool_once(params));
-        match cancel.run_until_cancelled(answer).await {
-            Some(Ok(Ok(CallToolResponse::Complete(result)))) => Ok(result),
-            Some(Ok(Ok(_))) => Err("it asked for input or started a task, which is not supported".into()),
-            Some(Ok(Err(error))) => Err(self.explain(error).await),
-            Some(Err(_)) => Err(format!(
-                "no answer within {} s (`timeout_s` in its config); the call may still take effect",
-                self.timeout_s
-            )),
-            None => Err("the call was cancelled; it may still take effect".into()),
-        }
+/// The content, and then the structured content, unless the text already holds all of it.
+fn text_of(result: &Value, attachments: &mut Vec<Attachment>) -> Result<String, String> {
+    if result["resultType"].as_str().is_some_and(|kind| kind != "complete") {
+        return Err("it asked for input or started a task, which is not supported".into());
     }
-
-    async fn explain(&self, error: ServiceError) -> String {
-        match (error, self.stderr.clone()) {
-            (ServiceError::McpError(error), _) => error.message.into_owned(),
-            (ServiceError::TransportClosed | ServiceError::TransportSend(_), Some(stderr)) => {
-                stderr.after("it has stopped, and starts again with cofferdam's next start".into()).await
-            }
-            (ServiceError::TransportSend(error), None) => {
-                format!("cannot reach it: {}", web::causes(&*error.error))
-            }
-            (ServiceError::ResponseTooLarge { max_line_length }, _) => {
-                format!("its answer is larger than {} MiB: ask for less", max_line_length >> 20)
-            }
-            (error, _) => error.to_string(),
-        }
+    let part = |block: &Value| match ContentBlock::deserialize(block) {
+        Ok(block) => block_text(block, attachments),
+        Err(_) => Some(block.as_str().map_or_else(
+            || format!("[content of an unknown kind: {:.500}]", block.to_string()),
+            str::to_owned,
+        )),
+    };
+    let mut parts: Vec<String> = match &result["content"] {
+        Value::Null => Vec::new(),
+        Value::Array(blocks) => blocks.iter().filter_map(part).collect(),
+        single => [single].into_iter().filter_map(part).collect(),
+    };
+    let structured = &result["structuredContent"];
+    if !structured.is_null() && !is_repeated(structured, &parts, &result["content"]) {
+        parts.push(structured.to_string());
     }
+    Ok(parts.join("\n"))
 }
 
-/// Structured content normally repeats the text, so it is used only where there is none.
-fn text_of(result: CallToolResult, attachments: &mut Vec<Attachment>) -> String {
-    let has_text = result.content.iter().any(|block| matches!(block, ContentBlock::Text(_)));
-    let mut parts: Vec<String> =
-        result.content.into_iter().filter_map(|block| block_text(block, attachments)).collect();
-    parts.extend(result.structured_content.filter(|_| !has_text).map(|value| value.to_string()));
-    parts.join("\n")
+/// SDKs send the structured content as text too, or wrap a plain result in an object with one key.
+fn is_repeated(structured: &Value, parts: &[String], content: &Value) -> bool {
+    let inner =
+        structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
+    let is_text = |value: &Value, text: &str| {
+        value == text || serde_json::from_str::<Value>(text).is_ok_and(|parsed| parsed == *value)
+    };
+    [structured].into_iter().chain(inner).any(|value| {
+        let is_listed = |items: &Vec<Value>| {
+            !items.is_empty()
+                && items.len() == parts.len()
+                && items.iter().zip(parts).all(|(item, text)| is_text(item, text))
+        };
+        value == content
+            || parts.iter().any(|text| is_text(value, text))
+            || value.as_array().is_some_and(is_listed)
+    })
 }
 
 /// `None` for a block that was attached.
@@ -183,8 +196,6 @@ fn block_text(block: ContentBlock, attachments: &mut Vec<Attachment>) -> Option<
 
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
-
     use super::*;
 
     #[test]
@@ -202,12 +213,24 @@ mod tests {
     }
 
     #[test]
-    fn content_that_is_not_text_is_marked_and_structure_stands_in_for_text() {
-        let sound = json!({ "type": "audio", "data": "AAAA", "mimeType": "audio/wav" });
-        let result = serde_json::from_value(json!({ "content": [sound], "structuredContent": { "n": 1 } }));
+    fn structured_content_is_added_unless_the_text_repeats_it() {
+        let shown = |texts: &[&str], structured: Value| {
+            let content: Vec<_> = texts.iter().map(|text| json!({ "type": "text", "text": text })).collect();
+            text_of(&json!({ "content": content, "structuredContent": structured }), &mut Vec::new()).unwrap()
+        };
+        assert_eq!(shown(&["Found 1."], json!({ "rows": [7] })), "Found 1.\n{\"rows\":[7]}");
+        assert_eq!(shown(&[], json!({ "rows": [] })), "{\"rows\":[]}");
+        assert_eq!(shown(&["{ \"b\": 2, \"a\": 1 }"], json!({ "a": 1, "b": 2 })), "{ \"b\": 2, \"a\": 1 }");
+        assert_eq!(shown(&["sunny"], json!({ "result": "sunny" })), "sunny");
+        assert_eq!(shown(&["1", "two"], json!({ "result": [1, "two"] })), "1\ntwo");
+    }
+
+    #[test]
+    fn content_that_is_not_text_is_marked() {
+        let content = json!([{ "type": "audio", "data": "AAAA", "mimeType": "audio/wav" }, { "type": "chart" }, "plain"]);
         assert_eq!(
-            text_of(result.unwrap(), &mut Vec::new()),
-            "[audio/wav left out: only text, images and PDFs are passed on]\n{\"n\":1}"
+            text_of(&json!({ "content": content }), &mut Vec::new()).unwrap(),
+            "[audio/wav left out: only text, images and PDFs are passed on]\n[content of an unknown kind: {\"type\":\"chart\"}]\nplain"
         );
     }
 }

@@ -46,7 +46,7 @@ pub struct Batch {
 
 pub async fn one(args: One, app: &App) -> Result<ExitCode> {
     let mut arguments: Map<String, Value> = match &args.args {
-        Some(text) => serde_json::from_str(text)
+        Some(text) => serde_json::from_str(&crate::system::json::with_whole_characters(text))
             .map_err(|cause| UsageError(format!("--args is not a JSON object: {cause}")))?,
         None => Map::new(),
     };
@@ -85,7 +85,10 @@ pub async fn batch(args: Batch, app: &App) -> Result<ExitCode> {
                 "line {number} is not a {{\"tool\", \"args\"}} object, so nothing was run: {cause}"
             ))
         };
-        calls.push(serde_json::from_str::<Line>(line).map_err(|cause| bad(clip_lines(cause)))?);
+        calls.push(
+            serde_json::from_str::<Line>(&crate::system::json::with_whole_characters(line))
+                .map_err(|cause| bad(clip_lines(cause)))?,
+        );
     }
     drop(text);
     let (host, servers) = prepare(app, calls.iter().map(|line| line.tool.as_str())).await?;

@@ -81,6 +81,13 @@ async fn examine(host: &Arc<Host>, repair: bool, checks: &mut Checks) {
     for fault in host.plugins.faults().unwrap_or_default() {
         checks.add("plugins", "warning", Err(anyhow!(fault)));
     }
+    for entry in crate::config::servers::all(&host.home, &host.config) {
+        let found = entry.map_err(|problem| anyhow!(problem)).and_then(|(name, server)| {
+            let said = terminal::safe(&format!("`{name}` is {}", super::mcp::confinement(&server)));
+            if server.command.is_some() && server.grants.is_none() { Err(anyhow!(said)) } else { Ok(said) }
+        });
+        checks.add("MCP server", "warning", found);
+    }
     let support = host.commands().support();
     let namespaces = support
         .advice()

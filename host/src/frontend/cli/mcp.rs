@@ -8,7 +8,9 @@ use std::sync::Arc;
 use serde_json::json;
 
 use super::{App, UsageError, terminal};
-use crate::config::servers;
+use crate::access::Grant;
+use crate::config::{McpServer, servers};
+use crate::dispatch::mcp::forget_download;
 use crate::frontend::mcp::{self, ServeError};
 use crate::system::NoticeSink;
 
@@ -31,6 +33,12 @@ enum Action {
         /// Replace servers that have the same names
         #[arg(long)]
         replace: bool,
+        /// Confine each server that has a command, and grant it this: read:PATH, write:PATH, net:HOST or env:NAME
+        #[arg(long, value_name = "GRANT")]
+        allow: Vec<Grant>,
+        /// Confine each server that has a command, also with no --allow
+        #[arg(long)]
+        confined: bool,
     },
     /// Remove a server from config.toml
     Remove {
@@ -42,16 +50,76 @@ enum Action {
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     match args.action {
         None => serve(&args.tools, app).await?,
-        Some(Action::Add { file, replace }) => {
-            let block = read_block(file.as_deref())?;
-            report(app, "added", &servers::add(&app.home()?, &block, replace)?);
+        Some(Action::Add { file, replace, allow, confined }) => {
+            let (home, mut new) = (app.home()?, servers::parse(&read_block(file.as_deref())?)?);
+            let confines = confined || !allow.is_empty();
+            if confines && new.iter().all(|(_, server)| server.command.is_none()) {
+                return Err(UsageError("only a server with a `command` can be confined".into()).into());
+            }
+            for (name, server) in new.iter_mut().filter(|(_, server)| server.command.is_some()) {
+                if confines {
+                    server.grants.get_or_insert_default().extend(allow.iter().cloned());
+                } else if server.grants.is_none() {
+                    server.grants = offer_confinement(name, server)?;
+                }
+            }
+            servers::add(&home, &new, replace)?;
+            new.iter().for_each(|(name, _)| forget_download(&home, name));
+            report(app, "added", &new.iter().map(|(name, _)| name.clone()).collect::<Vec<_>>());
+            for (name, server) in new.iter().filter(|(_, server)| server.command.is_some()) {
+                terminal::note(&terminal::safe(&format!("`{name}` is {}", confinement(server))));
+            }
         }
         Some(Action::Remove { name }) => {
             servers::remove(&app.home()?, &name)?;
+            forget_download(&app.home()?, &name);
             report(app, "removed", &[name]);
         }
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// Whether a server is confined and to what, in words that follow its name.
+pub fn confinement(server: &McpServer) -> String {
+    match server.grants.as_deref() {
+        None if server.command.is_none() => "remote".into(),
+        None => "not confined: it runs with all your rights. `grants` in its config, or `mcp add --allow`, confines it".into(),
+        Some([]) => "confined, with no files and no network".into(),
+        Some(grants) => format!("confined to {}", grants.iter().map(Grant::to_string).collect::<Vec<_>>().join(", ")),
+    }
+}
+
+/// On a terminal, asks whether to confine a server and with which grants. The folders in its arguments are proposed.
+fn offer_confinement(name: &str, server: &McpServer) -> anyhow::Result<Option<Vec<Grant>>> {
+    let Some(answer) =
+        terminal::ask(&format!("Run `{name}` confined to the files and hosts that you grant? [Y/n]"))?
+    else {
+        return Ok(None);
+    };
+    if answer.to_lowercase().starts_with('n') {
+        return Ok(None);
+    }
+    let paths = server.args.iter().map(|arg| arg.replace("${workspaceFolder}", "."));
+    let folders = paths.filter(|path| path != "/" && crate::system::expand_home(path).is_dir());
+    let proposed: Vec<_> = folders.map(|path| format!("write:{path}")).collect();
+    let proposed = shlex::try_join(proposed.iter().map(String::as_str))?;
+    loop {
+        let default = if proposed.is_empty() { "none" } else { &proposed };
+        let answer =
+            terminal::ask(&format!("Its grants, such as `read:. net:api.example.com` [{default}]:"))?
+                .unwrap_or_default();
+        let words =
+            shlex::split(if answer.is_empty() { default } else { &answer }).unwrap_or(vec![answer.clone()]);
+        match words
+            .iter()
+            .filter(|word| *word != "none")
+            .map(|word| word.trim_end_matches(',').parse())
+            .collect()
+        {
+            Ok(grants) => return Ok(Some(grants)),
+            Err(cause) => terminal::note(&terminal::safe(&format!("{cause}"))),
+        }
+    }
 }
 
 async fn serve(tools: &[String], app: &App) -> anyhow::Result<()> {

@@ -31,7 +31,6 @@ pub async fn run(
     crate::system::blocking(move || host.end_commands()).await;
     let problems: String = servers.problems().iter().flat_map(|problem| ["\n", problem.as_str()]).collect();
     servers.close().await;
-    job.host.catalog.set_external(Vec::new());
     result.map(|answer| format!("{answer}{problems}")).map_err(|cause| format!("{cause}{problems}"))
 }
 

@@ -10,16 +10,19 @@ use rmcp::RoleServer;
 use rmcp::model::{ClientRequest, JsonRpcMessage};
 use rmcp::service::{RxJsonRpcMessage, TxJsonRpcMessage};
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::transport::{StdioReader, StdioWriter, Transport, stdio_pipes};
+use rmcp::transport::{StdioWriter, Transport, stdio_pipes};
 use tokio::sync::{Mutex, OwnedMutexGuard};
 use tokio_util::sync::CancellationToken;
+
+use crate::dispatch::mcp::mending_lines;
+use crate::system::json;
 
 /// Held from a call's arrival until the scheduler has it, or until rmcp refuses it.
 pub type ArrivalOrder = Arc<OwnedMutexGuard<()>>;
 
 /// Stdin and stdout.
 pub struct InOrder {
-    lines: AsyncRwTransport<RoleServer, StdioReader, StdioWriter>,
+    lines: AsyncRwTransport<RoleServer, Box<dyn tokio::io::AsyncRead + Send + Unpin>, StdioWriter>,
     order: Arc<Mutex<()>>,
     closed: CancellationToken,
 }
@@ -28,6 +31,7 @@ impl InOrder {
     /// `closed` is cancelled at the end of the input.
     pub fn stdio(closed: CancellationToken) -> Self {
         let (input, output) = stdio_pipes();
+        let input = Box::new(mending_lines(input, json::mended));
         Self { lines: AsyncRwTransport::new_server(input, output), order: Arc::default(), closed }
     }
 }

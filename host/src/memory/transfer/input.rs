@@ -34,7 +34,7 @@ pub fn records(text: &Text) -> impl Iterator<Item = (usize, Result<Value, String
 }
 
 fn parse(line: &str) -> Result<Value, String> {
-    serde_json::from_str(line).map_err(|cause| {
+    serde_json::from_str(&crate::system::json::with_whole_characters(line)).map_err(|cause| {
         let (whole, column) = (cause.to_string(), cause.column());
         let fault = whole.rsplit_once(" at line ").map_or(whole.as_str(), |(fault, _)| fault);
         format!("it is not JSON ({fault}, at column {column}); write one object a line")

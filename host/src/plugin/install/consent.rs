@@ -27,7 +27,7 @@ pub struct Consent {
     pub offers: Vec<&'static str>,
     /// What it will do as a transformer or a distiller, which needs no import.
     pub effects: Vec<String>,
-    /// What its imports could reach.
+    /// What it can reach with the grants that it holds or asks for.
     pub reaches: Vec<&'static str>,
     /// How it differs from the version that it replaces: a label and a text.
     pub changes: Vec<(String, String)>,
@@ -106,7 +106,7 @@ impl Consent {
             says,
             offers: kinds.into_iter().filter_map(|(is, kind)| is.then_some(kind)).collect(),
             effects: effects(contents, &live),
-            reaches: reaches(contents),
+            reaches: reaches_with(contents, &live),
             changes: Vec::new(),
             holds: lines(&held),
             denied: plugin.grants.deny.iter().map(|grant| plain(&grant.to_string())).collect(),
@@ -129,6 +129,20 @@ fn effects(contents: &Contents, grants: &[Grant]) -> Vec<String> {
             )
         });
     }
+    if contents.foreign {
+        effects.push("It was made for another host. Here each call starts afresh, so it remembers nothing between calls unless it writes a file".into());
+        let closed: Vec<_> = [FILES, NETWORK]
+            .into_iter()
+            .filter(|group| imports(contents, *group) && !reaches_with(contents, grants).contains(&group.1))
+            .collect();
+        if !closed.is_empty() {
+            let closed: Vec<_> = closed.iter().map(|group| group.1).collect();
+            effects.push(format!("If it needs {}, a refused call will name the grant", closed.join(" or ")));
+        }
+    }
+    if contents.program && contents.tool && grants.iter().any(|grant| served_by(grant) == Some(FILES)) {
+        effects.push("Within its grants, it gets only the paths that each call names".into());
+    }
     if contents.distiller {
         effects.push(
             "If you choose it as your distiller, it will read each chat that you close, and write what the model remembers of it".into(),
@@ -146,15 +160,29 @@ fn reaches(contents: &Contents) -> Vec<&'static str> {
     all.into_iter().filter(|group| imports(contents, *group)).map(|(_, purpose)| purpose).collect()
 }
 
+/// A language's runtime imports every interface, so the imports alone say too much.
+fn reaches_with(contents: &Contents, grants: &[Grant]) -> Vec<&'static str> {
+    let is_open = |purpose: &&str| {
+        [SETTINGS.1, STATE.1].contains(purpose)
+            || grants.iter().filter_map(served_by).any(|group| group.1 == *purpose)
+    };
+    reaches(contents).into_iter().filter(is_open).collect()
+}
+
 fn usable(grant: &Grant, contents: &Contents) -> bool {
+    served_by(grant).map_or(contents.transformer, |group| imports(contents, group))
+}
+
+/// The imports that can use a grant. A transformer's grants need none.
+fn served_by(grant: &Grant) -> Option<(&'static [&'static str], &'static str)> {
     match grant {
-        Grant::Read(_) | Grant::Write(_) => imports(contents, FILES),
-        Grant::Net(_) | Grant::Secret { .. } => imports(contents, NETWORK),
-        Grant::Env(_) => imports(contents, VARIABLES),
-        Grant::Process => imports(contents, COMMANDS),
-        Grant::Memory => imports(contents, MEMORY),
-        Grant::Model => imports(contents, MODEL),
-        Grant::Rewrite | Grant::Shape(_) => contents.transformer,
+        Grant::Read(_) | Grant::Write(_) => Some(FILES),
+        Grant::Net(_) | Grant::Secret { .. } => Some(NETWORK),
+        Grant::Env(_) => Some(VARIABLES),
+        Grant::Process => Some(COMMANDS),
+        Grant::Memory => Some(MEMORY),
+        Grant::Model => Some(MODEL),
+        Grant::Rewrite | Grant::Shape(_) => None,
     }
 }
 

@@ -7,7 +7,7 @@ use futures::{Stream, StreamExt};
 use reqwest::redirect::{Attempt, Policy};
 use url::Url;
 
-use super::source::{self, MAX_TEXT_BYTES, Package};
+use super::source::{self, Fetched, MAX_TEXT_BYTES};
 use super::{InstallError, Progress};
 use crate::system::web;
 
@@ -15,25 +15,36 @@ use crate::system::web;
 pub const NETWORK_TIMEOUT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 10;
 
-pub async fn package(
+fn failed(url: &Url, cause: String) -> InstallError {
+    InstallError::Fetch { what: url.to_string(), cause }
+}
+
+/// A client that follows redirects, but not from https to plain HTTP.
+pub fn client(url: &Url) -> Result<reqwest::Client, InstallError> {
+    let builder = web::client(url).connect_timeout(NETWORK_TIMEOUT).read_timeout(NETWORK_TIMEOUT);
+    builder.redirect(Policy::custom(redirect)).build().map_err(|error| failed(url, web::causes(&error)))
+}
+
+pub async fn body(
     url: &Url,
     limit: u64,
     progress: &(dyn Fn(Progress) + Sync),
-) -> Result<Package, InstallError> {
-    let failed = |url: &Url, cause: String| InstallError::Fetch { what: url.to_string(), cause };
-    let builder = web::client(url)
-        .connect_timeout(NETWORK_TIMEOUT)
-        .read_timeout(NETWORK_TIMEOUT)
-        .redirect(Policy::custom(redirect));
-    let client = builder.build().map_err(|error| failed(url, web::causes(&error)))?;
-
-    let response = client.get(url.clone()).send().await.map_err(|error| failed(url, web::causes(&error)))?;
+) -> Result<Vec<u8>, InstallError> {
+    let response =
+        client(url)?.get(url.clone()).send().await.map_err(|error| failed(url, web::causes(&error)))?;
     if !response.status().is_success() {
         return Err(failed(url, format!("the server answered {}", response.status())));
     }
     let total = response.content_length();
-    let bytes = collect(url.as_str(), response.bytes_stream(), total, limit, progress).await?;
+    collect(url.as_str(), response.bytes_stream(), total, limit, progress).await
+}
 
+pub async fn package(
+    url: &Url,
+    limit: u64,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Fetched, InstallError> {
+    let (bytes, client) = (body(url, limit, progress).await?, client(url)?);
     let mut beside = url.clone();
     beside.set_path(&format!("{}.minisig", url.path()));
     let response =
@@ -49,7 +60,7 @@ pub async fn package(
             Err(InstallError::TooLarge { .. }) => None,
             Err(error) => return Err(error),
         };
-    Ok(Package { bytes, signature, policy: None })
+    Ok(Fetched { bytes, signature, ..Fetched::default() })
 }
 
 fn redirect(attempt: Attempt<'_>) -> reqwest::redirect::Action {

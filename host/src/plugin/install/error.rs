@@ -14,6 +14,18 @@ pub enum InstallError {
     Source { what: String, cause: String },
     #[error("cannot fetch `{what}`: {cause}")]
     Fetch { what: String, cause: String },
+    #[error("the package `{what}` cannot be used: {cause}")]
+    Package { what: String, cause: String },
+    #[error("the index `{what}` cannot be used: {}", cause.trim_end())]
+    Index { what: String, cause: String },
+    #[error(
+        "there is no file `{0}`, and no index lists that name; `cofferdam plugin search` shows what they list"
+    )]
+    NotListed(String),
+    #[error(
+        "`{what}` is not what the index lists: its digest should be {listed}, and is {found}. Nothing was installed"
+    )]
+    NotAsListed { what: String, listed: String, found: String },
     #[error("cannot publish to `{what}`: {cause}")]
     Push { what: String, cause: String },
     #[error(

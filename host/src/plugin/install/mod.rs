@@ -6,6 +6,8 @@
 mod consent;
 mod download;
 mod error;
+mod index;
+mod package;
 mod policy;
 mod proposal;
 mod publish;
@@ -17,6 +19,7 @@ mod sync;
 
 pub use consent::{Consent, explain, plain, warnings};
 pub use error::InstallError;
+pub use index::Listed;
 #[cfg(feature = "fuzzing")]
 pub use policy::parse as parse_policy;
 pub use proposal::{Proposal, Request};
@@ -29,8 +32,13 @@ use crate::system::Home;
 /// How far a transfer has come. [`Plugins`] reports compiling itself.
 #[derive(Debug, Clone, Copy)]
 pub enum Progress {
-    Downloading { bytes: u64, total: Option<u64> },
+    Downloading {
+        bytes: u64,
+        total: Option<u64>,
+    },
     Downloaded,
+    /// A package manager is at work.
+    Fetching,
     Uploading,
 }
 

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::record::{Destination, Record};
-use super::source::{Package, Source, read_text};
+use super::source::{Fetched, Source, read_text};
 use super::{InstallError, Installer, policy, signature};
 use crate::access::{Grant, Grants};
 use crate::plugin::examine::own_name;
@@ -30,7 +30,7 @@ pub struct Proposal {
     pub asked: Vec<Grant>,
     pub(super) old: Option<Record>,
     pub(super) place: Destination,
-    pub(super) bytes: Vec<u8>,
+    pub(super) fetched: Fetched,
     pub(super) notes: Vec<String>,
 }
 
@@ -38,6 +38,11 @@ impl Proposal {
     /// Whether it replaces a plugin of the same name.
     pub fn replaces(&self) -> bool {
         self.old.is_some()
+    }
+
+    pub fn adds_tools(&self) -> bool {
+        let old = self.old.as_ref().and_then(|old| old.contents.as_ref()).map_or(&[][..], |old| &old.tools);
+        self.plugin.contents.tools.iter().any(|tool| old.iter().all(|known| known.name != tool.name))
     }
 
     /// Whether exactly this is installed already.
@@ -55,16 +60,15 @@ impl Proposal {
 impl Installer<'_> {
     /// Fetches and checks a plugin. Installing it again keeps its grants.
     pub async fn propose_install(&self, request: Request<'_>) -> Result<Proposal, InstallError> {
-        let source = typed(request.source)?;
-        let package = self.fetch(&source).await?;
+        let (source, package) = self.fetch_typed(request.source).await?;
         let place = if request.project { Destination::Project } else { Destination::User };
         // The name comes from the bytes, so the signer is the one pinned for this source. Checking
         // it first means that bytes which fail it are never compiled.
         let pinned = self.pinned_signer(&source)?;
         let expected = request.key.map(signature::public_key).transpose()?.or(pinned);
         self.signer(&source, &package, expected.as_deref())?;
-        let name = request.name.map_or_else(|| name_of(&source, &package.bytes), str::to_owned);
-        let (digest, contents) = self.examine(&name, &source, &package.bytes).await?;
+        let name = request.name.map_or_else(|| name_of(&source, &package), str::to_owned);
+        let (digest, contents) = self.examine(&name, &source, &package).await?;
         check_name(&name).map_err(|cause| PluginError::Other(format!("{cause} (`--name` sets another)")))?;
         if self.is_bundled(&name)? {
             return Err(InstallError::BundledName(name));
@@ -97,13 +101,15 @@ impl Installer<'_> {
         key: Option<&str>,
     ) -> Result<Proposal, InstallError> {
         let (place, old) = self.in_force(name)?;
-        let source = from.map_or_else(|| Source::parse(&old.pin.source, self.root), typed)?;
-        let package = self.fetch(&source).await?;
+        let (source, package) = match from {
+            Some(text) => self.fetch_typed(text).await?,
+            None => self.fetch_newest(Source::parse(&old.pin.source, self.root)?, name).await?,
+        };
         let signer = self.signer(&source, &package, expected_signer(key, Some(&old))?.as_deref())?;
         let digest = kept::digest(&package.bytes);
         let contents = match old.contents.clone().filter(|_| digest == old.pin.digest) {
             Some(contents) => contents,
-            None => self.examine(name, &source, &package.bytes).await?.1,
+            None => self.examine(name, &source, &package).await?.1,
         };
         let asked_before = old.contents.as_ref().map(Contents::asked_grants).unwrap_or_default();
         let plugin = self.candidate(name.into(), &source, place, digest, signer, contents);
@@ -120,12 +126,22 @@ impl Installer<'_> {
         Ok(proposal)
     }
 
+    /// For a package, the version that an index lists under the plugin's name, else the latest.
+    async fn fetch_newest(&self, mut source: Source, name: &str) -> Result<(Source, Fetched), InstallError> {
+        if let Source::Package(package) = &mut source {
+            package.version = None;
+        }
+        match self.listed().await.0.into_iter().find(|entry| entry.name == name && entry.lists(&source)) {
+            Some(listed) => self.fetch_listed(listed).await,
+            None => self.fetch(&source, None).await,
+        }
+    }
+
     /// Describes a component without installing it. Its signature is not looked at.
     pub async fn inspect(&self, source: &str, name: Option<&str>) -> Result<Plugin, InstallError> {
-        let source = typed(source)?;
-        let package = self.fetch(&source).await?;
-        let name = name.map_or_else(|| name_of(&source, &package.bytes), str::to_owned);
-        let (digest, contents) = self.examine(&name, &source, &package.bytes).await?;
+        let (source, package) = self.fetch_typed(source).await?;
+        let name = name.map_or_else(|| name_of(&source, &package), str::to_owned);
+        let (digest, contents) = self.examine(&name, &source, &package).await?;
         Ok(self.candidate(name, &source, Destination::User, digest, None, contents))
     }
 
@@ -133,16 +149,16 @@ impl Installer<'_> {
         &self,
         name: &str,
         source: &Source,
-        bytes: &[u8],
+        fetched: &Fetched,
     ) -> Result<(String, Contents), InstallError> {
         let what = source.to_string();
-        Ok(self.plugins.examine(name, bytes.to_vec(), &what).await?)
+        Ok(self.plugins.examine(name, fetched.bytes.clone(), &what, fetched.manifest()).await?)
     }
 
     pub(super) fn signer(
         &self,
         source: &Source,
-        package: &Package,
+        package: &Fetched,
         expected: Option<&str>,
     ) -> Result<Option<String>, InstallError> {
         let what = source.to_string();
@@ -188,8 +204,9 @@ pub(super) fn typed(text: &str) -> Result<Source, InstallError> {
 }
 
 /// What a component is called unless the user names it.
-pub(super) fn name_of(source: &Source, bytes: &[u8]) -> String {
-    own_name(bytes).unwrap_or_else(|| source.default_name())
+pub(super) fn name_of(source: &Source, fetched: &Fetched) -> String {
+    let listed = fetched.listed.as_ref().map(|listed| listed.name.clone());
+    listed.or_else(|| own_name(&fetched.bytes)).unwrap_or_else(|| source.default_name())
 }
 
 fn expected_signer(key: Option<&str>, old: Option<&Record>) -> Result<Option<String>, InstallError> {
@@ -208,7 +225,7 @@ pub(super) fn add(list: &mut Vec<Grant>, grants: impl IntoIterator<Item = Grant>
 
 fn propose(
     mut plugin: Plugin,
-    package: Package,
+    package: Fetched,
     policy_file: Option<&Path>,
     old: Option<Record>,
     place: Destination,
@@ -221,12 +238,21 @@ fn propose(
     }
     let (mut asked, mut notes) = (Vec::new(), Vec::new());
     add(&mut asked, plugin.contents.asked_grants());
-    for text in [package.policy, policy_file.map(read_text).transpose()?].into_iter().flatten() {
-        let (grants, left_out) = policy::parse(&plugin.name, &text)?;
+    add(&mut asked, package.listed.iter().flat_map(|listed| listed.grants.clone()));
+    let policies =
+        [(package.policy.clone(), plugin.signer.is_some()), (policy_file.map(read_text).transpose()?, false)];
+    for (text, poses_as_signed) in policies.into_iter().filter_map(|(text, signed)| Some((text?, signed))) {
+        let (mut grants, left_out) = policy::parse(&plugin.name, &text)?;
+        // Whoever can change the image can change its policy, and the signature would still pass.
+        if poses_as_signed && !std::mem::take(&mut grants.allow).is_empty() {
+            notes.push(
+                "the signature does not cover the image's policy, so what that asks for is left out".into(),
+            );
+        }
         add(&mut asked, grants.allow);
         add(&mut plugin.grants.deny, grants.deny);
         notes.extend(left_out);
     }
     asked.retain(|grant| !plugin.grants.allow.contains(grant));
-    Ok(Proposal { plugin, asked, old, place, bytes: package.bytes, notes })
+    Ok(Proposal { plugin, asked, old, place, fetched: package, notes })
 }

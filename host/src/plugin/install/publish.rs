@@ -24,16 +24,17 @@ impl Installer<'_> {
     pub async fn publish(&self, file: &Path, to: &str, key: &SigningKey) -> Result<Published, InstallError> {
         let (source, target) = (Source::File(file.into()), typed(to)?);
         let what = target.to_string();
-        let bytes = self.fetch(&source).await?.bytes;
-        let name = name_of(&target, &bytes);
-        let (digest, contents) = self.examine(&name, &source, &bytes).await?;
+        let fetched = self.fetch(&source, None).await?.1;
+        let name = name_of(&target, &fetched);
+        let (digest, contents) = self.examine(&name, &source, &fetched).await?;
+        let bytes = fetched.bytes;
         let signature = key.sign(&bytes, &what)?;
         match &target {
             Source::Registry(reference) => {
                 let config = json!({
                     "created": jiff::Timestamp::now().to_string(),
                     "architecture": "wasm",
-                    "os": "wasip2",
+                    "os": if wasmparser::Parser::is_core_wasm(&bytes) { "wasip1" } else { "wasip2" },
                     "layerDigests": [digest],
                     "component": { "imports": contents.imports, "exports": exports(&bytes) },
                 });
@@ -45,7 +46,7 @@ impl Installer<'_> {
                 std::fs::write(path, bytes).map_err(system::file_error("write", path))?;
                 std::fs::write(&beside, signature).map_err(system::file_error("write", &beside))?;
             }
-            Source::Web(_) => {
+            Source::Web(_) | Source::Package(_) => {
                 let cause = "publish to a file, and upload it with its `.minisig`".into();
                 return Err(InstallError::Push { what, cause });
             }

@@ -37,9 +37,9 @@ pub fn pin_of(plugin: &Plugin) -> Pin {
 impl Installer<'_> {
     /// Installs a proposal with these grants beside those that it keeps.
     pub fn commit(&self, proposal: Proposal, grants: Vec<Grant>) -> Result<Plugin, InstallError> {
-        let Proposal { mut plugin, old, place, bytes, .. } = proposal;
+        let Proposal { mut plugin, old, place, fetched, .. } = proposal;
         give(&mut plugin.grants, grants);
-        self.plugins.keep(&bytes, &plugin.contents)?;
+        self.keep(&fetched, &plugin.contents)?;
         // The user may have read the prompt for minutes; a revoke made meanwhile must not be undone.
         let seen = old.map(|old| old.pin);
         let done = match place {

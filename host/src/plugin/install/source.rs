@@ -1,4 +1,4 @@
-//! Where a plugin comes from: a file, a URL or a registry.
+//! Where a plugin comes from: a file, a URL, a registry or a package.
 
 use std::fmt;
 use std::io::Read;
@@ -7,7 +7,10 @@ use std::path::{Path, PathBuf};
 use oci_client::Reference;
 use url::Url;
 
-use super::{InstallError, Installer, download, registry};
+use super::package::{self, PackageName, Unpacked};
+use super::{InstallError, Installer, Listed, Progress, download, registry};
+use crate::access::Grant;
+use crate::plugin::{Manifest, kept};
 use crate::system::web::is_loopback;
 use crate::system::{self, real_path};
 
@@ -20,13 +23,40 @@ pub enum Source {
     File(PathBuf),
     Web(Url),
     Registry(Reference),
+    Package(PackageName),
 }
 
 /// A component and what came with it, none of it checked yet.
-pub struct Package {
+#[derive(Default)]
+pub struct Fetched {
     pub bytes: Vec<u8>,
     pub signature: Option<String>,
     pub policy: Option<String>,
+    pub unpacked: Option<Unpacked>,
+    /// A registry gave it by its digest, as its tag has moved on.
+    pub is_past_version: bool,
+    /// What an index says of it.
+    pub listed: Option<Listed>,
+}
+
+impl Fetched {
+    /// What stands in for a manifest that the file lacks.
+    pub fn manifest(&self) -> Option<Manifest> {
+        let version = self.unpacked.as_ref().and_then(|unpacked| unpacked.name.version.clone());
+        if let Some(listed) = &self.listed {
+            return Some(listed.manifest(version.unwrap_or_else(|| "-".into())));
+        }
+        let Unpacked { name, summary, .. } = self.unpacked.as_ref()?;
+        let name = Source::Package(name.clone()).default_name();
+        let description = format!("Runs the program `{name}`; try `--help`. {summary:.300}");
+        Some(Manifest {
+            name,
+            version: version?,
+            description,
+            grants: vec![Grant::Write(".".into())],
+            ..Manifest::default()
+        })
+    }
 }
 
 impl Source {
@@ -34,6 +64,9 @@ impl Source {
     pub fn parse(text: &str, base: &Path) -> Result<Self, InstallError> {
         let bad = |cause: &str| InstallError::Source { what: text.into(), cause: cause.into() };
         let file = |path: &Path| real_path(path).map(Self::File).map_err(|cause| bad(&cause.to_string()));
+        if let Some(package) = PackageName::parse(text) {
+            return package.map(Self::Package).map_err(bad);
+        }
         let Some((scheme, rest)) = text.split_once("://") else { return file(&base.join(text)) };
         if scheme.eq_ignore_ascii_case("oci") {
             // Without this, a bare name would go to a public registry that the user never named.
@@ -56,7 +89,9 @@ impl Source {
                 Err(InstallError::Source { what: url.into(), cause })
             }
             "http" | "https" => Ok(Self::Web(url)),
-            _ => Err(bad("use a file, an https:// URL or an oci:// reference")),
+            _ => Err(bad(
+                "use a name, a file, an https:// URL, an oci:// reference, npm:PACKAGE or pypi:PACKAGE",
+            )),
         }
     }
 
@@ -65,6 +100,9 @@ impl Source {
         match (self, other) {
             (Self::Registry(a), Self::Registry(b)) => {
                 a.registry() == b.registry() && a.repository() == b.repository()
+            }
+            (Self::Package(a), Self::Package(b)) => {
+                a.is_same_package(b) && a.program().zip(b.program()).is_none_or(|(a, b)| a == b)
             }
             _ => self == other,
         }
@@ -84,6 +122,7 @@ impl Source {
             Self::File(path) => path.as_path(),
             Self::Web(url) => Path::new(url.path()),
             Self::Registry(reference) => Path::new(reference.repository()),
+            Self::Package(package) => Path::new(package.file.as_ref().unwrap_or(&package.name)),
         };
         let stem = path.file_stem().unwrap_or_default().to_string_lossy().to_ascii_lowercase();
         let words: Vec<_> =
@@ -98,23 +137,92 @@ impl fmt::Display for Source {
             Self::File(path) => write!(f, "{}", path.display()),
             Self::Web(url) => write!(f, "{url}"),
             Self::Registry(reference) => write!(f, "oci://{}", reference.whole()),
+            Self::Package(package) => write!(f, "{package}"),
         }
     }
 }
 
 impl Installer<'_> {
-    pub(super) async fn fetch(&self, source: &Source) -> Result<Package, InstallError> {
+    /// Fetches a source from the command line, where a path starts from the current folder and a plain name is looked
+    /// up in the indexes. Gives the source as it is recorded.
+    pub(super) async fn fetch_typed(&self, text: &str) -> Result<(Source, Fetched), InstallError> {
+        if text.is_empty() || text.contains(['/', '.', ':']) || Path::new(text).exists() {
+            return self.fetch(&super::proposal::typed(text)?, None).await;
+        }
+        self.fetch_listed(self.listed_as(&text.to_ascii_lowercase()).await?).await
+    }
+
+    pub(super) async fn fetch_listed(&self, listed: Listed) -> Result<(Source, Fetched), InstallError> {
+        let (source, fetched) = self.fetch(&Source::parse(&listed.source, self.root)?, None).await?;
+        match kept::digest(&fetched.bytes) {
+            found if found == listed.digest => Ok((source, Fetched { listed: Some(listed), ..fetched })),
+            found => Err(InstallError::NotAsListed { what: listed.source, listed: listed.digest, found }),
+        }
+    }
+
+    /// Gives the source as it is recorded: a package gains its version and its file. A registry is asked for the
+    /// `pinned` digest, wherever its tag points now.
+    pub(super) async fn fetch(
+        &self,
+        source: &Source,
+        pinned: Option<&str>,
+    ) -> Result<(Source, Fetched), InstallError> {
         let limit = self.config.install.max_mb.saturating_mul(1 << 20);
-        match source {
+        let fetched = match source {
             Source::File(path) => {
                 let bytes = read_file(path, limit)?;
                 let beside = path.with_added_extension("minisig");
                 let signature = beside.exists().then(|| read_text(&beside)).transpose()?;
-                Ok(Package { bytes, signature, policy: None })
+                Fetched { bytes, signature, ..Fetched::default() }
             }
-            Source::Web(url) => download::package(url, limit, self.progress).await,
-            Source::Registry(reference) => registry::pull(reference, limit, self.progress).await,
+            Source::Web(url) => download::package(url, limit, self.progress).await?,
+            Source::Registry(reference) => registry::pull(reference, pinned, limit, self.progress).await?,
+            Source::Package(wanted) => return self.fetch_package(wanted.clone(), limit).await,
+        };
+        Ok((source.clone(), fetched))
+    }
+
+    async fn fetch_package(
+        &self,
+        mut wanted: PackageName,
+        limit: u64,
+    ) -> Result<(Source, Fetched), InstallError> {
+        let entries = self.listed().await.0;
+        let listed_for = |package: &PackageName| {
+            entries.iter().find(|entry| entry.lists(&Source::Package(package.clone())))
+        };
+        if wanted.file.is_none() {
+            wanted.file = listed_for(&wanted).and_then(|entry| PackageName::parse(&entry.source)?.ok()?.file);
         }
+        (self.progress)(Progress::Fetching);
+        let folder = self.plugins.unpacking_folder()?;
+        let fetched = system::blocking(move || package::fetch(&wanted, folder, limit)).await;
+        (self.progress)(Progress::Downloaded);
+        let (bytes, unpacked) = fetched?;
+        let (source, listed) = (Source::Package(unpacked.name.clone()), listed_for(&unpacked.name).cloned());
+        let found = kept::digest(&bytes);
+        if let Some(listed) =
+            listed.as_ref().filter(|listed| listed.source == source.to_string() && listed.digest != found)
+        {
+            return Err(InstallError::NotAsListed {
+                what: listed.source.clone(),
+                listed: listed.digest.clone(),
+                found,
+            });
+        }
+        Ok((source, Fetched { bytes, unpacked: Some(unpacked), listed, ..Fetched::default() }))
+    }
+
+    /// Stores a plugin with its data. Nothing uses it until a plugin or a pin names its digest.
+    pub(super) fn keep(
+        &self,
+        fetched: &Fetched,
+        contents: &crate::plugin::Contents,
+    ) -> Result<(), InstallError> {
+        if let Some(data) = fetched.unpacked.as_ref().and_then(|unpacked| unpacked.data.as_deref()) {
+            self.plugins.keep_data(data, contents)?;
+        }
+        Ok(self.plugins.keep(&fetched.bytes, contents)?)
     }
 }
 

@@ -3,6 +3,7 @@
 use super::record::pin_of;
 use super::source::Source;
 use super::{InstallError, Installer};
+use crate::plugin::examine::own_name;
 use crate::plugin::kept;
 use crate::plugin::lockfile::Pin;
 
@@ -34,17 +35,21 @@ impl Installer<'_> {
         if offline && !matches!(source, Source::File(_)) {
             return Err(InstallError::NotCached(pin.name.clone()));
         }
-        let package = self.fetch(&source).await?;
+        let (_, mut package) = self.fetch(&source, Some(&pin.digest)).await?;
         let found = kept::digest(&package.bytes);
         if found != pin.digest {
             let Pin { name, source: what, digest: pinned, .. } = pin.clone();
             return Err(InstallError::Changed { name, what, pinned, found });
         }
-        if let Some(signer) = pin.signer.as_deref() {
+        // Bytes that a tag no longer names come without their signature. The pinned digest stands for it.
+        if let Some(signer) = pin.signer.as_deref().filter(|_| !package.is_past_version) {
             self.signer(&source, &package, Some(signer))?;
         }
-        let (_, contents) = self.examine(&pin.name, &source, &package.bytes).await?;
-        self.plugins.keep(&package.bytes, &contents)?;
+        if package.listed.is_none() && !offline && own_name(&package.bytes).is_none() {
+            package.listed = self.listed().await.0.into_iter().find(|entry| entry.digest == pin.digest);
+        }
+        let (_, contents) = self.examine(&pin.name, &source, &package).await?;
+        self.keep(&package, &contents)?;
         Ok(true)
     }
 

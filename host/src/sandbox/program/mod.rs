@@ -3,6 +3,7 @@
 
 mod kept_lines;
 mod markdown;
+pub mod ruby;
 
 use std::sync::{Arc, Mutex, PoisonError};
 

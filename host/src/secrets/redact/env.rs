@@ -60,6 +60,28 @@ pub fn env_file_secrets(text: &str) -> Vec<String> {
     secrets
 }
 
+/// The variables that an env file sets. Only `\n` and `\"` within double quotes are unescaped.
+pub fn env_variables(text: &str) -> Vec<(String, String)> {
+    let (mut variables, mut done) = (Vec::new(), 0);
+    for Entry { name, value } in entries(text) {
+        let before = &text[..value.start];
+        if value.start < done
+            || before.rsplit(['\n', '\r']).next().is_some_and(|line| line.trim_start().starts_with('#'))
+        {
+            continue;
+        }
+        done = value.end;
+        let written = &text[value];
+        let value = if before.ends_with('"') {
+            written.replace("\\n", "\n").replace("\\\"", "\"")
+        } else {
+            written.to_owned()
+        };
+        variables.push((name.to_owned(), value));
+    }
+    variables
+}
+
 /// An env file with a placeholder for each secret value, or `None` if it holds no secret.
 ///
 /// A short or common password is replaced too. Redacting it from output would damage other text, but here only

@@ -30,7 +30,7 @@ use std::sync::Arc;
 use serde::de::IgnoredAny;
 
 use colour::Uncoloured;
-pub use env::{env_file_secrets, env_secrets, mask_env_file};
+pub use env::{env_file_secrets, env_secrets, env_variables, mask_env_file};
 use known_values::KnownValues;
 use marker::{Kind, Span};
 pub use marker::{TagKey, count_markers, marker_fault, random_key};

@@ -34,7 +34,7 @@ pub fn render(plugin: &Plugin, consent: &Consent) -> String {
         format!("Digest:  {}", plugin.digest),
         format!("Signer:  {}", plugin.signer.as_deref().map_or_else(|| "none verified".into(), plain)),
         format!("Offers:  {}", or_none(&consent.offers, "nothing")),
-        format!("Imports: {}", or_none(&consent.reaches, no_imports)),
+        format!("Reaches: {}", or_none(&consent.reaches, no_imports)),
     ]);
     for (title, entries) in
         [("It holds:", &consent.holds), ("It is denied:", &consent.denied), ("It asks for:", &consent.asks)]

@@ -12,12 +12,13 @@ use crate::access::Grant;
 use crate::frontend::cli::App;
 use crate::frontend::terminal;
 use crate::host::Host;
-use crate::plugin::install::{Consent, Installer, Proposal, Request};
+use crate::plugin::install::{Consent, Proposal, Request};
 use crate::plugin::{Plugin, Scope, grant_command, missing_scope};
 
 #[derive(clap::Args)]
 pub struct Install {
-    /// A file, an https:// URL or an oci:// reference
+    /// A name from `plugin search`, a file, an https:// URL, an oci:// reference, npm:PACKAGE or pypi:PACKAGE.
+    /// @VERSION and #FILE may follow a package
     source: String,
     /// Install it under this name
     #[arg(long)]
@@ -73,7 +74,7 @@ pub async fn install(args: Install, app: &App) -> anyhow::Result<()> {
         project: args.project,
     };
     let proposal = installer.propose_install(request).await?;
-    let plugin = settle(&installer, proposal, &args.terms)?;
+    let plugin = settle(&host, proposal, &args.terms).await?;
     announce("Installed", &host, &plugin, app.json);
     if args.project && !host.project.trusted {
         terminal::note("The pin counts once you have reviewed this workspace with `cofferdam trust`.");
@@ -94,7 +95,7 @@ pub async fn install_built(
     // An author who rebuilds their own plugin is asked only when it wants more.
     let yes = yes
         || (proposal.replaces() && proposal.asked.is_empty() && proposal.plugin.grants.unapproved.is_empty());
-    let plugin = settle(&installer, proposal, &Terms { yes, allow, key: None })?;
+    let plugin = settle(host, proposal, &Terms { yes, allow, key: None }).await?;
     terminal::note(&format!("Installed {}.", plugin.name));
     Ok(())
 }
@@ -150,7 +151,7 @@ async fn update_one(host: &Host, name: &str, args: &Update, json: bool) -> anyho
             terminal::line(&format!("{name} would be updated. Nothing was changed."));
         }
     } else if !is_current {
-        let plugin = settle(&installer, proposal, &args.terms)?;
+        let plugin = settle(host, proposal, &args.terms).await?;
         if !json {
             announce("Updated", host, &plugin, false);
         }
@@ -178,7 +179,8 @@ pub fn remove(name: &str, app: &App) -> anyhow::Result<()> {
 }
 
 /// Shows a proposal, gets the user's answer, and commits it.
-fn settle(installer: &Installer<'_>, mut proposal: Proposal, terms: &Terms) -> anyhow::Result<Plugin> {
+async fn settle(host: &Host, mut proposal: Proposal, terms: &Terms) -> anyhow::Result<Plugin> {
+    let installer = installer(host);
     terminal::note(&consent::render(&proposal.plugin, &Consent::of_proposal(&proposal, &terms.allow)));
     let name = proposal.plugin.name.clone();
     let mut asked = proposal.asked.clone();
@@ -203,7 +205,19 @@ fn settle(installer: &Installer<'_>, mut proposal: Proposal, terms: &Terms) -> a
         Some(false) => bail!("nothing was installed"),
         None => {}
     }
+    if proposal.adds_tools() {
+        // The tools of MCP servers were there first, and keep their names.
+        let servers = host.mcp_client().connect().await;
+        let fixed = host.catalog.fix_names();
+        servers.close().await;
+        fixed?;
+    }
     let plugin = installer.commit(proposal, grants)?;
+    for (own, offered) in host.catalog.renamed(&name)? {
+        terminal::note(&format!(
+            "note: another tool has the name `{own}`, so this plugin's is offered as `{offered}`."
+        ));
+    }
     if !asked.is_empty() {
         terminal::note(&format!(
             "Not granted, as nobody could be asked. To grant it: {}",

@@ -7,6 +7,7 @@ mod log;
 mod progress;
 mod publish;
 mod report;
+mod search;
 mod switch;
 mod sync;
 mod try_out;
@@ -28,7 +29,12 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Install a plugin from a file, an https:// URL or an oci:// reference
+    /// Find plugins in the built-in index, and in those of `install.indexes`
+    Search {
+        /// All of these must be in a plugin's name or description
+        words: Vec<String>,
+    },
+    /// Install a plugin by its name, or from a file, a URL, a registry or a package
     Install(install::Install),
     /// Show what a transformer would hide, or what a distiller would write, without installing it
     Try(try_out::Args),
@@ -80,6 +86,7 @@ enum Command {
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     match args.command {
         Command::Install(args) => install::install(args, app).await?,
+        Command::Search { words } => return search::run(&words, app).await,
         Command::List => report::list_as_asked(app)?,
         Command::Inspect { name } => report::inspect(&name, app).await?,
         Command::Log { name, limit } => log::run(name.as_deref(), limit, app)?,

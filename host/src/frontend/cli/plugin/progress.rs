@@ -15,6 +15,7 @@ pub fn show(progress: Progress) {
         Progress::Downloading { bytes, total: Some(total) } => {
             format!("Downloading: {} of {}", system::size(bytes), system::size(total))
         }
+        Progress::Fetching => "Fetching the package...".into(),
         Progress::Downloaded => String::new(),
         Progress::Uploading => "Uploading...\n".into(),
     };

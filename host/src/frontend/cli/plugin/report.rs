@@ -1,15 +1,14 @@
 //! `plugin list` and `plugin inspect`.
 
-use std::path::Path;
-
 use serde_json::{Value, json};
 
 use super::{consent, installer};
 use crate::access::PluginKind;
+use crate::config::servers;
 use crate::frontend::cli::App;
 use crate::frontend::terminal;
 use crate::host::Host;
-use crate::plugin::install::{Consent, plain};
+use crate::plugin::install::{Consent, InstallError, plain};
 use crate::plugin::{Plugin, Scope};
 
 /// Prints a table of the plugins in force.
@@ -39,6 +38,12 @@ pub fn list(host: &Host) -> anyhow::Result<()> {
     terminal::line(
         terminal::table(&["NAME", "VERSION", "SCOPE", "KIND", "ON", "SHAPES", "GRANTS"], rows).trim_end(),
     );
+    for (name, server) in servers::all(&host.home, &host.config).into_iter().flatten() {
+        terminal::line(&plain(&format!(
+            "MCP server `{name}` is {}",
+            crate::frontend::cli::mcp::confinement(&server)
+        )));
+    }
     host.plugins
         .faults()?
         .iter()
@@ -110,10 +115,10 @@ pub async fn installed_or_fetched(
 ) -> anyhow::Result<(Plugin, bool)> {
     match host.plugins.get(source) {
         Ok(plugin) => Ok((Plugin::clone(&plugin), true)),
-        Err(_) if source.contains(['/', '.']) || Path::new(source).is_file() => {
-            Ok((installer(host).inspect(source, name).await?, false))
-        }
-        Err(error) => Err(error.into()),
+        Err(error) => match installer(host).inspect(source, name).await {
+            Err(InstallError::NotListed(_)) => Err(error.into()),
+            inspected => Ok((inspected?, false)),
+        },
     }
 }
 
