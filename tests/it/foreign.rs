@@ -66,7 +66,8 @@ fn python_component_runs_and_reads_only_its_granted_folder() {
     std::fs::create_dir(&granted).unwrap();
     std::fs::write(granted.join("a.txt"), "inside").unwrap();
     std::fs::write(&other, "beside").unwrap();
-    call(&world, "disk_load", json!({ "path": granted.join("a.txt") })).fails(1, "cannot load");
+    call(&world, "disk_load", json!({ "path": granted.join("a.txt") }))
+        .fails(1, "cofferdam plugin grant ordinary read:");
     world.run(["plugin", "grant", "ordinary", &format!("read:{}", granted.display())]).ok();
     assert_eq!(
         call(&world, "disk_load", json!({ "path": granted.join("a.txt") })).ok().stdout.trim(),

@@ -2,6 +2,8 @@
 
 mod downloads;
 mod kills;
+mod names;
+mod packages;
 pub mod sample;
 mod signatures;
 mod trust;
@@ -33,11 +35,14 @@ fn manifest_asks_and_only_the_user_grants() {
 }
 
 #[test]
-fn consent_shows_the_real_imports_beside_the_manifest() {
+fn consent_shows_what_the_imports_and_the_grants_together_reach() {
     let world = World::new();
     let file = put(&world, "a.wasm", sample(1, &["process"], "A tool."));
     let shown = world.run(["plugin", "inspect", &file]).ok().stdout;
-    assert!(shown.contains("Imports: files, the network"), "{shown}");
+    assert!(shown.contains("Reaches: nothing") && shown.contains("each call starts afresh"), "{shown}");
+    let asking = put(&world, "b.wasm", sample(1, &["read:src", "net:example.com"], "A tool."));
+    let reach = world.run(["plugin", "inspect", &asking]).ok().stdout;
+    assert!(reach.contains("Reaches: files, the network"), "{reach}");
     assert!(shown.contains("process: run commands (this version has no import"), "{shown}");
     let described = world.run(["plugin", "inspect", &file, "--json"]).ok().json();
     assert_eq!(described.as_object().unwrap().keys().collect::<Vec<_>>(), ["digest", "contents"]);

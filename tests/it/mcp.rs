@@ -1,6 +1,8 @@
 //! `mcp` as a server, spoken to in plain JSON-RPC.
 
-mod peers;
+mod confined;
+pub mod odd;
+pub mod peers;
 pub mod servers;
 pub mod wire;
 

@@ -1,5 +1,6 @@
 //! Publishing to and installing from a real OCI registry, with skopeo as the independent client.
 
+mod logins;
 mod server;
 
 use std::process::Command;
@@ -19,15 +20,6 @@ fn publish(registry: &Registry, world: &World, bytes: &[u8], tag: &str) -> Value
         .json()
 }
 
-/// A fresh home with a trusted copy of another world's lockfile.
-fn clone_of(original: &World) -> World {
-    let hash = original.run(["trust", "--show", "--json"]).ok().json()["hash"].clone();
-    let clone = World::new();
-    clone.write("cofferdam.lock", original.read("cofferdam.lock"));
-    clone.run(["trust", "--expect", hash.as_str().unwrap()]).ok();
-    clone
-}
-
 fn skopeo(from: &str, to: &str) {
     let options = "--insecure-policy copy --preserve-digests --src-tls-verify=false --dest-tls-verify=false";
     ran(Command::new("skopeo").args(options.split(' ')).args([from, to])).ok();
@@ -41,7 +33,7 @@ fn publish_install_lock_sync_update_remove(registry: Registry) {
     assert_eq!((answer(&user), &installed(&user)["signer"]), ("1".into(), &published["signer"]));
 
     registry.run(&user, &["plugin", "install", &source, "--yes", "--project"]).ok();
-    let ci = clone_of(&user);
+    let ci = user.teammate();
     registry.run(&ci, &["plugin", "sync", "--locked", "--offline"]).fails(1, "not cached");
     registry.run(&ci, &["plugin", "sync", "--locked"]).ok();
     assert_eq!(installed(&ci), installed(&user));
@@ -112,8 +104,12 @@ fn moved_tag_flipped_byte_and_wrong_signer_leave_the_old_install() {
 
     let mut second = version(2);
     publish(&registry, &author, &second, "stable");
+    let teammate = user.teammate();
+    registry.run(&teammate, &["plugin", "sync", "--locked"]).ok();
+    assert_eq!(answer(&teammate), "1", "the pinned blob is fetched by its digest");
+    std::fs::remove_file(registry.blob(&digest(&version(1)))).unwrap();
     let moved = registry
-        .run(&clone_of(&user), &["plugin", "sync", "--locked"])
+        .run(&user.teammate(), &["plugin", "sync", "--locked"])
         .fails(1, "plugin update sample")
         .stderr;
     assert!(moved.contains(&digest(&version(1))) && moved.contains(&digest(&second)), "{moved}");

@@ -35,7 +35,8 @@ impl ProgramCall {
         let reads = self.read.iter().map(|path| claim(path, Claim::Read, Claim::ReadTree));
         let writes = self.write.iter().map(|path| claim(path, Claim::Write, Claim::WriteTree));
         let hosts = plugin.grants.as_claims().into_iter().filter(|claim| claim.host().is_some());
-        reads.chain(writes).chain(hosts).collect()
+        let can_connect = plugin.contents.imports_any(&["wasi:http/"]);
+        reads.chain(writes).chain(hosts.filter(|_| can_connect)).collect()
     }
 }
 

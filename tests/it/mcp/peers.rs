@@ -11,9 +11,9 @@ use super::wire::{Client, text};
 use super::{after_endless, cancelled_calls, endless, with_probe};
 use crate::support::*;
 
-const PYTHON: &str = "python/bin/python";
+pub const PYTHON: &str = "python/bin/python";
 
-fn peers() -> Option<PathBuf> {
+pub fn peers() -> Option<PathBuf> {
     let folder = std::env::var_os("COFFERDAM_TEST_PEERS").filter(|folder| !folder.is_empty());
     if folder.is_none() {
         skip("run `scripts/install-peers DIR` and set COFFERDAM_TEST_PEERS=DIR");
@@ -21,7 +21,7 @@ fn peers() -> Option<PathBuf> {
     folder.map(|folder| std::path::absolute(folder).unwrap())
 }
 
-fn fixture(name: &str) -> PathBuf {
+pub fn fixture(name: &str) -> PathBuf {
     repository().join("tests/fixtures/mcp").join(name)
 }
 
@@ -85,7 +85,7 @@ fn the_reference_server_is_shaped_directly_and_through_mcp() {
 }
 
 /// A client of `cofferdam mcp`, once that serves `tool`.
-fn served(world: &World, tool: &str) -> Client {
+pub fn served(world: &World, tool: &str) -> Client {
     let mut client = Client::open(world, &[]);
     while !client.tool_names().iter().any(|name| name == tool) {
         client.notification("notifications/tools/list_changed");
@@ -122,9 +122,27 @@ fn a_hung_or_dead_server_fails_only_its_own_calls() {
     assert!(text(&client.call("hang", json!({}))).contains("no answer within 15 s"));
     wait_until("the server to hear of the cancellation", || world.workspace.join("cancelled").exists());
     assert!(text(&client.call("die", json!({}))).contains("out of luck"));
-    assert!(text(&client.call("variable", json!({ "name": "PATH" }))).contains("it has stopped"));
+    assert_eq!(text(&client.call("variable", json!({ "name": "NONE" }))).trim(), "unset", "it is restarted");
     assert_eq!(client.call("recall", json!({ "query": "anything" }))["result"]["isError"], false);
     client.close();
+}
+
+#[test]
+fn a_server_starts_in_its_folder_with_its_env_file() {
+    let Some(peers) = peers() else { return };
+    let (world, mut server) = (World::new(), python_server(&peers));
+    world.write("sub/settings", "\u{feff}# ONE=old\r\nexport ONE=\"a b\" # note\r\n\r\nTWO=file\r\n");
+    (server["cwd"], server["envFile"]) = (json!("${workspaceFolder}/sub"), json!("sub/settings"));
+    server["env"] = json!({ "TWO": "given" });
+    world.run_with_input(["mcp", "add"], json!({ "servers": { "py": server } }).to_string()).ok();
+    for (name, value) in [("ONE", "a b"), ("TWO", "given")] {
+        assert_eq!(world.call("variable", json!({ "name": name })).1.trim(), value);
+    }
+    assert_eq!(world.call("attempt", json!({ "code": "os.listdir()" })).1.trim(), "['settings']");
+    let asking =
+        json!({ "servers": { "other": { "command": "x", "env": { "KEY": "${input:api-token}" } } } });
+    let said = world.run_with_input(["mcp", "add"], asking.to_string());
+    assert!(said.stderr.contains("api-token"), "{said:#?}");
 }
 
 struct Running(Child);

@@ -61,6 +61,15 @@ impl World {
         system.can_be_tested().then(|| Self { system, ..Self::new() })
     }
 
+    /// A fresh home with a trusted copy of this world's lockfile.
+    pub fn teammate(&self) -> Self {
+        let hash = self.run(["trust", "--show", "--json"]).ok().json()["hash"].clone();
+        let other = Self::new();
+        other.write("cofferdam.lock", self.read("cofferdam.lock"));
+        other.run(["trust", "--expect", hash.as_str().unwrap()]).ok();
+        other
+    }
+
     /// Whether any process works in the workspace.
     pub fn has_processes(&self) -> bool {
         let mut processes = fs::read_dir("/proc").unwrap().flatten();

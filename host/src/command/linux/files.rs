@@ -96,7 +96,7 @@ pub fn alone(reach: &Reach, workspace: &Path, temp: &Path) -> Result<RulesetCrea
             ruleset = allow(ruleset, &part, read | sockets)?;
         }
         // A folder with a hidden file in it gets no rule above, and could not be listed.
-        if tree.is_dir() {
+        if tree.symlink_metadata().is_ok_and(|found| found.is_dir()) {
             ruleset = allow(ruleset, &tree, AccessFs::ReadDir.into())?;
         }
     }

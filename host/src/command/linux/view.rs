@@ -129,6 +129,9 @@ fn shown_trees(only: &Only) -> io::Result<Vec<(PathBuf, Tree)>> {
 fn cover_the_rest(only: &Only) -> io::Result<Vec<File>> {
     let mut emptied = Vec::new();
     for path in only.covered.iter().filter(|path| !is_within(path, &only.shown)) {
+        if path.starts_with("/tmp") {
+            fs::create_dir_all(&**path)?;
+        }
         if path.is_dir() {
             mount_new("tmpfs", path, MountFlags::NODEV, "mode=755,size=1m")?;
             emptied.push(File::open(&**path)?);

@@ -236,7 +236,9 @@ fn only(shown: Vec<PathBuf>, workspace: &Path, start: &Path) -> Only {
     let system: Vec<_> = system.iter().map(fs::DirEntry::path).collect();
     let users =
         std::env::home_dir().and_then(|home| home.canonicalize().ok()).into_iter().chain([workspace.into()]);
-    let users = users.filter(|folder| is_within(folder, &system) && !system.contains(folder));
+    // In the sandbox's own `/tmp`, a write to the workspace would seem to succeed.
+    let uncovered = [&system[..], &["/tmp".into()]].concat();
+    let users = users.filter(|folder| is_within(folder, &uncovered) && !uncovered.contains(folder));
     let covered = raw_paths(others.iter().map(fs::DirEntry::path).chain(users));
     Only {
         system: raw_paths(system),

@@ -15,7 +15,7 @@ use std::sync::Arc;
 pub use connections::Connections;
 pub use messages::mending_lines;
 use rmcp::model::Implementation;
-pub use runner::forget_download;
+pub use runner::{forget_download, remove_server_files};
 
 use super::Catalog;
 use crate::access::Workspace;

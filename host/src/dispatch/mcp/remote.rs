@@ -146,6 +146,9 @@ fn text_of(result: &Value, attachments: &mut Vec<Attachment>) -> Result<String, 
 
 /// SDKs send the structured content as text too, or wrap a plain result in an object with one key.
 fn is_repeated(structured: &Value, parts: &[String], content: &Value) -> bool {
+    if parts.is_empty() && content.as_array().is_none_or(Vec::is_empty) {
+        return false;
+    }
     let inner =
         structured.as_object().filter(|fields| fields.len() == 1).and_then(|fields| fields.values().next());
     let is_text = |value: &Value, text: &str| {

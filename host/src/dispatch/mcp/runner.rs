@@ -14,8 +14,9 @@ use serde_json::Value;
 use super::McpClient;
 use super::launch::Program;
 use crate::command::ServerStart;
-use crate::system::{self, Home, child};
+use crate::system::{self, FileError, Home, child};
 
+const RECORD: &str = "installed.json";
 /// Options of `uvx` that take a value and that `uv tool install` has too.
 const UV_OPTIONS: [&str; 9] = [
     "--with",
@@ -170,30 +171,44 @@ impl RunnerLine {
     }
 }
 
-/// The server's own folder, and the record of what was installed there.
-fn places(home: &Home, name: &str) -> (PathBuf, PathBuf) {
-    let folder = home.root.join("servers").join(&system::sha256(name.as_bytes())[..16]);
-    (folder.join("files"), folder.join("installed.json"))
+/// Holds one folder for each workspace, so that a server cannot carry files from one to another.
+fn all_folders(home: &Home, name: &str) -> PathBuf {
+    home.root.join("servers").join(&system::sha256(name.as_bytes())[..16])
 }
 
-fn installed(home: &Home, name: &str, line: &RunnerLine) -> Option<Installed> {
-    let record: Installed = serde_json::from_str(&fs::read_to_string(places(home, name).1).ok()?).ok()?;
+/// The server's own folder, and the record of what was installed there.
+fn places(setup: &McpClient, name: &str) -> (PathBuf, PathBuf) {
+    let workspace = system::sha256(setup.workspace.root().as_os_str().as_encoded_bytes());
+    let folder = all_folders(&setup.home, name).join(&workspace[..16]);
+    (folder.join("files"), folder.join(RECORD))
+}
+
+fn installed(setup: &McpClient, name: &str, line: &RunnerLine) -> Option<Installed> {
+    let record: Installed = serde_json::from_str(&fs::read_to_string(places(setup, name).1).ok()?).ok()?;
     (record.request == line.request()).then_some(record)
 }
 
 /// Has the next start install the server's package again.
 pub fn forget_download(home: &Home, name: &str) {
-    let _ = fs::remove_file(places(home, name).1);
+    for workspace in fs::read_dir(all_folders(home, name)).into_iter().flatten().flatten() {
+        let _ = fs::remove_file(workspace.path().join(RECORD));
+    }
+}
+
+/// Deletes a confined server's packages and home folders, which a later server of its name must not get.
+pub fn remove_server_files(home: &Home, name: &str) -> Result<(), FileError> {
+    let folder = all_folders(home, name);
+    system::remove_tree(&folder).map_err(system::file_error("remove", &folder))
 }
 
 /// Installs the package of a confined `npx` or `uvx` server, unless that is done. This blocks.
 pub fn fetch_once(setup: &McpClient, program: &Program) -> Result<(), String> {
     let Some(line) = RunnerLine::of(program)? else { return Ok(()) };
     let _lock = setup.home.lock(&format!("server {}", program.name)).map_err(|cause| cause.to_string())?;
-    if installed(&setup.home, &program.name, &line).is_some() {
+    if installed(setup, &program.name, &line).is_some() {
         return Ok(());
     }
-    let (folder, record) = places(&setup.home, &program.name);
+    let (folder, record) = places(setup, &program.name);
     // An earlier server could have left settings or links for the installer, so that works in a new folder.
     let fresh = folder.with_file_name("installing");
     system::remove_tree(&fresh).map_err(|cause| cause.to_string())?;
@@ -217,7 +232,7 @@ pub fn fetch_once(setup: &McpClient, program: &Program) -> Result<(), String> {
 
 /// A confined server's own folder, and how it starts.
 pub fn prepare(setup: &McpClient, program: &Program) -> Result<(PathBuf, ServerStart), String> {
-    let folder = places(&setup.home, &program.name).0;
+    let folder = places(setup, &program.name).0;
     system::private_folder(&folder).map_err(|cause| cause.to_string())?;
     let Some(line) = RunnerLine::of(program)? else {
         return Ok((
@@ -226,7 +241,7 @@ pub fn prepare(setup: &McpClient, program: &Program) -> Result<(PathBuf, ServerS
         ));
     };
     let Installed { programs, runtime, .. } =
-        installed(&setup.home, &program.name, &line).ok_or("its package is not installed")?;
+        installed(setup, &program.name, &line).ok_or("its package is not installed")?;
     Ok((folder, ServerStart::Installed { programs, runtime, args: line.args }))
 }
 

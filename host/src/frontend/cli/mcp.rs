@@ -10,7 +10,7 @@ use serde_json::json;
 use super::{App, UsageError, terminal};
 use crate::access::Grant;
 use crate::config::{McpServer, servers};
-use crate::dispatch::mcp::forget_download;
+use crate::dispatch::mcp::{forget_download, remove_server_files};
 use crate::frontend::mcp::{self, ServeError};
 use crate::system::NoticeSink;
 
@@ -40,7 +40,7 @@ enum Action {
         #[arg(long)]
         confined: bool,
     },
-    /// Remove a server from config.toml
+    /// Remove a server from config.toml, with the home folders that it had while confined
     Remove {
         /// The server's name
         name: String,
@@ -72,7 +72,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         }
         Some(Action::Remove { name }) => {
             servers::remove(&app.home()?, &name)?;
-            forget_download(&app.home()?, &name);
+            remove_server_files(&app.home()?, &name)?;
             report(app, "removed", &[name]);
         }
     }

@@ -148,6 +148,17 @@ fn is_same_file(a: &File, b: &File) -> io::Result<bool> {
     Ok((a.dev(), a.ino()) == (b.dev(), b.ino()))
 }
 
+/// On a full disk, takes back the part that did fit, unless another program has appended after it.
+fn append_whole(file: &mut File, bytes: &[u8]) -> io::Result<()> {
+    let written = file.write(bytes)?;
+    let Err(cause) = file.write_all(&bytes[written..]) else { return Ok(()) };
+    let end = file.stream_position()?;
+    if file.metadata()?.len() == end {
+        file.set_len(end - written as u64)?;
+    }
+    Err(cause)
+}
+
 impl Files {
     fn open_files(&self) -> Vec<Arc<Mutex<OpenFile>>> {
         lock(&self.open).clone()
@@ -265,7 +276,7 @@ impl Files {
             return Err(self.refuse_marker(&real));
         }
         self.quota.charge(bytes.len() as u64)?;
-        file.write_all(bytes)?;
+        append_whole(file, bytes)?;
         *added_bytes += bytes.len() as u64;
         Ok(true)
     }
