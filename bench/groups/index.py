@@ -15,7 +15,8 @@ FILES = {
     "src/lib.ts": "export const twice = (n: number): number => n * 2;\n",
     "sum.rb": 'require "csv"\nrequire "json"\nFile.write(ARGV[1], JSON.dump(CSV.read(ARGV[0])))\n',
     "sum.csv": "a,b\n1,2\n",
-    "in.svg": '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9"><rect width="5" height="5"/></svg>',
+    "in.svg": '<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9">'
+    '<rect width="5" height="5"/></svg>',
     "add.c": "int add(int a, int b) { return a + b; }\n",
     "x.smt2": "(declare-const x (_ BitVec 8)) (assert (= (bvadd x #x01) #x03)) (check-sat)\n",
     "top.v": "module top(input a, b, output y); assign y = a & b; endmodule\n",
@@ -48,7 +49,9 @@ USES = {
         ["centroid_vector", "--input=a.geojson", "--output=b.geojson"], ["a.geojson"], b"[1,1]", "b.geojson"
     ),
     "silice": Use(["hdl/a.si", "-o", "hdl/a.v"], ["hdl"], b"module M_main", "hdl/a.v", ["hdl"]),
-    "yosys": Use(["-qp", "read_verilog top.v; synth_ice40 -json top.json"], ["top.v"], b"SB_LUT4", "top.json"),
+    "yosys": Use(
+        ["-qp", "read_verilog top.v; synth_ice40 -json top.json"], ["top.v"], b"SB_LUT4", "top.json"
+    ),
     "nextpnr-ice40": Use(
         ["--hx1k", "--package", "tq144", "--json", "top.json", "--asc", "top.asc"],
         ["top.json"],

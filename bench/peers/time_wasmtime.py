@@ -1,4 +1,4 @@
-"""Usage: MODULE ARG... Runs a module on wasmtime with its defaults, and prints the seconds after compiling."""
+"""Usage: MODULE ARG... Runs a module on stock wasmtime, and prints the seconds after compiling."""
 
 import contextlib
 import sys

@@ -7,8 +7,11 @@ use wasmparser::{BinaryReader, BinaryReaderError};
 
 const HEADER_BYTES: usize = 8;
 
-/// Each top-level custom section of this name: where all of it is, and its data.
-fn sections<'a>(file: &'a [u8], name: &str) -> Result<Vec<(Range<usize>, &'a [u8])>, BinaryReaderError> {
+/// Where all of a section is, and its data.
+type Found<'a> = (Range<usize>, &'a [u8]);
+
+/// Each top-level custom section of this name.
+fn sections<'a>(file: &'a [u8], name: &str) -> Result<Vec<Found<'a>>, BinaryReaderError> {
     let (mut reader, mut found) = (BinaryReader::new(file, 0), Vec::new());
     reader.read_bytes(HEADER_BYTES)?;
     while !reader.eof() {

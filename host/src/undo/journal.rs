@@ -96,7 +96,7 @@ impl Journal for CallJournal {
         let (before, kept_bytes) = self.kept_state(path, file_content(content)?)?;
         let unchanged = FileChange { path: path.into(), before: before.clone(), after: before.clone() };
         self.store_change(unchanged, kept_bytes)?;
-        Ok(Box::new(Appends::Kept { journal: self.clone(), path: path.into(), before, size }))
+        Ok(Box::new(Appends::Kept { journal: self.clone().into(), path: path.into(), before, size }))
     }
 
     fn has_unseen_change(&self, path: &Path, content: &File) -> io::Result<bool> {
@@ -115,7 +115,7 @@ impl Journal for CallJournal {
 }
 
 enum Appends {
-    Kept { journal: CallJournal, path: PathBuf, before: PathState, size: u64 },
+    Kept { journal: Box<CallJournal>, path: PathBuf, before: PathState, size: u64 },
     Uncovered(String),
 }
 

@@ -37,24 +37,28 @@ fn filesystem_server_started_on_the_root_reaches_only_its_grants() {
                 arguments["content"] = json!("written");
             }
             let answer = client.call(tool, arguments);
-            (answer["result"]["isError"] == false).then(|| text(&answer).trim().to_owned())
+            let said = text(&answer).trim().to_owned();
+            if answer["result"]["isError"] == false {
+                Ok(said)
+            } else {
+                Err(format!("{:?}: {said}", world.system))
+            }
         };
-        assert_eq!(
-            call("read_text_file", Path::new("docs/a")).as_deref(),
-            Some("open"),
-            "{:?}",
-            world.system
-        );
-        assert!(call("write_file", Path::new("out/new")).is_some());
+        assert_eq!(call("read_text_file", Path::new("docs/a")).unwrap(), "open");
+        // Before this server creates a file it lists each folder above it, which only namespaces can allow.
+        if !world.system.has_namespaces() {
+            world.write("out/new", "");
+        }
+        call("write_file", Path::new("out/new")).unwrap();
         assert_eq!(world.read("out/new"), "written");
         for path in
             [Path::new("b"), Path::new("docs/link"), Path::new(&private), &world.home.join("mcp.json")]
         {
-            assert_eq!(call("read_text_file", path), None, "{:?} {path:?}", world.system);
+            call("read_text_file", path).unwrap_err();
         }
         assert!(!call("list_directory", &world.outside).unwrap_or_default().contains("private"));
         for path in ["docs/a", "new"] {
-            assert_eq!(call("write_file", Path::new(path)), None, "{:?} {path}", world.system);
+            call("write_file", Path::new(path)).unwrap_err();
         }
         client.close();
         assert!(!world.has_processes());

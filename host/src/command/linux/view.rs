@@ -89,17 +89,17 @@ pub fn enter(reach: &Reach) -> io::Result<()> {
         later.push((supplied("caches"), if reach.read_only { tree.read_only()? } else { tree }));
     }
     later.extend(kept.into_iter().map(|(path, tree)| (path.clone(), tree)));
+    let own_count = later.len();
     later.extend(shown);
     later.extend(writable.into_iter().map(|(path, tree)| (path.to_path_buf(), tree)));
     for (path, tree) in later.iter().filter(|(path, _)| path.starts_with("/dev")) {
         make_place(path, tree)?;
     }
     make_read_only(dev)?;
+    let attach = |(path, tree): (PathBuf, Tree)| make_place(&path, &tree).and_then(|()| tree.attach(&path));
+    later.drain(..own_count).try_for_each(attach)?;
     let emptied = reach.only.as_ref().map(cover_the_rest).transpose()?.unwrap_or_default();
-    for (path, tree) in later {
-        make_place(&path, &tree)?;
-        tree.attach(&path)?;
-    }
+    later.into_iter().try_for_each(attach)?;
     if let Some(only) = &reach.only {
         fs::create_dir_all(&*only.start)?;
     }

@@ -62,7 +62,9 @@ function printingErrors(work) {
   try {
     return work();
   } catch (error) {
-    throw error instanceof Error ? describeError(error) : error;
+    console.error(error instanceof Error ? describeError(error) : error);
+    // The engine prints what is thrown, with its line breaks escaped.
+    throw "stopped by the error above";
   }
 }
 

@@ -48,7 +48,8 @@ class Handler(urllib.request.HTTPHandler):
     def http_open(self, req: urllib.request.Request) -> Any:
         data: Any = req.data or b""
         body = data.read() if hasattr(data, "read") else data
-        answer = request(req.get_method(), req.full_url, headers=dict(req.header_items()), body=body)
+        headers = dict(req.header_items())
+        answer = request(req.get_method(), req.full_url, headers=headers, body=body)
         stream = io.BytesIO(answer.body)
         response = urllib.response.addinfourl(stream, answer.headers, req.full_url, answer.status)
         vars(response)["msg"] = vars(response)["reason"] = responses.get(answer.status, "")
