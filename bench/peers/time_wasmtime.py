@@ -4,7 +4,7 @@ import contextlib
 import sys
 import time
 
-import wasmtime
+import wasmtime  # type: ignore[import-not-found, unused-ignore]
 
 engine = wasmtime.Engine()
 module, linker = wasmtime.Module.from_file(engine, sys.argv[1]), wasmtime.Linker(engine)

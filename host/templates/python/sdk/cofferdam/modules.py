@@ -17,7 +17,16 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import CodeType, ModuleType
 
 # Large parts of the standard library that cannot work in a sandbox.
-_LEFT_OUT = {"ensurepip", "idlelib", "pydoc_data", "test", "tkinter", "turtle", "turtledemo", "venv",}
+_LEFT_OUT = {
+    "ensurepip",
+    "idlelib",
+    "pydoc_data",
+    "test",
+    "tkinter",
+    "turtle",
+    "turtledemo",
+    "venv",
+}
 
 
 class _Sources(MetaPathFinder, InspectLoader):
