@@ -2,6 +2,7 @@
 
 mod audit;
 mod forgery;
+mod kinds;
 pub mod samples;
 mod scope;
 mod settings;
@@ -72,7 +73,9 @@ fn any_output_reads_back_exactly_and_its_markers_cover_what_was_cut() {
     for seed in 0..24 {
         // With `none` and `trap`, the bundled transformers get their turn.
         let mode = ["none", "head", "trap"][seed % 3];
-        world.config(&format!("output.budget_bytes = 3000\nplugins.rogue.settings.mode = '{mode}'"));
+        let disabled = if seed % 4 == 1 { "['log', 'text', 'failure']" } else { "[]" };
+        let output = format!("output = {{ budget_bytes = 3000, disabled = {disabled} }}");
+        world.config(&format!("{output}\nplugins.rogue.settings.mode = '{mode}'"));
         let original = random_output(&mut fastrand::Rng::with_seed(seed as u64));
         let shaped = compress(&world, &original, &[]);
         assert!(shaped.text.len() <= original.len().min(3000), "seed {seed}");
@@ -84,7 +87,7 @@ fn any_output_reads_back_exactly_and_its_markers_cover_what_was_cut() {
         assert_markers_cover_the_cuts(&shaped.text, &original);
         decisions.insert(shaped.decision);
     }
-    assert_eq!(Vec::from_iter(decisions), ["fallback", "transformed"]);
+    assert!(decisions.remove("transformed") && !decisions.is_empty(), "the host never shortened by itself");
 }
 
 #[test]
@@ -122,7 +125,7 @@ fn bad_transformer_passes_to_the_next_and_the_user_is_told_the_cause_once() {
 #[test]
 fn with_no_usable_plan_the_host_shortens_and_records_the_fallback() {
     let world = world_with_rogue(&[]);
-    for name in ["log", "text"] {
+    for name in ["log", "text", "failure"] {
         world.run(["plugin", "disable", name]).ok();
     }
     for (mode, reason) in [("trap", "transformer_failed"), ("drop-errors", "critical_content_lost")] {
@@ -206,27 +209,6 @@ fn times_and_the_word_error_do_not_confuse_the_type() {
         let shaped = compress(&world, sample, &[]);
         assert_eq!((shaped.decision.as_str(), shaped.transformer.as_deref()), ("transformed", Some(kind)));
     }
-}
-
-#[test]
-fn long_file_that_quotes_an_error_is_still_outlined() {
-    let world = World::new();
-    let prose = "    The totals are rounded to whole cents.\n".repeat(20);
-    for (command, opening, quoted) in [
-        ("cat guide.md", "## Step", "test rounding ... FAILED"),
-        ("cat books.py", "def step", "        ValueError: if the amount is negative"),
-    ] {
-        let half = lines(15, |n| format!("{opening}{n}():\n{prose}"));
-        let shaped = compress(&world, format!("{half}{quoted}\n{half}"), &["--command", command]);
-        assert_eq!(shaped.verdict(), ("transformed", "shortened"), "{command}");
-        assert!(shaped.text.contains(quoted) && shaped.text.contains("~ Outline"), "{}", shaped.text);
-    }
-}
-
-#[test]
-fn colour_and_progress_go_but_an_overwritten_error_stays() {
-    let shaped = compress(&World::new(), "10%\r50%\r\x1b[31merror: x\x1b[0m\r100%\n", &[]);
-    assert_eq!(shaped.text, "error: x\n100%\n");
 }
 
 #[test]

@@ -16,6 +16,8 @@ pub struct ShellLine {
     pub is_simple: bool,
     /// The indexes of the commands that read from a pipe.
     piped: Vec<usize>,
+    /// The indexes of the commands whose output goes to a file.
+    redirected: Vec<usize>,
 }
 
 #[derive(Default)]
@@ -23,6 +25,7 @@ struct Words {
     commands: Vec<Vec<String>>,
     command: Vec<String>,
     piped: Vec<usize>,
+    redirected: Vec<usize>,
     /// `None` between words. An empty pair of quotes is a word too.
     word: Option<String>,
 }
@@ -92,6 +95,9 @@ impl ShellLine {
                 }
                 (None, '<' | '>') => {
                     is_simple = false;
+                    if c == '>' && words.word.as_deref() != Some("2") && !rest.starts_with('&') {
+                        words.redirected.push(words.commands.len());
+                    }
                     words.end_word();
                 }
                 _ => {
@@ -104,7 +110,35 @@ impl ShellLine {
             }
         }
         words.end_command();
-        Self { commands: words.commands, is_simple: is_simple && quote.is_none(), piped: words.piped }
+        let Words { commands, piped, redirected, .. } = words;
+        Self { commands, is_simple: is_simple && quote.is_none(), piped, redirected }
+    }
+
+    /// Splits a line without the text of its here-documents. That text can be run, so no rule may use this.
+    pub fn split_without_documents(line: &str) -> Self {
+        let (mut kept, mut end) = (Vec::new(), None);
+        for line in line.lines() {
+            if let Some(word) = end {
+                end = (line.trim() != word).then_some(word);
+                continue;
+            }
+            kept.push(line);
+            let after =
+                line.split_once("<<").map(|(_, after)| after.trim_start_matches(['-', ' ', '\'', '"', '\\']));
+            let word = after.and_then(|after| after.split(|c: char| !c.is_alphanumeric() && c != '_').next());
+            end = word.filter(|word| word.starts_with(char::is_alphabetic));
+        }
+        Self::split(&kept.join("\n"))
+    }
+
+    /// The commands of each pipeline whose output does not go to a file, after any `NAME=value` before them.
+    pub fn pipelines(&self) -> Vec<Vec<&[String]>> {
+        let indexes: Vec<usize> = (0..self.commands.len()).collect();
+        let pipelines = indexes.chunk_by(|_, next| self.reads_pipe(*next));
+        let shown =
+            pipelines.filter(|stages| self.redirected.binary_search(&stages[stages.len() - 1]).is_err());
+        let words = |&index: &usize| without_assignments(&self.commands[index]);
+        shown.map(|stages| stages.iter().map(words).collect()).collect()
     }
 
     /// The words of the first command, after any `NAME=value` before it.

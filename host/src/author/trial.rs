@@ -15,6 +15,7 @@ use crate::output::{CommandRun, Frame, Piece, Reader, Shaper, ShapingRequest, TR
 use crate::plugin::{Manifest, Plugin, PluginError, Scope};
 use crate::sandbox::{Audit, Call, Chat, Proposal, Subject};
 use crate::secrets::{Redacted, RedactedStr};
+use crate::spool::Excerpt;
 use crate::store::Decision;
 use crate::system::{self, quantity};
 use crate::transcript::{Arguments, ToolCall, tokens};
@@ -180,7 +181,8 @@ impl Trial {
         let origin = request.origin.clone();
         let is_in_scope =
             plugin.grants.may_shape(&OutputSource::new(&origin.tool, origin.command.as_deref()), &[]);
-        let subject = Subject { origin, original: original.clone() };
+        let excerpt = Arc::new(Excerpt::of(original.clone()));
+        let subject = Subject { origin, excerpt: excerpt.clone() };
         let budget = host.config.output.budget_bytes;
         let bare = plugins.call_of(&plugin, &CancellationToken::new())?;
         let propose = async |audit: Arc<Audit>| -> Result<_, Failure> {
@@ -201,7 +203,7 @@ impl Trial {
             verdict.note = Some("declined".into());
             return Ok(());
         };
-        let lines: Vec<_> = original.start().lines().collect();
+        let lines: Vec<_> = excerpt.text().lines().collect();
         for piece in &pieces {
             verdict.output += &match piece {
                 Piece::Keep { first, last } => lines
@@ -212,7 +214,7 @@ impl Trial {
             };
             verdict.output.push('\n');
         }
-        let plan = verify(pieces, &original, &self.name, plugin.grants.has(&Grant::Rewrite), &redactor);
+        let plan = verify(pieces, &excerpt, &self.name, plugin.grants.has(&Grant::Rewrite), &redactor);
         let plan = plan.map_err(|fault| PluginError::Other(format!("the host refuses the plan: {fault}")))?;
         let shown = render(
             &plan,

@@ -45,7 +45,7 @@ pub(super) fn adapt(mut module: Vec<u8>, wit: &Path) -> Result<Vec<u8>, AuthorEr
         wit_component::embed_component_metadata(&mut module, &resolve, world, StringEncoding::UTF8)
             .map_err(invalid)?;
     }
-    let encoder = ComponentEncoder::default().module(&module).map_err(invalid)?;
+    let encoder = ComponentEncoder::default().debug_names(false).module(&module).map_err(invalid)?;
     encoder.adapter(ADAPTER_NAME, ADAPTER).map_err(invalid)?.encode().map_err(invalid)
 }
 

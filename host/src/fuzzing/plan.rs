@@ -6,7 +6,7 @@ use std::sync::Arc;
 use crate::output::look_alike::{ESCAPE, is_look_alike};
 use crate::output::{Frame, Piece, Reader, render, verify};
 use crate::secrets::{RedactedStr, Redactor};
-use crate::spool::{Critical, Original, Spool, SpoolSetup};
+use crate::spool::{Critical, Excerpt, Original, Spool, SpoolSetup};
 
 /// The first line of `data` is a budget and a proposal, as in `400|1-2|some words|7-7`; the rest is
 /// the output. The markers must cover exactly the cuts, each critical line must be shown or counted,
@@ -21,15 +21,16 @@ pub fn plan(data: &[u8]) {
     let says = pieces.iter().any(|piece| matches!(piece, Piece::Say(_)));
 
     let critical = Arc::new(Critical::new(&[]).expect("there is no pattern to be wrong"));
-    let original = spooled(output, output.len().max(1), &critical);
+    let original = Arc::new(spooled(output, output.len().max(1), &critical));
+    let excerpt = Excerpt::of(original.clone());
     let chunked = spooled(output, budget % 13 + 1, &critical);
     assert_eq!(chunked.start(), original.start(), "chunking changed the original");
     let lines: Vec<&str> = original.start().split_terminator('\n').collect();
 
     let redactor = Redactor::default();
-    let ungranted = verify(pieces.clone(), &original, "demo", false, &redactor);
+    let ungranted = verify(pieces.clone(), &excerpt, "demo", false, &redactor);
     assert!(ungranted.is_err() || !says, "a transformer spoke without the grant");
-    let Ok(plan) = verify(pieces.clone(), &original, "demo", true, &redactor) else { return };
+    let Ok(plan) = verify(pieces.clone(), &excerpt, "demo", true, &redactor) else { return };
     let frame = Frame {
         what: RedactedStr::fixed("shell"),
         handle: Some("ab12cd34"),

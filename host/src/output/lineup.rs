@@ -51,4 +51,9 @@ impl Lineup {
         others.sort_by_key(|plugin| plugin.scope == Scope::Bundled);
         Self { named, others }
     }
+
+    /// Takes out the bundled transformers that nobody named.
+    pub fn take_bundled(&mut self) -> Vec<Arc<Plugin>> {
+        self.others.extract_if(.., |plugin| plugin.scope == Scope::Bundled).collect()
+    }
 }

@@ -3,14 +3,17 @@
 //! The full text is the *original* (see the `spool` module). A *transformer* is a plugin that proposes a
 //! *plan*: which lines to keep and, with the `rewrite` grant, what to "say" in its own words. The host checks
 //! the plan, marks every cut, and shows or counts every critical (error) line. Without a usable plan, the
-//! host shortens the output itself. The *budget* is the size limit of the result, in bytes.
+//! host shortens the output itself. The *budget* is the size limit of the result, in bytes. A *section* is the
+//! part of an output that one command of a chain printed.
 
+mod chain;
 mod comparison;
 mod fit;
 mod lineup;
 mod plan;
 mod render;
 pub mod retrieve;
+mod sections;
 mod shape;
 mod transform;
 

@@ -5,12 +5,14 @@ use std::ops::Range;
 
 use crate::secrets::{Redacted, Redactor};
 use crate::spool::critical::message;
-use crate::spool::{Original, Rows};
+use crate::spool::{Excerpt, Rows};
 
 /// The most text of its own that a transformer may add, in bytes.
 const MAX_SAID: usize = 256 * 1024;
 /// How many distinct error messages are searched for in the transformer's own text.
 const MAX_SOUGHT: usize = 2000;
+/// About the size of the marker for one cut.
+pub(super) const MARKER_BYTES: usize = 20;
 
 /// One part of a transformer's proposal.
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -37,7 +39,7 @@ pub enum PlanFault {
 }
 
 /// A proposal that has been checked against its original.
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct Plan {
     /// Ascending ranges of rows.
     pub(super) kept: Vec<Range<usize>>,
@@ -48,6 +50,20 @@ pub struct Plan {
 }
 
 impl Plan {
+    /// Keeps these rows, which must ascend and follow those that are kept already.
+    pub(super) fn keep(&mut self, rows: &[usize]) {
+        let runs = rows.chunk_by(|row, next| row + 1 == *next);
+        self.kept.extend(runs.map(|run| run[0]..run[0] + run.len()));
+    }
+
+    /// About the size of what the plan shows, with its markers.
+    pub(super) fn bytes(&self, rows: Rows) -> usize {
+        let kept: usize = self.kept.iter().cloned().flatten().map(|row| rows.text(row).len()).sum();
+        let said: usize =
+            self.said.iter().flat_map(|(_, text)| text.lines()).map(|line| line.len() + 3).sum();
+        kept + said + self.kept.len().max(1) * MARKER_BYTES
+    }
+
     pub(super) fn keeps(&self, row: usize) -> bool {
         self.kept
             .get(self.kept.partition_point(|range| range.end <= row))
@@ -55,16 +71,18 @@ impl Plan {
     }
 }
 
-/// Checks the `pieces` of the transformer `author` against the start of `original`, which is all that it saw.
+/// Checks the `pieces` of the transformer `author` against `excerpt`, which is all that it saw.
 pub fn verify(
     pieces: Vec<Piece>,
-    original: &Original,
+    excerpt: &Excerpt,
     author: &str,
     may_rewrite: bool,
     redactor: &Redactor,
 ) -> Result<Plan, PlanFault> {
-    let rows = original.rows();
-    let lines = rows.in_start();
+    let rows = excerpt.original().rows();
+    let lines = excerpt.rows().len();
+    // The number of the line that said text follows.
+    let mut after = excerpt.numbers().next().map_or(0, |first| first - 1);
     let mut plan = Plan { kept: Vec::new(), said: Vec::new(), author: redactor.redact(author) };
     let mut previous = 0;
     let mut said_bytes = 0;
@@ -78,7 +96,8 @@ pub fn verify(
             }
             Piece::Keep { first, last } => {
                 previous = last as usize;
-                plan.kept.push(first as usize - 1..previous);
+                plan.keep(&excerpt.rows()[first as usize - 1..previous]);
+                after = rows.number(excerpt.rows()[previous - 1]);
             }
             Piece::Say(_) if !may_rewrite => return Err(PlanFault::RewriteNotGranted),
             Piece::Say(text) => {
@@ -86,15 +105,13 @@ pub fn verify(
                 if said_bytes > MAX_SAID {
                     return Err(PlanFault::TooMuchSaid);
                 }
-                plan.said.push((previous as u64, redactor.printable(&text)));
+                plan.said.push((after, redactor.printable(&text)));
             }
         }
     }
-    let had_critical = rows.critical().first().is_some_and(|&(row, _)| row < lines);
-    if had_critical
-        && !rows.critical().iter().any(|&(row, _)| plan.keeps(row))
-        && !mentions_error(&plan, rows)
-    {
+    let critical: Vec<usize> = excerpt.critical().map(|index| excerpt.rows()[index]).collect();
+    let is_noticed = critical.iter().any(|&row| plan.keeps(row)) || mentions_error(&plan, rows, &critical);
+    if !critical.is_empty() && !is_noticed {
         return Err(PlanFault::CriticalLost);
     }
     Ok(plan)
@@ -102,10 +119,10 @@ pub fn verify(
 
 /// Whether the transformer's own text holds the message of a critical line. That shows only that it has
 /// noticed the errors: its words never stand for a line, so the host still puts that back or counts it.
-fn mentions_error(plan: &Plan, rows: Rows) -> bool {
+fn mentions_error(plan: &Plan, rows: Rows, critical: &[usize]) -> bool {
     let said = Redacted::join(plan.said.iter().map(|(_, text)| text), "\n");
     let mut sought = HashSet::new();
-    let messages = rows.critical().iter().map(|&(row, _)| message(rows.text(row).as_str()));
+    let messages = critical.iter().map(|&row| message(rows.text(row).as_str()));
     let mut distinct =
         messages.filter(|message| !message.is_empty() && sought.insert(*message)).take(MAX_SOUGHT);
     distinct.any(|message| said.contains(message))
@@ -122,7 +139,7 @@ mod tests {
     fn check(pieces: Vec<Piece>, may_rewrite: bool) -> Result<Plan, PlanFault> {
         verify(
             pieces,
-            &Original::of("one\na.c:2: error: no room\nthree"),
+            &Excerpt::of(crate::spool::Original::of("one\na.c:2: error: no room\nthree").into()),
             "demo",
             may_rewrite,
             &Redactor::default(),

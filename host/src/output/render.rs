@@ -16,7 +16,7 @@ pub(super) use layout::{CLIP, Layout, SAID_PREFIX};
 pub const LEGEND: &str = "In a shortened output, `[cut N-M]` stands for lines that `retrieve` reads back, \
     `~ ` starts a plugin's unchecked words, and `\\` starts an original line that only looks like such a mark.";
 
-/// How many last lines are shown of an output whose end the transformer did not see.
+/// How many last lines are shown of a huge output, whose plan may cover only its start.
 const TAIL_LINES: usize = 10;
 
 /// Who reads the text. This decides how the footer says to read the parts that were cut.

@@ -7,13 +7,14 @@ use tokio_util::sync::CancellationToken;
 use super::fit::{fit, page};
 use super::render::Rendered;
 use super::render::look_alike::escape_if_forged;
+use super::sections::{self, Section};
 use super::transform::Verdict;
 use super::{Frame, Reader, render};
 use crate::config::OutputSettings;
 use crate::plugin::{Plugin, Plugins};
 use crate::sandbox::{Continuation, Origin};
 use crate::secrets::{Redacted, Redactor, joined};
-use crate::spool::Original;
+use crate::spool::{Excerpt, Original};
 use crate::store::{Decision, Shaping};
 use crate::system::{Notices, blocking};
 
@@ -94,6 +95,7 @@ pub(super) enum Reason {
     BelowThreshold,
     TypeDisabled,
     Verbatim,
+    AskedFor,
     ProtectedError,
     CriticalContentLost,
     NoSaving,
@@ -104,12 +106,18 @@ pub(super) enum Reason {
 }
 
 impl Reason {
+    /// Whether an output over the limit is shown from its start, with no look for errors.
+    fn is_paged(self) -> bool {
+        matches!(self, Self::Off | Self::Verbatim | Self::AskedFor)
+    }
+
     fn recorded(self) -> (Decision, &'static str) {
         match self {
             Self::Off => (Decision::Skipped, "off"),
             Self::BelowThreshold => (Decision::Skipped, "below_threshold"),
             Self::TypeDisabled => (Decision::Skipped, "type_disabled"),
             Self::Verbatim => (Decision::Skipped, VERBATIM),
+            Self::AskedFor => (Decision::Skipped, "asked_for"),
             Self::ProtectedError => (Decision::Skipped, "protected_error"),
             Self::CriticalContentLost => (Decision::Fallback, "critical_content_lost"),
             Self::NoSaving => (Decision::Fallback, "no_saving"),
@@ -146,18 +154,11 @@ impl Shaper<'_> {
             reader: request.reader,
         };
 
-        let fits = original.is_whole() && size <= budget;
-        let verdict = match self.reason_to_skip(&original, request, budget) {
-            Some(reason) => Verdict::without_asking(reason),
-            None => {
-                // The original is written to disk while the transformer runs.
-                let early = original.clone();
-                let disk =
-                    blocking(move || if fits { early.prepare_to_store() } else { drop(early.store()) });
-                tokio::join!(biased; disk, self.transform(&original, request, &frame)).1
-            }
+        let (verdict, budget) = match self.reason_to_skip(&original, request, budget) {
+            Some(reason) => (Verdict::without_asking(reason), budget),
+            None => self.ask_transformers(&original, request, frame).await,
         };
-
+        let fits = original.is_whole() && size <= budget;
         let Verdict { transformer, mut plan, attempts, log: mut explanation } = verdict;
 
         let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
@@ -169,13 +170,13 @@ impl Shaper<'_> {
             plan = Err(Reason::StorageFailed);
             None
         });
-        let frame = Frame { handle: handle.as_deref(), ..frame };
+        let frame = Frame { handle: handle.as_deref(), budget, ..frame };
         let mut shaping =
             Shaping { transformer, attempts, original_bytes: size as i64, ..Shaping::default() };
         let text = match &plan {
             Ok(plan) => counted(render(plan, &original, &frame), &mut shaping),
             Err(_) if fits => whole(&original, request),
-            Err(Reason::Verbatim | Reason::Off) => first_page(&original, request, &frame),
+            Err(reason) if reason.is_paged() => first_page(&original, request, &frame),
             Err(_) => {
                 // No transformer kept these lines; the host did.
                 let fitted = fit(&original, &frame);
@@ -189,7 +190,7 @@ impl Shaper<'_> {
                 )
             }
         };
-        let shortened = plan.is_ok() || !(fits || matches!(plan, Err(Reason::Verbatim | Reason::Off)));
+        let shortened = plan.is_ok() || !(fits || plan.as_ref().is_err_and(|reason| reason.is_paged()));
         let text = request
             .continuation
             .iter()
@@ -201,6 +202,39 @@ impl Shaper<'_> {
             shaping: Shaping { handle, decision: Some(decision), reason: Some(reason.into()), ..shaping },
             explanation,
         }
+    }
+
+    /// Also gives the size limit of the result, which is more than the budget if it has text to page.
+    async fn ask_transformers(
+        &self,
+        original: &Arc<Original>,
+        request: &ShapingRequest,
+        frame: Frame<'_>,
+    ) -> (Verdict, usize) {
+        let excerpt = Arc::new(Excerpt::of(original.clone()));
+        let sections: Vec<Section> = match request.transformer {
+            Some(_) => Vec::new(),
+            None => sections::find(
+                &excerpt,
+                request.printed_by.as_deref(),
+                request.origin.exit_code,
+                frame.budget,
+            ),
+        };
+        let paged: usize = sections.iter().filter(|one| one.is_paged).map(|one| one.bytes).sum();
+        // Someone who lowers the budget wants every command's output within it.
+        let is_lowered = self.settings.budget_bytes < OutputSettings::default().budget_bytes;
+        let page = if is_lowered { frame.budget } else { self.settings.page_bytes.min(request.max_bytes) };
+        let limit = frame.budget.saturating_add(paged).min(page).max(frame.budget);
+        let fits = original.is_whole() && original.bytes() <= limit as u64;
+        let transform = self.transform(excerpt, &sections, request, frame, limit);
+        if fits && paged as u64 == original.bytes() {
+            return (transform.await, limit);
+        }
+        // The original is written to disk while the transformer runs.
+        let early = original.clone();
+        let disk = blocking(move || if fits { early.prepare_to_store() } else { drop(early.store()) });
+        (tokio::join!(biased; disk, transform).1, limit)
     }
 
     /// Why no transformer is asked about this output.

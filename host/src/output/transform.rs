@@ -9,12 +9,13 @@ use std::time::{Duration, Instant};
 
 use super::lineup::Lineup;
 use super::plan::{Plan, PlanFault};
+use super::sections::Section;
 use super::shape::Reason;
 use super::{Frame, Shaper, ShapingRequest, render, verify};
 use crate::access::Grant;
 use crate::plugin::{Plugin, PluginError, Scope, grant_command};
 use crate::sandbox::{Call, Guest, Sandbox, SandboxError, Subject};
-use crate::spool::Original;
+use crate::spool::Excerpt;
 use crate::store::{Attempt, AttemptOutcome};
 
 /// Every output waits for its transformer, so one gets less time than a tool.
@@ -61,26 +62,41 @@ impl Rejection {
 }
 
 /// The search for one output's plan.
-struct Search<'a> {
-    shaper: &'a Shaper<'a>,
-    request: &'a ShapingRequest,
-    subject: Subject,
-    frame: &'a Frame<'a>,
-    verdict: Verdict,
+pub(super) struct Search<'a> {
+    pub shaper: &'a Shaper<'a>,
+    pub request: &'a ShapingRequest,
+    /// The whole output, or the section that is being planned.
+    pub subject: Subject,
+    pub is_section: bool,
+    /// Its budget is the subject's.
+    pub frame: Frame<'a>,
+    pub verdict: Verdict,
 }
 
 impl Shaper<'_> {
+    /// `frame` has the budget for what is summarised, and `limit` is that of the result with its paged text.
     pub(super) async fn transform(
         &self,
-        original: &Arc<Original>,
+        excerpt: Arc<Excerpt>,
+        sections: &[Section],
         request: &ShapingRequest,
-        frame: &Frame<'_>,
+        frame: Frame<'_>,
+        limit: usize,
     ) -> Verdict {
         let mut verdict = Verdict::without_asking(Reason::NoSaving);
-        let lineup = Lineup::new(&self.known_plugins(), self.settings, request, &mut verdict.log);
-        let subject = Subject { origin: request.origin.clone(), original: original.clone() };
-        let mut search = Search { shaper: self, request, subject, frame, verdict };
+        let mut lineup = Lineup::new(&self.known_plugins(), self.settings, request, &mut verdict.log);
+        let subject = Subject { origin: request.origin.clone(), excerpt };
+        let mut search = Search { shaper: self, request, subject, is_section: false, frame, verdict };
+        if matches!(sections, [] | [Section { is_paged: false, .. }]) {
+            search.run(lineup).await;
+            return search.verdict;
+        }
+        // A transformer that the user chose for these commands goes first, and gets the whole output.
+        let bundled = lineup.take_bundled();
         search.run(lineup).await;
+        if search.verdict.plan.is_err() {
+            search.plan_sections(sections, &bundled, limit).await;
+        }
         search.verdict
     }
 
@@ -105,7 +121,7 @@ impl Verdict {
 }
 
 impl Search<'_> {
-    async fn run(&mut self, Lineup { named, others }: Lineup) {
+    pub async fn run(&mut self, Lineup { named, others }: Lineup) {
         if let Some(plugin) = named {
             self.verdict.log.push(format!("{} was chosen by name", plugin.name));
             if self.settles(&plugin).await {
@@ -139,8 +155,10 @@ impl Search<'_> {
         {
             Ok(rank) => {
                 self.verdict.log.push(format!("{} ranks it {rank}", plugin.name));
-                self.attempt(plugin).outcome =
-                    if rank == 0 { AttemptOutcome::Declined } else { AttemptOutcome::Outranked };
+                self.record(
+                    plugin,
+                    if rank == 0 { AttemptOutcome::Declined } else { AttemptOutcome::Outranked },
+                );
                 rank
             }
             Err(error) => {
@@ -171,7 +189,7 @@ impl Search<'_> {
         match rejection {
             Rejection::Declined => is_requested,
             // The best transformer found nothing to cut, and nothing has to be cut.
-            Rejection::NoSaving(_) => self.subject.original.bytes() <= self.frame.budget as u64,
+            Rejection::NoSaving(_) => self.subject_bytes() <= self.frame.budget,
             _ => false,
         }
     }
@@ -182,18 +200,30 @@ impl Search<'_> {
         let pieces = self
             .call(plugin, async move |sandbox, guest, call| sandbox.plan(&guest, call, subject, most).await);
         let pieces = pieces.await?.ok_or(Rejection::Declined)?.into_iter().map(Into::into).collect();
-        let (original, may_rewrite) = (&self.subject.original, plugin.grants.has(&Grant::Rewrite));
-        let plan = verify(pieces, original, &plugin.name, may_rewrite, self.shaper.redactor)
+        let (excerpt, may_rewrite) = (&self.subject.excerpt, plugin.grants.has(&Grant::Rewrite));
+        let plan = verify(pieces, excerpt, &plugin.name, may_rewrite, self.shaper.redactor)
             .map_err(Rejection::Refused)?;
-        let size = original.bytes() as usize;
-        match render(&plan, original, self.frame) {
-            trial if trial.body_bytes >= size => Err(Rejection::NoSaving(Reason::NoSaving)),
-            trial if trial.text.len() >= size => Err(Rejection::NoSaving(Reason::EnvelopeAteSaving)),
-            trial if trial.text.len() > budget => {
-                Err(Rejection::OverBudget { size: trial.text.len(), budget })
-            }
-            _ => Ok(plan),
+        let (body, size) = if self.is_section {
+            let size = plan.bytes(excerpt.original().rows());
+            (size, size)
+        } else {
+            let trial = render(&plan, excerpt.original(), &self.frame);
+            (trial.body_bytes, trial.text.len())
+        };
+        if body >= self.subject_bytes() {
+            Err(Rejection::NoSaving(Reason::NoSaving))
+        } else if size >= self.subject_bytes() {
+            Err(Rejection::NoSaving(Reason::EnvelopeAteSaving))
+        } else if size > budget {
+            Err(Rejection::OverBudget { size, budget })
+        } else {
+            Ok(plan)
         }
+    }
+
+    fn subject_bytes(&self) -> usize {
+        let excerpt = &self.subject.excerpt;
+        if self.is_section { excerpt.text().len() } else { excerpt.original().bytes() as usize }
     }
 
     /// Loads a transformer and runs one of its exports. The time of the run goes to its attempt.
@@ -230,6 +260,14 @@ impl Search<'_> {
         &mut attempts[index]
     }
 
+    /// A transformer that was used for one section stays recorded as used.
+    fn record(&mut self, plugin: &Plugin, outcome: AttemptOutcome) {
+        let attempt = self.attempt(plugin);
+        if attempt.outcome != AttemptOutcome::Used {
+            attempt.outcome = outcome;
+        }
+    }
+
     /// Records an answer that is not used, and tells the user when the transformer is at fault.
     fn reject(&mut self, plugin: &Plugin, rejection: &Rejection) {
         if self.request.cancel.is_cancelled() {
@@ -238,7 +276,7 @@ impl Search<'_> {
         let (name, (outcome, reason)) = (&plugin.name, rejection.recorded());
         let cause = self.shaper.redactor.printable(&rejection.to_string()).one_line(CAUSE_BYTES);
         self.verdict.log.push(format!("{name} is passed over: {cause}"));
-        self.attempt(plugin).outcome = outcome;
+        self.record(plugin, outcome);
         if outcome != AttemptOutcome::Declined && self.verdict.transformer.is_none() {
             self.verdict.transformer = Some(name.clone());
             self.verdict.plan = Err(reason);

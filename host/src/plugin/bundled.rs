@@ -26,9 +26,9 @@ static BUNDLE: [(&str, &[u8], &str); 14] = bundle![
     "git",
     "data",
     "hits",
+    "failure",
     "build",
     "log",
-    "source",
     "text",
     "summarise",
     "extract"

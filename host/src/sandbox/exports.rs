@@ -14,7 +14,7 @@ use super::imports::bindings::exports::cofferdam::plugin::{distiller, tool, tran
 use super::{Breach, Call, Guest, Sandbox, SandboxError, State, foreign};
 use crate::access::{Claim, Command};
 use crate::secrets::Redacted;
-use crate::spool::Original;
+use crate::spool::{Excerpt, Original};
 use crate::transcript::Role;
 
 /// What a model is told about a tool.
@@ -61,7 +61,7 @@ pub struct Origin {
 #[derive(Clone)]
 pub struct Subject {
     pub origin: Origin,
-    pub original: Arc<Original>,
+    pub excerpt: Arc<Excerpt>,
 }
 
 /// A chat that is being closed.
@@ -187,7 +187,7 @@ impl Sandbox {
         self.run(guest, call, move |guest, store| {
             Box::pin(async move {
                 let (instance, exports, _) = guest.instantiate(store).await?;
-                let sample = subject.original.sample();
+                let sample = subject.excerpt.sample();
                 let origin = store.data_mut().lend(subject)?;
                 exported(&exports.transformer)?
                     .load(&mut *store, &instance)?
@@ -206,19 +206,17 @@ impl Sandbox {
         subject: Subject,
         budget: u32,
     ) -> Result<Option<Vec<Proposal>>, SandboxError> {
-        // Find the critical lines now, so that the time for it is not the guest's.
-        subject.original.rows();
         if guest.launch.is_some() {
             return self.plan_with_program(guest, call, subject, budget).await;
         }
         self.run(guest, call, move |guest, store| {
             Box::pin(async move {
                 let (instance, exports, _) = guest.instantiate(store).await?;
-                let original = subject.original.clone();
+                let excerpt = subject.excerpt.clone();
                 let origin = store.data_mut().lend(subject)?;
                 exported(&exports.transformer)?
                     .load(&mut *store, &instance)?
-                    .call_plan(store, original.start(), origin, budget)
+                    .call_plan(store, excerpt.text(), origin, budget)
                     .await
                     .map(Ok)
             })

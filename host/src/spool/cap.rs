@@ -10,6 +10,8 @@ use crate::spool::critical::Critical;
 
 /// How far past the cap a line may run, so that an ordinary one is not split.
 const GRACE: u64 = 4096;
+/// How much of the end is stored of an output that is over the cap.
+const TAIL_BYTES: usize = 64 * 1024;
 
 /// The size of the whole output, and how much of it was dropped past the cap.
 #[derive(Default)]
@@ -48,7 +50,9 @@ impl Cap {
         let end = if self.excess.is_some() { Some(0) } else { self.end_within(&text) };
         let (admitted, excess) = text.split_at(end.unwrap_or(text.len()));
         if end.is_some() {
-            self.excess.get_or_insert_with(|| Sketcher::new(Arc::clone(&self.critical))).push(excess);
+            self.excess
+                .get_or_insert_with(|| Sketcher::new(Arc::clone(&self.critical), TAIL_BYTES))
+                .push(excess);
         }
         if !admitted.is_empty() {
             self.admitted_in_line = !admitted.ends_with('\n');

@@ -1,41 +1,26 @@
-//! Turns a command's bytes into the text that a terminal would show at the end: escape sequences and
-//! overwritten progress text are dropped. An overwritten critical line is kept.
-
-use std::mem;
-use std::sync::Arc;
+//! Turns a command's bytes into plain text. Escape sequences are dropped, and nothing else is: text that a
+//! terminal would overwrite, as after `\r`, becomes a line of its own.
 
 use memchr::memchr3;
 
-use super::critical::Critical;
-
-/// A longer line cannot be a progress indicator, so it is passed on as it arrives and never overwritten.
-const MAX_HELD: usize = 64 * 1024;
 /// An unterminated terminal title or hyperlink sequence swallows at most this many characters.
 const MAX_PAYLOAD: usize = 4096;
 
-/// Decodes UTF-8 that arrives in chunks. Invalid bytes become U+FFFD.
-#[derive(Default)]
-pub(super) struct Decoder {
-    /// The start of a character that the next chunk may complete.
-    pending: Vec<u8>,
-}
+/// Decodes text that arrives in chunks. Invalid bytes become U+FFFD.
+pub(super) struct Decoder(encoding_rs::Decoder);
 
 impl Decoder {
-    pub fn push(&mut self, chunk: &[u8]) -> String {
-        let mut bytes = mem::take(&mut self.pending);
-        bytes.extend_from_slice(chunk);
-        let last_start = (bytes.len().saturating_sub(3)..bytes.len()).rfind(|&at| bytes[at] >= 0xc0);
-        if let Some(at) = last_start
-            && str::from_utf8(&bytes[at..]).is_err_and(|error| error.error_len().is_none())
-        {
-            self.pending = bytes.split_off(at);
-        }
-        String::from_utf8(bytes)
-            .unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
+    /// UTF-8, or UTF-16 after its byte order mark. An `exact` text is UTF-8, and keeps its mark.
+    pub fn new(exact: bool) -> Self {
+        let utf8 = encoding_rs::UTF_8;
+        Self(if exact { utf8.new_decoder_without_bom_handling() } else { utf8.new_decoder() })
     }
 
-    pub fn finish(self) -> String {
-        String::from_utf8_lossy(&self.pending).into_owned()
+    pub fn push(&mut self, chunk: &[u8], is_last: bool) -> String {
+        let mut text = String::with_capacity(self.0.max_utf8_buffer_length(chunk.len()).unwrap_or_default());
+        // With that capacity, the decoder takes the whole chunk.
+        let _ = self.0.decode_to_string(chunk, &mut text, is_last);
+        text
     }
 }
 
@@ -51,32 +36,19 @@ enum Escape {
     Payload(usize),
 }
 
-/// Drops escape sequences and overwritten text.
+/// Drops escape sequences, and ends a line where the cursor goes back to its start.
+#[derive(Default)]
 pub(super) struct Cleaner {
-    critical: Arc<Critical>,
     escape: Option<Escape>,
-    line: String,
-    /// The start of this line has been passed on.
-    is_long: bool,
-    /// The cursor went back, so more text on this line replaces it.
+    /// The current line has text.
+    is_in_line: bool,
+    /// The cursor went back, so more text starts a new line.
     is_rewound: bool,
     /// The cursor went back because of `\r`, which is kept if `\n` follows.
     has_return: bool,
 }
 
 impl Cleaner {
-    pub fn new(critical: Arc<Critical>) -> Cleaner {
-        Cleaner {
-            critical,
-            escape: None,
-            line: String::new(),
-            is_long: false,
-            is_rewound: false,
-            has_return: false,
-        }
-    }
-
-    /// Takes the next chunk, and gives the text that nothing can overwrite any more.
     pub fn push(&mut self, mut text: &str) -> String {
         let mut out = String::with_capacity(text.len());
         while let Some(next) = text.chars().next() {
@@ -89,48 +61,23 @@ impl Cleaner {
             let mut taken = 1;
             match next {
                 '\x1b' => self.escape = Some(Escape::Opened),
-                '\r' => (self.is_rewound, self.has_return) = (true, true),
+                '\r' => *self = Self { is_rewound: true, has_return: true, ..*self },
                 '\n' => {
-                    out.push_str(&self.line);
                     out.push_str(if self.has_return { "\r\n" } else { "\n" });
-                    self.start_line();
+                    *self = Self::default();
                 }
                 _ => {
                     taken = memchr3(b'\x1b', b'\r', b'\n', text.as_bytes()).unwrap_or(text.len());
-                    self.write(&text[..taken], &mut out);
+                    if self.is_rewound && self.is_in_line {
+                        out.push('\n');
+                    }
+                    out.push_str(&text[..taken]);
+                    *self = Self { is_in_line: true, ..Self::default() };
                 }
             }
             text = &text[taken..];
         }
         out
-    }
-
-    /// Gives the last line, if it had no end.
-    pub fn finish(self) -> String {
-        self.line
-    }
-
-    fn start_line(&mut self) {
-        self.line.clear();
-        self.is_long = false;
-        self.is_rewound = false;
-        self.has_return = false;
-    }
-
-    fn write(&mut self, text: &str, out: &mut String) {
-        if self.is_rewound {
-            if self.is_long || self.critical.is_critical(&self.line) {
-                out.push_str(&self.line);
-                out.push('\n');
-            }
-            self.start_line();
-        }
-        self.line.push_str(text);
-        if self.line.len() > MAX_HELD {
-            out.push_str(&self.line);
-            self.line.clear();
-            self.is_long = true;
-        }
     }
 
     /// Whether `next` belongs to the sequence. A line end never does, so an unterminated sequence cannot hide
@@ -164,9 +111,7 @@ mod tests {
     use super::*;
 
     fn cleaned(text: &str) -> String {
-        let mut cleaner = Cleaner::new(Arc::default());
-        let start = cleaner.push(text);
-        start + cleaner.finish().as_str()
+        Cleaner::default().push(text)
     }
 
     #[test]
@@ -183,8 +128,9 @@ mod tests {
     }
 
     #[test]
-    fn progress_is_overwritten_and_crlf_stays() {
-        assert_eq!(cleaned("10%\r50%\x1b[1G100%\r\nnext\r\n"), "100%\r\nnext\r\n");
+    fn overwritten_text_becomes_a_line_and_crlf_stays() {
+        assert_eq!(cleaned("10%\r50%\x1b[1G100%\r\nnext\r\n"), "10%\n50%\n100%\r\nnext\r\n");
+        assert_eq!(cleaned("\ra,1\rb,2\r\x1b[Kc,3\r\r\n"), "a,1\nb,2\nc,3\r\n");
     }
 
     #[test]
@@ -193,15 +139,12 @@ mod tests {
     }
 
     #[test]
-    fn overwritten_error_survives_as_its_own_line() {
-        assert_eq!(cleaned("1/3\rerror: x\r\x1b[K3/3\n"), "error: x\n3/3\n");
-    }
-
-    #[test]
-    fn endless_line_is_not_held() {
-        let mut cleaner = Cleaner::new(Arc::default());
-        let passed: usize = (0..300).map(|_| cleaner.push(&"x".repeat(1000)).len()).sum();
-        assert!(passed >= 300_000 - MAX_HELD);
+    fn utf_16_is_known_by_its_mark() {
+        for order in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes: Vec<u8> = "\u{feff}é😀\r\n".encode_utf16().flat_map(order).collect();
+            let mut decoder = Decoder::new(false);
+            assert_eq!(bytes.chunks(1).map(|byte| decoder.push(byte, false)).collect::<String>(), "é😀\r\n");
+        }
     }
 
     #[test]
@@ -210,9 +153,10 @@ mod tests {
         let alphabet = b"a\xc3\xa9\xe2\x82\xac\xf0\x9f\x98\x80\xff";
         for _ in 0..2000 {
             let bytes: Vec<u8> = (0..12).map(|_| alphabet[rng.usize(..alphabet.len())]).collect();
-            let mut decoder = Decoder::default();
-            let start: String = bytes.chunks(rng.usize(1..5)).map(|chunk| decoder.push(chunk)).collect();
-            assert_eq!(start + decoder.finish().as_str(), String::from_utf8_lossy(&bytes));
+            let mut decoder = Decoder::new(true);
+            let start: String =
+                bytes.chunks(rng.usize(1..5)).map(|chunk| decoder.push(chunk, false)).collect();
+            assert_eq!(start + decoder.push(&[], true).as_str(), String::from_utf8_lossy(&bytes));
         }
     }
 }

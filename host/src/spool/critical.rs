@@ -1,10 +1,12 @@
 //! Identifies critical lines: errors, failures, panics and closing summaries, which must not be lost when
 //! output is shortened. Lines that repeat one message share a hash, called their signature.
 
+mod plain_words;
 mod rules;
 #[cfg(test)]
 mod tests;
 
+use super::prefix;
 use crate::system::{Pattern, PatternError};
 
 /// Only this many bytes at the start of a line are examined.
@@ -25,10 +27,13 @@ impl Critical {
     /// Whether `line`, with or without its line end, reports an error or sums up a run.
     pub fn is_critical(&self, line: &str) -> bool {
         let line = examined(line);
-        rules::matches(line) || self.extra.iter().any(|pattern| pattern.is_match(line))
+        let text = prefix::strip(line);
+        rules::matches(text)
+            || self.extra.iter().any(|pattern| pattern.is_match(line) || pattern.is_match(text))
     }
 
-    /// For a critical line, a hash that its repeats share: numbers, hex and a leading `path:line` are masked.
+    /// For a critical line, a hash that its repeats share: its prefix, numbers, hex and a leading `path:line`
+    /// are masked.
     pub fn signature(&self, line: &str) -> Option<u64> {
         if !self.is_critical(line) {
             return None;
@@ -36,7 +41,7 @@ impl Critical {
         // FNV-1a, because shaping must give the same result in every process.
         let mut hash = 0xcbf2_9ce4_8422_2325_u64;
         let mut add = |byte: u8| hash = (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-        let words = without_location(examined(line))
+        let words = without_location(prefix::strip(examined(line)))
             .as_bytes()
             .split(|byte| byte.is_ascii() && !byte.is_ascii_alphanumeric());
         for word in words.filter(|word| !word.is_empty()) {
@@ -51,9 +56,9 @@ impl Critical {
     }
 }
 
-/// What a critical line says, without its leading `path:line`. Of a JSON record, that is its error text.
+/// What a critical line says, without its prefix and `path:line`. Of a JSON record, that is its error text.
 pub fn message(line: &str) -> &str {
-    let message = without_location(examined(line)).trim_start();
+    let message = without_location(prefix::strip(examined(line))).trim_start();
     if message.starts_with(['{', '[', '"'])
         && let Some(text) =
             ["\"error\"", "\"message\"", "\"msg\""].into_iter().find_map(|key| json_text(message, key))

@@ -3,6 +3,7 @@
 //! - A *spool* ([`Spool`]) receives the output as it arrives, and decodes, cleans and redacts it.
 //! - The *original* ([`Original`]) is the finished text, before it is shortened for the model. Its start is
 //!   in memory and the rest is on disk.
+//! - An *excerpt* ([`Excerpt`]) is the part of an original that a transformer is asked about.
 //! - A *handle* is the short id by which a stored original is read back.
 //! - A *critical line* reports an error or sums up a run, so shortening must show it or count it.
 //! - The *cap* is the limit on the stored size of one output.
@@ -10,7 +11,9 @@
 mod cap;
 mod clean;
 pub mod critical;
+mod excerpt;
 mod original;
+pub mod prefix;
 mod rows;
 mod sketch;
 mod storage;
@@ -25,6 +28,7 @@ use crate::store::NewArtifact;
 use cap::Cap;
 use clean::{Cleaner, Decoder};
 pub use critical::Critical;
+pub use excerpt::Excerpt;
 pub use original::Original;
 use original::Recorder;
 pub use rows::Rows;
@@ -63,9 +67,9 @@ type OpenSpill = Box<dyn FnOnce() -> io::Result<Box<dyn Spill>> + Send>;
 pub struct SpoolSetup {
     /// Redacts the text before anything else sees it.
     pub redactor: Arc<Redactor>,
-    /// Identifies critical lines, which are kept even when a `\r` overwrites them or they are past the cap.
+    /// Identifies critical lines, which are kept even when they are past the cap.
     pub critical: Arc<Critical>,
-    /// Only redact: keep colour codes and overwritten text.
+    /// Only redact: keep colour codes and carriage returns.
     pub verbatim: bool,
     /// Past this many bytes, only a loss marker, the distinct critical lines and the tail are stored.
     pub cap_bytes: u64,
@@ -87,8 +91,8 @@ impl Spool {
     pub fn new(setup: SpoolSetup) -> Spool {
         let SpoolSetup { redactor, critical, verbatim, cap_bytes, spill } = setup;
         Spool {
-            decoder: Decoder::default(),
-            cleaner: (!verbatim).then(|| Cleaner::new(Arc::clone(&critical))),
+            decoder: Decoder::new(verbatim),
+            cleaner: (!verbatim).then(Cleaner::default),
             redaction: RedactStream::new(redactor),
             cap: Cap::new(cap_bytes, Arc::clone(&critical)),
             recorder: Recorder::new(critical, Storage::Unopened(spill)),
@@ -98,7 +102,7 @@ impl Spool {
     /// Adds bytes. If the spill fails, [`Original::store`] reports it.
     pub fn push(&mut self, bytes: &[u8]) {
         for step in bytes.chunks(STEP) {
-            let mut text = self.decoder.push(step);
+            let mut text = self.decoder.push(step, false);
             if let Some(cleaner) = &mut self.cleaner {
                 text = cleaner.push(&text);
             }
@@ -118,11 +122,10 @@ impl Spool {
 
     /// Ends the stream.
     pub fn finish(self) -> Original {
-        let Spool { decoder, cleaner, mut redaction, mut cap, mut recorder } = self;
-        let mut text = decoder.finish();
+        let Spool { mut decoder, cleaner, mut redaction, mut cap, mut recorder } = self;
+        let mut text = decoder.push(&[], true);
         if let Some(mut cleaner) = cleaner {
             text = cleaner.push(&text);
-            text.push_str(&cleaner.finish());
         }
         let mut redacted = redaction.push(&text);
         redacted.push(&redaction.finish());

@@ -8,13 +8,12 @@ use super::cap::Totals;
 use super::rows::{Index, Rows};
 use super::sketch::{Sketch, Sketcher};
 use super::storage::Storage;
-use crate::secrets::{Redacted, RedactedStr, joined};
+use crate::secrets::{Redacted, RedactedStr};
 use crate::spool::critical::Critical;
 
-/// How much of an output's start stays in memory. A transformer sees only this much.
+/// How much of an output's start, and of its end, stays in memory. A transformer sees only this much.
 pub(super) const IN_MEMORY_BYTES: usize = 4 * 1024 * 1024;
-const SAMPLE_START: usize = 8 * 1024;
-const SAMPLE_END: usize = 2 * 1024;
+const TAIL_BYTES: usize = 512 * 1024;
 
 /// Collects the redacted text that is to be stored.
 pub(super) struct Recorder {
@@ -37,7 +36,7 @@ impl Recorder {
                 return;
             }
             self.storage.append(&self.start);
-            let mut rest = Sketcher::new(Arc::clone(&self.critical));
+            let mut rest = Sketcher::new(Arc::clone(&self.critical), TAIL_BYTES);
             rest.push(self.start.borrowed().split_at(whole_lines_end(&self.start)).1);
             self.rest = Some(rest);
             text = over;
@@ -103,21 +102,6 @@ impl Original {
     /// The number of lines, with those lost past the cap.
     pub fn lines(&self) -> u64 {
         self.totals.lines
-    }
-
-    /// The first 8 KiB and the last 2 KiB, in whole lines where there are any, for ranking transformers.
-    pub fn sample(&self) -> Redacted {
-        if self.is_whole() && self.start.len() <= SAMPLE_START + SAMPLE_END {
-            return self.start.clone();
-        }
-        let start = if self.start.is_empty() { &self.overhang } else { &self.start };
-        let start = start.borrowed().slice(0..SAMPLE_START);
-        let start = start.part(|text| text.rsplit_once('\n').map_or(text, |(lines, _)| lines));
-        let end = self.rest.as_ref().map_or(&self.start, |rest| &rest.end).borrowed().part(|text| {
-            let end = &text[text.ceil_char_boundary(text.len().saturating_sub(SAMPLE_END))..];
-            end.split_once('\n').map(|(_, lines)| lines).filter(|lines| !lines.is_empty()).unwrap_or(end)
-        });
-        joined![start, "\n", end]
     }
 
     /// Writes and syncs the file ahead of [`Self::store`]. If `store` is never called, the file is removed.

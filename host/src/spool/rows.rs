@@ -3,6 +3,8 @@
 //! A *row* is an index into those lines, counted from 0. Within the original's start, row `n` is line `n +
 //! 1`. Past the start, only the distinct critical lines and the tail have rows.
 
+use std::ops::Range;
+
 use super::sketch::{Line, Sketch};
 use crate::secrets::{Redacted, RedactedStr};
 use crate::spool::critical::Critical;
@@ -11,6 +13,8 @@ pub(super) struct Index {
     /// Where each line of the original's start begins, and where the last one ends.
     bounds: Vec<u32>,
     beyond: Vec<Line>,
+    /// How many of `beyond` are the tail.
+    in_tail: usize,
     critical: Vec<(usize, u64)>,
     critical_total: u64,
     last_line: u64,
@@ -41,6 +45,7 @@ impl Index {
         found.extend(beyond.iter().zip(in_start..).filter_map(|(line, row)| Some((row, line.signature?))));
         Index {
             bounds,
+            in_tail: beyond.len().min(rest.map_or(0, |rest| rest.lines - rest.lines_before_tail()) as usize),
             beyond,
             critical_total: found.len() as u64 + lost_critical + rest.map_or(0, |rest| rest.unlisted),
             critical: found,
@@ -84,6 +89,11 @@ impl<'a> Rows<'a> {
 
     pub fn in_start(self) -> usize {
         self.index.bounds.len() - 1
+    }
+
+    /// The rows of the last whole lines of an original that is not all in its start.
+    pub fn in_tail(self) -> Range<usize> {
+        self.count() - self.index.in_tail..self.count()
     }
 
     /// The number of the stored text's last line, which may have no row.

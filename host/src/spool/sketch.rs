@@ -9,7 +9,6 @@ use memchr::{memchr, memchr_iter};
 use crate::secrets::{Redacted, RedactedStr};
 use crate::spool::critical::{Critical, EXAMINED};
 
-const TAIL: usize = 64 * 1024;
 /// Further distinct critical lines are only counted.
 const MAX_DISTINCT: usize = 1000;
 
@@ -24,6 +23,8 @@ pub(super) struct Line {
 
 pub(super) struct Sketcher {
     critical: Arc<Critical>,
+    /// How many of the last bytes are kept.
+    tail_bytes: usize,
     sketch: Sketch,
     seen: HashSet<u64>,
     /// The start of the current line, and the length of all of it.
@@ -57,9 +58,10 @@ impl Sketch {
 }
 
 impl Sketcher {
-    pub fn new(critical: Arc<Critical>) -> Sketcher {
+    pub fn new(critical: Arc<Critical>, tail_bytes: usize) -> Sketcher {
         Sketcher {
             critical,
+            tail_bytes,
             sketch: Sketch::default(),
             seen: HashSet::new(),
             line: Redacted::default(),
@@ -77,7 +79,7 @@ impl Sketcher {
         self.extend_line(text.split_at(start).1);
         self.sketch.bytes += text.len() as u64;
         self.sketch.end.push(&text);
-        if self.sketch.end.len() > 4 * TAIL {
+        if self.sketch.end.len() > 4 * self.tail_bytes {
             self.trim_end();
         }
     }
@@ -125,7 +127,7 @@ impl Sketcher {
 
     fn trim_end(&mut self) {
         let end = &mut self.sketch.end;
-        let start = end.ceil_char_boundary(end.len().saturating_sub(TAIL));
+        let start = end.ceil_char_boundary(end.len().saturating_sub(self.tail_bytes));
         *end = end.split_off(start);
     }
 }

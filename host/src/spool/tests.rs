@@ -115,7 +115,10 @@ fn long_output_is_stored_whole_behind_a_window_of_whole_lines() {
     assert!(kept == text);
     assert_eq!((original.is_whole(), original.lines(), original.bytes()), (false, 4401, text.len() as u64));
     assert_eq!(original.start().len(), IN_MEMORY_BYTES / 1001 * 1001);
-    assert!(original.sample().len() <= 10 * 1024 && original.sample().ends_with("é\nthe end"));
+    let original = Arc::new(original);
+    let excerpt = Excerpt::of(original.clone());
+    assert!(excerpt.sample().len() <= 10 * 1024 && excerpt.sample().ends_with("é\nthe end"));
+    assert_eq!(excerpt.numbers().last(), Some(4401));
 }
 
 #[test]

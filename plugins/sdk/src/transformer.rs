@@ -37,13 +37,25 @@ pub struct Origin {
     /// The lines that the host holds critical, as ascending indexes of `text.lines()`. The host puts back or
     /// counts each one that a plan does not keep. Empty in `rank`.
     pub critical_lines: Vec<usize>,
+    /// For each line, its number in the whole output. See [`Self::line_number`]. Empty in `rank`.
+    pub line_numbers: Vec<u64>,
+    /// For each line, the bytes of a time or of a job's or a container's name before the program's own words.
+    /// Empty in `rank`.
+    pub prefix_lengths: Vec<u32>,
 }
 
 impl Origin {
     #[doc(hidden)]
     pub fn for_plan(origin: &HostOrigin) -> Self {
         let critical_lines = origin.critical_lines().into_iter().map(|number| number as usize - 1).collect();
-        Self { critical_lines, ..origin.into() }
+        let (line_numbers, prefix_lengths) = (origin.line_numbers(), origin.prefix_lengths());
+        Self { critical_lines, line_numbers, prefix_lengths, ..origin.into() }
+    }
+
+    /// The number that the reader knows the line at `index` by. The text may be one command's part of the
+    /// output, or lack the middle of a huge one.
+    pub fn line_number(&self, index: usize) -> u64 {
+        self.line_numbers.get(index).copied().unwrap_or(index as u64 + 1)
     }
 }
 
@@ -54,7 +66,7 @@ impl From<&HostOrigin> for Origin {
             tool: origin.tool(),
             command: origin.command(),
             exit_code: origin.exit_code(),
-            critical_lines: Vec::new(),
+            ..Self::default()
         }
     }
 }

@@ -24,7 +24,7 @@ pub fn add_probe(project: &Path, language: &str) -> PathBuf {
     let new = match language {
         "c" => old.replace("const struct cd_tool cd_tools[] = {\n", &addition),
         // The last line exports the tools.
-        _ => format!("{}{addition}", old.trim_end().rsplit_once('\n').unwrap_or_default().0),
+        _ => format!("{}\n{addition}", old.trim_end().rsplit_once('\n').unwrap_or_default().0),
     };
     fs::write(project.join(source), new).unwrap();
     let manifest = project.join("plugin.toml");

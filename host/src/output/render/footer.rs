@@ -52,15 +52,25 @@ impl Footer<'_> {
             parts.push(joined![Size(original.lost_bytes()), " lost past the storage cap"]);
         }
         if let Some(speaker) = self.speaker {
-            // Of a long output the transformer saw only the start, so its counts cover only that.
-            let seen = (!original.is_whole()).then(|| joined![" of lines 1-", original.rows().in_start()]);
-            parts.push(joined!["~ summary", seen.unwrap_or_default(), " by plugin ", speaker]);
+            parts.push(joined!["~ summary", seen_lines(original), " by plugin ", speaker]);
         }
         if self.hidden_critical > 0 && self.style != Style::Page {
             parts.push(count(self.hidden_critical, "more error line"));
         }
         parts.extend(self.next_cut.map(|cut| how_to_read(cut, frame)));
         if parts.is_empty() { Redacted::default() } else { joined!["[", Redacted::join(parts, "; "), "]"] }
+    }
+}
+
+/// Of a huge output the transformer saw only the start and the end, so its counts cover only those.
+fn seen_lines(original: &Original) -> Redacted {
+    let rows = original.rows();
+    let start = joined![" of lines 1-", rows.in_start()];
+    match rows.in_tail().next().map(|row| rows.number(row)) {
+        None if original.is_whole() => Redacted::default(),
+        None => start,
+        Some(first) if first == rows.in_start() as u64 + 1 => Redacted::default(),
+        Some(first) => joined![start, " and ", first, "-", rows.last_line()],
     }
 }
 

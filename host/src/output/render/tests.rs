@@ -4,6 +4,7 @@ use super::*;
 use crate::output::fit::{fit, page};
 use crate::output::plan::{Piece, verify};
 use crate::secrets::{RedactedStr, Redactor};
+use crate::spool::Excerpt;
 
 fn frame(budget: usize) -> Frame<'static> {
     Frame {
@@ -20,8 +21,9 @@ fn keep(first: u32, last: u32) -> Piece {
 }
 
 fn rendered(text: &str, pieces: Vec<Piece>, budget: usize) -> Rendered {
-    let original = Original::of(text);
-    render(&verify(pieces, &original, "demo", true, &Redactor::default()).unwrap(), &original, &frame(budget))
+    let excerpt = Excerpt::of(Original::of(text).into());
+    let plan = verify(pieces, &excerpt, "demo", true, &Redactor::default()).unwrap();
+    render(&plan, excerpt.original(), &frame(budget))
 }
 
 fn passes(count: usize) -> String {
@@ -116,9 +118,10 @@ fn huge_line_fits_and_is_paged_between_characters() {
 #[test]
 fn errors_and_the_tail_beyond_the_window_are_shown() {
     let filler = |lines| format!("{}\n", ".".repeat(399)).repeat(lines);
-    let text = format!("{}error: far out\n{}the end\n", filler(11_000), filler(300));
-    let original = Original::of(&text);
-    let plan = verify(vec![keep(1, 1)], &original, "demo", false, &Redactor::default()).unwrap();
+    let text = format!("{}error: far out\n{}the end\n", filler(11_000), filler(3000));
+    let original = std::sync::Arc::new(Original::of(&text));
+    let plan = verify(vec![keep(1, 1)], &Excerpt::of(original.clone()), "demo", false, &Redactor::default())
+        .unwrap();
     for shown in [render(&plan, &original, &frame(4000)), fit(&original, &frame(4000))] {
         assert!(shown.text.contains("\nerror: far out\n") && shown.text.contains("\nthe end\n"));
         assert_markers_cover_the_cuts(&shown.text, &text);
@@ -188,5 +191,9 @@ fn footer_suggests_the_largest_cut() {
 fn summary_of_a_window_says_how_far_it_goes() {
     let text = format!("{}\n", ".".repeat(1023)).repeat(5000);
     let shown = rendered(&text, vec![Piece::Say("4096 rows".into())], 1000);
-    assert!(shown.text.contains("; ~ summary of lines 1-4096 by plugin demo;"), "{}", shown.text);
+    assert!(
+        shown.text.contains("; ~ summary of lines 1-4096 and 4490-5000 by plugin demo;"),
+        "{}",
+        shown.text
+    );
 }

@@ -49,9 +49,16 @@ impl HostOrigin for State {
     }
 
     fn critical_lines(&mut self, origin: Resource<Subject>) -> Result<Vec<u32>> {
-        let rows = self.table.get(&origin)?.original.rows();
-        let in_start = rows.critical().iter().take_while(|(row, _)| *row < rows.in_start());
-        Ok(in_start.map(|(row, _)| *row as u32 + 1).collect())
+        Ok(self.table.get(&origin)?.excerpt.critical().map(|index| index as u32 + 1).collect())
+    }
+
+    fn line_numbers(&mut self, origin: Resource<Subject>) -> Result<Vec<u64>> {
+        Ok(self.table.get(&origin)?.excerpt.numbers().collect())
+    }
+
+    fn prefix_lengths(&mut self, origin: Resource<Subject>) -> Result<Vec<u32>> {
+        let lines = self.table.get(&origin)?.excerpt.text().lines();
+        Ok(lines.map(|line| (line.len() - crate::spool::prefix::strip(line).len()) as u32).collect())
     }
 
     fn drop(&mut self, origin: Resource<Subject>) -> Result<()> {

@@ -106,10 +106,10 @@ impl Sandbox {
         &self,
         guest: &Arc<Guest>,
         call: Call,
-        Subject { origin, original }: Subject,
+        Subject { origin, excerpt }: Subject,
         budget: u32,
     ) -> Result<Option<Vec<Proposal>>, SandboxError> {
-        let mut invocation = Invocation::new(guest, &call, original.start().to_string());
+        let mut invocation = Invocation::new(guest, &call, excerpt.text().to_string());
         invocation.set("COFFERDAM_TOOL", &origin.tool);
         invocation.set("COFFERDAM_BUDGET", budget);
         if let Some(command) = &origin.command {
@@ -119,7 +119,7 @@ impl Sandbox {
             invocation.set("COFFERDAM_EXIT_CODE", code);
         }
         let (code, text) = self.invoke(guest, call, invocation).await?;
-        Ok((code == 0).then(|| kept_lines::plan(original.start(), &text)))
+        Ok((code == 0).then(|| kept_lines::plan(excerpt.text(), &text)))
     }
 
     pub(super) async fn distill_with_program(

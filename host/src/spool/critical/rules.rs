@@ -1,9 +1,10 @@
 //! The built-in rules for critical lines. They look for a keyword such as `error` in a position where it
 //! reports a problem, and is not part of a name or of source code.
 
-use super::without_location;
+use super::{plain_words, without_location};
 
-const FAILING_STARTS: &[&str] = &["✕ ", "✗ ", "✘ ", "not ok ", "--- FAIL", "npm ERR!", "npm error "];
+const FAILING_STARTS: &[&str] =
+    &["✕ ", "✗ ", "✘ ", "✖ ", "not ok ", "--- FAIL", "npm ERR!", "npm error ", "E: ", "##[error]"];
 /// Passing tests, diff lines, comments and quoted source.
 const QUIET_STARTS: &[&str] =
     &["✓", "✔", "√", "ok ", "PASS", "=== RUN", "+", "- ", "--", "@@", "//", "/*", "* ", "# ", "| "];
@@ -20,7 +21,8 @@ pub(super) fn matches(line: &str) -> bool {
     let bytes = line.as_bytes();
     let text = line.trim_ascii_start();
     if (line.starts_with("E   ") && !line[1..].trim_ascii_start().starts_with(['+', '-', '?']))
-        || (matches!(text.as_bytes().first(), Some(0xe2 | b'n' | b'-')) && is_failing_test(text))
+        || (matches!(text.as_bytes().first(), Some(0xe2 | b'n' | b'-' | b'E' | b'#'))
+            && is_failing_test(text))
     {
         return true;
     }
@@ -28,12 +30,13 @@ pub(super) fn matches(line: &str) -> bool {
     let mut start = 0;
     while start < bytes.len() {
         let end = start + bytes[start..].iter().take_while(|byte| is_word(byte)).count();
-        if end - start >= 4 {
+        if end - start >= 3 {
             let word = Word { before: &line[..start], text: &line[start..end], after: &line[end..] };
             if word.is_warning() {
                 return false;
             }
-            if word.reports() && !word.is_in_name() {
+            let reports = word.reports() || plain_words::reports(word.before, word.text, word.after);
+            if reports && !word.is_in_name() {
                 return !is_quiet(line) && (word.opens_message() || !word.is_in_code(line));
             }
         }
@@ -119,8 +122,6 @@ impl Word<'_> {
             "Traceback" => after.starts_with(" (most recent"),
             "Segmentation" => after.starts_with(" fault"),
             "Permission" => after.starts_with(" denied"),
-            "Connection" => after.starts_with(" refused"),
-            "command" => after.starts_with(" not found"),
             "such" => before.ends_with("No ") && after.starts_with(" file"),
             "core" => after.starts_with(" dumped"),
             "memory" => ends_with_any(before, &["Out of ", "out of "]),

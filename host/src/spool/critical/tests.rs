@@ -29,6 +29,20 @@ fn errors_failures_and_summaries_are_critical() {
         "test result: ok. 12 passed; 0 failed; 0 ignored",
         "===== 3 failed, 20 passed in 2.20s =====",
         "Found 65 errors.",
+        "./main.go:5:2: undefined: foo",
+        "undefined: foo",
+        "E: Unable to locate package frob",
+        "CMake Error at CMakeLists.txt:4 (find_package):",
+        "dial tcp 127.0.0.1:5432: connect: connection refused",
+        "connection refused",
+        "sh: 1: frob: not found",
+        "python3: can't open file 'x.py'",
+        "ls: invalid option -- 'z'",
+        "psql: relation \"users\" does not exist",
+        "listen EPERM 0.0.0.0:3000",
+        "Error response from daemon: no such image",
+        "build\tRun tests\t2025-03-01T10:00:00.1234567Z E   assert 3 == 2",
+        "api-1  | --- FAIL: TestSum (0.00s)",
     ] {
         assert!(Critical::default().is_critical(line), "{line}");
     }
@@ -55,6 +69,13 @@ fn look_alikes_are_not_critical() {
         "warning: build failed, waiting for other jobs",
         "12:00:01 WARN failed to connect",
         "    Handle 404 errors",
+        "    cannot be empty",
+        "    returns 404 when the user is not found",
+        "  status: unknown state",
+        "Error handling",
+        "-- Looking for clock_gettime - not found",
+        "    if (e.code === 'ENOENT') {",
+        "2025-03-01T10:00:00.1234567Z   echo \"error: no\"",
         "",
     ] {
         assert!(!Critical::default().is_critical(line), "{line}");
@@ -70,9 +91,9 @@ fn repeats_share_a_signature() {
 }
 
 #[test]
-fn message_drops_a_location_but_not_a_time() {
+fn message_drops_a_prefix_and_a_location() {
     assert_eq!(message("src/a.ts(1,22): error TS1: no\n"), "error TS1: no");
-    assert_eq!(message("12:00:01 ERROR no"), "12:00:01 ERROR no");
+    assert_eq!(message("12:00:01 ERROR no"), "ERROR no");
     assert_eq!(message(r#"{"level":"error","error":"no route"}"#), "no route");
 }
 

@@ -21,6 +21,9 @@ struct Shell {
     /// Keep it running, as for a server
     #[serde(default)]
     background: bool,
+    /// Page the output; never shorten it
+    #[serde(default)]
+    raw: bool,
     /// Any socket; needs approval. Downloads and localhost work without
     #[serde(default)]
     network: bool,
@@ -51,11 +54,16 @@ impl Tool for Shell {
 
     fn call(self) -> Result<Output> {
         if self.background {
-            return Ok(show(process::start(&self.command)?));
+            return Ok(Output { verbatim: self.raw, ..show(process::start(&self.command)?) });
         }
         let timeout = self.timeout_s.filter(|&seconds| seconds > 0).unwrap_or(DEFAULT_TIMEOUT_SECONDS);
         let process::Finished { output, exit_code } = process::run(&self.command, Some(timeout))?;
-        Ok(Output { is_error: exit_code != Some(0), exit_code, ..Output::spooled(output) })
+        Ok(Output {
+            is_error: exit_code != Some(0),
+            exit_code,
+            verbatim: self.raw,
+            ..Output::spooled(output)
+        })
     }
 }
 
@@ -113,6 +121,7 @@ mod tests {
             timeout_s: None,
             read_only: true,
             background: false,
+            raw: false,
             network: false,
             unconfined,
         }

@@ -8,7 +8,7 @@ mod report;
 mod tests;
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{Draft, fits, is_code, programs, split};
+use transformer_lines::{Draft, fits, is_diff, is_pass, is_progress, programs, split, texts};
 
 use report::Detail;
 
@@ -22,11 +22,11 @@ struct Build;
 
 impl Transformer for Build {
     fn rank(sample: &str, origin: &Origin) -> u8 {
-        if is_code(sample, origin) {
+        if is_diff(sample) {
             return 0;
         }
-        let lines = split(sample);
-        let noise = lines.iter().filter(|line| noise::is_pass(line) || noise::is_progress(line)).count();
+        let lines = texts(&split(sample), origin);
+        let noise = lines.iter().filter(|line| is_pass(line) || is_progress(line)).count();
         let diagnostics: usize = diagnostic::find(&lines, &[]).iter().map(|found| found.lines.len()).sum();
         let known = noise + diagnostics;
         let builder = programs(origin).iter().any(|program| BUILDERS.contains(program));
@@ -44,23 +44,21 @@ impl Transformer for Build {
         let last = lines.iter().rposition(|line| !line.trim().is_empty())?;
         let mut base = Draft::new(&lines).keeping_critical(origin);
         base.show(0..lines.len());
-        noise::cut(&lines, &mut base);
+        let texts = texts(&lines, origin);
+        noise::cut(&texts, &mut base);
         base.show(last..lines.len());
-        let failures = pytest::shorten(&lines, &mut base);
-        let diagnostics = diagnostic::find(&lines, &failures);
+        let failures = pytest::shorten(&texts, &mut base);
+        let diagnostics = diagnostic::find(&texts, &failures);
         let draft = |detail: Detail| {
             let mut draft = base.clone();
-            report::write(&diagnostics, &lines, detail, &mut draft);
+            report::write(&diagnostics, &texts, detail, &mut draft);
+            draft.cut_repeated_blocks();
             draft
         };
         let mut plans = [Detail::Full, Detail::Headlines, Detail::Counts]
             .into_iter()
             .map(|detail| draft(detail).finish());
-        let plan = plans.find(|plan| fits(plan, &lines, budget)).or_else(|| {
-            // The ends of a cleaned output say more than the ends of the raw one, if there was noise.
-            let cleaned = fits(&draft(Detail::Counts).finish(), &lines, text.len() / 5 * 4);
-            cleaned.then(|| draft(Detail::Counts).ends(budget).finish())
-        })?;
+        let plan = plans.find(|plan| fits(plan, &lines, budget))?;
         fits(&plan, &lines, budget.min(text.len())).then_some(plan)
     }
 }

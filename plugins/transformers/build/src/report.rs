@@ -25,6 +25,7 @@ const WORDINGS: usize = 8;
 pub fn write(diagnostics: &[Diagnostic], lines: &[&str], detail: Detail, draft: &mut Draft) {
     for diagnostic in diagnostics {
         draft.cut(diagnostic.lines.clone());
+        draft.cut(includes(diagnostic, lines));
         if let Some(heading) = diagnostic.heading {
             draft.cut(heading..heading + 1);
         }
@@ -101,8 +102,21 @@ fn cause(diagnostic: &Diagnostic, lines: &[&str]) -> String {
     String::new()
 }
 
+/// The lines above a diagnostic of a C compiler that tell how its file came to be included.
+fn includes(diagnostic: &Diagnostic, lines: &[&str]) -> std::ops::Range<usize> {
+    let start = diagnostic.lines.start;
+    let end = diagnostic.heading.filter(|heading| heading + 1 == start).unwrap_or(start);
+    let is_include = |line: &&&str| {
+        line.starts_with("In file included from ") || line.starts_with("                 from ")
+    };
+    end - lines[..end].iter().rev().take_while(is_include).count()..end
+}
+
 fn show(diagnostic: &Diagnostic, lines: &[&str], stands_for_others: bool, draft: &mut Draft) {
     let range = diagnostic.lines.clone();
+    if diagnostic.severity == Severity::Error {
+        draft.show(includes(diagnostic, lines));
+    }
     if let Some(heading) = diagnostic.heading {
         draft.show(heading..heading + 1);
     }

@@ -16,7 +16,9 @@ fn go_test_keeps_the_failure_and_counts_passes() {
     let passes = repeat(|n| format!("=== RUN   TestSum{n}\n--- PASS: TestSum{n} (0.00s)\n"));
     let failure = "    sum_test.go:41: got 3, want 4\n--- FAIL: TestCarry (0.00s)\n";
     let shown = shorten(&format!("{passes}{failure}{passes}FAIL\tcalc\t0.01s\n"));
-    assert!(shown.contains(failure) && shown.contains("80 passed") && !shown.contains("TestSum"));
+    assert!(
+        shown.contains(failure) && shown.starts_with("80 passed, 1 failed") && !shown.contains("TestSum")
+    );
 }
 
 #[test]
@@ -65,12 +67,14 @@ fn a_pytest_failure_keeps_its_place_statement_and_output() {
 }
 
 #[test]
-fn failures_past_the_budget_keep_the_first_and_the_summary() {
-    let passes = repeat(|n| format!("test_sum_{n} (suite.Sums) ... ok\n")).repeat(10);
-    let failures = repeat(|n| format!("FAIL: test_carry_{n}\nAssertionError: {n} != 0\n")).repeat(4);
-    let text = format!("{passes}{failures}FAILED (failures=160)\n");
-    let shown = transformer_lines::preview(&Build::plan(&text, &Origin::default(), 2000).unwrap(), &text);
-    assert!(shown.starts_with("FAIL: test_carry_1\n") && shown.contains("failures=160"));
+fn a_passing_mocha_run_is_its_summary() {
+    let suite =
+        |n: usize| format!("  res.send(body: {n})\n    .get(name)\nlistening\n      ✔ sends (5ms)\n\n");
+    let shown = shorten(&format!("{}  40 passing (2s)\n", repeat(suite)));
+    assert!(
+        shown.ends_with("40 passing (2s)") && !shown.contains("res.") && !shown.contains(".get"),
+        "{shown}"
+    );
 }
 
 #[test]

@@ -113,7 +113,12 @@ fn outline(path: &str, value: &Value, detail: Detail, out: &mut Vec<String>) {
                 outline(&child(path, key), field, deeper, out);
             }
             if fields.len() > shown {
-                out.push(format!("{name}: and {} more fields", fields.len() - shown));
+                let names: Vec<String> = fields.keys().skip(shown).map(|key| child("", key)).collect();
+                out.push(format!(
+                    "{name}: and {} more fields: {}",
+                    names.len(),
+                    clip(&names.join(" "), detail.room)
+                ));
             }
         }
         _ => out.push(format!("{name}: {}", clip(&text, detail.room.max(INLINE)))),
@@ -134,6 +139,7 @@ fn table(name: &str, rows: &Rows, detail: Detail, out: &mut Vec<String>) {
     if !same.is_empty() {
         out.push(format!("in all: {}", same.join(" ")));
     }
+    out.extend(data.describe_left_out(detail.room));
     let mut shown: Vec<usize> = (0..count).collect();
     if count > detail.rows {
         out.extend(varying.iter().map(|&column| data.describe(column, detail.room)));

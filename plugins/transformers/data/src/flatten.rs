@@ -30,6 +30,7 @@ impl<'a> Rows<'a> {
         let columns = &mut self.table.columns;
         let column = columns.iter().position(|known| known == name).unwrap_or(columns.len());
         if column == MAX_COLUMNS {
+            self.table.left_out.push(name.into());
             return None;
         }
         if column == columns.len() {

@@ -9,7 +9,7 @@ mod tests;
 mod unfinished;
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::is_code;
+use transformer_lines::is_diff;
 
 /// This many rows are what the command was run to show, if they fit.
 const FEW_ROWS: usize = 100;
@@ -17,9 +17,9 @@ const FEW_ROWS: usize = 100;
 struct Data;
 
 impl Transformer for Data {
-    fn rank(sample: &str, origin: &Origin) -> u8 {
+    fn rank(sample: &str, _: &Origin) -> u8 {
         let sample = sample.trim_start_matches('\u{feff}');
-        if is_code(sample, origin) {
+        if is_diff(sample) {
             0
         } else if opens_json(sample) {
             255
@@ -30,18 +30,25 @@ impl Transformer for Data {
         }
     }
 
-    fn plan(text: &str, _: &Origin, budget: usize) -> Option<Plan> {
+    fn plan(text: &str, origin: &Origin, budget: usize) -> Option<Plan> {
         let text = text.trim_start_matches('\u{feff}');
         if !opens_json(text) {
             return records::delimited(text, budget);
         }
-        match serde_json::from_str::<serde_json::Value>(text) {
+        match serde_json::from_str::<serde_json::Value>(before_gap(text, origin)) {
             Ok(value) => document::plan(&value, text, budget),
             Err(_) => records::json_lines(text, budget)
                 .or_else(|| document::stream(text, budget))
-                .or_else(|| unfinished::plan(text, budget)),
+                .or_else(|| unfinished::plan(before_gap(text, origin), budget)),
         }
     }
+}
+
+/// Of a huge output, the text lacks the middle. A document cannot be read across that.
+fn before_gap<'a>(text: &'a str, origin: &Origin) -> &'a str {
+    let count =
+        origin.line_numbers.chunk_by(|line, next| line + 1 == *next).next().map_or(usize::MAX, <[u64]>::len);
+    &text[..text.split_inclusive('\n').take(count).map(str::len).sum()]
 }
 
 /// Logs open with `[` too, so the text must be JSON as far as a first look goes.

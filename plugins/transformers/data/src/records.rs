@@ -58,6 +58,7 @@ pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
         let cells: Vec<String> = record.iter().take(MAX_COLUMNS).map(one_line).collect();
         if table.columns.is_empty() {
             table.columns = cells;
+            table.left_out = record.iter().skip(MAX_COLUMNS).map(one_line).collect();
             others.push(place);
         } else if cells.len() == table.columns.len() {
             table.rows.push(cells);
@@ -66,6 +67,11 @@ pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
             // A row of another width is broken, or is a message.
             others.push(place);
         }
+    }
+    // A total is no measurement, so it is shown apart from the columns' ranges.
+    for row in table.totals().into_iter().rev() {
+        table.rows.remove(row);
+        others.push(places.remove(row));
     }
     plan(text, &table, &places, &others, budget)
 }
@@ -125,6 +131,9 @@ fn plan(
         );
         for column in 0..table.columns.len() {
             draft.note(lines.len(), table.describe(column, room));
+        }
+        if let Some(names) = table.describe_left_out(room) {
+            draft.note(lines.len(), names);
         }
         draft.finish()
     };

@@ -18,7 +18,7 @@ pub fn plan(text: &str, budget: usize) -> Option<Plan> {
     let closed = close(text)?;
     let value: Value = serde_json::from_str(&closed).ok()?;
     let mut plan = document::plan(&value, &closed, budget.saturating_sub(RESERVE))?;
-    plan.say(format!("The JSON is unfinished at line {}; this covers only its start.", text.lines().count()));
+    plan.say(format!("The JSON is unfinished after {} lines; this covers only those.", text.lines().count()));
     // Whatever stopped the document may have said why.
     let last = text.trim_end().lines().next_back().unwrap_or_default();
     plan.say(format!("It ends with: {}", &last[last.ceil_char_boundary(last.len().saturating_sub(200))..]));

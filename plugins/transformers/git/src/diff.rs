@@ -1,9 +1,9 @@
-//! Folds generated files in a diff; over the budget, also context and the ends of long files.
+//! Folds generated files in a diff. Over the budget, it lists the files and keeps the first hunks, each whole.
 
 use std::ops::Range;
 
-use cofferdam_sdk::Plan;
-use transformer_lines::{Draft, clip, fits, starts_with_any};
+use cofferdam_sdk::{Origin, Plan};
+use transformer_lines::{Draft, FOOTER, MARKER, fits, starts_with_any};
 
 use crate::history;
 
@@ -33,21 +33,32 @@ struct File {
 }
 
 /// Shows as much of the diff as fits.
-pub fn plan(lines: &[&str], critical: &[usize], fits_whole: bool, budget: usize) -> Option<Plan> {
+pub fn plan(
+    lines: &[&str],
+    origin: &Origin,
+    critical: &[usize],
+    fits_whole: bool,
+    budget: usize,
+) -> Option<Plan> {
     let files = files(lines);
     if fits_whole && !files.iter().any(|file| file.generated) {
         return None;
     }
-    let lengths = [usize::MAX, 400, 200, 120, 80, 50, 30, 20, 12, 8, 5, 3, 0];
     let finish = |mut draft: Draft| {
         critical.iter().for_each(|&index| draft.pin(index..index + 1));
         draft.finish()
     };
-    std::iter::once(with_context(lines, &files))
-        .chain(lengths.into_iter().map(|length| changes_only(lines, &files, length)))
-        .chain(std::iter::once_with(|| changes_only(lines, &files, 0).ends(budget)))
-        .map(finish)
-        .find(|plan| fits(plan, lines, budget))
+    let whole = finish(with_context(lines, &files));
+    if fits(&whole, lines, budget) {
+        return Some(whole);
+    }
+    let room = budget
+        .checked_sub(FOOTER + critical.iter().map(|&index| lines[index].len() + MARKER).sum::<usize>())?;
+    let list = list(lines, origin, &files, room);
+    let room = room.saturating_sub(list.iter().map(|line| line.len() + 3).sum());
+    let mut plan = transformer_lines::said(&list);
+    plan.pieces.extend(finish(first_hunks(lines, &files, room)).pieces);
+    Some(plan)
 }
 
 fn files(lines: &[&str]) -> Vec<File> {
@@ -88,33 +99,66 @@ fn with_context<'a>(lines: &'a [&'a str], files: &[File]) -> Draft<'a> {
     draft
 }
 
-/// Names each file with its counts and up to `length` lines of its changes.
-fn changes_only<'a>(lines: &'a [&'a str], files: &[File], length: usize) -> Draft<'a> {
+/// Names each file with its counts, and with its lines in the output if those fit too.
+fn list(lines: &[&str], origin: &Origin, files: &[File], room: usize) -> Vec<String> {
+    let entry = |file: &File, with_lines: bool| {
+        let mut entry = format!("{} {}", name(lines[file.header.start]), counts(lines, file));
+        if let Some((state, _)) =
+            lines[file.header.clone()].iter().find_map(|line| line.split_once(" file mode "))
+        {
+            entry.extend([" ", state]);
+        }
+        if with_lines {
+            let (first, last) =
+                (origin.line_number(file.header.start), origin.line_number(file.hunks.end - 1));
+            entry += &format!(", lines {first}-{last}");
+        }
+        entry
+    };
+    let mut list: Vec<String> = files.iter().map(|file| entry(file, true)).collect();
+    if list.iter().map(|entry| entry.len() + 3).sum::<usize>() + 100 > room {
+        let mut used = 100;
+        let entries = files.iter().map(|file| entry(file, false));
+        list = entries
+            .take_while(|entry| {
+                used += entry.len() + 3;
+                used <= room
+            })
+            .collect();
+    }
+    if list.len() < files.len() {
+        list.push(format!("and {} more files", files.len() - list.len()));
+    }
+    list.insert(0, format!("Files in this diff: {}", files.len()));
+    list
+}
+
+/// Keeps whole hunks from the start, with the lines that head them, until `room` is used. A hunk that would
+/// take most of it is passed over.
+fn first_hunks<'a>(lines: &'a [&'a str], files: &[File], room: usize) -> Draft<'a> {
+    let bytes = |range: Range<usize>| lines[range].iter().map(|line| line.len() + 1).sum::<usize>();
     let mut draft = Draft::new(lines);
-    draft.pin(0..lines.len());
+    let (mut left, mut previous_end, mut last_kept) = (room.saturating_sub(MARKER), 0, 0);
     for file in files {
-        let start = file.header.start;
-        draft.cut(start..file.hunks.end);
-        let mut out = vec![format!("{} {}", name(lines[start]), counts(lines, file))];
-        for line in lines[file.header.clone()].iter().skip(1).filter(|line| is_telling(line)) {
-            match line.split_once(" file mode ") {
-                Some((state, _)) => out[0].extend([" ", state]),
-                None => out.push(line.to_string()),
+        // A commit's message comes between two files.
+        let mut heading = std::mem::replace(&mut previous_end, file.hunks.end)..file.header.end;
+        let mut start = file.hunks.start;
+        let hunks = lines[file.hunks.clone()].chunk_by(|_, next| !next.starts_with("@@"));
+        for hunk in hunks.filter(|_| !file.generated) {
+            let hunk = start..start + hunk.len();
+            start = hunk.end;
+            let is_next = last_kept == if heading.is_empty() { hunk.start } else { heading.start };
+            let cost = bytes(heading.clone()) + bytes(hunk.clone()) + if is_next { 0 } else { 2 * MARKER };
+            if cost <= left {
+                left -= cost;
+                last_kept = hunk.end;
+                draft.pin(std::mem::take(&mut heading));
+                draft.pin(hunk);
+            } else if cost <= room / 2 {
+                return draft;
             }
-        }
-        if !file.generated && length > 0 {
-            let mut changes =
-                lines[file.hunks.clone()].iter().filter(|line| line.starts_with(['+', '-', '@']));
-            out.extend(changes.by_ref().take(length).map(|line| clip(line, 500)));
-            if changes.next().is_some() {
-                out.push(format!("… the rest is within lines {}-{}", start + 1, file.hunks.end));
-            }
-        }
-        for line in out {
-            draft.note(start, line);
         }
     }
-    draft.note(lines.len(), if length == 0 { "Only counts fit." } else { "Context lines are left out." });
     draft
 }
 

@@ -55,6 +55,10 @@ fn describe(commit: &[&str], with_author: bool, detailed: bool, out: &mut Vec<St
     let subject = message.next().unwrap_or_default();
     out.push(format!("{short}{refs} {}{author} {subject}", day(field(commit, "Date:"))));
     if !detailed {
+        // A note, or the output of a later command, is no part of a commit.
+        let rest = commit.iter().skip_while(|line| !line.is_empty());
+        let is_foreign = |line: &&&str| line.contains(' ') && !line.starts_with(' ') && !line.contains('\t');
+        out.extend(rest.filter(is_foreign).map(|line| line.to_string()));
         return;
     }
     out.extend(message.map(|line| format!("  {line}")));

@@ -24,7 +24,7 @@ impl Transformer for Git {
         let lines = split(text);
         let critical = critical_within(origin, &lines, budget / 16);
         let plan = if lines.iter().any(|line| line.starts_with("@@ -")) {
-            diff::plan(&lines, &critical, text.len() <= budget, budget)
+            diff::plan(&lines, origin, &critical, text.len() <= budget, budget)
         } else if history::hash(lines.first()?).is_some() {
             history::plan(&lines, &critical, text.len() <= budget, budget)
         } else {
@@ -69,6 +69,16 @@ mod tests {
     fn a_huge_file_does_not_crowd_out_a_small_one() {
         let shown = shorten(&(patch("big.c", 5000) + &patch("small.c", 5)), 4000).unwrap();
         assert!(shown.contains("+5000 -0") && shown.contains("@@ -0,0 +1,5 @@\n+added line 0"));
+    }
+
+    #[test]
+    fn a_long_diff_is_a_list_of_files_and_then_whole_hunks() {
+        let hunk = |n: usize| format!("@@ -{n},3 +{n},3 @@\n before {n}\n-old {n}\n+new {n}\n after {n}\n");
+        let text = patch("a.c", 1) + &(0..400).map(hunk).collect::<String>() + &patch("b.c", 2);
+        let shown = shorten(&text, 4000).unwrap();
+        let (list, page) = shown.split_at(shown.find("diff --git").unwrap());
+        assert_eq!(list, "Files in this diff: 2\na.c +401 -400, lines 1-2005\nb.c +2 -0, lines 2006-2011\n");
+        assert!(page.len() > 3000 && text.starts_with(page) && text[page.len()..].starts_with("\n@@"));
     }
 
     #[test]

@@ -4,7 +4,7 @@ mod paths;
 mod search;
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{fits, is_code, programs, split};
+use transformer_lines::{clip, fits, groups, in_common, is_diff, programs, shape, split};
 
 const SEARCHERS: &[&str] = &["grep", "egrep", "fgrep", "rg", "ag", "ack"];
 /// This many hits or paths are what the command was run to show.
@@ -23,9 +23,22 @@ fn is_search(origin: &Origin) -> bool {
             .is_some_and(|line| line.contains("git grep") || line.contains("-exec grep"))
 }
 
+/// The lines that are neither hits nor paths, such as errors. Many of one form are counted.
+fn describe_others(lines: &[&str]) -> Vec<String> {
+    if lines.len() <= FEW {
+        return lines.iter().map(|line| clip(line, 300)).collect();
+    }
+    let form = |line: &str| shape(line.rsplit(": ").next().unwrap_or_default());
+    let describe = |same: Vec<&str>| match same[..] {
+        [line] => clip(line, 300),
+        _ => format!("×{} {}", same.len(), clip(&in_common(same.iter().copied()), 300)),
+    };
+    groups(lines.iter().map(|&line| (form(line), line))).into_iter().map(describe).collect()
+}
+
 impl Transformer for Hits {
     fn rank(sample: &str, origin: &Origin) -> u8 {
-        if is_code(sample, origin) {
+        if is_diff(sample) {
             return 0;
         }
         let lines = split(sample);
@@ -75,7 +88,8 @@ mod tests {
         let hit = |n: usize| format!("src/my-2-app.c-{n}-before {n}\nsrc/my-2-app.c:{n}:close({n});\n--");
         let shown = shorten(100, hit).unwrap();
         assert!(
-            shown.starts_with("src/my-2-app.c\n0-before 0\n0:close(0);") && shown.ends_with("99:close(99);")
+            shown.starts_with("src/my-2-app.c\n0-before 0\n0:close(0);\n--\n1-")
+                && shown.ends_with("99:close(99);")
         );
     }
 
@@ -90,10 +104,10 @@ mod tests {
     }
 
     #[test]
-    fn a_crowded_folder_is_counted_and_keeps_its_odd_file() {
-        let images: String = (0..300).map(|n| format!("photo{n}.png\n")).collect();
+    fn a_folder_over_the_budget_is_counted_and_keeps_its_odd_file() {
+        let images: String = (0..3000).map(|n| format!("photo{n}.png\n")).collect();
         let shown = shorten(1, |_| format!(".:\nimg\n\n./img:\n{images}credits.txt")).unwrap();
-        assert!(shown.contains("./img/ (301): credits.txt") && shown.contains("300 *.png"));
+        assert!(shown.contains("./img/ (3001): credits.txt") && shown.contains("3000 *.png"));
     }
 
     #[test]

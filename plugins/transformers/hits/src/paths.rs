@@ -33,22 +33,42 @@ pub fn parse<'a>(lines: &[&'a str]) -> Option<Listing<'a>> {
 
 /// Names as many files as fit; failing that, counts them in ever higher folders.
 pub fn plan(listing: &Listing, budget: usize) -> Option<Plan> {
-    let paths = || listing.paths.iter().map(String::as_str);
+    let bytes: usize = listing.paths.iter().map(String::len).sum();
+    // Whole paths are easier to use, so their shared folder is taken out only if grouping them saves little.
+    plan_under("", listing, budget)
+        .filter(|plan| fits(plan, &[], bytes / 10 * 9))
+        .or_else(|| plan_under(long_shared_folder(&listing.paths), listing, budget))
+}
+
+fn plan_under(top: &str, listing: &Listing, budget: usize) -> Option<Plan> {
+    let paths = || listing.paths.iter().map(|path| &path[top.len()..]);
     let finish = |mut out: Vec<String>| {
-        out.insert(0, format!("{} paths", listing.paths.len()));
-        out.extend(listing.others.iter().take(30).map(|line| line.to_string()));
-        if listing.others.len() > 30 {
-            out.push(format!("and {} more other lines", listing.others.len() - 30));
-        }
+        out.insert(
+            0,
+            format!("{} paths{}{top}", listing.paths.len(), if top.is_empty() { "" } else { " under " }),
+        );
+        out.extend(crate::describe_others(&listing.others));
         said(&out)
     };
     let counted = |depth: usize| -> Vec<String> {
         let folders = groups(paths().map(|path| (ancestor(path, depth), path)));
         folders.iter().map(|same| format!("{} ({})", ancestor(same[0], depth), same.len())).collect()
     };
-    let crowded = if listing.paths.len() <= 200 { usize::MAX } else { 100 };
-    let named = [crowded, 30, 10, 3].into_iter().map(|limit| by_folder(paths(), limit));
+    let named = [usize::MAX, 100, 30, 10, 3].into_iter().map(|limit| by_folder(paths(), limit));
     named.chain((1..=10).rev().map(counted)).map(finish).find(|plan| fits(plan, &[], budget))
+}
+
+/// The folder that holds all the paths, if it is long enough to be worth saying only once.
+fn long_shared_folder(paths: &[String]) -> &str {
+    let mut shared = paths.first().map_or("", String::as_str);
+    for path in paths {
+        while !shared.is_empty()
+            && !(shared.ends_with('/') && path.len() > shared.len() && path.starts_with(shared))
+        {
+            shared = shared.trim_end_matches('/').rfind('/').map_or("", |slash| &shared[..=slash]);
+        }
+    }
+    if shared.len() >= 40 { shared } else { "" }
 }
 
 /// The folder above a path that is at most `depth` deep.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use cofferdam_sdk::Plan;
-use transformer_lines::{clip, fits, groups, is_path, number, said, starts_with_any};
+use transformer_lines::{clip, fits, groups, is_path, number, said, sorted_by, starts_with_any};
 
 /// Past this many hits, those of a common form are sampled even when all would fit.
 const MANY: usize = 200;
@@ -31,6 +31,8 @@ struct Hit<'a> {
     text: &'a str,
     /// False for a line of context.
     matched: bool,
+    /// It follows a `--`, so it starts a block.
+    is_apart: bool,
 }
 
 /// Hits, and the lines between them that are something else.
@@ -40,6 +42,10 @@ pub struct Found<'a> {
 }
 
 impl Found<'_> {
+    fn has_context(&self) -> bool {
+        self.hits.iter().any(|hit| !hit.matched)
+    }
+
     /// The number of hits, without their context.
     pub fn matches(&self) -> usize {
         self.hits.iter().filter(|hit| hit.matched).count()
@@ -49,12 +55,18 @@ impl Found<'_> {
 /// Reads `12:text` or `12-text`.
 fn numbered<'a>(path: &'a str, rest: &'a str) -> Option<Hit<'a>> {
     let (line, rest) = number(rest)?;
-    Some(Hit { path, line, text: rest.strip_prefix([':', '-'])?.trim(), matched: rest.starts_with(':') })
+    Some(Hit {
+        path,
+        line,
+        text: rest.strip_prefix([':', '-'])?,
+        matched: rest.starts_with(':'),
+        is_apart: false,
+    })
 }
 
 fn matched(line: &str, bare: bool) -> Option<Hit<'_>> {
     let (path, rest) = line.split_once(':').filter(|(path, _)| is_path(path))?;
-    let plain = || bare.then(|| Hit { path, line: "", text: rest.trim(), matched: true });
+    let plain = || bare.then(|| Hit { path, line: "", text: rest, matched: true, is_apart: false });
     numbered(path, rest).filter(|hit| hit.matched).or_else(plain)
 }
 
@@ -68,7 +80,7 @@ pub fn parse<'a>(lines: &[&'a str], bare: bool) -> Option<Found<'a>> {
         let context = |path: &'a str| {
             let rest = line.strip_prefix(path)?.strip_prefix('-')?;
             if bare {
-                Some(Hit { path, line: "", text: rest.trim(), matched: false })
+                Some(Hit { path, line: "", text: rest, matched: false, is_apart: false })
             } else {
                 numbered(path, rest)
             }
@@ -82,20 +94,27 @@ pub fn parse<'a>(lines: &[&'a str], bare: bool) -> Option<Found<'a>> {
             .or_else(ahead);
         if let Some(hit) = hit {
             current = hit.path;
-            found.hits.push(hit);
+            found.hits.push(Hit { is_apart: index > 0 && lines[index - 1] == "--", ..hit });
         } else if is_path(line) && lines.get(index + 1).is_some_and(|next| numbered(line, next).is_some()) {
             heading = Some(line);
         } else {
             found.others.push(line);
         }
     }
+    // Lines with context are read as code, so they keep their indent.
+    if !found.has_context() {
+        found.hits.iter_mut().for_each(|hit| hit.text = hit.text.trim());
+    }
     (found.matches() >= 3 && found.others.len() * 4 <= found.hits.len()).then_some(found)
 }
 
 /// The text's punctuation and its first word, when that could be a keyword.
 fn form(text: &str) -> String {
-    let keyword =
-        text.split(' ').next().filter(|word| word.chars().all(char::is_alphabetic)).unwrap_or_default();
+    let keyword = text
+        .split_whitespace()
+        .next()
+        .filter(|word| word.chars().all(char::is_alphabetic))
+        .unwrap_or_default();
     keyword.chars().chain(text.chars().filter(|c| !c.is_alphanumeric() && *c != '_')).collect()
 }
 
@@ -106,19 +125,21 @@ fn row(hit: &Hit, width: usize) -> String {
 /// Shows every hit when they are not many and fit, or else every file with its most telling hits.
 pub fn plan(found: &Found, budget: usize) -> Option<Plan> {
     let finish = |mut out: Vec<String>| {
-        out.extend(found.others.iter().take(20).map(|line| clip(line, 300)));
-        if found.others.len() > 20 {
-            out.push(format!("and {} more other lines", found.others.len() - 20));
-        }
+        out.extend(crate::describe_others(&found.others));
         said(&out)
     };
     let files = groups(found.hits.iter().map(|hit| (hit.path, hit)));
     let many = found.matches() > MANY;
-    if !many {
+    if !many || found.has_context() {
         let mut out = Vec::new();
         for hits in &files {
             out.push(hits[0].path.to_string());
-            out.extend(hits.iter().map(|hit| row(hit, 500)));
+            for (place, hit) in hits.iter().enumerate() {
+                if hit.is_apart && place > 0 {
+                    out.push("--".into());
+                }
+                out.push(row(hit, 500));
+            }
         }
         if let Some(plan) = Some(finish(out)).filter(|plan| fits(plan, &[], budget)) {
             return Some(plan);
@@ -132,8 +153,7 @@ pub fn plan(found: &Found, budget: usize) -> Option<Plan> {
     let write = |(quota, listed): (usize, usize)| {
         let mut out = vec![format!("{} hits in {} files", found.matches(), files.len())];
         for (hits, best) in files.iter().zip(&ranked).take(listed) {
-            let mut shown = best[..best.len().min(quota)].to_vec();
-            shown.sort_by_key(|(place, _)| *place);
+            let shown = sorted_by(&best[..best.len().min(quota)], |(place, _)| *place as f64);
             let (path, count) = (hits[0].path, hits.iter().filter(|hit| hit.matched).count());
             out.push(match shown.len() {
                 0 => format!("{path} ({count})"),
@@ -164,6 +184,11 @@ fn telling<'a>(
         let shown = if sample && count >= COMMON { 2 } else { usize::MAX };
         best.extend(same.into_iter().take(shown).map(|entry| (count, entry)));
     }
-    best.sort_by_key(|(count, (place, hit))| (!starts_with_any(hit.text, DEFINITIONS), *count, *place));
+    let best = sorted_by(&best, |(_, (place, _))| *place as f64);
+    let is_definition = |hit: &Hit| starts_with_any(hit.text.trim_start(), DEFINITIONS);
+    let best = sorted_by(
+        &best,
+        |&(count, (_, hit))| if is_definition(hit) { -1.0 / count as f64 } else { count as f64 },
+    );
     best.into_iter().map(|(_, entry)| entry).collect()
 }

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use cofferdam_sdk::{Origin, Piece, Plan};
+use rustc_hash::FxHashMap;
 
 /// What the host adds, in bytes: a marker for each gap, and its footer.
-const MARKER: usize = 20;
-const FOOTER: usize = 200;
+pub const MARKER: usize = 20;
+pub const FOOTER: usize = 200;
 /// Saying this many lines costs fewer tokens than the marker that keeping them would add.
 const SHORT_RUN: usize = 5;
 
@@ -80,28 +81,30 @@ impl<'a> Draft<'a> {
             .collect()
     }
 
-    /// Cuts the middle, leaving a part of `budget` for the errors that the host puts back.
-    pub fn ends(mut self, budget: usize) -> Self {
-        let cost = |index: usize| {
-            let notes: usize = self.notes.get(&index).into_iter().flatten().map(|note| note.len() + 3).sum();
-            notes + if self.fates[index] == Fate::Cut { 0 } else { self.lines[index].len() + 5 }
-        };
-        let within = |room: usize| {
-            let mut spent: usize = 0;
-            move |cost: &usize| {
-                spent += cost;
-                spent <= room
+    /// Cuts each block that is shown above already, line for line, but for its first line.
+    pub fn cut_repeated_blocks(&mut self) {
+        let lines = self.lines;
+        let shown: Vec<usize> = (0..lines.len()).filter(|&index| self.fates[index] != Fate::Cut).collect();
+        let mut firsts = FxHashMap::default();
+        let mut place = 0;
+        while let Some(&start) = shown.get(place) {
+            let earlier = *firsts.entry(lines[start]).or_insert(place);
+            // A block has no gap and no note, either here or above.
+            let is_same = |offset: &usize| {
+                let (here, above) = (start + offset, shown[earlier] + offset);
+                shown.get(place + offset) == Some(&here)
+                    && shown[earlier + offset] == above
+                    && lines[here] == lines[above]
+                    && !self.notes.contains_key(&here)
+            };
+            let count = if earlier < place { (1..).take_while(is_same).count() } else { 0 };
+            let block = start + 1..start + 1 + count;
+            if count >= 3 && lines[block.clone()].iter().map(|line| line.len()).sum::<usize>() >= 8 * MARKER {
+                self.cut(block);
+                self.note(start, format!("then {count} lines as above"));
             }
-        };
-        let costs: Vec<usize> = (0..self.lines.len()).map(cost).collect();
-        let start = costs.iter().copied().take_while(within(budget / 2)).count();
-        let end = costs.len() - costs[start..].iter().copied().rev().take_while(within(budget / 4)).count();
-        if start < end {
-            self.cut(start..end);
-            self.notes.retain(|index, _| !(start..end).contains(index));
-            self.note(start, format!("Lines {} to {end} did not fit.", start + 1));
+            place += count + 1;
         }
-        self
     }
 
     /// Makes the plan.
@@ -186,6 +189,21 @@ mod tests {
         draft.show(1..2);
         draft.pin(3..4);
         assert!(matches!(draft.finish().pieces[..], [Piece::Say(_), Piece::Keep(_)]));
+    }
+
+    #[test]
+    fn a_block_that_repeats_is_shown_once() {
+        let block: String =
+            (0..5).map(|n| format!("    included from a/long/path/to/the/header/number{n}.h\n")).collect();
+        let text = format!("a.c\n{block}b.c\n{block}");
+        let lines = crate::split(&text);
+        let mut draft = Draft::new(&lines);
+        draft.pin(0..lines.len());
+        draft.cut_repeated_blocks();
+        assert_eq!(
+            preview(&draft.finish(), &text),
+            format!("a.c\n{block}b.c\n{}\nthen 4 lines as above", lines[1])
+        );
     }
 
     #[test]

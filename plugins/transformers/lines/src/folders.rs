@@ -1,6 +1,6 @@
 //! Writes a list of paths as one line for each folder.
 
-use crate::groups;
+use crate::{groups, sorted_by};
 
 /// One line for each folder. A folder with more than `limit` names shows a few and counts the rest.
 pub fn by_folder<'a>(paths: impl IntoIterator<Item = &'a str>, limit: usize) -> Vec<String> {
@@ -27,8 +27,8 @@ fn join(names: &[&str]) -> String {
 
 /// Names of the rarest kinds come first: they are the ones that a count would hide.
 fn sample(names: &[&str], shown: usize) -> String {
-    let mut kinds = groups(names.iter().map(|name| (extension(name), *name)));
-    kinds.sort_by_key(Vec::len);
+    let kinds = groups(names.iter().map(|name| (extension(name), *name)));
+    let kinds = sorted_by(&kinds, |names| names.len() as f64);
     let mut words: Vec<&str> = kinds.iter().flatten().copied().take(shown).collect();
     words.push("…");
     let counts = kinds.iter().rev().take(3).map(|kind| format!("{} *{}", kind.len(), extension(kind[0])));

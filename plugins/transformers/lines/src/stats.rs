@@ -4,6 +4,8 @@ use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
+use crate::sorted_by;
+
 /// Gathers the values that share a key. Groups come in the order of their first member.
 pub fn groups<K: Hash + Eq, V>(items: impl IntoIterator<Item = (K, V)>) -> Vec<Vec<V>> {
     let mut places = FxHashMap::default();
@@ -19,11 +21,11 @@ pub fn groups<K: Hash + Eq, V>(items: impl IntoIterator<Item = (K, V)>) -> Vec<V
 }
 
 /// The labels of the values far outside the usual range: the three highest and lowest at most.
-pub fn outliers(mut values: Vec<(f64, usize)>) -> Vec<usize> {
+pub fn outliers(values: Vec<(f64, usize)>) -> Vec<usize> {
     if values.len() < 10 {
         return Vec::new();
     }
-    values.sort_by(|a, b| a.0.total_cmp(&b.0));
+    let values = sorted_by(&values, |value| value.0);
     let tail = values.len().div_ceil(20);
     let (low, high) = (values[tail].0, values[values.len() - 1 - tail].0);
     let margin = 3.0 * (high - low).max(values[values.len() / 2].0.abs() / 2.0);
@@ -53,7 +55,7 @@ pub fn odd_lines(lines: &[&str], alike: impl Iterator<Item = usize>) -> Vec<usiz
             );
         }
     }
-    odd.sort_unstable();
+    let mut odd = sorted_by(&odd, |&index| index as f64);
     odd.dedup();
     odd
 }

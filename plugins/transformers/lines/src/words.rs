@@ -5,6 +5,18 @@ pub fn split(text: &str) -> Vec<&str> {
     text.trim_start_matches('\u{feff}').lines().collect()
 }
 
+/// The lines as their program wrote them: without a runner's prefix, and without an indent that all share.
+pub fn texts<'a>(lines: &[&'a str], origin: &cofferdam_sdk::Origin) -> Vec<&'a str> {
+    let text = |(index, line): (usize, &&'a str)| {
+        line.get(origin.prefix_lengths.get(index).map_or(0, |&bytes| bytes as usize)..).unwrap_or(line)
+    };
+    let mut texts: Vec<&str> = lines.iter().enumerate().map(text).collect();
+    let spaces = |text: &&str| text.bytes().position(|byte| byte != b' ');
+    let shared = texts.iter().filter_map(spaces).min().unwrap_or(0);
+    texts.iter_mut().for_each(|text| *text = text.get(shared..).unwrap_or_default());
+    texts
+}
+
 /// The bytes of white space that open a line.
 pub fn indent(line: &str) -> usize {
     line.len() - line.trim_start().len()

@@ -5,7 +5,9 @@ mod entry;
 use std::ops::Range;
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{Draft, clip, fits, groups, is_code, outliers, programs, shape, split};
+use transformer_lines::{
+    Draft, clip, fits, groups, in_common, is_diff, odd_lines, outliers, programs, sorted_by, split,
+};
 
 /// A template with at most this many entries is shown in full.
 const RARE: usize = 3;
@@ -19,7 +21,7 @@ struct Log;
 impl Transformer for Log {
     fn rank(sample: &str, origin: &Origin) -> u8 {
         let listing = programs(origin).first().is_some_and(|program| LISTERS.contains(program));
-        if listing || is_code(sample, origin) || sample.starts_with("commit ") {
+        if listing || is_diff(sample) || sample.starts_with("commit ") {
             return 0;
         }
         let lines = split(sample);
@@ -34,20 +36,42 @@ impl Transformer for Log {
             return None;
         }
         let entries = entry::ranges(&lines);
+        let exact =
+            groups(entries.iter().map(|range| (entry::template(&lines[range.clone()], usize::MAX), range)));
         // Looser templates and fewer faults are only for logs that do not fit otherwise.
-        let plan = [(usize::MAX, 10), (6, 10), (3, 3), (1, 1)]
-            .into_iter()
-            .map(|(words, faults)| fold(&lines, origin, &entries, words, faults))
-            .find(|plan| fits(plan, &lines, budget))?;
+        let loose = [(6, 10, true), (3, 3, true), (6, 10, false), (3, 3, false), (1, 1, false)].into_iter();
+        let loose = loose.map(|(words, faults, keeps_rare)| {
+            fold(&lines, origin, &join(&lines, &exact, words, keeps_rare), faults)
+        });
+        let mut plans = std::iter::once(fold(&lines, origin, &exact, 10)).chain(loose);
+        let plan = plans.find(|plan| fits(plan, &lines, budget))?;
         fits(&plan, &lines, text.len() * 9 / 10).then_some(plan)
     }
 }
 
-/// Groups by the first `words` of each template, and shows up to `faults` entries of a fault.
-fn fold(lines: &[&str], origin: &Origin, entries: &[Range<usize>], words: usize, faults: usize) -> Plan {
+type Group<'a> = Vec<&'a Range<usize>>;
+
+/// Joins the groups that start with the same `words`. With `keeps_rare`, an entry that occurs once stays alone.
+fn join<'a>(lines: &[&str], exact: &[Group<'a>], words: usize, keeps_rare: bool) -> Vec<Group<'a>> {
+    let key = |group: &Group| {
+        let alone = (keeps_rare && group.len() == 1).then_some(group[0].start);
+        (alone, entry::template(&lines[group[0].clone()], words))
+    };
+    let joined = groups(exact.iter().map(|group| (key(group), group))).into_iter().map(|alike| {
+        let entries: Group = alike.into_iter().flatten().copied().collect();
+        sorted_by(&entries, |range| range.start as f64)
+    });
+    joined.collect()
+}
+
+/// Counts each large group, and shows up to `faults` entries of a fault.
+fn fold(lines: &[&str], origin: &Origin, alike: &[Group], faults: usize) -> Plan {
     let mut draft = Draft::new(lines).keeping_critical(origin);
     let mut common = Vec::new();
-    for group in groups(entries.iter().map(|range| (entry::template(&lines[range.clone()], words), range))) {
+    for group in alike {
+        let heads = || group.iter().map(|range| range.start);
+        let summary =
+            || format!("×{} {}", group.len(), clip(&in_common(heads().map(|head| lines[head])), 300));
         let (first, last) = (group[0], group[group.len() - 1]);
         let head = lines[first.start];
         if entry::is_fault(head) || first.len() > 1 {
@@ -57,19 +81,18 @@ fn fold(lines: &[&str], origin: &Origin, entries: &[Range<usize>], words: usize,
                 draft.pin(range.clone());
             }
             if group.len() > shown {
-                draft.note(
-                    first.end - 1,
-                    format!("×{} like this, the last at line {}", group.len(), last.start + 1),
-                );
+                draft.note(first.end - 1, summary());
                 draft.show(last.start..last.start + 1);
             }
         } else if group.len() <= RARE.min(faults) {
-            for &range in &group {
+            for &range in group {
                 draft.show(range.clone());
             }
         } else {
-            let sample = if words == usize::MAX { head.to_string() } else { shared(lines, &group) };
-            common.push(format!("×{} {}", group.len(), clip(&sample, 300)));
+            common.push(summary());
+            for index in odd_lines(lines, heads()) {
+                draft.pin(index..index + 1);
+            }
         }
         let numbers = group.iter().flat_map(|range| {
             entry::numbers(lines[range.start])
@@ -82,22 +105,9 @@ fn fold(lines: &[&str], origin: &Origin, entries: &[Range<usize>], words: usize,
     }
     draft.pin(lines.len().saturating_sub(1)..lines.len());
     if !common.is_empty() {
-        draft.note(lines.len(), format!("Repeated lines, by their first:\n{}", common.join("\n")));
+        draft.note(lines.len(), format!("Repeated lines:\n{}", common.join("\n")));
     }
     draft.finish()
-}
-
-/// The first entry of a loose group, with `*` for each word that the others do not share.
-fn shared(lines: &[&str], group: &[&Range<usize>]) -> String {
-    let mut words: Vec<&str> = lines[group[0].start].split_whitespace().take(64).collect();
-    for range in group.iter().step_by(group.len().div_ceil(200)) {
-        for (word, other) in words.iter_mut().zip(lines[range.start].split_whitespace()) {
-            if *word != other && shape(word) != shape(other) {
-                *word = "*";
-            }
-        }
-    }
-    words.join(" ")
 }
 
 cofferdam_sdk::transformer!(Log);
@@ -135,6 +145,12 @@ mod tests {
     }
 
     #[test]
+    fn a_count_gives_the_range_of_its_lines() {
+        let shown = shorten(|n| format!("12:00:01 INFO the batch took {}.01 seconds", 10 - n % 6));
+        assert!(shown.contains("×300 12:00:01 INFO the batch took 5.01..10.01 seconds"), "{shown}");
+    }
+
+    #[test]
     fn a_repeated_stack_trace_shows_once() {
         let shown = shorten(|n| format!("12:00:01 ERROR job {n}\n\tat app.Job.run(Job.java:8)"));
         assert!(shown.contains("×300") && shown.matches("Job.java:8").count() <= 2);
@@ -155,6 +171,6 @@ mod tests {
                 if n == 0 { "new" } else { "old" }
             )
         });
-        assert!(shown.contains("×300 12:00:01 status * * is one"), "{shown}");
+        assert!(shown.contains("×300 12:00:01 status {new|old} * is one"), "{shown}");
     }
 }

@@ -1,7 +1,9 @@
 //! The last resort for any text: folds lines that repeat.
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
-use transformer_lines::{Draft, fits, groups, is_code, is_trouble, odd_lines, shape, split};
+use transformer_lines::{
+    Draft, fits, groups, in_common, is_diff, is_redrawn, is_trouble, odd_lines, shape, split,
+};
 
 /// Fewer repeats than this cost less than their marker and count.
 const REPEATS: usize = 5;
@@ -9,8 +11,8 @@ const REPEATS: usize = 5;
 struct Text;
 
 impl Transformer for Text {
-    fn rank(sample: &str, origin: &Origin) -> u8 {
-        u8::from(!is_code(sample, origin))
+    fn rank(sample: &str, _: &Origin) -> u8 {
+        if is_diff(sample) { 0 } else { 2 }
     }
 
     fn plan(text: &str, origin: &Origin, budget: usize) -> Option<Plan> {
@@ -39,8 +41,10 @@ fn fold_runs<K: PartialEq>(lines: &[&str], keys: &[K], exact: bool) -> Plan {
         if run.len() >= REPEATS {
             let inner = start + 1..start + run.len() - 1;
             let odd = if exact { Vec::new() } else { odd_lines(lines, inner.clone()) };
-            let likeness = if exact { "the same" } else { "similar" };
-            draft.note(start, format!("{} more lines, {likeness}", inner.len() - odd.len()));
+            let folded = inner.clone().filter(|index| odd.binary_search(index).is_err());
+            let likeness =
+                if exact { "the same".into() } else { in_common(folded.map(|index| lines[index])) };
+            draft.note(start, format!("{} more lines: {likeness}", inner.len() - odd.len()));
             draft.cut(inner);
             for index in odd {
                 draft.pin(index..index + 1);
@@ -48,6 +52,15 @@ fn fold_runs<K: PartialEq>(lines: &[&str], keys: &[K], exact: bool) -> Plan {
         }
         start += run.len();
     }
+    // Of a progress display, the last state is enough.
+    let mut start = 0;
+    for run in lines.chunk_by(|line, next| is_redrawn(line, next)) {
+        if run.len() >= REPEATS {
+            draft.cut(start..start + run.len() - 1);
+        }
+        start += run.len();
+    }
+    draft.cut_repeated_blocks();
     draft.finish()
 }
 
@@ -65,7 +78,10 @@ fn fold_scattered(lines: &[&str], shapes: &[String], origin: &Origin) -> Plan {
             }
         }
         if shown < group.len() && !shapes[first].is_empty() {
-            draft.note(first, format!("×{} like this", group.len()));
+            draft.note(
+                first,
+                format!("×{} {}", group.len(), in_common(group.iter().map(|&index| lines[index]))),
+            );
             for index in odd_lines(lines, group.iter().copied()) {
                 draft.pin(index..index + 1);
             }
@@ -88,7 +104,13 @@ mod tests {
     #[test]
     fn equal_lines_are_counted() {
         let shown = shorten(&"waiting for the lock\n".repeat(200), 16_000).unwrap();
-        assert!(shown.contains("198 more lines, the same"));
+        assert!(shown.contains("198 more lines: the same"));
+    }
+
+    #[test]
+    fn a_progress_display_shows_its_last_state() {
+        let text: String = (0..=100).map(|n| format!("Receiving objects: {n:3}% ({n}/100)\n")).collect();
+        assert_eq!(shorten(&text, 16_000).unwrap(), "Receiving objects: 100% (100/100)");
     }
 
     #[test]
