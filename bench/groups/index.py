@@ -83,7 +83,7 @@ def try_out(site: Site, name: str, use: Use) -> float:
     require(not worked, f"{name} read a file that the call did not name")
     before = made.read_bytes() if made and made.exists() else None
     worked, said, seconds = attempt(use.read, write)
-    require(worked and "[exit" not in said, f"{name} answered: {said}")
+    require(worked and "[exit 0]" in said, f"{name} answered: {said}")
     if made:
         kept = made.read_bytes()
         site.cofferdam("undo").run()

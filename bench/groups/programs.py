@@ -37,7 +37,9 @@ def esbuild_rows(bench: Bench, site: Site) -> list[Comparison]:
     module = install(site, "esbuild")
     (site.workspace / "app.ts").write_text(SOURCE)
     call: Call = ("esbuild", {"args": ["app.ts", "--minify"], "read": ["app.ts"]})
-    node = [str(word) for word in (program("node"), PEERS / "time_wasi.mjs", module, site.workspace)]
+    # Node 20 can crash in its fast path for WASI calls.
+    flag = "--no-turbo-fast-api-calls"
+    node = [str(word) for word in (program("node"), flag, PEERS / "time_wasi.mjs", module, site.workspace)]
     once, again = (Command([*node, str(runs), "app.ts", "--minify"], site.env) for runs in (1, 10))
     cold = site.batch([call])
     require("add199" in cold.run().stdout and "add199" in once.run().stdout, "esbuild lost the code")

@@ -11,7 +11,7 @@ use crate::support::model::{ModelServer, Step, Wire, messages};
 use crate::turns::{read, run_args};
 
 /// A GIF whose one frame is a single pixel.
-fn gif(width: u16, height: u16) -> Vec<u8> {
+pub fn gif(width: u16, height: u16) -> Vec<u8> {
     let rest = b"\x80\0\0\xff\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02\x44\x01\0;";
     [&b"GIF89a"[..], &width.to_le_bytes(), &height.to_le_bytes(), rest].concat()
 }

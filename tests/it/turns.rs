@@ -5,6 +5,8 @@ mod instructions;
 mod interruptions;
 mod limits;
 mod providers;
+mod replies;
+mod vendors;
 
 use serde_json::{Value, json};
 

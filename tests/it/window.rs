@@ -16,8 +16,17 @@ fn is_summary(request: &Value) -> bool {
     request.get("tools").is_none()
 }
 
+/// The bodies without the cache mark on a block, which moves on with each request and is no part of the prefix.
+fn unmarked(server: &ModelServer) -> Vec<String> {
+    server.bodies().iter().map(|body| body.replace(r#","cache_control":{"type":"ephemeral"}"#, "")).collect()
+}
+
 fn steps(server: &ModelServer) -> Vec<Value> {
-    server.requests().into_iter().filter(|request| !is_summary(request)).collect()
+    unmarked(server)
+        .iter()
+        .map(|body| serde_json::from_str(body).unwrap())
+        .filter(|request| !is_summary(request))
+        .collect()
 }
 
 /// Whether a body starts with all of the one before, up to the brackets that close its messages.
@@ -65,7 +74,7 @@ fn each_request_extends_the_last_byte_for_byte_also_after_a_resume() {
         let server = reader(wire, 3, Step::status(400));
         world.run(run_args(&server, "look", &["--title", "job"])).ok();
         world.run(run_args(&server, "again", &["--session", "job"])).ok();
-        let bodies = server.bodies();
+        let bodies = unmarked(&server);
         assert_eq!(bodies.len(), 5);
         for pair in bodies.windows(2) {
             assert!(pair[1].starts_with(pair[0].strip_suffix("]}").unwrap()), "{wire:?} {pair:#?}");
@@ -91,7 +100,7 @@ fn three_hundred_steps_stay_in_a_small_window_and_keep_the_first_rule() {
     for event in &events {
         if event["type"] == "compacted" {
             assert!(
-                event["before"].as_u64() >= Some(14_400) && event["after"].as_u64() <= Some(11_200),
+                event["before"].as_u64() >= Some(11_300) && event["after"].as_u64() <= Some(8900),
                 "{event}"
             );
             compacted = true;

@@ -160,7 +160,7 @@ impl ScriptedServer for Script {
 
 #[async_trait]
 impl Completer for Script {
-    async fn complete(&self, _: &str, _: &str, _: u32) -> Result<(String, u64), String> {
+    async fn complete(&self, _: crate::sandbox::Question<'_>) -> Result<(String, u64), String> {
         let reply = self.unused().replies.pop_front();
         Ok((reply.ok_or("the case has no reply left for the model; give one with `model = [\"...\"]`")?, 0))
     }

@@ -142,7 +142,9 @@ impl Config {
             max_output_tokens: self.max_output_tokens.filter(|_| same_provider),
             thinking: self.thinking.filter(|_| same_provider),
             context_window: self.context_window.filter(|_| same_provider),
-            vision: same_provider && self.vision == Some(true),
+            vision: self.vision.filter(|_| same_provider),
+            server_window: None,
+            price: model::Price::of(name, &self.prices),
             idle_timeout: Duration::from_secs(self.idle_timeout_s),
             retries: self.retries,
         }

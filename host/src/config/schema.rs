@@ -6,8 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::access::Grant;
 use crate::access::{Mode, Rule};
-use crate::ledger::Price;
-use crate::model::Thinking;
+use crate::model::{Price, Thinking};
 
 /// Declares a table of the config: unknown keys are errors, and missing ones take their default.
 macro_rules! table {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::TurnError;
-use crate::model::{Model, Reply, Request};
+use crate::model::{Model, Reply, Request, Stop, Unanswered};
 use crate::secrets::Redacted;
 use crate::store::{NewPart, NewRequest, Purpose, Store, StoreError};
 use crate::system::time;
@@ -16,6 +16,16 @@ pub(super) struct Account {
     /// The digest, source and label of each part of the last step's request.
     sent: Vec<(i64, PartSource, Redacted)>,
     usage: Usage,
+    unanswered: Unanswered,
+    /// The purpose, turn, model and start of the latest request.
+    latest: Option<(Purpose, u32, String, i64)>,
+}
+
+impl Drop for Account {
+    /// A request that was cancelled is billed too.
+    fn drop(&mut self) {
+        let _ = self.record_unanswered();
+    }
 }
 
 /// A request that got its reply.
@@ -37,7 +47,27 @@ pub(super) struct SideRequest<'a> {
 
 impl Account {
     pub fn open(store: Arc<Store>, session: i64) -> Result<Self, StoreError> {
-        Ok(Self { sent: store.last_sent(session)?, usage: store.usage(session)?, store, session })
+        let (sent, usage) = (store.last_sent(session)?, store.usage(session)?);
+        Ok(Self { sent, usage, store, session, unanswered: Unanswered::default(), latest: None })
+    }
+
+    /// Call this before a request. It gives the place for the usage of the attempts that fail.
+    pub fn begin(&mut self, purpose: Purpose, turn: u32, model: &Model) -> Result<&Unanswered, StoreError> {
+        self.record_unanswered()?;
+        self.latest = Some((purpose, turn, model.name().into(), time::now()));
+        Ok(&self.unanswered)
+    }
+
+    /// Records the requests that were billed and gave no reply.
+    pub fn record_unanswered(&mut self) -> Result<(), StoreError> {
+        let Some((purpose, turn, model, started)) = &self.latest else { return Ok(()) };
+        for usage in self.unanswered.take() {
+            let answered = Answered { turn: *turn, model, started: *started, usage };
+            let kept = if *purpose == Purpose::Turn { self.sent.len() } else { 0 };
+            self.store.record_request(&NewRequest { kept, ..self.request(*purpose, &answered) }, None)?;
+            self.usage += usage;
+        }
+        Ok(())
     }
 
     pub fn usage(&self) -> Usage {
@@ -67,10 +97,12 @@ impl Account {
     }
 
     /// Sends a request and records it. The transcript is left to the caller.
-    pub async fn ask(&mut self, model: &Model, side: SideRequest<'_>) -> Result<Reply, TurnError> {
+    pub async fn ask(&mut self, model: &Model, side: &SideRequest<'_>) -> Result<Reply, TurnError> {
         let started = time::now();
         tokens::warm();
-        let reply = side.send(model).await?;
+        let reply = side.send(model, self.begin(side.purpose, side.turn, model)?).await;
+        self.record_unanswered()?;
+        let reply = reply?;
         let parts = [
             Part::new(PartSource::System, side.instructions.clone()),
             Part::new(PartSource::User, side.prompt.clone()),
@@ -112,7 +144,7 @@ impl Account {
 
 impl SideRequest<'_> {
     /// Sends the request, and records nothing.
-    pub async fn send(&self, model: &Model) -> Result<Reply, TurnError> {
+    pub async fn send(&self, model: &Model, unanswered: &Unanswered) -> Result<Reply, TurnError> {
         let messages = [Message::words(Role::User, self.prompt.clone())];
         let request = Request {
             system: self.instructions,
@@ -121,7 +153,21 @@ impl SideRequest<'_> {
             cache_key: "",
             max_output_tokens: Some(self.max_tokens.min(model.max_output_tokens()).max(1)),
         };
-        Ok(model.complete(&request, &|_| {}).await?)
+        Ok(model.complete(&request, &|_| {}, unanswered).await?)
+    }
+
+    /// The request to send if `reply` is empty or cut off. A model that thinks can spend a small limit on that
+    /// alone, so this one has up to `most` tokens.
+    pub fn again(&self, reply: &Reply, model: &Model, most: u32) -> Option<Self> {
+        let prompt = tokens::count(self.instructions) + tokens::count(self.prompt);
+        let room = u64::from(model.context_window()).saturating_sub(prompt + prompt / 4 + 100);
+        let max_tokens = (room.min(most.into()) as u32).min(model.max_output_tokens());
+        let is_worth_it = match reply.stop {
+            Stop::TokenLimit => max_tokens > self.max_tokens,
+            Stop::Refused | Stop::Overflow => false,
+            _ => reply.text().trim().is_empty(),
+        };
+        is_worth_it.then_some(Self { max_tokens: max_tokens.max(self.max_tokens), ..*self })
     }
 }
 

@@ -28,7 +28,7 @@ impl Conversation {
 
     /// Refuses a prompt that could never be sent, before it becomes part of the session.
     pub(super) fn check_prompt(&self, prompt: &Redacted) -> Result<(), TurnError> {
-        let full = self.percent(FULL_PERCENT);
+        let full = self.capacity * FULL_PERCENT / 100;
         if self.window.size_at_most() + prompt.len() as u64 <= full {
             return Ok(());
         }
@@ -65,8 +65,11 @@ impl Conversation {
         Ok(true)
     }
 
+    /// A share of the room for a request. Servers count the reply limit against the window too, so a request
+    /// that is [`FULL_PERCENT`] of this leaves room for a reply, and a twentieth to spare.
     pub(super) fn percent(&self, share: u64) -> u64 {
-        self.capacity * share / 100
+        let reply = u64::from(self.output_limit()).min(self.capacity / 2);
+        self.capacity.min((self.capacity - reply) * 95 / FULL_PERCENT) * share / 100
     }
 
     async fn compact_and_report(&mut self, goal: Goal, observer: &Observer) -> Result<(), TurnError> {

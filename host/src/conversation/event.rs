@@ -13,13 +13,15 @@ use crate::store::StoreError;
 use crate::system::{FileError, quantity};
 use crate::transcript::Usage;
 
-/// What one turn may use. Steps and tokens are checked before each request.
+/// What one turn may use. Steps, tokens and cost are checked before each request.
 #[derive(Debug, Default, Clone, Copy)]
 pub struct TurnLimits {
     /// Replies of the model; `max_steps` of the config when unset.
     pub max_steps: Option<u32>,
     /// Input and output together, as the provider counts them.
     pub max_tokens: Option<u64>,
+    /// In the currency of the model's price.
+    pub max_cost: Option<f64>,
     pub timeout: Option<Duration>,
 }
 
@@ -34,10 +36,11 @@ pub struct TurnEnd {
 }
 
 /// Why a turn ended with its work unfinished.
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq)]
 pub enum Stopped {
     Steps(u32),
     Tokens(u64),
+    Cost(f64),
     Timeout(Duration),
     Repetition,
     /// A call of this tool needed approval, and nobody could be asked.
@@ -48,9 +51,12 @@ pub enum Stopped {
     Cancelled,
     /// The answer ended at the model's output limit.
     CutOff,
-    Declined,
-    /// The model neither said nor did anything.
+    /// With the provider's explanation, if it gave one.
+    Declined(Option<String>),
+    /// The model neither said nor did anything, also when it was asked again.
     Silent,
+    /// The model wrote a call as text, also after it was told.
+    PrintedCall,
 }
 
 impl fmt::Display for Stopped {
@@ -62,6 +68,7 @@ impl fmt::Display for Stopped {
             Self::Tokens(tokens) => {
                 write!(f, "the turn reached its limit of {}; raise --max-tokens", quantity(tokens, "token"))
             }
+            Self::Cost(cost) => write!(f, "the turn reached its cost limit of ${cost}; raise --max-cost"),
             Self::Timeout(time) => write!(f, "the turn reached its time limit of {time:?}; raise --timeout"),
             Self::Repetition => {
                 f.write_str("the model kept repeating a call with the same result; reword the task")
@@ -71,7 +78,12 @@ impl fmt::Display for Stopped {
             }
             Self::Cancelled => f.write_str("the turn was cancelled"),
             Self::CutOff => f.write_str("the model's answer was cut off; raise `max_output_tokens`"),
-            Self::Declined => f.write_str("the model declined to answer"),
+            Self::Declined(None) => f.write_str("the model declined to answer"),
+            Self::Declined(Some(reason)) => write!(f, "the model declined to answer: {reason}"),
+            Self::PrintedCall => f.write_str(
+                "the model wrote a tool call as text, so nothing ran; `cofferdam doctor --model` tells whether \
+                 it can call tools",
+            ),
             Self::Silent => f.write_str("the model's reply was empty; try again, or use another model"),
         }
     }
@@ -94,6 +106,12 @@ pub enum TurnError {
     OtherWorkspace { session: String, workspace: String },
     #[error("the model gave an empty summary")]
     EmptySummary,
+    #[error("the model's answer was cut off at its token limit; raise `max_output_tokens`")]
+    AnswerCutOff,
+    #[error("the model declined to answer")]
+    Declined,
+    #[error("`{0}` has no price, so its cost cannot be limited; set `prices.\"{0}\"` in config.toml")]
+    NoPrice(String),
     #[error(
         "the instructions, tools and messages that must stay need about {tokens} tokens, too many for a \
          context window of {window}; shorten the prompt or raise --context-window"

@@ -5,6 +5,7 @@ mod account;
 mod compact;
 mod event;
 mod instructions;
+mod printed_call;
 mod prompt;
 mod recorded;
 mod repetition;
@@ -22,7 +23,7 @@ use std::sync::Arc;
 use self::account::Account;
 pub use self::event::{Event, Stopped, TurnEnd, TurnError, TurnLimits};
 pub use self::instructions::MAX_INSTRUCTIONS_BYTES;
-pub use self::recorded::{RecordedModel, UnrecordedModel};
+pub use self::recorded::PluginModel;
 pub use self::session::{SessionChoice, find_latest_chat, find_named};
 use self::toolbox::Toolbox;
 
@@ -44,7 +45,7 @@ pub struct Conversation {
     _lock: File,
     model: Arc<Model>,
     /// Serves the `model` import of tools.
-    plugin_model: Arc<RecordedModel>,
+    plugin_model: Arc<PluginModel>,
     /// The size of the context window in tokens: the model's setting, or less if its server reported less.
     capacity: u64,
     approvals: Arc<Approvals>,
@@ -76,7 +77,7 @@ impl Conversation {
         let model = Arc::new(model);
         let (system, notices) = prompt::system(&host, model.context_window().into());
         let mut conversation = Self {
-            plugin_model: Arc::new(RecordedModel::new(host.clone(), model.clone(), session.clone())),
+            plugin_model: Arc::new(PluginModel::for_tools(host.clone(), model.clone(), session.clone())),
             capacity: model.context_window().into(),
             account: Account::open(store.clone(), session.key)?,
             host,
@@ -110,7 +111,7 @@ impl Conversation {
         self.system = prompt::with_servers(&self.own_prompt, &self.host);
         self.model = Arc::new(model);
         self.plugin_model =
-            Arc::new(RecordedModel::new(self.host.clone(), self.model.clone(), self.session.clone()));
+            Arc::new(PluginModel::for_tools(self.host.clone(), self.model.clone(), self.session.clone()));
         self.window.forget_scale();
     }
 
@@ -153,6 +154,16 @@ impl Conversation {
         let limit = self.model.max_output_tokens();
         let shrunk = self.capacity < u64::from(self.model.context_window());
         if shrunk { limit.min((self.capacity / 4).max(1) as u32) } else { limit }
+    }
+
+    /// The reply limit of the next step: less than usual, if the request leaves no room for that.
+    fn next_output_limit(&self) -> u32 {
+        let limit = u64::from(self.output_limit());
+        if self.window.size_at_most() + limit <= self.capacity {
+            return limit as u32;
+        }
+        let left = self.capacity.saturating_sub(self.window.size() * 21 / 20);
+        limit.min(left.max(self.capacity / 20).max(1)) as u32
     }
 
     /// Offers the tools that exist now. The list then stays fixed until the turn ends.

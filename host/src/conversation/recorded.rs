@@ -9,18 +9,20 @@ use tokio::sync::Mutex;
 use super::TurnError;
 use super::account::{Account, SideRequest};
 use crate::host::Host;
-use crate::model::Model;
-use crate::sandbox::Completer;
-use crate::secrets::KnownSecrets;
+use crate::model::{Model, Reply, Stop, Unanswered};
+use crate::sandbox::{Completer, Question};
 use crate::store::{Purpose, Session};
-use crate::transcript::{Block, Message, Role, Usage};
+use crate::transcript::{Block, Message, Role};
 
-/// A model whose calls are recorded in one closed fork of a session, made at first use.
-pub struct RecordedModel {
+/// The model as a plugin gets it.
+pub struct PluginModel {
     host: Arc<Host>,
     model: Arc<Model>,
-    parent: Session,
-    /// Held through a call, so that each prompt is followed by its own reply.
+    /// `None` for a plugin that is only being tried, when nothing may be stored.
+    parent: Option<Session>,
+    /// An answer that is cut off is an error. A tool may set a low limit on purpose, but a digest must be whole.
+    needs_whole_answers: bool,
+    /// Made at first use. It is held through a call, so that each prompt is followed by its own reply.
     fork: Mutex<Option<Fork>>,
 }
 
@@ -30,90 +32,88 @@ struct Fork {
     account: Account,
 }
 
-impl RecordedModel {
-    pub fn new(host: Arc<Host>, model: impl Into<Arc<Model>>, parent: Session) -> Self {
-        Self { host, model: model.into(), parent, fork: Mutex::new(None) }
+impl PluginModel {
+    pub fn for_tools(host: Arc<Host>, model: Arc<Model>, parent: Session) -> Self {
+        Self { host, model, parent: Some(parent), needs_whole_answers: false, fork: Mutex::new(None) }
     }
 
-    async fn ask(
-        &self,
-        instructions: &str,
-        prompt: &str,
-        max_tokens: u32,
-    ) -> Result<(String, u64), TurnError> {
+    pub fn for_distiller(host: Arc<Host>, model: Model, parent: Option<Session>) -> Self {
+        Self { host, model: model.into(), parent, needs_whole_answers: true, fork: Mutex::new(None) }
+    }
+
+    async fn answer(&self, question: Question<'_>) -> Result<(String, u64), TurnError> {
+        let redactor = self.host.secrets.redactor();
+        let (instructions, prompt) =
+            (&redactor.redact(question.instructions), &redactor.redact(question.prompt));
+        let request = SideRequest {
+            purpose: Purpose::Plugin,
+            turn: 0,
+            instructions,
+            prompt,
+            max_tokens: question.max_tokens,
+        };
+        let mut reply = self.ask(&request).await?;
+        let mut used = tokens_used(&request, &reply);
+        if (self.needs_whole_answers || reply.text().trim().is_empty())
+            && let Some(again) =
+                request.again(&reply, &self.model, question.tokens_left.saturating_sub(used) as u32)
+        {
+            reply = self.ask(&again).await?;
+            used += tokens_used(&again, &reply);
+        }
+        match reply.stop {
+            Stop::TokenLimit | Stop::Overflow if self.needs_whole_answers => Err(TurnError::AnswerCutOff),
+            Stop::Refused if self.needs_whole_answers => Err(TurnError::Declined),
+            _ => Ok((redactor.redact(&reply.text()).into_string(), used)),
+        }
+    }
+
+    async fn ask(&self, request: &SideRequest<'_>) -> Result<Reply, TurnError> {
+        let Some(parent) = &self.parent else {
+            return request.send(&self.model, &Unanswered::default()).await;
+        };
         let (store, redactor) = (self.host.store()?, self.host.secrets.redactor());
         let mut slot = self.fork.lock().await;
         let fork = match slot.take() {
             Some(fork) => fork,
             None => {
-                let title = redactor.redact(&format!("model calls for {}", self.parent.id));
-                let key = store.create_closed_fork(&self.parent, &title)?.key;
+                let title = redactor.redact(&format!("model calls for {}", parent.id));
+                let key = store.create_closed_fork(parent, &title)?.key;
                 Fork { key, turns: 0, account: Account::open(store.clone(), key)? }
             }
         };
         let fork = slot.insert(fork);
         fork.turns += 1;
-        let (turn, instructions, prompt) =
-            (fork.turns, redactor.redact(instructions), redactor.redact(prompt));
-        let mut asked = Message::words(Role::User, prompt.clone());
-        asked.blocks.insert(0, Block::Note { text: instructions.clone() });
-        store.append_message(fork.key, turn, &asked)?;
-        let side_request = SideRequest {
-            purpose: Purpose::Plugin,
-            turn,
-            instructions: &instructions,
-            prompt: &prompt,
-            max_tokens,
-        };
-        let reply = fork.account.ask(&self.model, side_request).await?;
-        let text = redactor.redact(&reply.text());
-        store.append_message(fork.key, turn, &Message::words(Role::Assistant, text.clone()))?;
-        let used = tokens_used(reply.usage, [&instructions, &prompt, &text]);
-        Ok((text.into_string(), used))
+        let mut asked = Message::words(Role::User, request.prompt.clone());
+        asked.blocks.insert(0, Block::Note { text: request.instructions.clone() });
+        store.append_message(fork.key, fork.turns, &asked)?;
+        let reply = fork.account.ask(&self.model, &SideRequest { turn: fork.turns, ..*request }).await?;
+        store.append_message(
+            fork.key,
+            fork.turns,
+            &Message::words(Role::Assistant, redactor.redact(&reply.text())),
+        )?;
+        Ok(reply)
     }
 }
 
 /// Estimates when the server reports no usage, or the plugin's token budget would never run out.
-fn tokens_used(usage: Usage, texts: [&str; 3]) -> u64 {
-    match usage.total() {
-        0 => texts.map(str::len).iter().sum::<usize>().div_ceil(4) as u64,
+fn tokens_used(request: &SideRequest, reply: &Reply) -> u64 {
+    match reply.usage.total() {
+        0 => (request.instructions.len() + request.prompt.len() + reply.text().len()).div_ceil(4) as u64,
         reported => reported,
     }
 }
 
 #[async_trait]
-impl Completer for RecordedModel {
-    async fn complete(
-        &self,
-        instructions: &str,
-        prompt: &str,
-        max_tokens: u32,
-    ) -> Result<(String, u64), String> {
-        let answer = self.ask(instructions, prompt, max_tokens).await;
-        answer.map_err(|error| self.host.secrets.redact(&error.to_string()).into_string())
+impl Completer for PluginModel {
+    async fn complete(&self, question: Question<'_>) -> Result<(String, u64), String> {
+        self.answer(question)
+            .await
+            .map_err(|error| self.host.secrets.redact(&error.to_string()).into_string())
     }
-}
 
-/// A model for a plugin that is only being tried, when nothing may be stored.
-pub struct UnrecordedModel {
-    pub model: Model,
-    pub secrets: Arc<KnownSecrets>,
-}
-
-#[async_trait]
-impl Completer for UnrecordedModel {
-    async fn complete(
-        &self,
-        instructions: &str,
-        prompt: &str,
-        max_tokens: u32,
-    ) -> Result<(String, u64), String> {
-        let (instructions, prompt) = (&self.secrets.redact(instructions), &self.secrets.redact(prompt));
-        let request = SideRequest { purpose: Purpose::Plugin, turn: 0, instructions, prompt, max_tokens };
-        let reply = request.send(&self.model).await;
-        let reply = reply.map_err(|error| self.secrets.redact(&error.to_string()).into_string())?;
-        let text = self.secrets.redact(&reply.text());
-        let used = tokens_used(reply.usage, [instructions, prompt, &text]);
-        Ok((text.into_string(), used))
+    fn context_window(&self) -> Option<u32> {
+        Some(self.model.context_window())
     }
 }

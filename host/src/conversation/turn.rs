@@ -6,15 +6,22 @@ use std::sync::atomic::Ordering;
 use tokio_util::sync::CancellationToken;
 
 use super::account::Answered;
+use super::printed_call::is_printed_call;
 use super::repetition::Verdict;
 use super::results::TurnState;
 use super::{Conversation, Event, Observer, Stopped, TurnEnd, TurnError, TurnLimits};
 use crate::dispatch::{Approval, CallEvent, Context};
 use crate::model::{ModelError, Progress, Request, Stop};
 use crate::secrets::Redacted;
-use crate::store::Kind;
+use crate::store::{Kind, Purpose};
 use crate::system::{time, wait};
 use crate::transcript::{Block, Message, Role, ToolCall, Usage, tokens};
+
+/// How often in a row the model is asked to mend a reply.
+const MAX_CORRECTIONS: u32 = 2;
+const EMPTY_REPLY: &str = "Your reply was empty. Go on with the task, or give your answer.";
+const PRINTED_CALL: &str = "You wrote a tool call as text, so nothing ran. Make it as a real tool call. If it was \
+    only an example, say so after it.";
 
 /// A reply of the model that is stored already.
 struct StoredReply {
@@ -22,6 +29,7 @@ struct StoredReply {
     calls: Vec<ToolCall>,
     stop: Stop,
     usage: Usage,
+    refusal: Option<String>,
 }
 
 impl Conversation {
@@ -36,15 +44,19 @@ impl Conversation {
         let stop = cancel.child_token();
         // The timer only cancels, so that the steps end in order and every call gets its result.
         let _waits = wait::cancel_with(&stop, limits.timeout);
+        if limits.max_cost.is_some() && self.model.price().is_none() {
+            return Err(TurnError::NoPrice(self.model.name().into()));
+        }
         self.begin(prompt)?;
         self.report_notices(&observer);
         let context = Arc::new(self.context(stop.clone(), observer.clone())?);
         let mut answer = Redacted::default();
         let ended = self.steps(limits, &context, &observer, &mut answer).await;
+        let recorded = self.account.record_unanswered();
         self.index();
         self.store.empty_log();
         self.report_notices(&observer);
-        let stopped = match (ended?, limits.timeout) {
+        let stopped = match (ended.and_then(|stopped| Ok(recorded.map(|()| stopped)?))?, limits.timeout) {
             (Some(Stopped::Cancelled), Some(timeout)) if !cancel.is_cancelled() => {
                 Some(Stopped::Timeout(timeout))
             }
@@ -123,35 +135,61 @@ impl Conversation {
         answer: &mut Redacted,
     ) -> Result<Option<Stopped>, TurnError> {
         let max_steps = limits.max_steps.unwrap_or(self.host.config.max_steps);
-        let spent_before = self.spent();
+        let (spent_before, cost_before) = (self.spent(), self.model.cost());
         let mut state = TurnState::default();
         // Our own estimate of the tokens used, for servers that report no usage.
         let mut unreported = 0;
-        for step in 0..max_steps {
+        let mut corrections = 0;
+        for _ in 0..max_steps {
             let spent = self.spent() - spent_before + unreported;
             if let Some(limit) = limits.max_tokens.filter(|limit| spent >= *limit) {
                 return Ok(Some(Stopped::Tokens(limit)));
             }
-            let StoredReply { text, calls, stop, usage } = tokio::select! {
+            let estimate = self.model.price().map_or(0.0, |price| price.input * unreported as f64 / 1e6);
+            if let Some(limit) =
+                limits.max_cost.filter(|limit| self.model.cost() - cost_before + estimate >= *limit)
+            {
+                return Ok(Some(Stopped::Cost(limit)));
+            }
+            let StoredReply { text, calls, stop, usage, refusal } = tokio::select! {
                 biased;
                 () = context.cancel.cancelled() => return Ok(Some(Stopped::Cancelled)),
                 replied = self.reply(observer) => replied?,
             };
-            if limits.max_tokens.is_some() && usage.total_input() == 0 {
+            if (limits.max_tokens.is_some() || limits.max_cost.is_some()) && usage.total_input() == 0 {
                 unreported += self.window_tokens();
             }
 
             if calls.is_empty() {
-                let silent = text.trim().is_empty();
-                *answer = text;
-                match stop {
-                    Stop::Done if silent && step == 0 => return Ok(Some(Stopped::Silent)),
+                let is_closing = context.close_requested.load(Ordering::SeqCst);
+                let is_tool = |name: &str| self.toolbox.schemas().iter().any(|tool| tool.name == name);
+                let (fault, correction) = match stop {
                     Stop::Paused => continue,
-                    Stop::TokenLimit | Stop::Overflow => return Ok(Some(Stopped::CutOff)),
-                    Stop::Refused => return Ok(Some(Stopped::Declined)),
-                    Stop::Done | Stop::Calls => return Ok(state.unapproved),
+                    Stop::Done | Stop::Calls if text.trim().is_empty() && !is_closing => {
+                        (Stopped::Silent, EMPTY_REPLY)
+                    }
+                    Stop::Done | Stop::Calls if is_printed_call(&text, &is_tool) => {
+                        (Stopped::PrintedCall, PRINTED_CALL)
+                    }
+                    _ => {
+                        *answer = text;
+                        return Ok(match stop {
+                            Stop::TokenLimit | Stop::Overflow => Some(Stopped::CutOff),
+                            Stop::Refused => Some(Stopped::Declined(refusal)),
+                            _ => state.unapproved,
+                        });
+                    }
+                };
+                if corrections == MAX_CORRECTIONS {
+                    return Ok(Some(fault));
                 }
+                corrections += 1;
+                self.correct(correction)?;
+                let what = if fault == Stopped::Silent { "was empty" } else { "had a tool call as text" };
+                observer(Event::Notice { text: format!("the model's reply {what}, so it is asked again") });
+                continue;
             }
+            corrections = 0;
             let verdict = self.answer_calls(calls, context, &mut state, observer).await?;
             if context.cancel.is_cancelled() {
                 return Ok(Some(Stopped::Cancelled));
@@ -161,6 +199,14 @@ impl Conversation {
             }
         }
         Ok(Some(Stopped::Steps(max_steps)))
+    }
+
+    /// Tells the model what was wrong with its last reply.
+    fn correct(&mut self, note: &'static str) -> Result<(), TurnError> {
+        let message = Message { role: Role::User, blocks: vec![Block::Note { text: Redacted::fixed(note) }] };
+        self.store.append_message(self.session.key, self.turn, &message)?;
+        self.window.push(message, Vec::new());
+        Ok(())
     }
 
     fn spent(&self) -> u64 {
@@ -177,27 +223,36 @@ impl Conversation {
                 tools: self.toolbox.schemas(),
                 messages: self.window.messages(),
                 cache_key: &self.session.id,
-                max_output_tokens: Some(self.output_limit()),
+                max_output_tokens: Some(self.next_output_limit()),
             };
             tracing::debug!(
- model = %self.host.secrets.redact(self.model.name()), turn = self.turn, messages = request.messages.len(), tools = request.tools.len(), "asking the model");
+                model = %self.host.secrets.redact(self.model.name()),
+                turn = self.turn,
+                messages = request.messages.len(),
+                tools = request.tools.len(),
+                "asking the model"
+            );
             let started = time::now();
             tokens::warm();
             let progress = |progress: Progress| observer(progress.into());
-            let sent = self.model.complete(&request, &progress).await;
+            let unanswered = self.account.begin(Purpose::Turn, self.turn, &self.model)?;
+            let sent = self.model.complete(&request, &progress, unanswered).await;
+            self.account.record_unanswered()?;
             match sent {
                 Ok(reply) if reply.stop == Stop::Overflow && !retried => {
                     self.record(started, reply.usage, None)?
                 }
                 Ok(reply) => {
                     let (stop, usage) = (reply.stop, reply.usage);
+                    let refusal =
+                        reply.refusal.as_ref().map(|text| self.host.secrets.redact(text).into_string());
                     let (message, calls) = reply.into_message(&self.host.secrets.redactor());
                     tracing::debug!(?stop, ?usage, calls = calls.len(), "the model replied");
                     self.record(started, usage, Some(&message))?;
                     let text = message.text();
                     self.window.push(message, Vec::new());
                     observer(Event::Reply { text: text.to_string(), usage });
-                    return Ok(StoredReply { text, calls, stop, usage });
+                    return Ok(StoredReply { text, calls, stop, usage, refusal });
                 }
                 Err(ModelError::Overflow { window, .. }) if !retried => {
                     if let Some(size) = window.map(u64::from).filter(|size| *size < self.capacity) {

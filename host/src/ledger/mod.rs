@@ -10,29 +10,20 @@ mod transformers;
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
-use serde::{Deserialize, Serialize};
+use serde::Serialize;
 
 pub use self::counting::count_pending;
 pub use self::listings::{Event, RequestDetail};
 pub use self::profile::{Profile, Slice};
 pub use self::stats::Stats;
 pub use self::transformers::{TransformerRun, TransformerTotals};
+use crate::model::Price;
 use crate::store::{
     CallFigures, CompactionFigures, Decision, PartFigures, RequestFigures, Session, Store, StoreError,
     call_reference,
 };
 use crate::transcript::Usage;
 use crate::window::REPEATED_READ;
-
-/// Prices for a million tokens. Cached input costs as much as other input unless it has a price.
-#[derive(Debug, Clone, Default, Serialize, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Price {
-    pub input: f64,
-    pub output: f64,
-    pub cache_read: Option<f64>,
-    pub cache_write: Option<f64>,
-}
 
 /// The figures of one session, or of all.
 pub struct Ledger {
@@ -118,7 +109,8 @@ impl Part {
 }
 
 impl Ledger {
-    /// Counts what is still uncounted, and reads the figures. `prices` is by `PROVIDER/NAME`.
+    /// Counts what is still uncounted, and reads the figures. `prices` is by `PROVIDER/NAME`, and
+    /// overrides the catalogue.
     pub fn load(
         store: &Store,
         session: Option<&Session>,
@@ -126,10 +118,9 @@ impl Ledger {
     ) -> Result<Self, StoreError> {
         let key = session.map(|session| session.key);
         counting::count_in(store, key)?;
+        let mut costs = Costs::new(prices);
         let request = |stored: RequestFigures| {
-            // Some servers report no usage, which does not make them free.
-            let usage = Some(stored.usage).filter(|usage| *usage != Usage::default());
-            let cost = prices.get(&stored.model).zip(usage).map(|(price, usage)| cost(price, usage));
+            let cost = costs.of(&stored.model, stored.usage);
             Request { stored, tokens: 0, saved_tokens: 0, reuses: 0, cost }
         };
         let mut ledger = Self {
@@ -223,15 +214,33 @@ struct Totals {
     reuses: i64,
 }
 
-/// What some usage costs, in the currency of the prices.
-pub fn cost(price: &Price, usage: Usage) -> f64 {
-    let priced = [
-        (usage.input, price.input),
-        (usage.cache_read, price.cache_read.unwrap_or(price.input)),
-        (usage.cache_write, price.cache_write.unwrap_or(price.input)),
-        (usage.output, price.output),
-    ];
-    priced.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+/// What a session has cost, with the requests of its plugins. `None` if none of its models has a price.
+pub fn session_cost(
+    store: &Store,
+    session: &Session,
+    prices: &BTreeMap<String, Price>,
+) -> Result<Option<f64>, StoreError> {
+    let mut costs = Costs::new(prices);
+    let requests = store.usage_of_requests(session.key)?;
+    Ok(requests.iter().filter_map(|(model, usage)| costs.of(model, *usage)).reduce(|sum, cost| sum + cost))
+}
+
+/// Prices requests, and looks each model up once.
+struct Costs<'a> {
+    configured: &'a BTreeMap<String, Price>,
+    found: BTreeMap<String, Option<Price>>,
+}
+
+impl<'a> Costs<'a> {
+    fn new(configured: &'a BTreeMap<String, Price>) -> Self {
+        Self { configured, found: BTreeMap::new() }
+    }
+
+    fn of(&mut self, model: &str, usage: Usage) -> Option<f64> {
+        let price = self.found.entry(model.into()).or_insert_with(|| Price::of(model, self.configured));
+        // Some servers report no usage, which does not make them free.
+        price.as_ref().filter(|_| usage != Usage::default()).map(|price| price.cost(usage))
+    }
 }
 
 /// `None` when there is nothing to take a share of.

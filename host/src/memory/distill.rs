@@ -7,11 +7,11 @@ use serde::Serialize;
 
 use super::{Closing, MemoryError, digest};
 use crate::access::PluginKind;
-use crate::conversation::{RecordedModel, UnrecordedModel};
+use crate::conversation::PluginModel;
 use crate::host::Host;
 use crate::model::{self, Model};
 use crate::plugin::{Plugin, PluginError};
-use crate::sandbox::{Audit, Chat, Completer};
+use crate::sandbox::{Audit, Chat, Completer, Question};
 use crate::secrets::Redacted;
 use crate::store::{DigestRecord, DistillerRun, Session, StoredMessage};
 use crate::system::time;
@@ -80,7 +80,7 @@ pub(super) async fn run(
     chat: Chat,
     settings: Option<model::Settings>,
 ) -> Result<DigestRecord, MemoryError> {
-    let model = completer(host, settings, |model| RecordedModel::new(host.clone(), model, session.clone()));
+    let model = completer(host, settings, Some(session.clone())).await;
     let (time, started) = (time::now(), Instant::now());
     let audit = Arc::new(Audit::default());
     let draft = draft(host, session, distiller, chat, model, audit.clone()).await;
@@ -105,7 +105,7 @@ pub async fn preview(
     if chat.transcript.is_empty() {
         return Err(MemoryError::EmptyChat(session.id.clone()));
     }
-    let model = completer(host, None, |model| UnrecordedModel { model, secrets: host.secrets.clone() });
+    let model = completer(host, None, None).await;
     let draft = draft(host, session, distiller, chat, model, Arc::default()).await?;
     Ok(Preview {
         session: session.id.clone(),
@@ -153,13 +153,14 @@ async fn draft(
 }
 
 /// What serves a distiller's `model` import: the model of `settings`, else the config's.
-fn completer<C: Completer + 'static>(
-    host: &Host,
+/// Its requests are recorded under `parent`, if there is one.
+async fn completer(
+    host: &Arc<Host>,
     settings: Option<model::Settings>,
-    serve: impl FnOnce(Model) -> C,
+    parent: Option<Session>,
 ) -> Option<Arc<dyn Completer>> {
-    Some(match Model::new(settings.or_else(|| host.config.model_settings())?) {
-        Ok(model) => Arc::new(serve(model)),
+    Some(match Model::new(settings.or_else(|| host.config.model_settings())?.ask_server().await) {
+        Ok(model) => Arc::new(PluginModel::for_distiller(host.clone(), model, parent)),
         Err(cause) => Arc::new(Unusable(cause.to_string())),
     })
 }
@@ -169,12 +170,7 @@ struct Unusable(String);
 
 #[async_trait::async_trait]
 impl Completer for Unusable {
-    async fn complete(
-        &self,
-        _instructions: &str,
-        _prompt: &str,
-        _max_tokens: u32,
-    ) -> Result<(String, u64), String> {
+    async fn complete(&self, _question: Question<'_>) -> Result<(String, u64), String> {
         Err(self.0.clone())
     }
 }

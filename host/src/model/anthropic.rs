@@ -4,67 +4,79 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
+use super::dialect::{CacheMarks, ThinkingForm};
+use super::error::printable;
 use super::history::{Said, Turn, turns, wire_name};
 use super::reply::Part;
 use super::stream::{Assembly, append, arguments, list, string, tokens};
-use super::{
-    CallText, Format, Model, ModelError, Progress, Reply, Request, Stop, Thinking, ToolSchema, Usage,
-};
+use super::{CallText, Format, ModelError, Progress, Reply, Stop, Thinking, ToolSchema, Usage, Wire, schema};
 
 /// How many blocks a cache breakpoint looks back for an earlier entry.
 const CACHE_LOOKBACK: usize = 20;
 
-pub(super) fn body(model: &Model, request: &Request<'_>, max_tokens: u32) -> Value {
-    // At the top level the breakpoint follows the last block, and no message changes for it.
-    let mut body = json!({
-        "model": model.endpoint.model,
-        "max_tokens": max_tokens,
-        "stream": true,
-        "cache_control": breakpoint(),
-    });
-    if let Some(thinking) = thinking(model.thinking, max_tokens) {
-        body["thinking"] = thinking;
+pub(super) fn body(wire: &Wire) -> Value {
+    let (request, marks) = (wire.request, wire.dialect.cache_marks);
+    let mut body = json!({"model": wire.model.endpoint.model, "max_tokens": wire.max_tokens, "stream": true});
+    let mark = |block: Option<&mut Value>| {
+        if let Some(block) = block.filter(|_| marks != CacheMarks::Nowhere) {
+            block["cache_control"] = breakpoint();
+        }
+    };
+    let mark_end =
+        |message: &mut Value| mark(message["content"].as_array_mut().and_then(|blocks| blocks.last_mut()));
+    if marks == CacheMarks::Request {
+        // At the top level the breakpoint follows the last block, and no message changes for it.
+        mark(Some(&mut body));
     }
+    add_thinking(wire, &mut body);
     let mut tools: Vec<Value> = request.tools.iter().map(tool).collect();
-    if let Some(last) = tools.last_mut() {
-        last["cache_control"] = breakpoint();
+    mark(tools.last_mut());
+    if !tools.is_empty() {
         body["tools"] = Value::Array(tools);
     }
     if !request.system.trim().is_empty() {
-        body["system"] = json!([{"type": "text", "text": request.system, "cache_control": breakpoint()}]);
+        body["system"] = json!([{"type": "text", "text": request.system}]);
+        mark(body["system"].get_mut(0));
     }
-    let mut messages: Vec<Value> =
-        turns(request.messages, Format::Anthropic, model.vision).iter().map(message).collect();
+    let mut messages: Vec<Value> = turns(wire).iter().map(message).collect();
     // After a wide batch, the end of the previous request is too far back to be found unmarked.
     if let [.., previous, calls, results] = messages.as_mut_slice()
         && list(&calls["content"]).len() + list(&results["content"]).len() >= CACHE_LOOKBACK
-        && let Some(block) = previous["content"].as_array_mut().and_then(|blocks| blocks.last_mut())
     {
-        block["cache_control"] = breakpoint();
+        mark_end(previous);
+    }
+    if let Some(last) = messages.last_mut().filter(|_| marks == CacheMarks::Blocks) {
+        mark_end(last);
     }
     body["messages"] = Value::Array(messages);
     body
 }
 
-fn breakpoint() -> Value {
+pub(super) fn breakpoint() -> Value {
     json!({"type": "ephemeral"})
 }
 
-fn thinking(setting: Option<Thinking>, max_tokens: u32) -> Option<Value> {
-    let mut thinking = match setting? {
-        Thinking::Adaptive => json!({"type": "adaptive"}),
-        Thinking::Budget(budget) if budget < max_tokens => {
-            json!({"type": "enabled", "budget_tokens": budget})
+fn add_thinking(wire: &Wire, body: &mut Value) {
+    let Some(thinking) = wire.thinking else { return };
+    let as_given =
+        if matches!(thinking, Thinking::Budget(_)) { ThinkingForm::Budget } else { ThinkingForm::Adaptive };
+    if wire.dialect.thinking_form.unwrap_or(as_given) == ThinkingForm::Budget {
+        let Some(budget) = thinking.budget(wire.max_tokens) else { return };
+        body["thinking"] = json!({"type": "enabled", "budget_tokens": budget});
+    } else {
+        body["thinking"] = json!({"type": "adaptive"});
+        if let Some(effort) = thinking.effort() {
+            body["output_config"] = json!({"effort": if effort == "minimal" { "low" } else { effort }});
         }
-        Thinking::Budget(_) => return None,
-    };
-    // Compaction edits earlier messages, which would otherwise make later thinking an error.
-    thinking["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
-    Some(thinking)
+    }
+    if wire.dialect.binds_thinking {
+        // An edit of earlier messages would otherwise make later thinking an error.
+        body["thinking"]["block_binding"] = json!({"prefix_mismatch_behavior": "drop_block"});
+    }
 }
 
 fn tool(tool: &ToolSchema) -> Value {
-    json!({"name": wire_name(&tool.name), "description": tool.description, "input_schema": tool.schema})
+    json!({"name": wire_name(&tool.name), "description": tool.description, "input_schema": schema::for_wire(&tool.schema)})
 }
 
 fn message(turn: &Turn<'_>) -> Value {
@@ -120,6 +132,7 @@ struct Open {
 pub(super) struct Events {
     blocks: BTreeMap<u64, Open>,
     stop_reason: String,
+    refusal: Option<String>,
     usage: Usage,
     stopped: bool,
 }
@@ -147,6 +160,9 @@ impl Assembly for Events {
                 if let Some(reason) = event["delta"]["stop_reason"].as_str() {
                     self.stop_reason = reason.to_owned();
                 }
+                let details = &event["delta"]["stop_details"];
+                let refusal = details["explanation"].as_str().or(details["category"].as_str());
+                self.refusal = refusal.map(printable).or(self.refusal.take());
                 self.count(&event["usage"]);
             }
             "message_stop" => self.stopped = true,
@@ -160,12 +176,15 @@ impl Assembly for Events {
         self.blocks.len()
     }
 
-    fn finish(self: Box<Self>, _over: bool) -> Result<Reply, ModelError> {
-        let Self { blocks, stop_reason, usage, stopped } = *self;
-        if !stopped {
+    fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    fn finish(&mut self, _over: bool) -> Result<Reply, ModelError> {
+        if !self.stopped {
             return Err(ModelError::Interrupted);
         }
-        let stop = match stop_reason.as_str() {
+        let stop = match self.stop_reason.as_str() {
             "max_tokens" => Stop::TokenLimit,
             "pause_turn" => Stop::Paused,
             "refusal" => Stop::Refused,
@@ -173,14 +192,18 @@ impl Assembly for Events {
             "schema_enforcement_failed" => {
                 return Err(ModelError::Malformed("the provider could not fit it to the schema".to_owned()));
             }
-            _ => Stop::Done,
+            "end_turn" | "tool_use" | "stop_sequence" | "" => Stop::Done,
+            unknown => return Err(ModelError::ended_early(unknown)),
         };
-        Ok(Reply::new(Format::Anthropic, blocks.into_values().filter_map(Open::part).collect(), stop, usage))
+        let parts = std::mem::take(&mut self.blocks).into_values().filter_map(Open::part).collect();
+        let mut reply = Reply::new(Format::Anthropic, parts, stop, self.usage);
+        reply.refusal = self.refusal.take();
+        Ok(reply)
     }
 }
 
 impl Events {
-    /// Counts are cumulative, and a null one keeps its earlier value.
+    /// Counts are cumulative. Some gateways close with null or 0 for those that they gave at the start.
     fn count(&mut self, usage: &Value) {
         for (count, field) in [
             (&mut self.usage.input, "input_tokens"),
@@ -188,7 +211,7 @@ impl Events {
             (&mut self.usage.cache_write, "cache_creation_input_tokens"),
             (&mut self.usage.output, "output_tokens"),
         ] {
-            *count = tokens(&usage[field]).unwrap_or(*count);
+            *count = tokens(&usage[field]).filter(|new| *new > 0).unwrap_or(*count);
         }
     }
 }
@@ -221,6 +244,7 @@ impl Open {
                 name: string(&start["name"]).to_owned(),
                 arguments: if text.is_empty() { arguments(&start["input"]) } else { text },
                 cut_off: !stopped,
+                replay: None,
             }),
             _ => return None,
         })

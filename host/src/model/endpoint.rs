@@ -3,71 +3,9 @@
 use http::header::{ACCEPT, AUTHORIZATION, CONTENT_TYPE, HeaderMap, HeaderValue};
 use url::Url;
 
+use super::dialect::Dialect;
+use super::providers::{ANTHROPIC_TOKEN, PROVIDERS, Provider};
 use super::{Format, ModelError};
-
-/// A provider's defaults.
-pub(super) struct Provider {
-    pub name: &'static str,
-    pub format: Format,
-    pub context_window: u32,
-    pub max_output_tokens: u32,
-    base_url: Option<&'static str>,
-    base_url_variable: Option<&'static str>,
-    key_variable: &'static str,
-    needs_key: bool,
-}
-
-/// It has a key variable of its own, so that no vendor's key goes to an arbitrary server.
-const COMPATIBLE: Provider = Provider {
-    name: "compatible",
-    format: Format::Chat,
-    context_window: 32_768,
-    max_output_tokens: 16_384,
-    base_url: None,
-    base_url_variable: None,
-    key_variable: "COFFERDAM_API_KEY",
-    needs_key: false,
-};
-
-static PROVIDERS: [Provider; 6] = [
-    Provider {
-        name: "anthropic",
-        format: Format::Anthropic,
-        context_window: 200_000,
-        max_output_tokens: 32_000,
-        base_url: Some("https://api.anthropic.com"),
-        base_url_variable: Some("ANTHROPIC_BASE_URL"),
-        key_variable: "ANTHROPIC_API_KEY",
-        needs_key: true,
-    },
-    Provider {
-        name: "openai",
-        format: Format::Responses,
-        context_window: 128_000,
-        max_output_tokens: 16_384,
-        base_url: Some("https://api.openai.com"),
-        base_url_variable: Some("OPENAI_BASE_URL"),
-        key_variable: "OPENAI_API_KEY",
-        needs_key: true,
-    },
-    COMPATIBLE,
-    Provider {
-        name: "openrouter",
-        context_window: 128_000,
-        base_url: Some("https://openrouter.ai/api"),
-        key_variable: "OPENROUTER_API_KEY",
-        needs_key: true,
-        ..COMPATIBLE
-    },
-    // Ollama cuts a long request without saying so, hence its smallest default window.
-    Provider { name: "ollama", context_window: 4096, base_url: Some("http://127.0.0.1:11434"), ..COMPATIBLE },
-    Provider {
-        name: "llama-cpp",
-        context_window: 8192,
-        base_url: Some("http://127.0.0.1:8080"),
-        ..COMPATIBLE
-    },
-];
 
 /// Where requests go, and with which key.
 pub(super) struct Endpoint {
@@ -76,6 +14,7 @@ pub(super) struct Endpoint {
     pub model: String,
     pub url: Url,
     pub key: Option<String>,
+    key_variable: &'static str,
 }
 
 impl Endpoint {
@@ -91,53 +30,58 @@ impl Endpoint {
         };
         let (prefix, name) =
             model.trim().split_once('/').filter(|(_, name)| !name.is_empty()).ok_or_else(unknown)?;
-        let provider = PROVIDERS.iter().find(|p| p.name.eq_ignore_ascii_case(prefix)).ok_or_else(unknown)?;
+        let provider = Provider::named(prefix).ok_or_else(unknown)?;
         let chosen = base_url.map(str::to_owned).or_else(|| provider.base_url_variable.and_then(read));
-        let key = read(provider.key_variable);
-        if key.is_none() && provider.needs_key && chosen.is_none() {
-            return Err(ModelError::MissingKey { provider: provider.name, variable: provider.key_variable });
+        let missing =
+            ModelError::MissingBaseUrl { provider: provider.name, variable: provider.base_url_variable };
+        let url = address(chosen.as_deref().or(provider.base_url).ok_or(missing)?, provider)?;
+        let mut variables = provider.key_variables.to_vec();
+        if chosen.is_some() {
+            // A gateway gets its own token, and not the vendor's key beside it.
+            variables.sort_by_key(|name| *name != ANTHROPIC_TOKEN);
         }
-        let base = chosen.as_deref().or(provider.base_url).ok_or(ModelError::MissingBaseUrl)?;
-        let endpoint = Self { provider, model: name.to_owned(), url: address(base, provider.format)?, key };
+        let found = variables.into_iter().find_map(|name| Some((name, read(name)?)));
+        let key_variable = found.as_ref().map_or(provider.key_variables[0], |(name, _)| name);
+        if found.is_none() && provider.needs_key && (chosen.is_none() || Provider::at(&url).is_some()) {
+            return Err(ModelError::MissingKey { provider: provider.name, variable: key_variable });
+        }
+        let endpoint =
+            Self { provider, model: name.to_owned(), url, key: found.map(|(_, key)| key), key_variable };
         // A key that cannot be a header fails now, before a session starts.
-        endpoint.headers(false)?;
+        endpoint.headers(&Dialect::PLAIN, false)?;
         Ok(endpoint)
     }
 
-    pub fn headers(&self, thinking: bool) -> Result<HeaderMap, ModelError> {
+    pub fn headers(&self, dialect: &Dialect, thinking: bool) -> Result<HeaderMap, ModelError> {
         let mut headers = HeaderMap::new();
         headers.insert(CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(ACCEPT, HeaderValue::from_static("text/event-stream"));
-        if let Some(key) = &self.key {
-            headers.insert(AUTHORIZATION, self.secret(&format!("Bearer {key}"))?);
-        }
+        let mut key_header = dialect.key_header;
         if self.provider.format == Format::Anthropic {
             // Gateways lag behind: they want the older version and the older key header.
-            let gateway = !self.is_under("anthropic.com");
+            let gateway = Provider::at(&self.url).is_none_or(|owner| owner.name != self.provider.name);
             let version = if gateway { "2023-06-01" } else { "2026-10-21" };
             headers.insert("anthropic-version", HeaderValue::from_static(version));
-            if gateway && let Some(key) = &self.key {
-                headers.insert("x-api-key", self.secret(key)?);
-            }
-            if thinking {
+            key_header = (gateway && self.key_variable != ANTHROPIC_TOKEN).then_some("x-api-key");
+            if thinking && dialect.binds_thinking {
                 let beta = HeaderValue::from_static("thinking-binding-controls-2026-08-01");
                 headers.insert("anthropic-beta", beta);
+            }
+        }
+        if let Some(key) = &self.key {
+            headers.insert(AUTHORIZATION, self.secret(&format!("Bearer {key}"))?);
+            if let Some(name) = key_header {
+                headers.insert(name, self.secret(key)?);
             }
         }
         Ok(headers)
     }
 
     fn secret(&self, text: &str) -> Result<HeaderValue, ModelError> {
-        let variable = self.provider.key_variable;
+        let variable = self.key_variable;
         let mut value = HeaderValue::from_str(text).map_err(|_| ModelError::BadKey { variable })?;
         value.set_sensitive(true);
         Ok(value)
-    }
-
-    /// Whether the host is `domain` or one of its subdomains.
-    pub fn is_under(&self, domain: &str) -> bool {
-        let rest = self.url.domain().and_then(|host| host.strip_suffix(domain));
-        rest.is_some_and(|rest| rest.is_empty() || rest.ends_with('.'))
     }
 
     /// The address for messages: without a password or query, which may hold a key.
@@ -147,12 +91,12 @@ impl Endpoint {
 }
 
 /// Adds the format's path to `base`, after `/v1` unless `base` names a version.
-fn address(base: &str, format: Format) -> Result<Url, ModelError> {
+fn address(base: &str, provider: &Provider) -> Result<Url, ModelError> {
     let mut url = Url::parse(base).map_err(|error| ModelError::BaseUrl(error.to_string()))?;
     if !matches!(url.scheme(), "http" | "https") {
         return Err(ModelError::BaseUrl("it starts with neither http:// nor https://".to_owned()));
     }
-    let leaf = match format {
+    let leaf = match provider.format {
         Format::Anthropic => "/messages",
         Format::Responses => "/responses",
         Format::Chat => "/chat/completions",
@@ -162,7 +106,13 @@ fn address(base: &str, format: Format) -> Result<Url, ModelError> {
     let path = match (path.ends_with(leaf), versioned) {
         (true, _) => path.to_owned(),
         (false, true) => format!("{path}{leaf}"),
-        (false, false) => format!("{path}/v1{leaf}"),
+        (false, false) => {
+            let prefix = Provider::at(&url)
+                .filter(|_| provider.format != Format::Anthropic)
+                .unwrap_or(provider)
+                .path_prefix;
+            format!("{}{prefix}/v1{leaf}", path.strip_suffix(prefix).unwrap_or(path))
+        }
     };
     url.set_path(&path);
     Ok(url)
@@ -178,10 +128,15 @@ mod tests {
 
     #[test]
     fn base_url_works_with_or_without_a_version() {
-        for base in ["http://h", "http://h/", "http://h/v1", "http://h/v1/", "http://h/v1/chat/completions"] {
-            assert_eq!(address(base, Format::Chat).unwrap().as_str(), "http://h/v1/chat/completions");
+        let compatible = Provider::named("compatible").unwrap();
+        for base in ["https://r.services.ai.azure.com/", "https://r.services.ai.azure.com/openai"] {
+            let url = address(base, Provider::named("openai").unwrap()).unwrap();
+            assert_eq!(url.as_str(), "https://r.services.ai.azure.com/openai/v1/responses");
         }
-        let url = address("http://h/v1beta/openai?a=b", Format::Chat).unwrap();
+        for base in ["http://h", "http://h/", "http://h/v1", "http://h/v1/", "http://h/v1/chat/completions"] {
+            assert_eq!(address(base, compatible).unwrap().as_str(), "http://h/v1/chat/completions");
+        }
+        let url = address("http://h/v1beta/openai?a=b", compatible).unwrap();
         assert_eq!(url.as_str(), "http://h/v1beta/openai/chat/completions?a=b");
     }
 
@@ -197,7 +152,7 @@ mod tests {
     fn compatible_server_gets_no_vendor_key() {
         let variable = |name: &str| (name != "COFFERDAM_API_KEY").then(|| "vendor".to_owned());
         let endpoint = Endpoint::resolve("compatible/org/m", Some("http://[::1]:1"), &variable).unwrap();
-        assert!(!endpoint.headers(false).unwrap().contains_key(AUTHORIZATION));
+        assert!(!endpoint.headers(&Dialect::PLAIN, false).unwrap().contains_key(AUTHORIZATION));
         assert_eq!(endpoint.model, "org/m");
     }
 

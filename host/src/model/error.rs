@@ -4,25 +4,16 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::{ToolSchema, overflow, retry};
+
 /// The most characters of a server's message that an error repeats.
 const MAX_MESSAGE_CHARS: usize = 1000;
-
-/// Lower-case codes and phrases by which servers say that a request exceeds the window.
-const OVERFLOW_SIGNS: [&str; 7] = [
-    "context_length_exceeded",
-    "exceed_context_size_error",
-    "prompt is too long",
-    "maximum context length",
-    "exceeds the available context size",
-    "exceeds the context window",
-    "exceed context limit",
-];
 
 /// Lower-case words by which servers name the thinking that a request sends back.
 const THINKING_SIGNS: [&str; 4] = ["thinking", "reasoning", "signature", "encrypted"];
 
 /// Codes for which the same request would fail again.
-const FINAL_CODES: [&str; 8] = [
+const FINAL_CODES: &[&str] = &[
     "insufficient_quota",
     "invalid_request_error",
     "invalid_prompt",
@@ -31,6 +22,10 @@ const FINAL_CODES: [&str; 8] = [
     "billing_error",
     "not_found_error",
     "request_too_large",
+    "misalignment_policy_violation",
+    "bio_policy",
+    "cyber_policy",
+    "data_residency_mismatch",
 ];
 
 /// Why a model cannot be used or gave no reply.
@@ -42,8 +37,8 @@ pub enum ModelError {
     MissingKey { provider: &'static str, variable: &'static str },
     #[error("{variable} holds a line break or control character: set it to the key alone")]
     BadKey { variable: &'static str },
-    #[error("provider `compatible` needs an address: pass --base-url http://HOST/v1")]
-    MissingBaseUrl,
+    #[error("provider `{provider}` needs an address: pass --base-url http://HOST/v1{}", or_set(.variable))]
+    MissingBaseUrl { provider: &'static str, variable: Option<&'static str> },
     #[error("cannot use the model's base URL: {0}; write it as http://HOST:PORT/v1")]
     BaseUrl(String),
     #[error(
@@ -53,10 +48,14 @@ pub enum ModelError {
     ThinkingBudget { budget: u32, max_output_tokens: u32 },
     #[error("the connection to {url} failed: {cause}; check the address and that the server runs")]
     Connection { url: String, cause: String },
-    #[error("the model sent nothing for {0:?}; if it is slow, raise `idle_timeout_s` in config.toml")]
+    #[error(
+        "the model sent nothing of its reply for {0:?}; if it is slow, raise `idle_timeout_s` in config.toml"
+    )]
     Idle(Duration),
     #[error("the model's reply ended before it was complete; try again")]
     Interrupted,
+    #[error("the model's reply ended early, for the reason `{0}`; try again")]
+    EndedEarly(String),
     #[error("the model's reply cannot be used: {0}; try again")]
     Malformed(String),
     #[error("the model's reply has more than {limit} {unit}; lower `max_output_tokens`")]
@@ -69,6 +68,10 @@ pub enum ModelError {
     /// The server's own error. `status` is missing when it came inside a stream without one.
     #[error("the model's server reported an error: {message}{}", advice(.status))]
     Server { status: Option<u16>, message: String, transient: bool, retry_after: Option<Duration> },
+}
+
+fn or_set(variable: &Option<&str>) -> String {
+    variable.map(|name| format!(", or set {name}")).unwrap_or_default()
 }
 
 fn advice(status: &Option<u16>) -> String {
@@ -85,16 +88,24 @@ fn advice(status: &Option<u16>) -> String {
 }
 
 impl ModelError {
-    /// Reads an error body or event, in which the error is flat or nested under `error`.
+    /// Reads an error body or event, in which the error is flat or nested under `error`, and may be in a list.
     pub(super) fn reported(status: Option<u16>, body: &Value) -> Self {
+        let body = body.get(0).unwrap_or(body);
         let error = if body["error"].is_null() { body } else { &body["error"] };
-        let message = error.as_str().or(error["message"].as_str());
-        let message = printable(&message.map_or_else(|| error.to_string(), str::to_owned));
+        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let mut message = text(if error["message"].is_null() { error } else { &error["message"] });
+        // OpenRouter keeps the provider's own words apart.
+        if let Some(raw) = error["metadata"].get("raw").filter(|raw| !raw.is_null()) {
+            message = format!("{message}: {}", text(raw));
+        }
+        let message = printable(&message);
         let status = status.or_else(|| number(&error["code"]).filter(|code| (400..600).contains(code)));
         let codes = [&error["code"], &error["type"]].map(|code| code.as_str().unwrap_or_default());
-        let lower = message.to_lowercase();
-        if status != Some(429) && OVERFLOW_SIGNS.iter().any(|s| codes.contains(s) || lower.contains(*s)) {
-            let window = number(&error["n_ctx"]).or_else(|| named_window(&lower)).filter(|size| *size > 0);
+        let may_be_overflow =
+            !matches!(status, Some(401..=404 | 429)) && !codes.contains(&"rate_limit_exceeded");
+        if may_be_overflow && codes.iter().chain([&&*message]).any(|text| overflow::is_overflow(text)) {
+            let window =
+                number(&error["n_ctx"]).or_else(|| overflow::named_window(&message)).filter(|size| *size > 0);
             return Self::Overflow { window, message };
         }
         let transient = match status {
@@ -103,7 +114,28 @@ impl ModelError {
             }
             None => !FINAL_CODES.iter().any(|code| codes.contains(code)),
         };
-        Self::Server { status, message, transient, retry_after: None }
+        Self::Server { status, retry_after: retry::wait_in_words(&message), message, transient }
+    }
+
+    pub(super) fn ended_early(reason: &str) -> Self {
+        Self::EndedEarly(printable(reason))
+    }
+
+    /// A server refers to a tool by its place, as in `tools[3]` or `tools.3`. This adds the name.
+    pub(super) fn naming_tool(mut self, tools: &[ToolSchema]) -> Self {
+        if let Self::Server { message, .. } = &mut self
+            && let Some(rest) = ["function_declarations[", "tools[", "tools."]
+                .iter()
+                .find_map(|lead| message.split(lead).nth(1))
+            && let Some(place) = rest
+                .split(|c: char| !c.is_ascii_digit())
+                .next()
+                .and_then(|digits| digits.parse::<usize>().ok())
+            && let Some(tool) = tools.get(place)
+        {
+            *message += &format!(" (that is the tool `{}`)", printable(&tool.name));
+        }
+        self
     }
 
     /// Whether the server refused the request for something about thinking.
@@ -128,15 +160,8 @@ fn number<T: TryFrom<u64>>(value: &Value) -> Option<T> {
     T::try_from(value.as_u64()?).ok()
 }
 
-fn named_window(message: &str) -> Option<u32> {
-    ["maximum context length is ", "context size (", " > "].into_iter().find_map(|lead| {
-        let (_, rest) = message.split_once(lead)?;
-        rest.split(|c: char| !c.is_ascii_digit()).next()?.parse().ok()
-    })
-}
-
 /// One bounded line that is safe on a terminal.
-fn printable(message: &str) -> String {
+pub(super) fn printable(message: &str) -> String {
     let message = message.trim();
     if message.is_empty() {
         return "no reason given".to_owned();

@@ -8,12 +8,13 @@ use std::collections::HashSet;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::Format;
-use crate::transcript::{Block, Image, Message, Replay, Role};
+use super::{Format, Wire, same_provider};
+use crate::transcript::{Block, Image, Replay, Role};
 
 const MAX_NAME_BYTES: usize = 64;
 /// The limit of Chat Completions, which is the lowest.
 const MAX_ID_BYTES: usize = 40;
+const SHORT_ID_BYTES: usize = 9;
 
 /// Turns alternate, start with the user's, and are never empty.
 pub(super) enum Turn<'a> {
@@ -48,17 +49,18 @@ pub(super) enum Said<'a> {
         name: Cow<'a, str>,
         arguments: Cow<'a, str>,
         input: Value,
+        replay: Option<&'a Value>,
     },
 }
 
-/// Without `takes_images`, the images that another model saw are left out.
-pub(super) fn turns(messages: &[Message], format: Format, takes_images: bool) -> Vec<Turn<'_>> {
+/// Leaves out what only another model could use: its images, and what it wanted sent back.
+pub(super) fn turns<'a>(wire: &Wire<'a>) -> Vec<Turn<'a>> {
     let mut turns = vec![Turn::User { results: Vec::new(), texts: Vec::new() }];
     let mut ids = HashSet::new();
-    for message in messages {
+    for message in wire.request.messages {
         match message.role {
-            Role::User => add_user(&mut turns, &message.blocks, takes_images),
-            Role::Assistant => add_assistant(&mut turns, &message.blocks, format, &mut ids),
+            Role::User => add_user(&mut turns, &message.blocks, wire.model.vision),
+            Role::Assistant => add_assistant(&mut turns, &message.blocks, wire, &mut ids),
         }
     }
     for turn in &mut turns {
@@ -107,24 +109,19 @@ fn add_user<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block], takes_images: bo
     }
 }
 
-fn add_assistant<'a>(
-    turns: &mut Vec<Turn<'a>>,
-    blocks: &'a [Block],
-    format: Format,
-    ids: &mut HashSet<String>,
-) {
+fn add_assistant<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block], wire: &Wire, ids: &mut HashSet<String>) {
     let mut said = Vec::new();
     let mut results = Vec::new();
     for block in blocks {
         match block {
             Block::Text { text, replay } if !text.trim().is_empty() => {
-                said.push(Said::Text { text: text.as_str(), replay: own(replay, format) });
+                said.push(Said::Text { text: text.as_str(), replay: own(replay, wire) });
             }
             Block::Thinking { text, replay } => {
-                said.extend(own(replay, format).map(|replay| Said::Thinking { text: text.as_str(), replay }));
+                said.extend(own(replay, wire).map(|replay| Said::Thinking { text: text.as_str(), replay }));
             }
-            Block::Call { id: stored, name, arguments } => {
-                let id = wire_id(stored, ids);
+            Block::Call { id: stored, name, arguments, replay } => {
+                let id = wire_id(stored, ids, wire.dialect.short_call_ids);
                 let text = "No result was recorded: the outcome of this call is unknown.";
                 results.push(Answer {
                     id: id.clone(),
@@ -135,7 +132,13 @@ fn add_assistant<'a>(
                     is_found: false,
                 });
                 let (arguments, input) = object(arguments.as_str());
-                said.push(Said::Call { id, name: wire_name(name), arguments, input });
+                said.push(Said::Call {
+                    id,
+                    name: wire_name(name),
+                    arguments,
+                    input,
+                    replay: own(replay, wire),
+                });
             }
             _ => {}
         }
@@ -153,8 +156,14 @@ fn add_assistant<'a>(
     }
 }
 
-fn own(replay: &Option<Replay>, format: Format) -> Option<&Value> {
-    replay.as_ref().filter(|replay| replay.format == format.name()).map(|replay| &replay.data)
+/// Servers of the Chat format share no rule on what is sent back, so there it goes only to the model that made it.
+fn own<'a>(replay: &'a Option<Replay>, wire: &Wire) -> Option<&'a Value> {
+    let (format, model) = (wire.model.endpoint.provider.format, wire.model.name());
+    let is_maker =
+        |maker: &String| if format == Format::Chat { maker == model } else { same_provider(maker, model) };
+    let is_own =
+        |replay: &&Replay| replay.format == format.name() && replay.model.as_ref().is_none_or(is_maker);
+    replay.as_ref().filter(is_own).map(|replay| &replay.data)
 }
 
 /// Servers parse earlier arguments, so anything but an object is wrapped in one.
@@ -167,14 +176,21 @@ fn object(arguments: &str) -> (Cow<'_, str>, Value) {
     (Cow::Owned(input.to_string()), input)
 }
 
-fn wire_id(stored: &str, ids: &mut HashSet<String>) -> String {
+fn wire_id(stored: &str, ids: &mut HashSet<String>, must_be_short: bool) -> String {
     let mut id = stored.to_owned();
     let mut number = ids.len();
-    while !is_plain(&id, MAX_ID_BYTES) || !ids.insert(id.clone()) {
-        id = format!("call_{number}");
+    let is_short =
+        |id: &str| id.len() == SHORT_ID_BYTES && id.bytes().all(|byte| byte.is_ascii_alphanumeric());
+    while !is_plain(&id, MAX_ID_BYTES) || must_be_short && !is_short(&id) || !ids.insert(id.clone()) {
+        id = made_up_id(number);
         number += 1;
     }
     id
+}
+
+/// An id that the strictest provider accepts.
+pub(super) fn made_up_id(number: usize) -> String {
+    format!("call{number:05}")
 }
 
 /// A tool's name within the strictest provider's rule. The hash keeps `a.b` apart from `a_b`.

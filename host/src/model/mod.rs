@@ -1,38 +1,54 @@
 //! Talks to language models: three wire formats behind one streaming call with retries.
 
 mod anthropic;
+mod catalogue;
 mod chat;
+mod dialect;
 mod endpoint;
 mod error;
 mod history;
+mod local;
+mod overflow;
+mod providers;
 mod reply;
 mod responses;
 mod retry;
+mod schema;
 mod settings;
 mod stream;
 #[cfg(test)]
 mod tests;
+mod thinking;
 mod transport;
+mod usage;
 
+use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Serialize;
 use serde_json::Value;
 
+pub use self::catalogue::{Known, Price};
+use self::dialect::{Dialect, Reasoning, ThinkingField, ThinkingForm};
 use self::endpoint::Endpoint;
 pub use self::error::ModelError;
 use self::reply::CallText;
 pub use self::reply::{Reply, Stop};
-pub use self::settings::{Settings, Thinking, same_provider};
+pub use self::settings::{Settings, same_provider};
+use self::stream::Decoder;
 #[cfg(any(test, feature = "fuzzing"))]
 pub use self::stream::assemble;
+pub use self::thinking::Thinking;
 use self::transport::Transport;
+pub use self::usage::Unanswered;
 use crate::secrets::Redacted;
 use crate::transcript::{Message, Usage};
 
-/// The smallest thinking budget that Anthropic accepts.
-const MIN_THINKING_BUDGET: u32 = 1024;
+/// A higher reply limit is seldom reached, and providers hold back credit and rate for all of it.
+const MAX_DEFAULT_OUTPUT_TOKENS: u32 = 32_000;
+/// How often one request is changed to suit a server that refuses it.
+const MAX_REPAIRS: usize = 6;
 
 /// A wire format.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -95,11 +111,44 @@ pub struct Model {
     name: String,
     endpoint: Endpoint,
     transport: Transport,
+    dialect: Mutex<Dialect>,
     thinking: Option<Thinking>,
     retries: u32,
     context_window: u32,
+    /// Neither the user, the server nor the catalogue gave the window.
+    is_window_assumed: bool,
     max_output_tokens: u32,
     vision: bool,
+    price: Option<Price>,
+    /// The cost of all requests so far.
+    cost: Mutex<f64>,
+}
+
+/// What a request body is made from.
+struct Wire<'a> {
+    model: &'a Model,
+    request: &'a Request<'a>,
+    dialect: Dialect,
+    thinking: Option<Thinking>,
+    max_tokens: u32,
+}
+
+/// One request on its way. When it is dropped, the usage that its stream has reported is counted.
+struct Attempt<'a> {
+    model: &'a Model,
+    decoder: Decoder,
+    /// `None` once there is a reply, which carries the usage.
+    unanswered: Option<&'a Unanswered>,
+}
+
+impl Drop for Attempt<'_> {
+    fn drop(&mut self) {
+        let usage = self.decoder.usage();
+        *locked(&self.model.cost) += self.model.price.as_ref().map_or(0.0, |price| price.cost(usage));
+        if let Some(unanswered) = self.unanswered.filter(|_| usage.total() > 0) {
+            unanswered.add(usage);
+        }
+    }
 }
 
 impl Model {
@@ -114,25 +163,67 @@ impl Model {
     ) -> Result<Self, ModelError> {
         let endpoint = Endpoint::resolve(&settings.model, settings.base_url.as_deref(), variable)?;
         let provider = endpoint.provider;
-        let context_window = settings.context_window.unwrap_or(provider.context_window);
-        let max_output_tokens =
-            settings.max_output_tokens.unwrap_or((context_window / 4).clamp(1, provider.max_output_tokens));
+        let name = format!("{}/{}", provider.name, endpoint.model);
+        let known = Known::find(&name);
+        let window = settings
+            .context_window
+            .or(settings.server_window)
+            .or(known.as_ref().map(|known| known.context_window));
+        let context_window = window.unwrap_or(provider.context_window);
+        let most = known.as_ref().map_or(provider.max_output_tokens, |known| known.max_output_tokens);
+        let usual_limit = (context_window / 4).min(most).clamp(1, MAX_DEFAULT_OUTPUT_TOKENS);
+        let max_output_tokens = settings.max_output_tokens.unwrap_or(usual_limit);
+        let thinking_form = thinking::form_of(&endpoint.model);
         if let Some(Thinking::Budget(budget)) = settings.thinking
             && provider.format == Format::Anthropic
-            && !(MIN_THINKING_BUDGET..max_output_tokens).contains(&budget)
+            && thinking_form != Some(ThinkingForm::Adaptive)
+            && !(thinking::MIN_BUDGET..max_output_tokens).contains(&budget)
         {
             return Err(ModelError::ThinkingBudget { budget, max_output_tokens });
         }
+        // OpenAI refuses an effort for a model that does not think.
+        let can_think =
+            provider.format != Format::Responses || known.as_ref().is_none_or(|known| known.thinking);
         Ok(Self {
-            name: format!("{}/{}", provider.name, endpoint.model),
+            name,
+            dialect: Mutex::new(Dialect {
+                thinking_form,
+                ..provider.dialect(&endpoint.url, &endpoint.model)
+            }),
             endpoint,
             transport: Transport::new(settings.idle_timeout),
-            thinking: settings.thinking,
+            thinking: settings.thinking.filter(|_| can_think),
             retries: settings.retries,
             context_window,
+            is_window_assumed: window.is_none(),
             max_output_tokens,
-            vision: settings.vision,
+            vision: settings.vision.unwrap_or(known.is_some_and(|known| known.vision)),
+            price: settings.price,
+            cost: Mutex::default(),
         })
+    }
+
+    /// One line for the user, if the window is only the provider's default.
+    pub fn assumption(&self) -> Option<String> {
+        let unknown = match self.endpoint.provider.local_server {
+            Some(_) => format!("the server did not give the window of `{}`", self.name),
+            None => format!("`{}` is an unknown model", self.name),
+        };
+        let size = self.context_window;
+        self.is_window_assumed.then(|| {
+            format!(
+                "{unknown}, so a window of {size} tokens is assumed; set `context_window` to the real size"
+            )
+        })
+    }
+
+    pub fn price(&self) -> Option<&Price> {
+        self.price.as_ref()
+    }
+
+    /// What all requests through this value have cost, the failed ones too. 0 without a price.
+    pub fn cost(&self) -> f64 {
+        *locked(&self.cost)
     }
 
     /// `PROVIDER/NAME`.
@@ -154,36 +245,79 @@ impl Model {
         self.vision
     }
 
-    /// Gets one whole reply, retrying failures that may pass. Dropping the future cancels it.
+    /// Gets one whole reply, retrying failures that may pass. Dropping the future cancels it. `unanswered` gets
+    /// the usage of each request that gives no reply.
     pub async fn complete(
         &self,
         request: &Request<'_>,
         progress: &(dyn Fn(Progress) + Send + Sync),
+        unanswered: &Unanswered,
     ) -> Result<Reply, ModelError> {
-        let body = Bytes::from(self.body(request).to_string());
-        let mut attempt = 0;
+        let (mut retries, mut repairs) = (0, 0);
         loop {
-            let headers = self.endpoint.headers(self.thinking.is_some())?;
-            let error = match self.transport.post(&self.endpoint, headers, body.clone(), progress).await {
-                Ok(reply) => return Ok(reply.with_names_of(request.tools)),
-                Err(error) => error.without_key(self.endpoint.key.as_deref()),
+            let wire = self.wire(request);
+            let headers = self.endpoint.headers(&wire.dialect, wire.thinking.is_some())?;
+            let body = Bytes::from(wire.body().to_string());
+            let decoder = Decoder::new(self.endpoint.provider.format);
+            let mut attempt = Attempt { model: self, decoder, unanswered: Some(unanswered) };
+            let error = match self
+                .transport
+                .post(&self.endpoint, headers, body, &mut attempt.decoder, progress)
+                .await
+            {
+                Ok(reply) => {
+                    attempt.unanswered = None;
+                    if reply.has_reasoning_content() && wire.dialect.reasoning == Reasoning::AsReceived {
+                        locked(&self.dialect).reasoning = Reasoning::Always;
+                    }
+                    return Ok(reply.of(&self.name, request.tools));
+                }
+                Err(error) => error.without_key(self.endpoint.key.as_deref()).naming_tool(request.tools),
             };
-            let Some(wait) = retry::wait(&error, attempt).filter(|_| attempt < self.retries) else {
+            drop(attempt);
+            if let Some(dialect) =
+                wire.dialect.repaired(&error, wire.max_tokens).filter(|_| repairs < MAX_REPAIRS)
+            {
+                *locked(&self.dialect) = dialect;
+                repairs += 1;
+                continue;
+            }
+            let Some(wait) = retry::wait(&error, retries).filter(|_| retries < self.retries) else {
                 return Err(error);
             };
-            attempt += 1;
-            progress(Progress::Retry { attempt, wait, cause: error.to_string() });
+            retries += 1;
+            progress(Progress::Retry { attempt: retries, wait, cause: error.to_string() });
             tokio::time::sleep(wait).await;
         }
     }
 
+    fn wire<'a>(&'a self, request: &'a Request<'a>) -> Wire<'a> {
+        let dialect = *locked(&self.dialect);
+        let max_tokens =
+            request.max_output_tokens.unwrap_or(self.max_output_tokens).min(dialect.max_output_tokens);
+        let thinking = self.thinking.filter(|_| dialect.thinking_field != ThinkingField::Refused);
+        Wire { model: self, request, dialect, thinking, max_tokens }
+    }
+}
+
+impl Wire<'_> {
     /// The messages come last in every format, so a body starts with the bytes of the one before.
-    fn body(&self, request: &Request<'_>) -> Value {
-        let max_tokens = request.max_output_tokens.unwrap_or(self.max_output_tokens);
-        match self.endpoint.provider.format {
-            Format::Anthropic => anthropic::body(self, request, max_tokens),
-            Format::Responses => responses::body(self, request, max_tokens),
-            Format::Chat => chat::body(self, request, max_tokens),
+    fn body(&self) -> Value {
+        match self.model.endpoint.provider.format {
+            Format::Anthropic => anthropic::body(self),
+            Format::Responses => responses::body(self),
+            Format::Chat => chat::body(self),
         }
     }
+
+    /// The level to ask for, if the server needs one or the user gave one.
+    fn effort(&self) -> Option<&'static str> {
+        let needs_one =
+            self.dialect.effort_by_default || self.model.endpoint.provider.format == Format::Responses;
+        self.thinking?.effort().or(needs_one.then_some("medium"))
+    }
+}
+
+fn locked<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
+    value.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
 
-use super::history::wire_name;
+use super::history::{made_up_id, wire_name};
 use super::{Format, ToolSchema};
 use crate::secrets::Redactor;
 use crate::transcript::{Arguments, ArgumentsError, Block, Message, Replay, Role, ToolCall, Usage};
@@ -38,6 +38,7 @@ pub(super) struct CallText {
     pub arguments: String,
     /// The token limit ended the call early, so it must never run.
     pub cut_off: bool,
+    pub replay: Option<Value>,
 }
 
 /// One block of a reply, not yet redacted.
@@ -53,7 +54,11 @@ pub(super) enum Part {
 pub struct Reply {
     pub stop: Stop,
     pub usage: Usage,
+    /// Why the model declined, if the provider says.
+    pub refusal: Option<String>,
     format: Format,
+    /// `PROVIDER/NAME`.
+    model: Option<String>,
     parts: Vec<Part>,
 }
 
@@ -71,7 +76,7 @@ impl Reply {
             }
             let mut number = position;
             while call.id.is_empty() || !ids.insert(call.id.clone()) {
-                call.id = format!("call_{number}");
+                call.id = made_up_id(number);
                 number += 1;
             }
         }
@@ -85,11 +90,17 @@ impl Reply {
             Stop::Calls => Stop::Done,
             other => other,
         };
-        Self { stop, usage, format, parts }
+        Self { stop, usage, refusal: None, format, model: None, parts }
     }
 
-    /// Gives back their own names to tools that were renamed for the wire.
-    pub(super) fn with_names_of(mut self, tools: &[ToolSchema]) -> Self {
+    pub(super) fn has_reasoning_content(&self) -> bool {
+        let has_it = |part: &Part| matches!(part, Part::Thinking { replay: Some(replay), .. } if replay["field"] == "reasoning_content");
+        self.parts.iter().any(has_it)
+    }
+
+    /// Notes which model replied, and gives back their own names to tools that were renamed for the wire.
+    pub(super) fn of(mut self, model: &str, tools: &[ToolSchema]) -> Self {
+        self.model = Some(model.into());
         for part in &mut self.parts {
             if let Part::Call(call) = part
                 && let Some(tool) = tools.iter().find(|tool| wire_name(&tool.name) == call.name)
@@ -111,18 +122,22 @@ impl Reply {
 
     /// The reply for the transcript, and its calls in the same order.
     pub fn into_message(self, redactor: &Redactor) -> (Message, Vec<ToolCall>) {
-        let keep =
-            |data: Option<Value>| data.map(|data| Replay { format: self.format.name().to_owned(), data });
+        let keep = |data: Option<Value>| {
+            data.map(|data| Replay { format: self.format.name().to_owned(), model: self.model.clone(), data })
+        };
         let mut calls = Vec::new();
         let blocks = self.parts.into_iter().map(|part| match part {
             Part::Text { text, replay } => Block::Text { text: redactor.redact(&text), replay: keep(replay) },
             Part::Thinking { text, replay } => {
                 let redacted = redactor.redact(&text);
                 // A signature fails for changed text, and encrypted thinking would hold the secret.
-                let replay = keep(replay).filter(|_| redacted.as_str() == text.as_str());
+                let is_unsigned =
+                    |replay: &Replay| replay.data.as_object().is_some_and(|data| data.keys().eq(["field"]));
+                let replay =
+                    keep(replay).filter(|replay| is_unsigned(replay) || redacted.as_str() == text.as_str());
                 Block::Thinking { text: redacted, replay }
             }
-            Part::Call(CallText { id, name, arguments, cut_off }) => {
+            Part::Call(CallText { id, name, arguments, cut_off, replay }) => {
                 let arguments = if cut_off {
                     Arguments::unusable(&arguments, ArgumentsError::CutOff, redactor)
                 } else {
@@ -132,6 +147,7 @@ impl Reply {
                     id: id.clone(),
                     name: redactor.redact(&name),
                     arguments: arguments.redacted.clone(),
+                    replay: keep(replay),
                 };
                 calls.push(ToolCall { id, name, arguments });
                 block

@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::history::{Said, Turn, turns, wire_name};
 use super::reply::Part;
-use super::stream::{Assembly, append, arguments, list, string, tokens};
-use super::{CallText, Format, Model, ModelError, Progress, Reply, Request, Stop, ToolSchema, Usage};
+use super::stream::{Assembly, append, arguments, list, string};
+use super::{CallText, Format, ModelError, Progress, Reply, Stop, ToolSchema, Usage, Wire, schema, usage};
 
 /// The provider refuses a lower output limit.
 const MIN_OUTPUT_TOKENS: u32 = 16;
@@ -15,10 +15,11 @@ const MAX_CACHE_KEY_CHARS: usize = 64;
 /// Stands between the parts of a reasoning summary in a thinking block's text.
 const SUMMARY_GAP: &str = "\n\n";
 
-pub(super) fn body(model: &Model, request: &Request<'_>, max_tokens: u32) -> Value {
+pub(super) fn body(wire: &Wire) -> Value {
+    let request = wire.request;
     let mut body = json!({
-        "model": model.endpoint.model,
-        "max_output_tokens": max_tokens.max(MIN_OUTPUT_TOKENS),
+        "model": wire.model.endpoint.model,
+        "max_output_tokens": wire.max_tokens.max(MIN_OUTPUT_TOKENS),
         "stream": true,
         "store": false,
     });
@@ -27,12 +28,12 @@ pub(super) fn body(model: &Model, request: &Request<'_>, max_tokens: u32) -> Val
             Value::String(request.cache_key.chars().take(MAX_CACHE_KEY_CHARS).collect());
     }
     // Models that do not reason refuse both fields. Those that do send encrypted content unasked.
-    if let Some(thinking) = model.thinking {
+    if let Some(effort) = wire.effort() {
         body["include"] = json!(["reasoning.encrypted_content"]);
-        body["reasoning"] = match thinking.effort() {
-            Some(effort) => json!({"effort": effort, "summary": "auto"}),
-            None => json!({"summary": "auto"}),
-        };
+        body["reasoning"] = json!({"effort": effort});
+        if wire.dialect.reasoning_summaries {
+            body["reasoning"]["summary"] = json!("auto");
+        }
     }
     if !request.tools.is_empty() {
         body["tools"] = request.tools.iter().map(tool).collect();
@@ -40,7 +41,7 @@ pub(super) fn body(model: &Model, request: &Request<'_>, max_tokens: u32) -> Val
     if !request.system.trim().is_empty() {
         body["instructions"] = json!(request.system);
     }
-    body["input"] = turns(request.messages, Format::Responses, model.vision).iter().flat_map(items).collect();
+    body["input"] = turns(wire).iter().flat_map(items).collect();
     body
 }
 
@@ -50,7 +51,7 @@ fn tool(tool: &ToolSchema) -> Value {
         "type": "function",
         "name": wire_name(&tool.name),
         "description": tool.description,
-        "parameters": tool.schema,
+        "parameters": schema::for_wire(&tool.schema),
         "strict": false,
     })
 }
@@ -71,20 +72,21 @@ fn items(turn: &Turn<'_>) -> Vec<Value> {
                 };
                 json!({"type": "function_call_output", "call_id": result.id, "output": output})
             });
-            results.chain(texts.iter().map(|text| message("user", "input_text", text))).collect()
+            results.chain(texts.iter().map(|text| user_message(text))).collect()
         }
         Turn::Assistant(said) => said.iter().map(item).collect(),
     }
 }
 
-fn message(role: &str, kind: &str, text: &str) -> Value {
-    json!({"type": "message", "role": role, "content": [{"type": kind, "text": text}]})
+fn user_message(text: &str) -> Value {
+    json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]})
 }
 
 fn item(said: &Said<'_>) -> Value {
     match said {
         Said::Text { text, replay } => {
-            let mut message = message("assistant", "output_text", text);
+            // As a list of parts, it would need the id, the status and the annotations of a stored item.
+            let mut message = json!({"type": "message", "role": "assistant", "content": text});
             if let Some(replay) = replay {
                 message["phase"] = replay["phase"].clone();
             }
@@ -123,13 +125,15 @@ struct Output {
 #[derive(Default)]
 pub(super) struct Events {
     outputs: BTreeMap<u64, Output>,
-    end: Option<(Stop, Usage)>,
+    stop: Option<Stop>,
+    usage: Usage,
 }
 
 impl Assembly for Events {
     fn event(&mut self, event: &Value, progress: &dyn Fn(Progress)) -> Result<bool, ModelError> {
         let (delta, response) = (string(&event["delta"]), &event["response"]);
         let kind = string(&event["type"]);
+        self.usage = usage::read(&response["usage"], None).unwrap_or(self.usage);
         match kind.strip_prefix("response.").unwrap_or(kind) {
             "output_item.added" => self.output(event).item = event["item"].clone(),
             "output_item.done" => {
@@ -143,27 +147,38 @@ impl Assembly for Events {
                 append(&mut self.output(event).streamed, delta, Progress::Thinking, progress);
             }
             "function_call_arguments.delta" => self.output(event).streamed.push_str(delta),
-            "completed" if response["status"] != "incomplete" => self.close(response, Stop::Done),
-            "completed" | "incomplete" => {
-                let filtered = response["incomplete_details"]["reason"] == "content_filter";
-                self.close(response, if filtered { Stop::Refused } else { Stop::TokenLimit });
+            "completed" | "incomplete" | "failed" => {
+                let status = response["status"].as_str().unwrap_or(kind.trim_start_matches("response."));
+                let stop = match (status, string(&response["incomplete_details"]["reason"])) {
+                    _ if kind.ends_with("failed") || status == "failed" => {
+                        return Err(ModelError::reported(None, &response["error"]));
+                    }
+                    ("completed", _) => Stop::Done,
+                    ("incomplete", "content_filter") => Stop::Refused,
+                    ("incomplete", "max_output_tokens" | "") => Stop::TokenLimit,
+                    ("incomplete", unknown) | (unknown, _) => return Err(ModelError::ended_early(unknown)),
+                };
+                self.close(response, stop);
             }
-            "failed" => return Err(ModelError::reported(None, &response["error"])),
             _ if kind == "error" || event["error"].is_object() => {
                 return Err(ModelError::reported(None, event));
             }
             _ => {}
         }
-        Ok(self.end.is_some())
+        Ok(self.stop.is_some())
     }
 
     fn blocks(&self) -> usize {
         self.outputs.len()
     }
 
-    fn finish(self: Box<Self>, _over: bool) -> Result<Reply, ModelError> {
-        let Self { outputs, end } = *self;
-        let (stop, usage) = end.ok_or(ModelError::Interrupted)?;
+    fn usage(&self) -> Usage {
+        self.usage
+    }
+
+    fn finish(&mut self, _over: bool) -> Result<Reply, ModelError> {
+        let (outputs, usage) = (&self.outputs, self.usage);
+        let stop = self.stop.ok_or(ModelError::Interrupted)?;
         let mut contents = outputs.values().flat_map(|output| list(&output.item["content"]));
         let stop = if contents.any(|content| content["type"] == "refusal") { Stop::Refused } else { stop };
         Ok(Reply::new(Format::Responses, outputs.values().filter_map(Output::part).collect(), stop, usage))
@@ -185,15 +200,17 @@ impl Events {
                     .insert(index, Output { item: item.clone(), streamed: String::new(), done: true });
             }
         }
-        let usage = &response["usage"];
-        let details = &usage["input_tokens_details"];
-        let usage = Usage::from_total(
-            tokens(&usage["input_tokens"]).unwrap_or(0),
-            tokens(&details["cached_tokens"]).unwrap_or(0),
-            tokens(&details["cache_write_tokens"]).unwrap_or(0),
-            tokens(&usage["output_tokens"]).unwrap_or(0),
-        );
-        self.end = Some((stop, usage));
+        // Azure may give the encrypted reasoning only here.
+        for item in list(&response["output"]).iter().take(self.outputs.len()) {
+            let is_it =
+                |output: &&mut Output| output.item["type"] == "reasoning" && output.item["id"] == item["id"];
+            if let Some(output) =
+                self.outputs.values_mut().find(is_it).filter(|_| item["encrypted_content"].is_string())
+            {
+                output.item["encrypted_content"] = item["encrypted_content"].clone();
+            }
+        }
+        self.stop = Some(stop);
     }
 }
 
@@ -222,6 +239,7 @@ impl Output {
                 name: string(&item["name"]).to_owned(),
                 arguments: or_streamed(arguments(&item["arguments"])),
                 cut_off: !self.done || item["status"] == "incomplete",
+                replay: None,
             }),
             _ => return None,
         })

@@ -4,7 +4,7 @@ use std::mem;
 
 use serde_json::Value;
 
-use super::{Format, ModelError, Progress, Reply, anthropic, chat, responses};
+use super::{Format, ModelError, Progress, Reply, Usage, anthropic, chat, responses};
 
 const MAX_STREAM_BYTES: usize = 64 << 20;
 const MAX_EVENT_BYTES: usize = 8 << 20;
@@ -19,7 +19,10 @@ pub(super) trait Assembly: Send {
     fn blocks(&self) -> usize;
 
     /// `over` says whether the last event or `[DONE]` came.
-    fn finish(self: Box<Self>, over: bool) -> Result<Reply, ModelError>;
+    fn finish(&mut self, over: bool) -> Result<Reply, ModelError>;
+
+    /// What the server has reported so far.
+    fn usage(&self) -> Usage;
 }
 
 /// Assembles a whole response body.
@@ -38,6 +41,7 @@ pub(super) struct Decoder {
     after_cr: bool,
     event_bytes: usize,
     stream_bytes: usize,
+    events: usize,
     over: bool,
 }
 
@@ -55,6 +59,7 @@ impl Decoder {
             after_cr: false,
             event_bytes: 0,
             stream_bytes: 0,
+            events: 0,
             over: false,
         }
     }
@@ -62,6 +67,15 @@ impl Decoder {
     /// Whether the last event has come. Later bytes are ignored.
     pub fn is_over(&self) -> bool {
         self.over
+    }
+
+    /// How many events have come, not counting those that only keep the connection alive.
+    pub fn events(&self) -> usize {
+        self.events
+    }
+
+    pub fn usage(&self) -> Usage {
+        self.assembly.usage()
     }
 
     pub fn feed(&mut self, chunk: &[u8], progress: &dyn Fn(Progress)) -> Result<(), ModelError> {
@@ -86,7 +100,7 @@ impl Decoder {
         Ok(())
     }
 
-    pub fn finish(mut self, progress: &dyn Fn(Progress)) -> Result<Reply, ModelError> {
+    pub fn finish(&mut self, progress: &dyn Fn(Progress)) -> Result<Reply, ModelError> {
         // The last event may lack its blank line. If it is not whole JSON, the stream was cut.
         match self.feed(b"\n\n\n", progress) {
             Ok(()) | Err(ModelError::Malformed(_)) => self.assembly.finish(self.over),
@@ -115,12 +129,25 @@ impl Decoder {
             data => {
                 let event: Value = serde_json::from_str(&crate::system::json::with_whole_characters(data))
                     .map_err(|error| ModelError::Malformed(format!("an event is not JSON ({error})")))?;
-                self.over = self.assembly.event(&event, progress)?;
+                self.events += usize::from(!is_keep_alive(&event));
+                // Gemini puts an error in a list.
+                self.over = self.assembly.event(event.get(0).unwrap_or(&event), progress)?;
                 check_blocks(self.assembly.blocks())?;
             }
         }
         Ok(())
     }
+}
+
+fn is_keep_alive(event: &Value) -> bool {
+    let choice = &event["choices"][0];
+    let is_empty = |delta: &serde_json::Map<_, _>| {
+        delta.values().all(|value| value.is_null() || value == "" || value == "assistant")
+    };
+    matches!(string(&event["type"]), "ping" | "keepalive" | "response.in_progress")
+        || event["type"].is_null()
+            && choice["finish_reason"].is_null()
+            && choice["delta"].as_object().is_none_or(is_empty)
 }
 
 pub(super) fn check_blocks(count: usize) -> Result<(), ModelError> {

@@ -74,24 +74,34 @@ fn reply(format: Format, thought: &str, cut_off: bool) -> Reply {
 }
 
 fn body(format: Format, messages: &[Message]) -> Value {
-    let provider = match format {
-        Format::Anthropic => "anthropic",
-        Format::Responses => "openai",
-        Format::Chat => "compatible",
+    let model = match format {
+        Format::Anthropic => "anthropic/m",
+        Format::Responses => "openai/m",
+        Format::Chat => "compatible/m",
     };
+    let base_url = (format == Format::Chat).then_some("http://127.0.0.1:1");
+    body_for(model, base_url, Thinking::Adaptive, messages)
+}
+
+fn body_for(model: &str, base_url: Option<&str>, thinking: Thinking, messages: &[Message]) -> Value {
     let settings = Settings {
-        vision: false,
-        model: format!("{provider}/m"),
-        base_url: Some("http://127.0.0.1:1".to_owned()),
+        vision: None,
+        server_window: None,
+        price: None,
+        model: model.into(),
+        base_url: base_url.map(Into::into),
         max_output_tokens: None,
-        thinking: Some(Thinking::Adaptive),
+        thinking: Some(thinking),
         idle_timeout: Duration::from_secs(1),
         retries: 0,
         context_window: None,
     };
     let system = Redacted::fixed("Be brief.");
     let request = Request { system: &system, tools: &[], messages, cache_key: "k", max_output_tokens: None };
-    Model::with_variables(settings, &|_| None).unwrap().body(&request)
+    Model::with_variables(settings, &|name| name.ends_with("KEY").then(|| "k".into()))
+        .unwrap()
+        .wire(&request)
+        .body()
 }
 
 fn calls_of(reply: &Reply) -> Vec<ToolCall> {
@@ -103,7 +113,12 @@ fn user(text: &'static str) -> Message {
 }
 
 fn call(id: &str, arguments: &'static str) -> Block {
-    Block::Call { id: id.to_owned(), name: Redacted::fixed("read"), arguments: Redacted::fixed(arguments) }
+    Block::Call {
+        id: id.to_owned(),
+        name: Redacted::fixed("read"),
+        arguments: Redacted::fixed(arguments),
+        replay: None,
+    }
 }
 
 fn results(ids: &[&str]) -> Message {
@@ -241,7 +256,7 @@ fn untidy_transcript_becomes_a_valid_request() {
     let content = |turn: usize| &sent["messages"][turn]["content"];
     assert_eq!(*content(0), json!([{"type": "text", "text": "a"}, {"type": "text", "text": "b"}]));
     assert_eq!(content(1)[0]["input"], json!({"invalid_arguments": "{\"pa"}));
-    for (position, id, is_error) in [(0, "call_0", true), (1, "call_1", false)] {
+    for (position, id, is_error) in [(0, "call00000", true), (1, "call00001", false)] {
         assert_eq!(content(1)[position]["id"], id);
         assert_eq!(content(2)[position]["tool_use_id"], id);
         assert_eq!(content(2)[position]["is_error"], is_error);
@@ -262,7 +277,7 @@ fn tool_renamed_for_the_wire_gets_its_name_back() {
     let name = wire_name("fs.read");
     assert!(name.starts_with("fs_read_"));
     let text = sse(&[delta(json!({"tool_calls": [{"function": {"name": name}}]}))]) + "data: [DONE]";
-    let reply = assemble(Format::Chat, text.as_bytes()).unwrap().with_names_of(&tools);
+    let reply = assemble(Format::Chat, text.as_bytes()).unwrap().of("compatible/m", &tools);
     assert_eq!(calls_of(&reply)[0].name, "fs.read");
 }
 
@@ -271,5 +286,59 @@ fn thinking_setting_is_a_word_or_a_number() {
     let parse = serde_json::from_value::<Thinking>;
     assert_eq!(parse(json!("adaptive")).unwrap(), Thinking::Adaptive);
     assert_eq!(parse(json!(2048)).unwrap(), Thinking::Budget(2048));
-    assert!(parse(json!(-1)).is_err());
+    assert_eq!(parse(json!("High")).unwrap(), Thinking::Level("high"));
+    assert!(parse(json!(-1)).is_err() && parse(json!("hard")).is_err());
+}
+
+#[test]
+fn thinking_takes_the_form_that_the_model_accepts() {
+    let sent = |model: &str, thinking| body_for(model, None, thinking, &[user("go")]);
+    let new = sent("anthropic/claude-opus-4-7", Thinking::Budget(20_000));
+    assert_eq!(
+        (&new["thinking"]["type"], &new["output_config"]["effort"]),
+        (&json!("adaptive"), &json!("high"))
+    );
+    for (model, thinking, budget) in [
+        ("anthropic/claude-sonnet-4-20250514", Thinking::Adaptive, 8192),
+        ("anthropic/claude-3-7-sonnet-latest", Thinking::Level("low"), 2048),
+        ("anthropic/claude-opus-4-6", Thinking::Budget(3000), 3000),
+    ] {
+        assert_eq!(sent(model, thinking)["thinking"]["budget_tokens"], budget, "{model}");
+    }
+    assert_eq!(sent("openai/gpt-5.4", Thinking::Adaptive)["reasoning"]["effort"], "medium");
+    assert!(sent("openai/gpt-4o", Thinking::Adaptive)["reasoning"].is_null());
+}
+
+#[test]
+fn dialect_follows_the_address_or_the_model_behind_a_gateway() {
+    let history = [
+        user("go"),
+        Message { role: Role::Assistant, blocks: vec![call("toolu_01", "{}")] },
+        results(&["toolu_01"]),
+    ];
+    let sent = |model: &str, base_url| body_for(model, Some(base_url), Thinking::Adaptive, &history);
+    assert!(sent("compatible/m", "https://openrouter.ai/api/v1")["session_id"] == "k");
+    assert!(
+        sent("compatible/m", "https://r.cognitiveservices.azure.com")["max_completion_tokens"].is_number()
+    );
+    let gateway = |model: &str| sent(model, "http://127.0.0.1:1")["messages"].clone();
+    assert_eq!(gateway("compatible/Devstral-2")[3]["tool_call_id"], "call00000");
+    assert_eq!(gateway("compatible/kimi-k2")[2]["reasoning_content"], " ");
+    assert!(gateway("compatible/gemini-3")[2]["tool_calls"][0]["extra_content"]["google"].is_object());
+    assert!(gateway("compatible/claude-x")[3]["content"][0]["cache_control"].is_object());
+    assert_eq!(gateway("compatible/m")[2].as_object().unwrap().len(), 3);
+}
+
+#[test]
+fn unknown_reason_to_stop_is_no_success() {
+    let anthropic = [
+        json!({"type": "message_delta", "delta": {"stop_reason": "network_error"}}),
+        json!({"type": "message_stop"}),
+    ];
+    let responses = json!({"type": "response.incomplete", "response": {"incomplete_details": {"reason": "network_error"}}});
+    let chat = json!({"choices": [{"delta": {"content": "Half"}, "finish_reason": "network_error"}]});
+    for (format, text) in FORMATS.into_iter().zip([sse(&anthropic), sse(&[responses]), sse(&[chat])]) {
+        let error = assemble(format, text.as_bytes()).unwrap_err();
+        assert!(error.to_string().contains("ended early, for the reason `network_error`"), "{error}");
+    }
 }

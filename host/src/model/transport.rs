@@ -8,7 +8,7 @@ use bytes::Bytes;
 use http::header::{CONTENT_TYPE, HeaderMap};
 use reqwest::{Client, Response, redirect};
 use serde_json::Value;
-use tokio::time::timeout;
+use tokio::time::{Instant, timeout, timeout_at};
 
 use super::endpoint::Endpoint;
 use super::stream::Decoder;
@@ -16,6 +16,8 @@ use super::{ModelError, Progress, Reply, retry};
 
 /// Reading an error body stops once it is this long.
 const MAX_ERROR_BYTES: usize = 64 * 1024;
+/// A clock cannot count much further.
+const MAX_IDLE_TIMEOUT: Duration = Duration::from_secs(1 << 30);
 
 pub(super) struct Transport {
     /// Built on first use, as loading certificates would slow commands that need no model.
@@ -33,20 +35,28 @@ impl Transport {
         endpoint: &Endpoint,
         headers: HeaderMap,
         body: Bytes,
+        decoder: &mut Decoder,
         progress: &(dyn Fn(Progress) + Send + Sync),
     ) -> Result<Reply, ModelError> {
-        let idle = self.idle_timeout;
+        let idle = self.idle_timeout.min(MAX_IDLE_TIMEOUT);
         let sending = self.client(endpoint)?.post(endpoint.url.clone()).headers(headers).body(body).send();
         let sent = timeout(idle, sending).await.map_err(|_| ModelError::Idle(idle))?;
         let mut response = sent.map_err(|error| connection(endpoint, error))?;
         if !response.status().is_success() || is_document(&response) {
             return Err(self.failure(endpoint, response).await);
         }
-        let mut decoder = Decoder::new(endpoint.provider.format);
+        let mut deadline = Instant::now() + idle;
         while !decoder.is_over() {
-            let chunk = timeout(idle, response.chunk()).await.map_err(|_| ModelError::Idle(idle))?;
+            let chunk = timeout_at(deadline, response.chunk()).await.map_err(|_| ModelError::Idle(idle))?;
             let Some(chunk) = chunk.map_err(|_| ModelError::Interrupted)? else { break };
+            let before = decoder.events();
             decoder.feed(&chunk, progress)?;
+            if decoder.events() > before {
+                deadline = Instant::now() + idle;
+            } else if Instant::now() >= deadline {
+                // Keep-alives may come so fast that the wait above never times out.
+                return Err(ModelError::Idle(idle));
+            }
         }
         decoder.finish(progress)
     }
@@ -75,7 +85,7 @@ impl Transport {
         let text = String::from_utf8_lossy(&bytes);
         let body = serde_json::from_str::<Value>(&crate::system::json::with_whole_characters(&text))
             .unwrap_or_else(|_| Value::from(&*text));
-        if status.is_success() && body["error"].is_null() {
+        if status.is_success() && body.get(0).unwrap_or(&body)["error"].is_null() {
             return not_a_stream("a JSON or HTML document".to_owned());
         }
         let status = (!status.is_success()).then_some(status.as_u16());

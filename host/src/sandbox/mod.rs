@@ -35,7 +35,8 @@ pub use limits::{Breach, Limits};
 pub use program::Launch;
 pub use program::ruby::{RUBY_IMPORTS, RUBY_INIT};
 pub use services::{
-    AppendRecord, CommandServices, Completer, Journal, PastTurn, PathContent, ScriptedServer, Services,
+    AppendRecord, CommandServices, Completer, Journal, PastTurn, PathContent, Question, ScriptedServer,
+    Services,
 };
 use state::State;
 pub use state::{Audit, Call};

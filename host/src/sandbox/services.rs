@@ -65,12 +65,22 @@ pub trait CommandServices: Send + Sync {
 #[async_trait]
 pub trait Completer: Send + Sync {
     /// Gives the answer and the tokens that it used.
-    async fn complete(
-        &self,
-        instructions: &str,
-        prompt: &str,
-        max_tokens: u32,
-    ) -> Result<(String, u64), String>;
+    async fn complete(&self, question: Question<'_>) -> Result<(String, u64), String>;
+
+    /// In tokens. `None` when there is no real model.
+    fn context_window(&self) -> Option<u32> {
+        None
+    }
+}
+
+/// What a plugin asks the model.
+#[derive(Clone, Copy)]
+pub struct Question<'a> {
+    pub instructions: &'a str,
+    pub prompt: &'a str,
+    pub max_tokens: u32,
+    /// What the plugin's budget has left after this prompt.
+    pub tokens_left: u64,
 }
 
 /// Hears of each change to a real path just before it is made. An error stops the change.

@@ -45,7 +45,13 @@ pub enum Block {
         replay: Option<Replay>,
     },
     /// What is stored of a [`ToolCall`]. `arguments` is the model's text, which need not be valid JSON.
-    Call { id: String, name: Redacted, arguments: Redacted },
+    Call {
+        id: String,
+        name: Redacted,
+        arguments: Redacted,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        replay: Option<Replay>,
+    },
     /// The result of the call `id`, as the model sees it.
     Result { id: String, text: Redacted, is_error: bool },
     /// An image from the result of the call `id`. It follows the message's results.
@@ -85,6 +91,9 @@ impl Image {
 pub struct Replay {
     /// The wire format that made it.
     pub format: String,
+    /// The model that made it, as `PROVIDER/NAME`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub model: Option<String>,
     pub data: Value,
 }
 
@@ -108,7 +117,7 @@ impl Message {
     /// The id, tool and arguments of each call in this message.
     pub fn calls(&self) -> impl Iterator<Item = (&str, &Redacted, &Redacted)> {
         self.blocks.iter().filter_map(|block| match block {
-            Block::Call { id, name, arguments } => Some((id.as_str(), name, arguments)),
+            Block::Call { id, name, arguments, .. } => Some((id.as_str(), name, arguments)),
             _ => None,
         })
     }

@@ -3,6 +3,7 @@
 mod events;
 mod rules;
 mod step;
+mod vendor;
 
 use std::io::{self, Write};
 use std::net::TcpStream;
@@ -12,6 +13,7 @@ use serde_json::{Value, json};
 
 use self::step::Kind;
 pub use self::step::Step;
+pub use self::vendor::{KEY, Vendor};
 use super::HANG_TIMEOUT;
 use super::http::{HttpServer, Request, Response};
 
@@ -70,6 +72,8 @@ fn list(value: &Value) -> &[Value] {
 struct Log {
     requests: Mutex<Vec<Request>>,
     grown: Condvar,
+    refusals: Mutex<Vec<String>>,
+    streams: Mutex<Vec<String>>,
 }
 
 impl Log {
@@ -100,20 +104,45 @@ impl ModelServer {
 
     /// `answer` may block: the request is recorded before it is called.
     pub fn answering(wire: Wire, answer: impl FnMut(&Value) -> Step + Send + 'static) -> Self {
+        Self::start(wire, None, answer)
+    }
+
+    /// A server with one provider's own rules and habits.
+    pub fn of(vendor: Vendor, answer: impl FnMut(&Value) -> Step + Send + 'static) -> Self {
+        Self::start(vendor.wire, Some(vendor), answer)
+    }
+
+    fn start(
+        wire: Wire,
+        vendor: Option<Vendor>,
+        answer: impl FnMut(&Value) -> Step + Send + 'static,
+    ) -> Self {
         let log = Arc::new(Log::default());
         let (shared, answer) = (Arc::clone(&log), Mutex::new(answer));
         let http = HttpServer::streaming(move |request, out| {
             let number = shared.record(request);
             let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
-            let step = match rules::check(wire, &body) {
-                _ if request.path != wire.path() => Step::error(404, "no such path"),
-                Err(fault) => Step::error(400, &fault),
+            let checked = rules::check(wire, &body)
+                .and_then(|()| vendor.map_or(Ok(()), |vendor| vendor.check(request, &body)));
+            let step = match checked {
+                _ if request.path != vendor.map_or(wire.path(), |vendor| vendor.path) => {
+                    Step::error(404, "no such path")
+                }
+                Err(fault) => {
+                    shared.refusals.lock().unwrap().push(fault.clone());
+                    Step::error(400, &fault)
+                }
                 Ok(()) => {
                     let mut answer = answer.lock().unwrap();
                     (*answer)(&body)
                 }
             };
-            send(wire, &step, number, request, out)
+            let Kind::Reply = step.kind else { return send_failure(wire, vendor, &step, out) };
+            let mut events = events::reply(wire, &step, number, request.body.len());
+            vendor.inspect(|vendor| vendor.restyle(&mut events));
+            let text = events::as_stream(wire, &events);
+            shared.streams.lock().unwrap().push(text.clone());
+            stream(&step, &text, out)
         });
         Self { wire, http, log }
     }
@@ -125,6 +154,20 @@ impl ModelServer {
 
     pub fn base_url(&self) -> String {
         self.http.url("/v1")
+    }
+
+    pub fn url(&self, path: &str) -> String {
+        self.http.url(path)
+    }
+
+    /// Why requests were refused, other than by the script.
+    pub fn refusals(&self) -> Vec<String> {
+        self.log.refusals.lock().unwrap().clone()
+    }
+
+    /// The body of each reply.
+    pub fn streams(&self) -> Vec<String> {
+        self.log.streams.lock().unwrap().clone()
     }
 
     /// The requests so far, with their headers.
@@ -149,15 +192,26 @@ impl ModelServer {
     }
 }
 
-fn send(wire: Wire, step: &Step, number: usize, request: &Request, out: &mut TcpStream) -> io::Result<()> {
-    let (status, error) = match &step.kind {
-        Kind::Reply => return stream(step, &events::reply(wire, step, number, request.body.len()), out),
+fn send_failure(wire: Wire, vendor: Option<Vendor>, step: &Step, out: &mut TcpStream) -> io::Result<()> {
+    let wrap = |error: Value| json!({"type": "error", "error": error});
+    let (status, body) = match (&step.kind, vendor) {
         // Reading ends when the client closes the connection.
-        Kind::Hang => return io::copy(out, &mut io::sink()).map(drop),
-        Kind::Overflow => (400, events::overflow(wire)),
-        Kind::Error(status, message) => (*status, json!({"type": "api_error", "message": message})),
+        (Kind::Hang | Kind::Reply, _) => return io::copy(out, &mut io::sink()).map(drop),
+        (Kind::KeepAlive, _) => {
+            out.write_all(b"HTTP/1.1 200 OK\r\ncontent-type: text/event-stream\r\n\r\n")?;
+            loop {
+                out.write_all(b": still here\n\nevent: ping\ndata: {\"type\": \"ping\"}\n\n")?;
+                std::thread::sleep(std::time::Duration::from_millis(20));
+            }
+        }
+        (Kind::Overflow, Some(vendor)) => (400, vendor.overflow()),
+        (Kind::Overflow, None) => (400, wrap(events::overflow(wire))),
+        (Kind::Error(status, message), Some(vendor)) => (*status, vendor.error(*status, message)),
+        (Kind::Error(status, message), None) => {
+            (*status, wrap(json!({"type": "api_error", "message": message})))
+        }
     };
-    let body = json!({"type": "error", "error": error}).to_string();
+    let body = body.to_string();
     let mut response = Response::new(status, body).header("content-type", "application/json");
     if let Some(wait) = step.retry_after_ms {
         response = response.header("retry-after-ms", &wait.to_string());

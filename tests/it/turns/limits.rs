@@ -74,14 +74,6 @@ fn answer_cut_off_by_the_token_limit_fails_the_run() {
 }
 
 #[test]
-fn empty_reply_fails_the_run_unless_work_came_before_it() {
-    let world = World::new();
-    world.run(run_args(&script([Step::say("")]), "work", &[])).fails(1, "reply was empty");
-    let server = script([Step::calls([read("a")]).saying("Looking."), Step::say("")]);
-    assert_eq!(world.run(run_args(&server, "work", &[])).ok().stdout, "");
-}
-
-#[test]
 fn stopped_run_prints_no_answer_and_a_command_that_resumes_it() {
     let world = World::new();
     let steps =

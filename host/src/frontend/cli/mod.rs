@@ -11,6 +11,7 @@ mod gc;
 mod hook;
 mod jobs;
 mod mcp;
+mod models;
 mod plugin;
 mod recall;
 mod run;
@@ -39,7 +40,7 @@ use crate::undo::Direction;
 const EXAMPLES: &str = "\
 Examples:
   cofferdam tour                              see what it does, with no model and no key
-  cofferdam config set model anthropic/claude-sonnet-4-5
+  cofferdam config set model anthropic/claude-sonnet-5-5
   cofferdam chat                              work with the model in this folder
   cofferdam run --yes 'make the tests pass'   one task, to its end
   cofferdam call read path=README.md          one tool, no model
@@ -97,6 +98,8 @@ enum Command {
     Secret(secret::Args),
     /// Read and change config.toml
     Config(config::Args),
+    /// List the known models, with their windows and prices
+    Models(models::Args),
     /// List every tool
     Tools,
     /// Serve the tools over MCP on stdio, or add another server's tools
@@ -183,6 +186,7 @@ async fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::Plugin(args) => plugin::run(args, app).await,
         Command::Secret(args) => secret::run(args, app).await,
         Command::Config(args) => config::run(args, app),
+        Command::Models(args) => models::run(args, app),
         Command::Tools => tools::run(app).await,
         Command::Mcp(args) => mcp::run(args, app).await,
         Command::Setup(args) => setup::run(args, app).await,

@@ -18,7 +18,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     if task.trim().is_empty() {
         return Err(UsageError("the task is empty; say what to do".into()).into());
     }
-    let driver = Driver::new(app, args.flags, ProgressKind::Run)?;
+    let driver = Driver::new(app, args.flags, ProgressKind::Run).await?;
     let connections = driver.connect().await;
     let code = work(&driver, &task, app.json).await;
     connections.close().await;

@@ -45,7 +45,7 @@ async fn converse(
         .config
         .model_settings()
         .ok_or("no model is set; run `cofferdam config set model PROVIDER/NAME`")?;
-    let model = Model::new(settings)?;
+    let model = Model::new(settings.ask_server().await)?;
     let caps =
         job.settings.max_lines.iter().map(|(name, lines)| Cap::new(host.workspace.root(), name, *lines));
     let caps = caps.collect::<Result<Vec<_>, _>>()?;

@@ -58,6 +58,7 @@ impl HistoryItem {
             Self::Words(_, text) => Block::Text { text: redactor.redact(text), replay: None },
             Self::Note(text) => Block::Note { text: redactor.redact(text) },
             Self::Call { id, name, arguments } => Block::Call {
+                replay: None,
                 id: plain(id),
                 name: redactor.redact(name),
                 arguments: redactor.redact_json(arguments),

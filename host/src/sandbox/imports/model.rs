@@ -4,12 +4,17 @@ use wasmtime::Result;
 
 use super::bindings::cofferdam::plugin::model::Host;
 use crate::access::Grant;
-use crate::sandbox::State;
+use crate::sandbox::{Question, State};
 
 /// Enough to refuse a prompt that is far over the budget before it is paid for.
 const BYTES_PER_TOKEN: u64 = 4;
 
 impl Host for State {
+    fn context_window(&mut self) -> Result<Option<u32>> {
+        let is_granted = self.call.capability.require(&Grant::Model, "ask the model").is_ok();
+        Ok(self.call.model.as_ref().filter(|_| is_granted).and_then(|model| model.context_window()))
+    }
+
     async fn complete(
         &mut self,
         instructions: String,
@@ -38,7 +43,14 @@ impl Host for State {
         };
         call.audit.touch("ask", "the model");
         let most = u64::from(max_tokens).clamp(1, left);
-        let answer = model.complete(&instructions, &prompt, most as u32).await;
+        let answer = model
+            .complete(Question {
+                instructions: &instructions,
+                prompt: &prompt,
+                max_tokens: most as u32,
+                tokens_left: left,
+            })
+            .await;
         // A server that reports no usage must not make the budget endless.
         let sent = budget - left - self.model_tokens;
         self.model_tokens += answer

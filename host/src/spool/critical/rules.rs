@@ -30,7 +30,7 @@ pub(super) fn matches(line: &str) -> bool {
     let mut start = 0;
     while start < bytes.len() {
         let end = start + bytes[start..].iter().take_while(|byte| is_word(byte)).count();
-        if end - start >= 3 {
+        if end - start >= 3 && !bytes[start].is_ascii_digit() {
             let word = Word { before: &line[..start], text: &line[start..end], after: &line[end..] };
             if word.is_warning() {
                 return false;

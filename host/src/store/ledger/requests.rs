@@ -10,7 +10,7 @@ use crate::system::time::now;
 use crate::transcript::{Message, Usage};
 use crate::window::PartSource;
 
-/// An answered request.
+/// A request that was answered, or whose server reported usage before it failed.
 pub struct NewRequest<'a> {
     pub session: i64,
     pub turn: u32,
@@ -108,6 +108,15 @@ impl Store {
             "SELECT coalesce(sum(input), 0), coalesce(sum(cache_read), 0), coalesce(sum(cache_write), 0),
             coalesce(sum(output), 0) FROM requests WHERE session = ?1";
         self.read(|db| db.query_row(sql, [session], |row| usage(row, 0)))
+    }
+
+    /// The model and the counts of each request of a session and of its forks.
+    pub fn usage_of_requests(&self, session: i64) -> Result<Vec<(String, Usage)>, StoreError> {
+        let sql = "SELECT model, input, cache_read, cache_write, output FROM requests
+            WHERE session = ?1 OR session IN (SELECT key FROM sessions WHERE parent = ?1 AND kind = 'fork')";
+        self.read(|db| {
+            db.prepare(sql)?.query_map([session], |row| Ok((row.get(0)?, usage(row, 1)?)))?.collect()
+        })
     }
 
     /// A session for model calls on `parent`'s behalf. It starts closed, so nothing ever distils it.

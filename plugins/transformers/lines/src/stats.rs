@@ -34,27 +34,46 @@ pub fn outliers(values: Vec<(f64, usize)>) -> Vec<usize> {
     above.chain(below).map(|value| value.1).collect()
 }
 
-/// Of lines that are alike, those with a far-out number, or a rare word where the others agree.
-pub fn odd_lines(lines: &[&str], alike: impl Iterator<Item = usize>) -> Vec<usize> {
-    let mut words = Vec::new();
+/// The words of a line that are compared, and the most values that a place can have and still be a category.
+const MAX_WORDS: usize = 12;
+const MAX_VALUES: usize = 5;
+
+/// Of lines that are alike, those with a rare word where the others agree: up to three for each such word.
+pub fn with_rare_words(lines: &[&str], alike: impl Iterator<Item = usize>) -> Vec<usize> {
+    // For each place, its words with their counts and their first lines.
+    let mut places: [Vec<(&str, usize, Vec<usize>)>; MAX_WORDS] = Default::default();
     for index in alike {
-        words.extend(
-            lines[index].split_whitespace().take(12).enumerate().map(|(place, word)| (place, (word, index))),
-        );
+        let words = places.iter_mut().zip(lines[index].split_ascii_whitespace());
+        for (values, word) in words.filter(|(values, _)| values.len() <= MAX_VALUES) {
+            match values.iter_mut().find(|value| value.0 == word) {
+                Some((_, count, firsts)) => {
+                    *count += 1;
+                    firsts.extend((*count <= 3).then_some(index));
+                }
+                None => values.push((word, 1, vec![index])),
+            }
+        }
     }
-    let mut odd = Vec::new();
-    for column in groups(words) {
-        let numbers =
-            column.iter().filter_map(|&(word, index)| word.parse::<f64>().ok().map(|value| (value, index)));
-        odd.extend(outliers(numbers.filter(|number| number.0.is_finite()).collect()));
-        let rare = column.len() / 50;
-        let values = groups(column);
-        if values.len() <= 5 {
-            odd.extend(
-                values.iter().filter(|same| same.len() <= rare).flat_map(|same| same.iter().copied().take(3)),
+    let mut rare = Vec::new();
+    for values in places.iter().filter(|values| values.len() <= MAX_VALUES) {
+        let total: usize = values.iter().map(|value| value.1).sum();
+        rare.extend(values.iter().filter(|value| value.1 <= total / 50).flat_map(|value| &value.2));
+    }
+    rare
+}
+
+/// Of lines that are alike, those with a far-out number or a rare word, in order.
+pub fn odd_lines(lines: &[&str], alike: impl Iterator<Item = usize> + Clone) -> Vec<usize> {
+    let mut odd = with_rare_words(lines, alike.clone());
+    let mut places: [Vec<(f64, usize)>; MAX_WORDS] = Default::default();
+    for index in alike {
+        for (numbers, word) in places.iter_mut().zip(lines[index].split_ascii_whitespace()) {
+            numbers.extend(
+                word.parse::<f64>().ok().filter(|value| value.is_finite()).map(|value| (value, index)),
             );
         }
     }
+    odd.extend(places.into_iter().flat_map(outliers));
     let mut odd = sorted_by(&odd, |&index| index as f64);
     odd.dedup();
     odd

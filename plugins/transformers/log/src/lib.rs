@@ -6,7 +6,7 @@ use std::ops::Range;
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
 use transformer_lines::{
-    Draft, clip, fits, groups, in_common, is_diff, odd_lines, outliers, programs, sorted_by, split,
+    Draft, clip, fits, groups, in_common, is_diff, outliers, programs, sorted_by, split, with_rare_words,
 };
 
 /// A template with at most this many entries is shown in full.
@@ -40,10 +40,12 @@ impl Transformer for Log {
             groups(entries.iter().map(|range| (entry::template(&lines[range.clone()], usize::MAX), range)));
         // Looser templates and fewer faults are only for logs that do not fit otherwise.
         let loose = [(6, 10, true), (3, 3, true), (6, 10, false), (3, 3, false), (1, 1, false)].into_iter();
-        let loose = loose.map(|(words, faults, keeps_rare)| {
-            fold(&lines, origin, &join(&lines, &exact, words, keeps_rare), faults)
-        });
-        let mut plans = std::iter::once(fold(&lines, origin, &exact, 10)).chain(loose);
+        let loose =
+            loose.map(|(words, faults, keeps_rare)| (join(&lines, &exact, words, keeps_rare), faults));
+        // Each group takes a line or more.
+        let ways =
+            std::iter::once((exact.clone(), 10)).chain(loose).filter(|(alike, _)| alike.len() * 10 < budget);
+        let mut plans = ways.map(|(alike, faults)| fold(&lines, origin, &alike, faults));
         let plan = plans.find(|plan| fits(plan, &lines, budget))?;
         fits(&plan, &lines, text.len() * 9 / 10).then_some(plan)
     }
@@ -90,7 +92,7 @@ fn fold(lines: &[&str], origin: &Origin, alike: &[Group], faults: usize) -> Plan
             }
         } else {
             common.push(summary());
-            for index in odd_lines(lines, heads()) {
+            for index in with_rare_words(lines, heads()) {
                 draft.pin(index..index + 1);
             }
         }

@@ -5,14 +5,17 @@ use serde_json::{Value, json};
 use super::rules::signature;
 use super::{Step, Wire};
 
-/// The stream for request `number`, which makes its call ids unique.
-pub(super) fn reply(wire: Wire, step: &Step, number: usize, request_bytes: usize) -> String {
+/// The events for request `number`, which makes its call ids unique.
+pub(super) fn reply(wire: Wire, step: &Step, number: usize, request_bytes: usize) -> Vec<Value> {
     let usage = step.usage.unwrap_or([request_bytes as u64 / 4, 0, 0, 10]);
-    let events = match wire {
+    match wire {
         Wire::Anthropic => anthropic(step, number, usage),
         Wire::Responses => responses(step, number, usage),
         Wire::Chat => chat(step, number, usage),
-    };
+    }
+}
+
+pub(super) fn as_stream(wire: Wire, events: &[Value]) -> String {
     let mut lines = vec![": keep-alive\n\n".to_owned()];
     lines.extend(events.iter().map(|event| match event["type"].as_str() {
         Some(name) => format!("event: {name}\ndata: {event}\n\n"),
@@ -33,6 +36,10 @@ pub(super) fn overflow(wire: Wire) -> Value {
             "message": "The input is too long for this model.",
         }),
     }
+}
+
+fn add(object: &mut Value, fields: Value) {
+    object.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
 }
 
 fn call_id(number: usize, position: usize) -> String {
@@ -68,10 +75,8 @@ fn anthropic(step: &Step, number: usize, [input, read, written, output]: [u64; 4
         "cache_creation_input_tokens": written,
         "output_tokens": 1,
     });
-    let mut events = vec![
-        json!({"type": "message_start", "message": {"role": "assistant", "content": [], "usage": usage}}),
-        json!({"type": "ping"}),
-    ];
+    let message = json!({"id": "msg", "type": "message", "model": "m", "role": "assistant", "content": [], "usage": usage});
+    let mut events = vec![json!({"type": "message_start", "message": message}), json!({"type": "ping"})];
     for (index, (start, deltas)) in blocks.into_iter().enumerate() {
         events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
         for delta in deltas {
@@ -103,7 +108,8 @@ fn responses(step: &Step, number: usize, [input, read, written, output]: [u64; 4
         items.push((item, "response.reasoning_summary_text.delta", text));
     }
     if let Some(text) = &step.text {
-        let item = json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]});
+        let content = json!([{"type": "output_text", "text": text, "annotations": []}]);
+        let item = json!({"type": "message", "role": "assistant", "status": "completed", "content": content});
         items.push((item, "response.output_text.delta", text));
     }
     for (position, (name, arguments)) in step.calls.iter().enumerate() {
@@ -111,26 +117,46 @@ fn responses(step: &Step, number: usize, [input, read, written, output]: [u64; 4
         let item = json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments});
         items.push((item, "response.function_call_arguments.delta", arguments));
     }
-    let mut events = vec![json!({"type": "response.created", "response": {"status": "in_progress"}})];
+    let mut response = json!({
+        "id": "resp", "object": "response", "created_at": 1, "model": "m", "status": "in_progress", "output": [],
+        "tools": [], "tool_choice": "auto", "parallel_tool_calls": true,
+    });
+    let mut events = vec![json!({"type": "response.created", "response": response})];
+    let mut done = Vec::new();
     for (index, (mut item, delta, text)) in items.into_iter().enumerate() {
         item["id"] = json!(format!("item_{number}_{index}"));
-        let partial =
-            json!({"type": item["type"], "id": item["id"], "call_id": item["call_id"], "name": item["name"]});
+        let (mut partial, mut place) =
+            (item.clone(), json!({"type": delta, "output_index": index, "item_id": item["id"]}));
+        let (empty, position) = match item["type"].as_str().unwrap() {
+            "reasoning" => (json!({"summary": [], "encrypted_content": null}), json!({"summary_index": 0})),
+            "message" => (json!({"content": []}), json!({"content_index": 0, "logprobs": []})),
+            _ => (json!({"arguments": ""}), json!({})),
+        };
+        add(&mut partial, empty);
+        add(&mut place, position);
         events.push(json!({"type": "response.output_item.added", "output_index": index, "item": partial}));
-        events.extend(halves(text).map(|half| json!({"type": delta, "output_index": index, "delta": half})));
+        for half in halves(text) {
+            place["delta"] = json!(half);
+            events.push(place.clone());
+        }
         events.push(json!({"type": "response.output_item.done", "output_index": index, "item": item}));
+        done.push(item);
     }
     let status = if step.cut_off { "incomplete" } else { "completed" };
-    let response = json!({
-        "status": status,
-        "incomplete_details": step.cut_off.then(|| json!({"reason": "max_output_tokens"})),
-        "usage": {
-            "input_tokens": input + read + written,
-            "input_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},
-            "output_tokens": output,
-        },
+    let usage = json!({
+        "input_tokens": input + read + written,
+        "input_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},
+        "output_tokens": output,
+        "output_tokens_details": {"reasoning_tokens": 0},
+        "total_tokens": input + read + written + output,
     });
+    let details = step.cut_off.then(|| json!({"reason": "max_output_tokens"}));
+    add(
+        &mut response,
+        json!({"status": status, "incomplete_details": details, "usage": usage, "output": done}),
+    );
     events.push(json!({"type": format!("response.{status}"), "response": response}));
+    events.iter_mut().zip(0..).for_each(|(event, number)| event["sequence_number"] = json!(number));
     events
 }
 
@@ -157,7 +183,11 @@ fn chat(step: &Step, number: usize, [input, read, written, output]: [u64; 4]) ->
         "prompt_tokens": input + read + written,
         "prompt_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},
         "completion_tokens": output,
+        "total_tokens": input + read + written + output,
     });
     events.push(json!({"choices": [], "usage": usage}));
+    for event in &mut events {
+        add(event, json!({"id": "chat", "object": "chat.completion.chunk", "created": 1, "model": "m"}));
+    }
     events
 }

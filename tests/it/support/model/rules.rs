@@ -42,7 +42,10 @@ pub(super) fn check(wire: Wire, request: &Value) -> Result<(), String> {
             all_answered(&open)?;
         }
         for entry in entries(message) {
-            check_entry(entry)?;
+            // Mistral's thinking is a part of the same name, with no signature.
+            if wire != Wire::Chat || entry["type"] != "thinking" {
+                check_entry(entry)?;
+            }
             if let Some(id) = call_id(entry) {
                 if !seen.insert(id) {
                     return Err(format!("the call id {id} is used twice"));

@@ -9,6 +9,7 @@ pub(super) enum Kind {
     Error(u16, String),
     Overflow,
     Hang,
+    KeepAlive,
 }
 
 /// The answer to one request.
@@ -57,6 +58,11 @@ impl Step {
     /// Sends nothing until the client goes away.
     pub fn hang() -> Self {
         Self { kind: Kind::Hang, ..Self::default() }
+    }
+
+    /// Opens a stream, and sends only comments and pings.
+    pub fn keep_alive() -> Self {
+        Self { kind: Kind::KeepAlive, ..Self::default() }
     }
 
     /// Adds words before the calls.

@@ -13,10 +13,10 @@ use super::approve::TerminalApprover;
 use super::flags::Flags;
 use super::progress::{Progress, ProgressKind};
 use crate::access::Mode;
-use crate::conversation::{Conversation, Event, SessionChoice, TurnEnd};
+use crate::conversation::{Conversation, Event, SessionChoice, TurnEnd, TurnError};
 use crate::dispatch::mcp::Connections;
 use crate::dispatch::{Approvals, Approver};
-use crate::frontend::cli::App;
+use crate::frontend::cli::{App, UsageError};
 use crate::frontend::terminal;
 use crate::host::Host;
 use crate::memory::Closing;
@@ -48,11 +48,14 @@ impl Driver {
     pub const MAX_PROMPT_BYTES: u64 = 8 << 20;
 
     /// Checks the workspace, the model and the session before anything is stored or started.
-    pub fn new(app: &App, flags: Flags, kind: ProgressKind) -> anyhow::Result<Self> {
+    pub async fn new(app: &App, flags: Flags, kind: ProgressKind) -> anyhow::Result<Self> {
         let host = app.host()?;
         host.workspace.check()?;
-        let settings = flags.settings(&host)?;
-        Model::new(settings.clone())?;
+        let settings = flags.settings(&host)?.ask_server().await;
+        let model = Model::new(settings.clone())?;
+        if flags.limits().max_cost.is_some() && model.price().is_none() {
+            return Err(UsageError(TurnError::NoPrice(model.name().into()).to_string()).into());
+        }
         let resumed = flags.resumed(&host)?;
         let progress = Arc::new(Progress::new(if app.json { ProgressKind::Json } else { kind }));
         let person = (stdin().is_terminal() && stderr().is_terminal()).then(|| {
@@ -69,6 +72,9 @@ impl Driver {
         };
         let approvals = Arc::new(Approvals::new(flags.consent(&host, usual)?, person));
         let driver = Self { host, settings, resumed, json: app.json, flags, approvals, progress };
+        if let Some(assumption) = model.assumption() {
+            terminal::note(&format!("note: {assumption}"));
+        }
         driver.set_mode(driver.mode());
         Ok(driver)
     }

@@ -17,6 +17,7 @@ const NO_MODEL: &str = "no model is set. Pass `--model PROVIDER/NAME`, or keep o
     `cofferdam config set model PROVIDER/NAME`:\n  \
     anthropic/NAME   with ANTHROPIC_API_KEY set\n  \
     openai/NAME      with OPENAI_API_KEY set\n  \
+    gemini/NAME      with GEMINI_API_KEY set; `cofferdam models` lists these and more\n  \
     ollama/NAME      a local model; no key\n  \
     compatible/NAME  any Chat Completions server, with `--base-url http://HOST/v1`";
 
@@ -52,6 +53,9 @@ pub struct Flags {
     /// Stop a turn after it has used this many tokens
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u64).range(1..))]
     max_tokens: Option<u64>,
+    /// Stop a turn after it has cost this much, in dollars or the currency of your own prices
+    #[arg(long, value_name = "AMOUNT", value_parser = amount)]
+    max_cost: Option<f64>,
     /// Stop a turn after this long
     #[arg(long, value_name = "SECONDS", value_parser = seconds)]
     timeout: Option<Duration>,
@@ -63,6 +67,11 @@ pub struct Flags {
 fn seconds(text: &str) -> Result<Duration, &'static str> {
     let seconds = text.parse::<f64>().ok().filter(|seconds| *seconds > 0.0 && *seconds <= 1e6);
     seconds.map(Duration::from_secs_f64).ok_or("give a number above 0, and 1000000 at most")
+}
+
+fn amount(text: &str) -> Result<f64, &'static str> {
+    let amount = text.trim().trim_start_matches('$').parse::<f64>().ok();
+    amount.filter(|amount| *amount > 0.0 && amount.is_finite()).ok_or("give a number above 0, such as 0.50")
 }
 
 impl Flags {
@@ -88,7 +97,12 @@ impl Flags {
     }
 
     pub(super) fn limits(&self) -> TurnLimits {
-        TurnLimits { max_steps: self.max_steps, max_tokens: self.max_tokens, timeout: self.timeout }
+        TurnLimits {
+            max_steps: self.max_steps,
+            max_tokens: self.max_tokens,
+            max_cost: self.max_cost,
+            timeout: self.timeout,
+        }
     }
 
     /// The session to resume, if the flags name one.

@@ -44,9 +44,9 @@ pub struct Args {
 }
 
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
-    let driver = Driver::new(app, args.flags, ProgressKind::Chat)?;
+    let driver = Driver::new(app, args.flags, ProgressKind::Chat).await?;
     let connections = driver.connect().await;
-    let mut chat = Chat { driver, conversation: None, notes: Vec::new(), cost_correction: 0.0, over: false };
+    let mut chat = Chat { driver, conversation: None, notes: Vec::new(), over: false };
     let code = chat.converse().await;
     connections.close().await;
     code
@@ -58,7 +58,6 @@ struct Chat {
     conversation: Option<Conversation>,
     /// What the model is told with the next prompt.
     notes: Vec<Redacted>,
-    cost_correction: f64,
     over: bool,
 }
 
@@ -107,7 +106,7 @@ impl Chat {
                 dim_note(&format!("{speaker}: {}", terminal::one_line(&text, RECAP_CHARS)));
             }
         }
-        dim_note(&status::line(&self.driver.host, &conversation, 0.0));
+        dim_note(&status::line(&self.driver.host, &conversation));
         self.conversation = Some(conversation);
         Ok(())
     }
@@ -144,7 +143,7 @@ impl Chat {
         self.notes.drain(..).for_each(|note| conversation.add_note(note));
         let end = self.driver.turn(conversation, prompt, cancel.clone()).await?;
         if !self.driver.json {
-            dim_note(&status::line(&self.driver.host, conversation, self.cost_correction));
+            dim_note(&status::line(&self.driver.host, conversation));
         }
         if let Some(cause) = end.stopped {
             bail!("Stopped: {cause}");

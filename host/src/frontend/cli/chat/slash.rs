@@ -3,7 +3,7 @@
 use anyhow::{Context as _, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::{Chat, status};
+use super::Chat;
 use crate::access::{Mode, ShellLine};
 use crate::conversation::Conversation;
 use crate::frontend::cli::{compression, plugin, recall, sessions, undo};
@@ -51,7 +51,7 @@ impl Chat {
         match (name.as_str(), rest) {
             ("/help" | "/", _) => help(),
             ("/model", "") => terminal::line(&self.driver.settings.model),
-            ("/model", model) => self.change_model(model)?,
+            ("/model", model) => self.change_model(model).await?,
             ("/mode", mode) => self.change_mode(mode)?,
             ("/compression", _) => {
                 let line = ShellLine::split(rest);
@@ -109,7 +109,7 @@ impl Chat {
         Ok(())
     }
 
-    fn change_model(&mut self, name: &str) -> anyhow::Result<()> {
+    async fn change_model(&mut self, name: &str) -> anyhow::Result<()> {
         ensure!(!name.contains(char::is_whitespace), "usage: /model PROVIDER/NAME");
         let (host, old) = (&self.driver.host, &self.driver.settings);
         let mut settings = host.config.settings_for_model(name);
@@ -118,12 +118,14 @@ impl Chat {
             settings.base_url = old.base_url.clone();
             settings.context_window = old.context_window;
         }
+        let settings = settings.ask_server().await;
         let model = Model::new(settings.clone())?;
+        if let Some(assumption) = model.assumption() {
+            terminal::note(&format!("note: {assumption}"));
+        }
         terminal::line(&format!("The model is now {}.", model.name()));
         if let Some(conversation) = &mut self.conversation {
-            self.cost_correction += status::cost(host, conversation).unwrap_or(0.0);
             conversation.set_model(model);
-            self.cost_correction -= status::cost(host, conversation).unwrap_or(0.0);
         }
         self.driver.settings = settings;
         Ok(())

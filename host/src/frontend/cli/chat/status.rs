@@ -2,15 +2,9 @@
 
 use crate::conversation::Conversation;
 use crate::host::Host;
+use crate::ledger::session_cost;
 
-/// What the session's usage would cost at the current model's price, if the config has one.
-pub fn cost(host: &Host, conversation: &Conversation) -> Option<f64> {
-    let price = host.config.prices.get(conversation.model().name())?;
-    Some(crate::ledger::cost(price, conversation.usage()))
-}
-
-/// `correction` adjusts the cost for tokens that earlier models of this chat used at other prices.
-pub fn line(host: &Host, conversation: &Conversation, correction: f64) -> String {
+pub fn line(host: &Host, conversation: &Conversation) -> String {
     let (model, usage) = (conversation.model(), conversation.usage());
     let window = conversation.capacity();
     let context = format!(
@@ -23,8 +17,12 @@ pub fn line(host: &Host, conversation: &Conversation, correction: f64) -> String
     if usage.total() == 0 {
         return context;
     }
-    let spent = match cost(host, conversation) {
-        Some(cost) => format!("${:.4}", cost + correction),
+    let cost = host
+        .store()
+        .ok()
+        .and_then(|store| session_cost(store, conversation.session(), &host.config.prices).ok()?);
+    let spent = match cost {
+        Some(cost) => format!("${cost:.4}"),
         None => format!("{} tokens", tokens(usage.total())),
     };
     let cached = percent(usage.cache_read.unsigned_abs(), usage.total_input().unsigned_abs());

@@ -1,5 +1,7 @@
 //! `doctor`: what works on this machine, and what to do about the rest.
 
+mod model;
+
 use std::process::ExitCode;
 use std::sync::Arc;
 
@@ -10,7 +12,6 @@ use serde_json::json;
 use super::{App, status, terminal};
 use crate::dispatch::Context;
 use crate::host::Host;
-use crate::model::Model;
 use crate::sandbox::remove_damaged_code;
 use crate::store::recall::searchable;
 use crate::store::{Store, StoreError};
@@ -23,6 +24,12 @@ pub struct Args {
     /// kept. End other cofferdam processes first
     #[arg(long)]
     repair: bool,
+    /// Check only the model: send it one small request with a tool. Default: `model` in the config
+    #[arg(long, value_name = "PROVIDER/NAME", num_args = 0..=1, conflicts_with = "repair")]
+    model: Option<Option<String>>,
+    /// The address of the model's server
+    #[arg(long, value_name = "URL", requires = "model")]
+    base_url: Option<String>,
 }
 
 #[derive(Serialize)]
@@ -46,11 +53,13 @@ impl Checks {
 
 pub async fn run(args: Args, app: &App) -> Result<ExitCode> {
     let mut checks = Checks::default();
-    let home = app.home()?;
-    checks.add("home", "failed", folders(&home));
-    match app.host() {
-        Ok(host) => examine(&host, args.repair, &mut checks).await,
-        Err(error) => checks.add("config", "failed", Err(error)),
+    if args.model.is_none() {
+        checks.add("home", "failed", folders(&app.home()?));
+    }
+    match (app.host(), args.model) {
+        (Ok(host), Some(name)) => model::try_out(&host, name, args.base_url, &mut checks).await,
+        (Ok(host), None) => examine(&host, args.repair, &mut checks).await,
+        (Err(error), _) => checks.add("config", "failed", Err(error)),
     }
     if app.json {
         terminal::json(&checks.0);
@@ -65,7 +74,7 @@ pub async fn run(args: Args, app: &App) -> Result<ExitCode> {
 async fn examine(host: &Arc<Host>, repair: bool, checks: &mut Checks) {
     checks.add("config", "failed", Ok(host.home.config_file().display().to_string()));
     checks.add("workspace", "warning", workspace(host));
-    checks.add("model", "warning", model(host));
+    checks.add("model", "warning", model::describe(host));
     if let Some(repaired) = repair.then(|| repair_store(host)).and_then(Result::transpose) {
         checks.add("repair", "failed", repaired);
     }
@@ -127,15 +136,6 @@ fn workspace(host: &Host) -> Result<String> {
         "its cofferdam.toml or cofferdam.lock is not trusted; review it with `cofferdam trust`"
     );
     Ok(host.workspace.key().into())
-}
-
-fn model(host: &Host) -> Result<String> {
-    let settings = host
-        .config
-        .model_settings()
-        .ok_or_else(|| anyhow!("none is set; use `cofferdam config set model PROVIDER/NAME`"))?;
-    let model = Model::new(settings)?;
-    Ok(format!("{} with a window of {} tokens (not contacted)", model.name(), model.context_window()))
 }
 
 fn store(host: &Host) -> Result<String> {
