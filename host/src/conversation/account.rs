@@ -179,7 +179,9 @@ fn row(part: &Part) -> NewPart<'_> {
         digest: part.digest,
         call: part.result.as_ref().and_then(|result| result.call.as_deref()),
         text: &part.text,
-        is_pointer: part.points_to.is_some(),
+        // The saving of a shaped output is its transformer's.
+        is_pointer: part.points_to.is_some()
+            && part.result.as_ref().is_some_and(|info| info.is_exact || info.handle.is_none()),
         tokens: (part.is_image || tokens::ready()).then(|| part.tokens() as i64),
     }
 }

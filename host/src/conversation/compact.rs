@@ -3,9 +3,8 @@
 
 use super::{Conversation, Event, Observer, TurnError};
 use crate::secrets::Redacted;
-use crate::system;
 use crate::transcript::tokens;
-use crate::window::{Archive, Goal};
+use crate::window::Goal;
 
 const FULL_PERCENT: u64 = 90;
 const TARGET_PERCENT: u64 = 70;
@@ -60,8 +59,9 @@ impl Conversation {
             return Ok(false);
         }
         let sizes = (self.window.size(), draft.size());
-        self.store.record_compaction(self.session.key, self.turn, sizes, &draft.snapshot())?;
-        self.window = draft;
+        let snapshot = draft.snapshot();
+        self.store.record_compaction(self.session.key, self.turn, sizes, &snapshot)?;
+        self.window.restore(snapshot);
         Ok(true)
     }
 
@@ -91,9 +91,9 @@ impl Conversation {
         let before = self.window.size();
         let mut draft = self.window.clone();
         draft.drop_thinking();
-        draft.resolve_pointers(self)?;
+        draft.expand_pointers();
         let recent = draft.recent(goal.target / 3);
-        draft.swap_old_results(recent, self)?;
+        draft.swap_old_results(recent, &self.archive)?;
         draft.drop_images(recent, 0);
         let mut summary_failure = None;
         if draft.size() > goal.target {
@@ -104,32 +104,18 @@ impl Conversation {
                 draft.drop_images(draft.messages().len(), kept);
             }
         }
-        draft.swap_recent_results(goal, self)?;
+        draft.swap_recent_results(goal, &self.archive)?;
         if summary_failure.is_none() && draft.size() > self.percent(TARGET_PERCENT) {
-            draft.swap_old_prompts(self.percent(50), self)?;
+            draft.swap_old_prompts(self.percent(50), &self.archive)?;
         }
+        let snapshot = draft.snapshot();
+        draft.restore(snapshot.clone());
         let (after, changed) = (draft.size(), draft.messages() != self.window.messages());
         tracing::debug!(before, after, "compacted the window");
         if changed {
-            self.store.record_compaction(self.session.key, self.turn, (before, after), &draft.snapshot())?;
+            self.store.record_compaction(self.session.key, self.turn, (before, after), &snapshot)?;
             self.window = draft;
         }
         Ok(Compaction { before, after, changed, summary_failure })
-    }
-}
-
-impl Archive for Conversation {
-    type Error = TurnError;
-
-    fn keep(&self, text: &Redacted) -> Result<String, TurnError> {
-        let mut artifact = self.store.new_artifact(self.host.workspace.key())?;
-        artifact.append(text).map_err(system::file_error("store an output in", &self.host.home.root))?;
-        let handle = artifact.commit()?;
-        self.store.record_compacted_output(self.session.key, &handle)?;
-        Ok(handle)
-    }
-
-    fn has(&self, handle: &str) -> bool {
-        self.store.open_artifact(handle, Some(self.host.workspace.key())).is_ok()
     }
 }

@@ -2,6 +2,7 @@
 //! A *step* is one model request within a turn, with the tool calls that its reply makes.
 
 mod account;
+mod archive;
 mod compact;
 mod event;
 mod instructions;
@@ -21,6 +22,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use self::account::Account;
+use self::archive::SessionArchive;
 pub use self::event::{Event, Stopped, TurnEnd, TurnError, TurnLimits};
 pub use self::instructions::MAX_INSTRUCTIONS_BYTES;
 pub use self::recorded::PluginModel;
@@ -32,8 +34,9 @@ use crate::host::Host;
 use crate::model::Model;
 use crate::secrets::Redacted;
 use crate::store::{Session, Store, recall};
+use crate::system::time;
 use crate::transcript::{Message, Usage, tokens};
-use crate::window::Window;
+use crate::window::{ResultInfo, Window};
 
 type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 
@@ -54,6 +57,7 @@ pub struct Conversation {
     system: Redacted,
     toolbox: Toolbox,
     window: Window,
+    archive: SessionArchive,
     account: Account,
     /// The number of the latest turn.
     turn: u32,
@@ -76,7 +80,14 @@ impl Conversation {
         let lock = store.lock_session(&session)?;
         let model = Arc::new(model);
         let (system, notices) = prompt::system(&host, model.context_window().into());
+        let archive = SessionArchive {
+            store: store.clone(),
+            workspace: host.workspace.key().into(),
+            session: session.key,
+        };
         let mut conversation = Self {
+            window: Window::new(archive.economy(&model)),
+            archive,
             plugin_model: Arc::new(PluginModel::for_tools(host.clone(), model.clone(), session.clone())),
             capacity: model.context_window().into(),
             account: Account::open(store.clone(), session.key)?,
@@ -89,7 +100,6 @@ impl Conversation {
             own_prompt: system.clone(),
             system,
             toolbox: Toolbox::default(),
-            window: Window::default(),
             turn: 0,
             notes: Vec::new(),
             notices,
@@ -112,6 +122,7 @@ impl Conversation {
         self.model = Arc::new(model);
         self.plugin_model =
             Arc::new(PluginModel::for_tools(self.host.clone(), self.model.clone(), self.session.clone()));
+        self.window.set_economy(self.archive.economy(&self.model));
         self.window.forget_scale();
     }
 
@@ -146,6 +157,11 @@ impl Conversation {
     /// About how many tokens the next request holds. It never waits for the tokenizer.
     pub fn window_tokens(&self) -> u64 {
         if tokens::ready() { self.window.size() } else { self.window.size_at_most() / 4 }
+    }
+
+    /// Adds a message that has just been stored to the window.
+    fn push(&mut self, message: Message, results: Vec<ResultInfo>) {
+        self.window.push(message, results, Some(time::now()));
     }
 
     /// The token limit for a reply. Servers count it against the context window, so it is lowered when the

@@ -9,7 +9,7 @@ use super::repetition::{Repetition, Verdict, WARNING, fingerprint, waits};
 use super::toolbox::Route;
 use super::{Conversation, Event, Observer, Stopped, TurnError};
 use crate::dispatch::{CallEvent, Context, Outcome};
-use crate::output::VERBATIM;
+use crate::output::{ASKED_FOR, VERBATIM};
 use crate::secrets::{Redacted, joined};
 use crate::store::{CallRecord, Status, Survive, call_reference};
 use crate::transcript::{Block, Message, Role, ToolCall};
@@ -60,7 +60,7 @@ impl Conversation {
         }
         let message = Message { role: Role::User, blocks };
         self.store.append_message(self.session.key, self.turn, &message)?;
-        self.window.push(message, records().map(result_info).collect());
+        self.push(message, records().map(result_info).collect());
         match outcomes.into_iter().find_map(|outcome| outcome.store_error) {
             Some(cause) => Err(TurnError::Unrecorded(cause)),
             None => Ok(verdict),
@@ -145,11 +145,12 @@ pub(super) fn result_block(id: &str, record: &CallRecord) -> Block {
 }
 
 pub(super) fn result_info(record: &CallRecord) -> ResultInfo {
-    let is_exact_text = matches!(record.shaping.reason.as_deref(), Some(VERBATIM | REPEATED_READ));
+    let is_exact_text =
+        matches!(record.shaping.reason.as_deref(), Some(VERBATIM | ASKED_FOR | REPEATED_READ));
     ResultInfo {
         call: call_reference(&record.id, record.ended),
         about: label(&joined![record.tool, " ", record.arguments]),
         handle: record.shaping.handle.clone(),
-        may_point: record.status == Status::Ok && is_exact_text,
+        is_exact: record.status == Status::Ok && is_exact_text,
     }
 }

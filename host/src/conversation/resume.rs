@@ -8,6 +8,7 @@ use super::{Conversation, TurnError};
 use crate::dispatch::Context;
 use crate::secrets::Redacted;
 use crate::store::{CallRecord, Status};
+use crate::system::time;
 use crate::transcript::{Arguments, Block, Message, Role, ToolCall};
 use crate::window::{POINTER_START, ResultInfo, Snapshot, Window, stub};
 
@@ -29,9 +30,9 @@ impl Conversation {
         }
         let mut take = |turn: u32, id: &str| records.get_mut(&(turn, redactor.redact(id)))?.pop_front();
 
-        let mut window = Window::default();
+        let mut window = Window::new(self.archive.economy(&self.model));
         for (message, results) in snapshot {
-            self.push_stored(&mut window, message, results);
+            self.push_stored(&mut window, message, results, None);
         }
         for stored in messages {
             self.turn = stored.turn;
@@ -42,7 +43,7 @@ impl Conversation {
                 }
             }
             if stored.position > compacted_to {
-                self.push_stored(&mut window, stored.message, results);
+                self.push_stored(&mut window, stored.message, results, Some(stored.time));
             }
         }
 
@@ -66,7 +67,7 @@ impl Conversation {
         if !blocks.is_empty() {
             let message = Message { role: Role::User, blocks };
             self.store.append_message(key, self.turn, &message)?;
-            window.push(message, results);
+            window.push(message, results, Some(time::now()));
             self.notices.push("the last turn was interrupted; none of its calls is run again".into());
         }
         self.window = window;
@@ -76,13 +77,19 @@ impl Conversation {
     /// Appends a stored message to the window. A store of schema version 1 holds a repeated read as a
     /// pointer, with the full text under its handle. The window computes pointers itself, so the full text is
     /// put back first.
-    fn push_stored(&self, window: &mut Window, mut message: Message, results: Vec<ResultInfo>) {
+    fn push_stored(
+        &self,
+        window: &mut Window,
+        mut message: Message,
+        results: Vec<ResultInfo>,
+        time: Option<i64>,
+    ) {
         let texts = message.blocks.iter_mut().filter_map(|block| match block {
             Block::Result { text, .. } => Some(text),
             _ => None,
         });
         for (text, info) in texts.zip(&results) {
-            if info.may_point
+            if info.is_exact
                 && text.starts_with(POINTER_START)
                 && let Some(handle) = &info.handle
             {
@@ -94,6 +101,6 @@ impl Conversation {
                 };
             }
         }
-        window.push(message, results);
+        window.push(message, results, time);
     }
 }

@@ -58,7 +58,7 @@ impl Conversation {
                 (Redacted::default(), Some(error))
             }
         };
-        let handle = self.keep(&record)?;
+        let handle = self.archive.keep(&record)?;
         let note =
             joined!["[Earlier work removed to save room: retrieve handle ", Hex(&handle), "]", summary];
         blocks.push(Block::Note { text: note });

@@ -94,7 +94,7 @@ impl Conversation {
         };
         self.turn = turn;
         self.notes.clear();
-        self.window.push(message, Vec::new());
+        self.push(message, Vec::new());
         Ok(())
     }
 
@@ -205,7 +205,7 @@ impl Conversation {
     fn correct(&mut self, note: &'static str) -> Result<(), TurnError> {
         let message = Message { role: Role::User, blocks: vec![Block::Note { text: Redacted::fixed(note) }] };
         self.store.append_message(self.session.key, self.turn, &message)?;
-        self.window.push(message, Vec::new());
+        self.push(message, Vec::new());
         Ok(())
     }
 
@@ -250,7 +250,7 @@ impl Conversation {
                     tracing::debug!(?stop, ?usage, calls = calls.len(), "the model replied");
                     self.record(started, usage, Some(&message))?;
                     let text = message.text();
-                    self.window.push(message, Vec::new());
+                    self.push(message, Vec::new());
                     observer(Event::Reply { text: text.to_string(), usage });
                     return Ok(StoredReply { text, calls, stop, usage, refusal });
                 }

@@ -1,5 +1,6 @@
 //! Reports on where tokens went, worked out from the stored requests, calls and compactions.
 
+mod bars;
 mod counting;
 mod export;
 mod listings;
@@ -12,6 +13,7 @@ use std::ops::Range;
 
 use serde::Serialize;
 
+pub use self::bars::{Bar, Change};
 pub use self::counting::count_pending;
 pub use self::listings::{Event, RequestDetail};
 pub use self::profile::{Profile, Slice};

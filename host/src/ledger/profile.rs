@@ -139,7 +139,7 @@ impl Ledger {
     }
 }
 
-fn cache_bust(before: &Request, request: &Request) -> Option<CacheBust> {
+pub(super) fn cache_bust(before: &Request, request: &Request) -> Option<CacheBust> {
     let (before, request) = (&before.stored, &request.stored);
     let follows =
         before.session == request.session && [before.purpose, request.purpose] == [Purpose::Turn; 2];

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::providers::Provider;
 use crate::transcript::Usage;
+use crate::window::reduce::CachePrices;
 
 const CATALOGUE: &str = include_str!("../../catalogue/models.jsonl");
 
@@ -69,6 +70,13 @@ impl Price {
             (usage.output, self.output),
         ];
         priced.iter().map(|(tokens, price)| *tokens as f64 * price).sum::<f64>() / 1e6
+    }
+}
+
+impl From<&Price> for CachePrices {
+    fn from(price: &Price) -> Self {
+        let Some(read) = price.cache_read.filter(|_| price.input > 0.0) else { return Self::default() };
+        Self { read: read / price.input, write: (price.cache_write.unwrap_or(0.0) / price.input).max(1.0) }
     }
 }
 

@@ -33,6 +33,7 @@ pub use self::catalogue::{Known, Price};
 use self::dialect::{Dialect, Reasoning, ThinkingField, ThinkingForm};
 use self::endpoint::Endpoint;
 pub use self::error::ModelError;
+pub use self::providers::full_name;
 use self::reply::CallText;
 pub use self::reply::{Reply, Stop};
 pub use self::settings::{Settings, same_provider};
@@ -41,7 +42,7 @@ use self::stream::Decoder;
 pub use self::stream::assemble;
 pub use self::thinking::Thinking;
 use self::transport::Transport;
-pub use self::usage::Unanswered;
+pub use self::usage::{Meter, Unanswered};
 use crate::secrets::Redacted;
 use crate::transcript::{Message, Usage};
 
@@ -215,6 +216,13 @@ impl Model {
                 "{unknown}, so a window of {size} tokens is assumed; set `context_window` to the real size"
             )
         })
+    }
+
+    /// After a pause of this many milliseconds, the provider has dropped its cache of a conversation. Only a
+    /// cache that is asked for has a stated life, of five minutes.
+    pub fn cache_ms(&self) -> i64 {
+        let is_asked_for = self.endpoint.provider.format == Format::Anthropic || self.name.contains("claude");
+        if is_asked_for { 5 * 60_000 } else { 24 * 60 * 60_000 }
     }
 
     pub fn price(&self) -> Option<&Price> {

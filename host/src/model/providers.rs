@@ -183,6 +183,12 @@ pub(super) const ANTHROPIC_TOKEN: &str = "ANTHROPIC_AUTH_TOKEN";
 
 const ANTHROPIC_ITSELF: Dialect = Dialect { cache_marks: CacheMarks::Request, binds_thinking: true, ..PLAIN };
 
+/// `PROVIDER/NAME` for a model that another agent asks for at `url`. Behind a gateway, the format tells the provider.
+pub fn full_name(url: &Url, format: Format, model: &str) -> String {
+    let usual = if format == Format::Anthropic { "anthropic" } else { OPENAI.name };
+    format!("{}/{model}", Provider::at(url).map_or(usual, |provider| provider.name))
+}
+
 impl Provider {
     pub(super) fn named(name: &str) -> Option<&'static Self> {
         PROVIDERS.iter().find(|provider| provider.name.eq_ignore_ascii_case(name))

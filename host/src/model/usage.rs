@@ -4,7 +4,8 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::Value;
 
-use super::stream::tokens;
+use super::Format;
+use super::stream::{Decoder, tokens};
 use crate::transcript::Usage;
 
 /// Where servers of OpenAI's two formats put each count. The first that is above 0 is used.
@@ -46,6 +47,42 @@ pub(super) fn read(usage: &Value, cached: Option<i64>) -> Option<Usage> {
     let total_input = if is_cache_apart { input + read + write } else { input };
     Some(Usage::from_total(total_input, read, write, output + thinking_apart))
         .filter(|usage| usage.total() > 0)
+}
+
+/// Finds the usage in a reply that is only passed on: an event stream, or one JSON document.
+pub struct Meter {
+    format: Format,
+    decoder: Decoder,
+    is_failed: bool,
+    /// `None` for a stream.
+    document: Option<Vec<u8>>,
+}
+
+impl Meter {
+    /// The usage of a longer document is not read.
+    const MAX_DOCUMENT_BYTES: usize = 8 << 20;
+
+    pub fn new(format: Format, is_document: bool) -> Self {
+        Self { format, decoder: Decoder::new(format), is_failed: false, document: is_document.then(Vec::new) }
+    }
+
+    pub fn feed(&mut self, chunk: &[u8]) {
+        match &mut self.document {
+            Some(bytes) if bytes.len() < Self::MAX_DOCUMENT_BYTES => bytes.extend_from_slice(chunk),
+            None if !self.is_failed => self.is_failed = self.decoder.feed(chunk, &|_| {}).is_err(),
+            _ => {}
+        }
+    }
+
+    pub fn usage(&self) -> Usage {
+        let Some(bytes) = &self.document else { return self.decoder.usage() };
+        let usage = &serde_json::from_slice::<Value>(bytes).unwrap_or_default()["usage"];
+        let mut counted = read(usage, None).unwrap_or_default();
+        if self.format == Format::Anthropic {
+            counted.input = tokens(&usage["input_tokens"]).unwrap_or(0);
+        }
+        counted
+    }
 }
 
 /// The usage of requests that gave no reply: those that failed, were sent again or were cancelled.

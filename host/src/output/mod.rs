@@ -22,7 +22,8 @@ pub use plan::{Piece, verify};
 #[cfg(feature = "fuzzing")]
 pub use render::look_alike;
 pub use render::{Frame, LEGEND, Reader, render};
-pub use shape::{CommandRun, Shaper, ShapingRequest, TRIAL_HANDLE, VERBATIM, can_be_transformed};
+pub use sections::{FileText, file_text};
+pub use shape::{ASKED_FOR, CommandRun, Shaper, ShapingRequest, TRIAL_HANDLE, VERBATIM, can_be_transformed};
 
 use crate::sandbox::Proposal;
 

@@ -23,6 +23,16 @@ pub enum RetrieveError {
     Offset { line: u32, bytes: usize },
 }
 
+/// Reads `A-B`, `A-` or `A`.
+pub fn line_range(text: &str) -> Result<(u32, u32), String> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let last = if last.is_empty() { Ok(u32::MAX) } else { last.trim().parse() };
+    match (first.trim().parse(), last) {
+        (Ok(first @ 1..), Ok(last)) if first <= last => Ok((first, last)),
+        _ => Err("write lines as A-B, A- or A, counting from 1".into()),
+    }
+}
+
 /// A stored original, positioned at the start of a range of lines.
 pub struct Stored {
     reader: BufReader<File>,

@@ -24,6 +24,8 @@ pub const TRIAL_HANDLE: &str = "00000000";
 
 /// The reason recorded for an output that the tool asked to pass on exactly, such as a file that was read.
 pub const VERBATIM: &str = "verbatim";
+/// The reason recorded for source or prose that a command printed.
+pub const ASKED_FOR: &str = "asked_for";
 
 #[derive(Clone, Copy)]
 pub struct Shaper<'a> {
@@ -117,7 +119,7 @@ impl Reason {
             Self::BelowThreshold => (Decision::Skipped, "below_threshold"),
             Self::TypeDisabled => (Decision::Skipped, "type_disabled"),
             Self::Verbatim => (Decision::Skipped, VERBATIM),
-            Self::AskedFor => (Decision::Skipped, "asked_for"),
+            Self::AskedFor => (Decision::Skipped, ASKED_FOR),
             Self::ProtectedError => (Decision::Skipped, "protected_error"),
             Self::CriticalContentLost => (Decision::Fallback, "critical_content_lost"),
             Self::NoSaving => (Decision::Fallback, "no_saving"),
@@ -215,7 +217,7 @@ impl Shaper<'_> {
         let sections: Vec<Section> = match request.transformer {
             Some(_) => Vec::new(),
             None => sections::find(
-                &excerpt,
+                excerpt.text(),
                 request.printed_by.as_deref(),
                 request.origin.exit_code,
                 frame.budget,

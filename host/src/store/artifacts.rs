@@ -121,6 +121,21 @@ impl Store {
         })
     }
 
+    /// Stores a text and gives its handle. One that is stored already is not written again.
+    pub fn keep_text(self: &Arc<Self>, workspace: &str, text: &Redacted) -> Result<String, StoreError> {
+        let digest = system::sha256(text.as_bytes());
+        let sql = "SELECT 1 FROM artifacts WHERE handle = ?1 AND digest = ?2";
+        let handle = &digest[..HANDLE_CHARS];
+        if self.read(|db| db.prepare_cached(sql)?.exists([handle, &digest]))?
+            && self.open_artifact(handle, Some(workspace)).is_ok()
+        {
+            return Ok(handle.into());
+        }
+        let mut artifact = self.new_artifact(workspace)?;
+        artifact.append(text).map_err(system::file_error("store an output in", &self.artifacts_path()))?;
+        artifact.commit()
+    }
+
     /// Opens a stored original, if it is whole. With a workspace, only one that was made there.
     pub fn open_artifact(&self, handle: &str, workspace: Option<&str>) -> Result<std::fs::File, StoreError> {
         let sql = "SELECT digest, collected FROM artifacts a WHERE handle = lower(trim(?1)) AND

@@ -18,6 +18,8 @@ words! {
         /// Model calls made on another session's behalf.
         Fork = "fork",
         Job = "job",
+        /// Another agent's conversation. It has requests and shaped outputs, and no messages.
+        Proxy = "proxy",
     }
 }
 

@@ -2,9 +2,9 @@
 //! one-line stub with the handle that reads it back.
 
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
 
-use super::{BlockIndex, ResultInfo, Window};
+use super::reduce::STUB_START;
+use super::{BlockIndex, READ_BACK, ResultInfo, Window};
 use crate::secrets::{Hex, Redacted, joined};
 use crate::transcript::{Block, Message, Role, tokens};
 
@@ -31,22 +31,15 @@ pub struct Goal {
 }
 
 impl Window {
-    /// Removes all pointers, so that later steps cannot swap out the text that one refers to. The latest
-    /// pointer to each text becomes the full text. The earlier copy and the other pointers become stubs.
-    pub fn resolve_pointers<A: Archive>(&mut self, archive: &A) -> Result<(), A::Error> {
-        let mut handles: HashMap<Redacted, String> = HashMap::new();
-        let mut moved = HashSet::new();
-        for index in self.results(0..self.messages.len()).into_iter().rev() {
+    /// Gives each result its text back, so that later steps cannot swap out what a pointer refers to.
+    /// [`Window::restore`] makes the pointers again.
+    pub fn expand_pointers(&mut self) {
+        for index in self.results(0..self.messages.len()) {
             let part = self.part(index);
-            if let Some(whole) = part.points_to.as_ref().filter(|whole| !handles.contains_key(whole)) {
-                handles.insert(whole.clone(), archive.keep(whole)?);
+            if let Some((whole, info)) = part.points_to.clone().zip(part.result.clone()) {
+                self.replace_result(index, whole, info);
             }
-            let whole = part.points_to.as_ref().unwrap_or(&part.text);
-            let Some(handle) = handles.get(whole).cloned() else { continue };
-            let text = if moved.insert(handle.clone()) { whole.clone() } else { stub(&handle) };
-            self.put(index, text, handle);
         }
-        Ok(())
     }
 
     /// Swaps every result in the first `count` messages for its handle.
@@ -117,12 +110,12 @@ impl Window {
         self.replace_result(
             index,
             text,
-            ResultInfo { call: None, about, handle: Some(handle), may_point: false },
+            ResultInfo { call: None, about, handle: Some(handle), is_exact: false },
         );
     }
 }
 
 /// The line that stands for a result that was taken out.
 pub fn stub(handle: &str) -> Redacted {
-    joined!["[Output removed to save room: retrieve handle ", Hex(handle), "]"]
+    joined![STUB_START, READ_BACK, Hex(handle), "]"]
 }

@@ -2,8 +2,7 @@
 //!
 //! The window is computed from the stored messages, which never change. Two things keep it small:
 //!
-//! - A *pointer* is a one-line reference that is sent in place of a tool result whose text is already in the
-//!   window.
+//! - The *reducer* (see `reduce`) sends pointers for repeated lines, and puts old outputs away when that pays.
 //! - A *compaction* removes old text when the window is nearly full. It leaves a *handle*: a short id with
 //!   which the `retrieve` tool reads that text back.
 //!
@@ -11,6 +10,8 @@
 
 mod compact;
 mod part;
+pub mod reduce;
+mod reducing;
 #[cfg(test)]
 mod tests;
 
@@ -19,7 +20,11 @@ use std::ops::Range;
 pub use compact::{Archive, Goal, stub};
 pub use part::{Part, PartSource, ResultInfo, label};
 
-use crate::secrets::{Redacted, joined};
+pub use reduce::POINTER_START;
+use reduce::Reducer;
+pub use reducing::Economy;
+
+use crate::secrets::Redacted;
 use crate::transcript::{Block, Message, Role};
 
 /// The tokens that a provider adds around each part, for example for its role and a call's id.
@@ -33,8 +38,8 @@ const MAX_IMAGES: usize = 20;
 /// The reason that reports give for a result that was sent as a pointer.
 pub const REPEATED_READ: &str = "repeated_read";
 
-/// How a pointer to an earlier result starts.
-pub const POINTER_START: &str = "[Unchanged: the same text as the result of ";
+/// The words before a handle in a stub.
+const READ_BACK: &str = "retrieve handle ";
 
 /// The index of a message, and of a block in it.
 type BlockIndex = (usize, usize);
@@ -43,7 +48,7 @@ type BlockIndex = (usize, usize);
 /// [`Window::push`] makes the same window from it again.
 pub type Snapshot = Vec<(Message, Vec<ResultInfo>)>;
 
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct Window {
     /// The schemas, then the system prompt: the order in which providers cache them.
     preamble: Vec<Part>,
@@ -54,9 +59,29 @@ pub struct Window {
     measured: Option<(usize, u64)>,
     /// The ratio of the provider's count to ours, saved when an edit of the messages made `measured` stale.
     settled_scale: Option<f64>,
+    economy: Economy,
+    reducer: Reducer<Redacted>,
+    /// Where each result is, with its entry in the reducer.
+    entries: Vec<(BlockIndex, usize)>,
+    /// What was pushed, each with its time.
+    pushed: Vec<(Message, Vec<ResultInfo>, Option<i64>)>,
 }
 
 impl Window {
+    pub fn new(economy: Economy) -> Self {
+        Self {
+            preamble: Vec::new(),
+            messages: Vec::new(),
+            parts: Vec::new(),
+            measured: None,
+            settled_scale: None,
+            reducer: Reducer::new(economy.prices, READ_BACK),
+            economy,
+            entries: Vec::new(),
+            pushed: Vec::new(),
+        }
+    }
+
     /// `tools` has the name and the definition of each tool.
     pub fn set_preamble(&mut self, tools: impl Iterator<Item = (Redacted, Redacted)>, system: &Redacted) {
         self.preamble.clear();
@@ -66,30 +91,6 @@ impl Window {
             self.preamble.push(part);
         }
         self.preamble.push(Part::new(PartSource::System, system.clone()));
-    }
-
-    /// Appends a message. `results` has an entry for each of its results.
-    pub fn push(&mut self, mut message: Message, results: Vec<ResultInfo>) {
-        let mut results = results.into_iter();
-        let mut parts = Vec::new();
-        for block in &mut message.blocks {
-            let (mut info, mut points_to) = (None, None);
-            if let Block::Result { text, .. } = block
-                && info.insert(results.next().unwrap_or_default()).may_point
-                && let Some(pointer) = pointer_to(text, self.parts().chain(&parts))
-            {
-                points_to = Some(std::mem::replace(text, pointer));
-            }
-            let mut part = Part::of_block(message.role, block, info);
-            part.points_to = points_to;
-            parts.push(part);
-        }
-        self.parts.push(parts);
-        self.messages.push(message);
-        if self.parts().filter(|part| part.is_image).count() > MAX_IMAGES {
-            // Many at once, as each removal costs the provider's cache.
-            self.drop_images(self.messages.len(), MAX_IMAGES / 2);
-        }
     }
 
     /// Removes the images of the first `count` messages, but for the latest `kept`.
@@ -116,7 +117,9 @@ impl Window {
     }
 
     fn replace_result(&mut self, (message, block): BlockIndex, new_text: Redacted, info: ResultInfo) {
-        self.settle_scale();
+        if self.measured.is_some_and(|(messages, _)| message < messages) {
+            self.settle_scale();
+        }
         let result = &mut self.messages[message].blocks[block];
         if let Block::Result { text, .. } = result {
             *text = new_text;
@@ -231,12 +234,4 @@ impl Window {
 
 fn counted<'a>(parts: impl IntoIterator<Item = &'a Part>) -> u64 {
     parts.into_iter().map(|part| part.tokens() + FRAME_TOKENS).sum()
-}
-
-/// A pointer to the first of the `earlier` results that has this text. `None` if there is no such result, or
-/// if the pointer would be more than half as long as the text.
-fn pointer_to<'a>(text: &Redacted, earlier: impl Iterator<Item = &'a Part>) -> Option<Redacted> {
-    let target = earlier.filter(|part| part.text == *text).find_map(|part| part.result.as_ref())?;
-    let pointer = joined![POINTER_START, target.about, " above.]"];
-    (pointer.len() * 2 <= text.len()).then_some(pointer)
 }

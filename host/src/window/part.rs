@@ -49,9 +49,9 @@ pub struct ResultInfo {
     pub about: Redacted,
     /// The handle of the stored full output, if there is one.
     pub handle: Option<String>,
-    /// Whether a pointer may replace this result when the window already holds the same text.
-    #[serde(default, alias = "pointer")]
-    pub may_point: bool,
+    /// The result is text that was asked for, such as a file's.
+    #[serde(default, alias = "pointer", alias = "may_point")]
+    pub is_exact: bool,
 }
 
 /// A tool's schema, the system prompt, or one block of a message.
@@ -65,7 +65,7 @@ pub struct Part {
     pub text: Redacted,
     /// Set for a tool's result.
     pub result: Option<ResultInfo>,
-    /// When `text` is a pointer, the result that it stands for.
+    /// When `text` has pointers, the result that it stands for.
     pub points_to: Option<Redacted>,
     /// Then `text` only stands for it, and says nothing of its tokens.
     pub is_image: bool,

@@ -1,19 +1,18 @@
-//! Pointers and compactions, over random conversations.
+//! Pointers, batches and compactions together, over random conversations.
 
-use std::cell::RefCell;
 use std::convert::Infallible;
+use std::sync::Arc;
 
 use super::*;
+use crate::secrets::joined;
 
-#[derive(Default)]
-struct Kept(RefCell<Vec<Redacted>>);
+struct Kept;
 
 impl Archive for Kept {
     type Error = Infallible;
 
     fn keep(&self, text: &Redacted) -> Result<String, Infallible> {
-        self.0.borrow_mut().push(text.clone());
-        Ok(format!("{:08x}", self.0.borrow().len()))
+        Ok(crate::system::sha256(text.as_bytes())[..8].into())
     }
 
     fn has(&self, _handle: &str) -> bool {
@@ -21,49 +20,74 @@ impl Archive for Kept {
     }
 }
 
+fn window() -> Window {
+    Window::new(Economy {
+        prices: Default::default(),
+        cache_ms: 1000,
+        keep: Arc::new(|text, _| Kept.keep(text).ok()),
+    })
+}
+
 fn file(number: usize) -> Redacted {
-    Redacted::join((0..40_u32).map(|line| joined!["line ", line, " of file ", number]), "\n")
+    Redacted::join((0..80_u32).map(|line| joined!["line ", line, " of file ", number]), "\n")
 }
 
-fn push_reads(window: &mut Window, files: &[usize], may_point: bool) {
-    let result = |number: &usize| Block::Result { id: "a".into(), text: file(*number), is_error: false };
-    let info =
-        |number: &usize| ResultInfo { about: joined!["read ", *number], may_point, ..ResultInfo::default() };
-    let message = Message { role: Role::User, blocks: files.iter().map(result).collect() };
-    window.push(message, files.iter().map(info).collect());
-}
-
-fn sent(window: &Window) -> Vec<&str> {
-    window.parts().map(|part| part.text.as_str()).collect()
+fn push_reads(window: &mut Window, files: &[usize], time: i64) {
+    let id = |place: usize| place.to_string();
+    let call = |(place, number): (usize, &usize)| Block::Call {
+        id: id(place),
+        name: Redacted::fixed("read"),
+        arguments: joined!["{\"path\": \"f", *number, ".txt\"}"],
+        replay: None,
+    };
+    let result = |(place, number): (usize, &usize)| Block::Result {
+        id: id(place),
+        text: file(*number),
+        is_error: false,
+    };
+    let info = |number: &usize| ResultInfo {
+        about: joined!["read ", *number],
+        is_exact: true,
+        ..ResultInfo::default()
+    };
+    window.push(
+        Message { role: Role::Assistant, blocks: files.iter().enumerate().map(call).collect() },
+        Vec::new(),
+        Some(0),
+    );
+    let results = Message { role: Role::User, blocks: files.iter().enumerate().map(result).collect() };
+    window.push(results, files.iter().map(info).collect(), Some(time));
 }
 
 #[test]
-fn a_repeated_result_points_to_the_first_unless_it_must_be_whole() {
-    let mut window = Window::default();
-    push_reads(&mut window, &[1, 1, 2], true);
-    push_reads(&mut window, &[2], false);
-    let pointer = "[Unchanged: the same text as the result of read 1 above.]";
-    assert_eq!(sent(&window), [&*file(1), pointer, &*file(2), &*file(2)]);
-}
-
-#[test]
-fn a_pointer_always_has_its_target_and_a_snapshot_gives_the_same_window() {
-    let mut random = fastrand::Rng::with_seed(14);
-    for _ in 0..50 {
-        let (mut window, kept) = (Window::default(), Kept::default());
-        for _ in 0..12 {
-            push_reads(&mut window, &[random.usize(..4), random.usize(..4)], random.bool());
-            if random.u8(..4) == 0 {
-                let Ok(()) = window.resolve_pointers(&kept);
-                let Ok(()) = window.swap_old_results(random.usize(..window.messages().len()), &kept);
+fn each_call_keeps_its_result_and_each_pointer_its_target() {
+    let (mut random, mut pointers, mut stubs) = (fastrand::Rng::with_seed(14), 0, 0);
+    for _ in 0..30 {
+        let mut window = window();
+        for _ in 0..20 {
+            push_reads(&mut window, &[random.usize(..9), random.usize(..9)], random.i64(..1200));
+            if random.u8(..8) == 0 {
+                window.expand_pointers();
+                let Ok(()) = window.swap_old_results(random.usize(..window.messages().len()), &Kept);
+                window.restore(window.snapshot());
             }
+            let sent: Vec<_> = window.parts().map(|part| &part.text).collect();
             for (position, part) in window.parts().enumerate() {
-                let earlier = &sent(&window)[..position];
-                assert!(part.points_to.as_ref().is_none_or(|whole| earlier.contains(&whole.as_str())));
+                assert!(part.points_to.as_ref().is_none_or(|whole| sent[..position].contains(&whole)));
+                pointers += usize::from(part.points_to.is_some());
+                stubs += usize::from(part.text.starts_with(reduce::STUB_START));
             }
-            let mut resumed = Window::default();
-            window.snapshot().into_iter().for_each(|(message, results)| resumed.push(message, results));
-            assert_eq!(resumed.messages(), window.messages());
+            for pair in window.messages().chunks(2) {
+                let ids = pair[1]
+                    .blocks
+                    .iter()
+                    .filter_map(|block| if let Block::Result { id, .. } = block { Some(id) } else { None });
+                assert!(pair[0].calls().map(|call| call.0).eq(ids));
+            }
+            let mut again = window.clone();
+            again.set_economy(window.economy.clone());
+            assert_eq!(again.messages(), window.messages());
         }
     }
+    assert!(pointers > 100 && stubs > 100);
 }

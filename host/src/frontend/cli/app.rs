@@ -52,8 +52,17 @@ impl App {
 
     /// For a command whose stderr no person reads.
     pub fn host_with(&self, notices: NoticeSink) -> Result<Arc<Host>> {
+        self.open(notices, Arc::new(terminal::note))
+    }
+
+    /// For a command that leaves the screen to another program. It shows no progress.
+    pub fn quiet_host(&self, show: Arc<dyn Fn(&str) + Send + Sync>) -> Result<Arc<Host>> {
+        self.open(NoticeSink { show, reaches_user: true }, Arc::new(|_| {}))
+    }
+
+    fn open(&self, notices: NoticeSink, progress: Arc<dyn Fn(&str) + Send + Sync>) -> Result<Arc<Host>> {
         let host = Host::open(Options {
-            progress: Arc::new(terminal::note),
+            progress,
             notices,
             start_folder: Some(self.current.clone()),
             ..Options::new(&self.folder)

@@ -1,6 +1,8 @@
 //! `cofferdam compression`: reports on where tokens went.
 
+mod chart;
 mod export;
+mod replay;
 mod tables;
 
 use std::process::ExitCode;
@@ -59,6 +61,8 @@ enum Report {
     },
     /// Write every record as JSON or CSV
     Export(export::ExportArgs),
+    /// Estimate what your past sessions of Claude Code or Codex would have cost behind the proxy
+    Replay(replay::Args),
 }
 
 #[derive(Parser)]
@@ -73,7 +77,18 @@ struct InChat {
 
 pub async fn run(args: Args, app: &App) -> Result<ExitCode> {
     let host = app.host()?;
-    show(&host, None, args, app.json)?;
+    match args.report {
+        Some(Report::Replay(wanted)) => {
+            replay::run(
+                wanted,
+                &host,
+                args.limit.unwrap_or(if args.all { usize::MAX } else { DEFAULT_ROWS }),
+                app.json,
+            )
+            .await?
+        }
+        _ => show(&host, None, args, app.json)?,
+    }
     Ok(ExitCode::SUCCESS)
 }
 
@@ -104,7 +119,15 @@ fn show(host: &Host, current: Option<&Session>, args: Args, json: bool) -> Resul
     let ledger = Ledger::load(store, session.as_ref(), &host.config.prices)?;
     let limit = args.limit.unwrap_or(if args.all { usize::MAX } else { DEFAULT_ROWS });
     match args.report.unwrap_or(Report::Stats) {
-        Report::Stats => print(&ledger.stats(), json, tables::stats),
+        Report::Stats => print(&ledger.stats(), json, |stats| {
+            let bars = if session.is_some() { ledger.bars() } else { Vec::new() };
+            format!(
+                "{}\n\n{}",
+                tables::stats(stats).trim_end(),
+                chart::draw(&bars, args.limit.unwrap_or(chart::DEFAULT_ROWS))
+            )
+        }),
+        Report::Replay(_) => bail!("run `cofferdam compression replay` in a shell"),
         Report::Profile => print(&ledger.profile(), json, |profile| tables::profile(profile, limit)),
         Report::Requests => list(&ledger.requests(), limit, json, tables::requests),
         Report::Request { id } => match ledger.request(id.into()).as_slice() {

@@ -13,6 +13,7 @@ mod jobs;
 mod mcp;
 mod models;
 mod plugin;
+mod proxy;
 mod recall;
 mod run;
 mod secret;
@@ -46,7 +47,7 @@ Examples:
   cofferdam call read path=README.md          one tool, no model
   cofferdam exec -- cargo test                your own command, its output shortened
   cofferdam plugin install ./weather.wasm     add a tool without trusting it
-  cofferdam setup claude                      use all this from the agent you already have";
+  cofferdam wrap claude                       a lower bill for the agent you already have";
 
 /// An agent host whose tools, output transformers and memory distillers run in a sandbox.
 #[derive(Parser)]
@@ -104,7 +105,11 @@ enum Command {
     Tools,
     /// Serve the tools over MCP on stdio, or add another server's tools
     Mcp(mcp::Args),
-    /// Wire cofferdam into Claude Code, Codex or Cursor
+    /// Run Claude Code or Codex through a proxy that lowers its bill
+    Wrap(proxy::WrapArgs),
+    /// Serve that proxy for any agent
+    Proxy(proxy::Args),
+    /// Wire cofferdam into Claude Code, Codex, Cursor, opencode or Gemini CLI
     Setup(setup::Args),
     #[command(hide = true)]
     Hook(hook::Args),
@@ -189,6 +194,8 @@ async fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::Models(args) => models::run(args, app),
         Command::Tools => tools::run(app).await,
         Command::Mcp(args) => mcp::run(args, app).await,
+        Command::Wrap(args) => proxy::wrap(args, app).await,
+        Command::Proxy(args) => proxy::run(args, app).await,
         Command::Setup(args) => setup::run(args, app).await,
         Command::Hook(args) => hook::run(args, app).await,
         Command::Diff(scope) => undo::diff(scope, app),

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use anyhow::Result;
 
 use super::{App, terminal};
-use crate::output::retrieve::{DEFAULT_HITS, MAX_HITS, Stored};
+use crate::output::retrieve::{DEFAULT_HITS, MAX_HITS, Stored, line_range};
 
 #[derive(clap::Args)]
 #[command(
@@ -16,7 +16,7 @@ pub struct Args {
     /// From the last line of a shortened output
     handle: String,
     /// Only these lines: A-B, A- or A
-    #[arg(long, value_name = "A-B", value_parser = range)]
+    #[arg(long, value_name = "A-B", value_parser = line_range)]
     lines: Option<(u32, u32)>,
     /// Only lines that match, with their numbers
     #[arg(long, value_name = "REGEX")]
@@ -24,15 +24,6 @@ pub struct Args {
     /// How many hits to show
     #[arg(long, default_value_t = DEFAULT_HITS as u8, value_parser = clap::value_parser!(u8).range(1..=MAX_HITS as i64), requires = "grep")]
     limit: u8,
-}
-
-fn range(text: &str) -> Result<(u32, u32), String> {
-    let (first, last) = text.split_once('-').unwrap_or((text, text));
-    let last = if last.is_empty() { Ok(u32::MAX) } else { last.trim().parse() };
-    match (first.trim().parse(), last) {
-        (Ok(first @ 1..), Ok(last)) if first <= last => Ok((first, last)),
-        _ => Err("write lines as A-B, A- or A, counting from 1".into()),
-    }
 }
 
 pub fn run(args: Args, app: &App) -> Result<ExitCode> {

@@ -4,7 +4,7 @@ use std::env;
 use std::path::{Path, PathBuf};
 
 use super::SetupError;
-use super::edits::{Part, Wiring};
+use super::edits::{GEMINI_HOOK, Part, USUAL_HOOK, Wiring};
 
 /// Another coding agent.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -15,6 +15,10 @@ pub enum Agent {
     Codex,
     /// Cursor
     Cursor,
+    /// opencode
+    Opencode,
+    /// Gemini CLI
+    Gemini,
 }
 
 /// Whose files change.
@@ -32,14 +36,30 @@ impl Agent {
             Self::Claude => "claude",
             Self::Codex => "codex",
             Self::Cursor => "cursor",
+            Self::Opencode => "opencode",
+            Self::Gemini => "gemini",
         }
     }
 
     /// What the user has to do, or to know, once the files are written.
     pub fn next_step(self) -> &'static str {
         match self {
-            Self::Claude => "Restart Claude Code; /mcp and /hooks then list cofferdam.",
-            Self::Codex => "Restart Codex and trust the new hook in /hooks: until then Codex skips it.",
+            Self::Claude => {
+                "Restart Claude Code; /mcp and /hooks then list cofferdam. Its hook cannot shorten a command that \
+                 fails, or what the conversation carries along; `cofferdam wrap claude` does both."
+            }
+            Self::Codex => {
+                "Restart Codex and trust the new hook in /hooks: until then Codex skips it. Most of its models, the \
+                 default too, run commands from a script, where no hook can shorten them; `cofferdam wrap codex` can."
+            }
+            Self::Opencode => {
+                "Restart opencode. Its plugin shortens each command's output, but not what the conversation carries \
+                 along; `cofferdam proxy` does."
+            }
+            Self::Gemini => {
+                "Restart Gemini CLI. Its hook can replace an output only as a blocked call, so a shortened one shows \
+                 as an error. It cannot shorten what the conversation carries along."
+            }
             Self::Cursor => "Restart Cursor. Its hooks cannot replace shell output, so none was added.",
         }
     }
@@ -64,13 +84,31 @@ impl Agent {
                 vec![(folder.join("config.toml"), Part::TomlServer), (folder.join("hooks.json"), Part::Hook)]
             }
             Self::Cursor => vec![(base.join(".cursor/mcp.json"), Part::JsonServer)],
+            Self::Opencode => {
+                let own = moved("XDG_CONFIG_HOME").unwrap_or_else(|| base.join(".config")).join("opencode");
+                let (folder, plugins) =
+                    if for_user { (own.clone(), own) } else { (base.clone(), base.join(".opencode")) };
+                let config = Some(folder.join("opencode.jsonc"))
+                    .filter(|file| file.exists())
+                    .unwrap_or(folder.join("opencode.json"));
+                vec![
+                    (config, Part::OpencodeServer),
+                    (plugins.join("plugins/cofferdam.js"), Part::OpencodePlugin),
+                ]
+            }
+            Self::Gemini => vec![(
+                moved("GEMINI_CLI_HOME").unwrap_or(base).join(".gemini/settings.json"),
+                Part::ServerAndHook,
+            )],
         })
     }
 
     pub(super) fn wiring(self, scope: Scope<'_>) -> Result<Wiring, SetupError> {
         // Cursor does not start a server in the project's folder.
         let args = if self == Self::Cursor { vec!["-C", "${workspaceFolder}", "mcp"] } else { vec!["mcp"] };
-        let mut wiring = Wiring { agent: self.name(), program: "cofferdam".into(), args, env: Vec::new() };
+        let hook = if self == Self::Gemini { GEMINI_HOOK } else { USUAL_HOOK };
+        let mut wiring =
+            Wiring { agent: self.name(), hook, program: "cofferdam".into(), args, env: Vec::new() };
         if matches!(scope, Scope::User) {
             // An agent that a desktop starts has neither the shell's PATH nor its variables.
             wiring.program = program().ok_or(SetupError::Missing("this program's path, as UTF-8 text"))?;

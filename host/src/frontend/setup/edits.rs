@@ -11,21 +11,39 @@ use crate::config::toml_file;
 const NAME: &str = "cofferdam";
 const SERVERS: &str = "mcpServers";
 const HOOKS: &str = "hooks";
-const EVENT: &str = "PostToolUse";
-const HOOK_TIMEOUT_S: u32 = 30;
+const OPENCODE_SERVERS: &str = "mcp";
+const OPENCODE_PLUGIN: &str = include_str!("opencode.js");
+
+/// When an agent runs a hook.
+#[derive(Clone, Copy)]
+pub struct HookEvent {
+    pub name: &'static str,
+    pub tool: &'static str,
+    /// In the agent's own unit.
+    timeout: u32,
+}
+
+pub const USUAL_HOOK: HookEvent = HookEvent { name: "PostToolUse", tool: "Bash", timeout: 30 };
+pub const GEMINI_HOOK: HookEvent =
+    HookEvent { name: "AfterTool", tool: "run_shell_command", timeout: 30_000 };
 
 /// What one file gets.
 #[derive(Debug, Clone, Copy)]
 pub enum Part {
     JsonServer,
     TomlServer,
-    /// Claude Code and Codex share this format.
+    /// Claude Code, Codex and Gemini CLI share this format.
     Hook,
+    ServerAndHook,
+    OpencodeServer,
+    /// A file of its own.
+    OpencodePlugin,
 }
 
 /// How an agent starts cofferdam.
 pub struct Wiring {
     pub agent: &'static str,
+    pub hook: HookEvent,
     pub program: String,
     /// Those of the server.
     pub args: Vec<&'static str>,
@@ -38,6 +56,15 @@ pub fn add(text: &str, part: Part, wiring: &Wiring) -> Result<String, String> {
         Part::TomlServer => toml_file::edit_servers(text, |servers| add_toml_server(servers, wiring)),
         Part::JsonServer => json_file::edit(text, |document| add_json_server(document, wiring)),
         Part::Hook => json_file::edit(text, |document| add_hook(document, wiring)),
+        Part::ServerAndHook => add(&add(text, Part::JsonServer, wiring)?, Part::Hook, wiring),
+        Part::OpencodeServer => json_file::edit(text, |document| add_opencode_server(document, wiring)),
+        Part::OpencodePlugin => {
+            check_is_ours(text)?;
+            let variables: serde_json::Map<_, _> =
+                wiring.env.iter().map(|(name, value)| (name.to_string(), value.as_str().into())).collect();
+            let settings = serde_json::json!({"program": wiring.program, "variables": variables});
+            Ok(OPENCODE_PLUGIN.replace("{ program: \"cofferdam\", variables: {} }", &settings.to_string()))
+        }
     }
 }
 
@@ -47,12 +74,15 @@ pub fn remove(text: &str, part: Part, wiring: &Wiring) -> Result<String, String>
             servers.remove(NAME);
             Ok(())
         }),
-        Part::JsonServer => json_file::edit(text, |document| {
+        Part::ServerAndHook => remove(&remove(text, Part::Hook, wiring)?, Part::JsonServer, wiring),
+        Part::OpencodePlugin => check_is_ours(text).map(|()| String::new()),
+        Part::JsonServer | Part::OpencodeServer => json_file::edit(text, |document| {
+            let key = if matches!(part, Part::JsonServer) { SERVERS } else { OPENCODE_SERVERS };
             if let Some(server) =
-                member(document, SERVERS).and_then(|servers| member(&servers.object_value()?, NAME))
+                member(document, key).and_then(|servers| member(&servers.object_value()?, NAME))
             {
                 server.remove();
-                remove_if_empty(document, SERVERS);
+                remove_if_empty(document, key);
             }
             Ok(())
         }),
@@ -106,6 +136,27 @@ fn add_json_server(document: &CstObject, wiring: &Wiring) -> Result<(), String> 
     Ok(())
 }
 
+fn add_opencode_server(document: &CstObject, wiring: &Wiring) -> Result<(), String> {
+    let server = object_at(&object_at(document, OPENCODE_SERVERS)?, NAME)?;
+    set_string(&server, "type", "local");
+    let command = list_at(&server, "command")?;
+    match command.elements().first().and_then(|program| program.as_string_lit()) {
+        Some(program) => program.set_raw_value(serde_json::Value::from(&*wiring.program).to_string()),
+        None => std::iter::once(&*wiring.program)
+            .chain(wiring.args.iter().copied())
+            .for_each(|word| drop(command.append(word.into()))),
+    }
+    for (name, text) in &wiring.env {
+        set_string(&object_at(&server, "environment")?, name, text);
+    }
+    Ok(())
+}
+
+fn check_is_ours(plugin: &str) -> Result<(), String> {
+    let is_ours = plugin.is_empty() || plugin.lines().next() == OPENCODE_PLUGIN.lines().next();
+    if is_ours { Ok(()) } else { Err("`cofferdam setup` did not write it".into()) }
+}
+
 fn add_hook(document: &CstObject, wiring: &Wiring) -> Result<(), String> {
     let quote = |word: &str| shlex::try_quote(word).map(String::from).map_err(|cause| cause.to_string());
     let mut command = String::new();
@@ -116,9 +167,10 @@ fn add_hook(document: &CstObject, wiring: &Wiring) -> Result<(), String> {
     match find_hook(document, wiring) {
         Some((_, hook)) => set_string(&hook, "command", &command),
         None => {
-            let hook = json!({ "type": "command", "command": command, "timeout": HOOK_TIMEOUT_S });
-            let groups = list_at(&object_at(document, HOOKS)?, EVENT)?;
-            json_file::push(&groups, json!({ "matcher": "Bash", "hooks": [hook] }));
+            let HookEvent { name, tool, timeout } = wiring.hook;
+            let hook = json!({ "type": "command", "command": command, "timeout": timeout });
+            let groups = list_at(&object_at(document, HOOKS)?, name)?;
+            json_file::push(&groups, json!({ "matcher": tool, "hooks": [hook] }));
         }
     }
     Ok(())
@@ -132,7 +184,7 @@ fn remove_hooks(document: &CstObject, wiring: &Wiring) {
             group.remove();
         }
         if let Ok(events) = object_at(document, HOOKS) {
-            remove_if_empty(&events, EVENT);
+            remove_if_empty(&events, wiring.hook.name);
         }
         remove_if_empty(document, HOOKS);
     }
@@ -150,7 +202,7 @@ fn find_hook(document: &CstObject, wiring: &Wiring) -> Option<(CstObject, CstObj
         let items = member(parent, name).and_then(|list| list.array_value()).map(|list| list.elements());
         items.into_iter().flatten().filter_map(|item| item.as_object())
     };
-    objects_in(&member(document, HOOKS)?.object_value()?, EVENT)
+    objects_in(&member(document, HOOKS)?.object_value()?, wiring.hook.name)
         .find_map(|group| objects_in(&group, HOOKS).find(is_ours).map(|hook| (group, hook)))
 }
 
@@ -160,7 +212,7 @@ mod tests {
 
     fn wiring(program: &str) -> Wiring {
         let env = vec![("COFFERDAM_HOME", "/my home".to_owned())];
-        Wiring { agent: "claude", program: program.into(), args: vec!["mcp"], env }
+        Wiring { agent: "claude", hook: USUAL_HOOK, program: program.into(), args: vec!["mcp"], env }
     }
 
     #[test]
@@ -172,6 +224,9 @@ mod tests {
             (Part::JsonServer, "\u{feff}{\r\n    \"n\": 1e400, /* } */\r\n    \"s\": \"\\ud83d//\",\r\n}"),
             (Part::Hook, "{\n  \"permissions\": { \"deny\": [\"Bash(rm *)\"] }\n}\n"),
             (Part::Hook, other_hook),
+            (Part::ServerAndHook, "{\n  \"ui\": {}\n}\n"),
+            (Part::OpencodeServer, "{\n  \"model\": \"m\"\n}\n"),
+            (Part::OpencodePlugin, ""),
             (Part::TomlServer, "# mine\r\nmodel = 'm' # why\r\n\r\n[mcp_servers.a]\r\ncommand = 'a'\r\n"),
             (Part::TomlServer, ""),
         ] {

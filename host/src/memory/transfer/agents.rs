@@ -48,7 +48,7 @@ struct Log {
 impl Agent {
     /// The session files at or below `places`, or in the agent's own folder when none is given.
     /// Those of one name lie together.
-    pub(super) fn files(self, places: &[PathBuf]) -> Result<Vec<PathBuf>, MemoryError> {
+    pub fn files(self, places: &[PathBuf]) -> Result<Vec<PathBuf>, MemoryError> {
         let (variable, usual, inner) = match self {
             Self::Claude => ("CLAUDE_CONFIG_DIR", "~/.claude", "projects"),
             Self::Codex => ("CODEX_HOME", "~/.codex", "sessions"),
@@ -80,12 +80,7 @@ impl Agent {
         Ok(files)
     }
 
-    pub(super) fn read(
-        self,
-        host: &Host,
-        file: &Path,
-        warnings: &mut Vec<String>,
-    ) -> Result<History, MemoryError> {
+    pub fn read(self, host: &Host, file: &Path, warnings: &mut Vec<String>) -> Result<History, MemoryError> {
         let text = input::read(file)?;
         // The agent may be writing its last line just now; the next import takes that.
         let unfinished = memchr::memchr_iter(b'\n', text.content.as_bytes()).count() + 1;

@@ -12,9 +12,10 @@ use std::time::Duration;
 
 pub use agents::Agent;
 pub use export::export;
+pub use history::{History, HistoryItem};
 use serde::Serialize;
 
-use self::history::{History, without_copies};
+use self::history::without_copies;
 use super::MemoryError;
 use crate::host::Host;
 use crate::store::recall::searchable;

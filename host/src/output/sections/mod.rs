@@ -10,29 +10,42 @@ mod tests;
 
 use std::ops::Range;
 
-use crate::spool::Excerpt;
 use commands::{Kind, Part};
 
 /// The lines that one command printed.
 #[derive(Debug)]
 pub(super) struct Section {
-    /// Indexes into the excerpt.
+    /// Indexes into the lines of the text.
     pub lines: Range<usize>,
     pub bytes: usize,
     /// Not redacted yet.
     pub command: String,
     /// It is source, prose or the names in one folder, which are paged and never summarised.
     pub is_paged: bool,
+    file_text: FileText,
+}
+
+/// How much of an output is the text of files.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum FileText {
+    None,
+    /// It has data, hits or a diff, which may be summarised.
+    Quoted,
+    /// It has source or prose.
+    AskedFor,
+}
+
+pub fn file_text(text: &str, line: &str, exit_code: Option<i32>, budget: usize) -> FileText {
+    find(text, Some(line), exit_code, budget)
+        .iter()
+        .map(|section| section.file_text)
+        .max()
+        .unwrap_or(FileText::None)
 }
 
 /// The sections that have lines, in order. `line` is the shell line that printed the output.
-pub(super) fn find(
-    excerpt: &Excerpt,
-    line: Option<&str>,
-    exit_code: Option<i32>,
-    budget: usize,
-) -> Vec<Section> {
-    let lines: Vec<&str> = excerpt.text().split_inclusive('\n').collect();
+pub(super) fn find(text: &str, line: Option<&str>, exit_code: Option<i32>, budget: usize) -> Vec<Section> {
+    let lines: Vec<&str> = text.split_inclusive('\n').collect();
     let parts = commands::parts(line.unwrap_or_default());
     let mut sections = Vec::new();
     let mut start = 0;
@@ -48,8 +61,14 @@ pub(super) fn find(
             Kind::Other => exit_code.unwrap_or(0) == 0 && line_forms::is_source_or_prose(own, 2),
             _ => false,
         };
+        let file_text = match kind {
+            Kind::Echo(_) | Kind::Folder | Kind::Paths | Kind::Log | Kind::Status => FileText::None,
+            _ if is_paged => FileText::AskedFor,
+            Kind::Other => FileText::None,
+            _ => FileText::Quoted,
+        };
         if !own.is_empty() {
-            sections.push(Section { lines: start..end, bytes, command, is_paged });
+            sections.push(Section { lines: start..end, bytes, command, is_paged, file_text });
         }
         start = end;
     }

@@ -1,11 +1,10 @@
 //! Which commands print text to page, and where the commands of a chain end.
 
 use super::*;
-use crate::spool::Original;
 
 /// The number of lines of each section, and whether it is paged.
 fn divide(line: &str, text: &str) -> Vec<(usize, bool)> {
-    let sections = find(&Excerpt::of(Original::of(text).into()), Some(line), Some(0), 16_000);
+    let sections = find(text, Some(line), Some(0), 16_000);
     sections.iter().map(|section| (section.lines.len(), section.is_paged)).collect()
 }
 

@@ -168,6 +168,14 @@ pub fn is_failed_test(line: &str) -> bool {
     ) || [" FAILED", "... FAIL", "... ERROR"].iter().any(|end| text.ends_with(end))
 }
 
+/// The last state of a progress display that lost its carriage returns, and so fills one line.
+pub fn last_drawn(line: &str) -> Option<&str> {
+    let label = line[..line.find(|c: char| c.is_ascii_digit())?].trim_end();
+    let mut starts = line.match_indices(label).map(|(at, _)| at);
+    let (second, third) = (starts.nth(1).filter(|_| label.len() >= 4)?, starts.next()?);
+    is_redrawn(&line[..second], &line[second..third]).then(|| &line[starts.last().unwrap_or(third)..])
+}
+
 /// Whether `next` is the same progress display as `line`, drawn again.
 pub fn is_redrawn(line: &str, next: &str) -> bool {
     let percent = |line: &'_ str| {

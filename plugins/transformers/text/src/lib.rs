@@ -2,7 +2,7 @@
 
 use cofferdam_sdk::{Origin, Plan, Transformer};
 use transformer_lines::{
-    Draft, fits, groups, in_common, is_diff, is_redrawn, is_trouble, odd_lines, shape, split,
+    Draft, fits, groups, in_common, is_diff, is_redrawn, is_trouble, last_drawn, odd_lines, shape, split,
 };
 
 /// Fewer repeats than this cost less than their marker and count.
@@ -60,6 +60,12 @@ fn fold_runs<K: PartialEq>(lines: &[&str], keys: &[K], exact: bool) -> Plan {
         }
         start += run.len();
     }
+    for (index, line) in lines.iter().enumerate().filter(|(_, line)| line.len() > 500) {
+        if let Some(last) = last_drawn(line) {
+            draft.cut(index..index + 1);
+            draft.note(index, last);
+        }
+    }
     draft.cut_repeated_blocks();
     draft.finish()
 }
@@ -111,6 +117,7 @@ mod tests {
     fn a_progress_display_shows_its_last_state() {
         let text: String = (0..=100).map(|n| format!("Receiving objects: {n:3}% ({n}/100)\n")).collect();
         assert_eq!(shorten(&text, 16_000).unwrap(), "Receiving objects: 100% (100/100)");
+        assert_eq!(shorten(&text.replace('\n', ""), 16_000).unwrap(), "Receiving objects: 100% (100/100)");
     }
 
     #[test]

@@ -1,0 +1,172 @@
+//! How to start Claude Code or Codex so that it uses a proxy, without a change to its files.
+
+use std::env;
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+
+use crate::system::{expand_home, read_optional};
+
+const MAX_SETTINGS_BYTES: u64 = 64 << 20;
+/// With these, Claude Code speaks another protocol.
+const CLAUDE_CLOUDS: [&str; 3] =
+    ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Agent {
+    /// Claude Code
+    Claude,
+    /// OpenAI's Codex
+    Codex,
+}
+
+/// Why an agent cannot be wrapped.
+#[derive(Debug, thiserror::Error)]
+pub enum WrapError {
+    #[error(
+        "{0} is set, and the proxy does not speak that cloud's protocol; `cofferdam setup claude` works there"
+    )]
+    Cloud(&'static str),
+    #[error("Codex's provider `{0}` has no `base_url` in its config.toml; give its address with --upstream")]
+    NoAddress(String),
+}
+
+/// Where an agent sends its requests, and how to change that.
+pub struct Route {
+    agent: Agent,
+    /// `None` for a provider of Codex whose address is unknown.
+    upstream: Option<String>,
+    /// Codex's key for the address.
+    key: String,
+}
+
+impl Agent {
+    pub fn program(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+        }
+    }
+
+    /// `arguments` are those that the user gives the agent.
+    pub fn route(self, arguments: &[String]) -> Result<Route, WrapError> {
+        if self == Self::Codex {
+            return Ok(codex_route(arguments));
+        }
+        let file = folder("CLAUDE_CONFIG_DIR", "~/.claude").join("settings.json");
+        let settings: Value = serde_json::from_str(&text(file)).unwrap_or_default();
+        // A project's settings are not read: a repository must not choose where the user's key goes.
+        let setting =
+            |name: &str| settings["env"][name].as_str().map(str::to_owned).or_else(|| variable(name));
+        if let Some(cloud) =
+            CLAUDE_CLOUDS.into_iter().find(|name| setting(name).is_some_and(|value| value != "0"))
+        {
+            return Err(WrapError::Cloud(cloud));
+        }
+        let upstream = setting("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com".into());
+        Ok(Route { agent: self, upstream: Some(upstream), key: String::new() })
+    }
+}
+
+fn codex_route(arguments: &[String]) -> Route {
+    let home = folder("CODEX_HOME", "~/.codex");
+    let parse = |text: &str| toml::from_str::<Value>(text).unwrap_or_default();
+    let values = |short: &'static str, long: &'static str| {
+        arguments
+            .windows(2)
+            .filter(move |pair| pair[0] == short || pair[0] == long)
+            .map(|pair| pair[1].as_str())
+    };
+    // A value that is no TOML is text, as for Codex.
+    let given = values("-c", "--config").filter_map(|setting| {
+        let (key, value) = setting.split_once('=')?;
+        Some(toml::from_str(setting).unwrap_or_else(|_| parse(&format!("{key}={}", json!(value)))))
+    });
+    let config = parse(&text(home.join("config.toml")));
+    let profile = values("-p", "--profile").next_back().or(config["profile"].as_str()).unwrap_or_default();
+    let profiles =
+        [config["profiles"][profile].clone(), parse(&text(home.join(format!("{profile}.config.toml"))))];
+    let layers: Vec<Value> = [config.clone()].into_iter().chain(profiles).chain(given).collect();
+    let setting =
+        |path: &str| layers.iter().rev().find_map(|layer| Some(layer.pointer(path)?.as_str()?.to_owned()));
+    match setting("/model_provider").filter(|name| name != "openai") {
+        Some(name) => {
+            let upstream = setting(&format!("/model_providers/{name}/base_url"));
+            Route { agent: Agent::Codex, upstream, key: format!("model_providers.{name}.base_url") }
+        }
+        None => {
+            let login: Value = serde_json::from_str(&text(home.join("auth.json"))).unwrap_or_default();
+            let has_key = login["OPENAI_API_KEY"].is_string() || variable("CODEX_API_KEY").is_some();
+            let usual =
+                if has_key { "https://api.openai.com/v1" } else { "https://chatgpt.com/backend-api/codex" };
+            let upstream =
+                setting("/openai_base_url").or_else(|| variable("OPENAI_BASE_URL")).unwrap_or(usual.into());
+            Route { agent: Agent::Codex, upstream: Some(upstream), key: "openai_base_url".into() }
+        }
+    }
+}
+
+impl Route {
+    pub fn upstream(&self) -> Result<&str, WrapError> {
+        self.upstream
+            .as_deref()
+            .ok_or_else(|| WrapError::NoAddress(self.key.split('.').nth(1).unwrap_or_default().into()))
+    }
+
+    /// The agent's command, with the proxy at `address`.
+    pub fn command(&self, address: &str, arguments: &[String]) -> std::process::Command {
+        let mut command = std::process::Command::new(self.agent.program());
+        match self.agent {
+            Agent::Claude => {
+                let settings = json!({"env": {"ANTHROPIC_BASE_URL": address}, "permissions": {"allow": ["Bash(cofferdam show:*)"]}});
+                command
+                    .env("ANTHROPIC_BASE_URL", address)
+                    .arg("--settings")
+                    .arg(settings.to_string())
+                    .args(arguments);
+            }
+            Agent::Codex => {
+                // Codex reads only the `-c` options of the innermost command that has any, so these go beside the user's.
+                let last = arguments.iter().rposition(|word| word == "-c" || word == "--config");
+                let (before, after) =
+                    arguments.split_at(last.map_or(0, |place| (place + 2).min(arguments.len())));
+                let own = [
+                    "-c",
+                    &format!("{}={}", self.key, json!(address)),
+                    "-c",
+                    "features.enable_request_compression=false",
+                ];
+                command.args(before).args(own).args(after);
+            }
+        }
+        // The agent reads a cut back with `cofferdam show`.
+        let own_folder = env::current_exe().ok().and_then(|program| Some(program.parent()?.to_owned()));
+        if let Ok(path) =
+            env::join_paths(env::split_paths(&env::var_os("PATH").unwrap_or_default()).chain(own_folder))
+        {
+            command.env("PATH", path);
+        }
+        let exempt =
+            ["no_proxy", "NO_PROXY"].into_iter().find_map(variable).into_iter().chain(["127.0.0.1".into()]);
+        let exempt = exempt.collect::<Vec<_>>().join(",");
+        command.env("no_proxy", &exempt).env("NO_PROXY", &exempt);
+        command
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    env::var(name).ok().filter(|value| !value.trim().is_empty())
+}
+
+fn folder(name: &str, usual: &str) -> PathBuf {
+    variable(name).map_or_else(|| expand_home(usual), PathBuf::from)
+}
+
+/// Empty for a file that cannot be read, which the agent itself will report.
+fn text(file: PathBuf) -> String {
+    read_optional(&file, MAX_SETTINGS_BYTES)
+        .ok()
+        .flatten()
+        .map(|text| text.plain().to_owned())
+        .unwrap_or_default()
+}
