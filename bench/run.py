@@ -14,6 +14,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from groups import (
+    bill,
     commands,
     corpus,
     deadlines,
@@ -23,6 +24,7 @@ from groups import (
     plugins,
     programs,
     projects,
+    proxy,
     real,
     recall,
     redaction,
@@ -35,6 +37,8 @@ from harness.cases import INDEX
 from harness.outcome import Failed, Missing
 
 GROUPS: dict[str, Callable[[Bench], None]] = {
+    "bill": bill.measure,
+    "proxy": proxy.measure,
     "real": real.measure,
     "corpus": corpus.measure,
     "scale": scale.measure,

@@ -26,6 +26,7 @@ mod media;
 mod near_misses;
 mod network;
 mod programs;
+mod proxy;
 mod recall;
 mod registry;
 mod released;

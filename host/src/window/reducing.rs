@@ -48,7 +48,7 @@ impl Window {
             let part = Part::of_block(message.role, block, info);
             match (block, &part.result) {
                 (Block::Call { name, arguments, .. }, _) => {
-                    drop(self.reducer.add_call(&call(name, arguments)))
+                    self.reducer.add_call(&call(name, arguments));
                 }
                 (Block::Result { id, text, is_error }, Some(info)) => {
                     let output = self.output(id, text, *is_error, info);

@@ -36,7 +36,7 @@ impl Wire {
         }
     }
 
-    fn path(self) -> &'static str {
+    pub fn path(self) -> &'static str {
         match self {
             Self::Anthropic => "/v1/messages",
             Self::Responses => "/v1/responses",
