@@ -28,6 +28,7 @@ mod author;
 mod command;
 mod config;
 mod conversation;
+mod critical;
 mod dispatch;
 mod frontend;
 #[cfg(feature = "fuzzing")]

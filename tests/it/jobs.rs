@@ -1,5 +1,6 @@
 //! Scheduled jobs: when they run, what they may do, and the caps on their files.
 
+use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use serde_json::{Value, json};
@@ -121,6 +122,73 @@ fn faulty_job_is_named_with_its_key() {
     world.config("[jobs.tidy]\ncron = \"daily\"\nprompt = \"Tidy\"\n");
     world.run(["jobs", "list"]).fails(1, "job `tidy`: `cron`");
     world.config(&format!("[jobs.tidy]\n{RARELY}\n"));
-    world.run(["jobs", "run"]).fails(1, "either `prompt` or `close_idle_days`");
+    let ran = world.run(["jobs", "run"]);
+    assert!(
+        ran.code == Some(1) && ran.stdout.contains("either `prompt` or `close_idle_days`"),
+        "{}",
+        ran.stdout
+    );
     world.run(["jobs", "run", "other"]).fails(1, "no such job");
+}
+
+const EACH_SECOND: &str = "cron = \"* * * * * *\"\nclose_idle_days = 7";
+
+#[test]
+fn a_broken_job_is_named_and_the_rest_run() {
+    let world = World::new();
+    world.config(&format!("[jobs.a]\ncron = 'daily'\nprompt = 'Go'\n[jobs.b]\n{EACH_SECOND}\nworkspace = 'gone'\n[jobs.c]\n{EACH_SECOND}"));
+    let ran = world.run(["--json", "jobs", "run"]);
+    let outcomes: Vec<_> = ran.json().as_array().unwrap().iter().map(|report| report["ok"].clone()).collect();
+    assert_eq!((ran.code, outcomes), (Some(1), vec![json!(false), json!(false), json!(true)]));
+    let listed = world.run(["jobs", "list"]).fails(1, "job `b`").stdout;
+    assert!(
+        listed.matches("cannot start").count() == 2 && listed.contains("idle chats closed: 0"),
+        "{listed}"
+    );
+}
+
+#[test]
+fn a_refused_job_has_failed_whatever_the_model_says_and_its_cost_is_listed() {
+    let world = World::new();
+    let settings = "[approval]\ndeny = [{ tool = 'write' }]\n[prices.'compatible/scripted']\ninput = 1000.0\noutput = 1000.0";
+    let _server = prompt_job(&world, rewrite(1), settings);
+    assert_eq!(world.run(["jobs", "run", "tidy"]).code, Some(1));
+    let cost = latest_run(&world)["cost"].as_f64().unwrap();
+    let listed = world.run(["jobs", "list"]).ok().stdout;
+    assert!(
+        cost > 0.0
+            && listed.contains(&format!("${cost:.4}"))
+            && listed.contains("failed: `write` was refused"),
+        "{listed}"
+    );
+}
+
+#[test]
+fn a_job_that_ran_while_the_clock_was_ahead_does_not_wait_for_that_time() {
+    let world = World::new();
+    world.config(&format!("[jobs.idle]\n{EACH_SECOND}"));
+    world.run(["jobs", "run"]).ok();
+    world.db().execute("UPDATE jobs SET served = served + 365 * 86400000", []).unwrap();
+    assert!(world.run(["jobs", "run"]).ok().stdout.contains("idle chats closed"));
+}
+
+#[test]
+fn serve_follows_the_config_and_outlives_a_broken_one() {
+    let world = World::new();
+    world.config(&format!("[jobs.first]\n{EACH_SECOND}"));
+    let (reader, writer) = std::io::pipe().unwrap();
+    let mut child =
+        world.command(["jobs", "serve"]).stdout(writer.try_clone().unwrap()).stderr(writer).spawn().unwrap();
+    let mut lines = BufReader::new(reader).lines().map(Result::unwrap);
+    let mut wait_for =
+        |text: &str| assert!(lines.by_ref().take(60).any(|line| line.contains(text)), "no {text}");
+    wait_for("job first: idle");
+    world.config("[jobs.first");
+    wait_for("the jobs stay as they were");
+    wait_for("job first: idle");
+    world.config(&format!("[jobs.second]\n{EACH_SECOND}\n[jobs.third]\ncron = 'daily'"));
+    wait_for("job third failed: `cron`");
+    wait_for("job second: idle");
+    child.kill().unwrap();
+    child.wait().unwrap();
 }

@@ -70,14 +70,17 @@ impl Proxy {
     fn open(&self, line: &str, headers: &str) -> TcpStream {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         stream.set_read_timeout(Some(HANG_TIMEOUT)).unwrap();
-        let host = if headers.contains("host:") { String::new() } else { format!("host: {}\r\n", self.address) };
+        let host =
+            if headers.contains("host:") { String::new() } else { format!("host: {}\r\n", self.address) };
         write!(stream, "{line} HTTP/1.1\r\n{host}{headers}\r\n").unwrap();
         stream
     }
 
     fn post(&self, path: &str, body: &str) -> Response {
-        let mut stream =
-            self.open(&format!("POST {path}"), &format!("x-api-key: {KEY}\r\ncontent-length: {}\r\n", body.len()));
+        let mut stream = self.open(
+            &format!("POST {path}"),
+            &format!("x-api-key: {KEY}\r\ncontent-length: {}\r\n", body.len()),
+        );
         stream.write_all(body.as_bytes()).unwrap();
         response(&stream)
     }
@@ -90,7 +93,7 @@ impl Proxy {
     /// Returns when all is recorded.
     fn stop(mut self) -> Ran {
         let child = self.child.take().unwrap();
-        kill_process(Pid::from_child(&child), Signal::INT).unwrap();
+        kill_process(Pid::from_child(&child), Signal::TERM).unwrap();
         Ran::from(child.wait_with_output().unwrap()).ok()
     }
 }

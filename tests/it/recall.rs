@@ -110,7 +110,7 @@ fn other_workspaces_are_searched_only_with_all() {
 }
 
 #[test]
-fn turn_is_indexed_once_with_its_tools_and_the_head_of_each_result() {
+fn turn_is_indexed_once_with_its_tools_and_the_start_of_each_result() {
     let world = World::new();
     world.write("ledger.txt", format!("aardvark\n{}zebra\n", "filler\n".repeat(100)));
     let steps = vec![Step::calls([("read", json!({"path": "ledger.txt"}))]), Step::say("It lists mammals.")];
@@ -120,7 +120,7 @@ fn turn_is_indexed_once_with_its_tools_and_the_head_of_each_result() {
         assert_eq!(titles(&world, &[word]), ["first"], "{word}");
     }
     assert!(hits(&world, &["zebra"]).is_empty());
-    assert_eq!(count(&world, "passages"), 2);
+    assert_eq!(count(&world, "passages"), 3);
 }
 
 #[test]
@@ -182,4 +182,127 @@ fn each_hit_has_its_own_snippet_in_order_of_score() {
         }
     }
     world.run(["recall", "rare", "--limit", "0"]).fails(2, "--limit");
+}
+
+#[test]
+fn a_late_error_is_found_with_its_request_and_its_handle_and_so_is_a_changed_file() {
+    let world = World::new();
+    world.write(
+        "build.sh",
+        "seq 5000; echo 'error: walrus lost its tusk'; mkdir src; touch src/ledger_sync.rs; exit 1",
+    );
+    let steps = vec![Step::calls([("shell", json!({"command": "sh build.sh"}))]), Step::say("It is broken.")];
+    run_task(&world, &["Build it", "--yes"], steps);
+
+    let hit = &hits(&world, &["walrus tusk"])[0];
+    assert!(hit["snippet"].as_str().unwrap().contains("«walrus» lost its «tusk»"), "{hit}");
+    assert_eq!([&hit["before"], &hit["after"]], ["Build it → shell sh build.sh", "Build it It is broken."]);
+    let handle = hit["handle"].as_str().unwrap();
+    assert!(world.run(["show", handle, "--grep", "2500"]).ok().stdout.contains("2500"));
+    assert!(world.call("recall", json!({"query": "walrus"})).1.contains(handle));
+    assert_eq!(hits(&world, &["ledger sync"])[0]["snippet"], "changed src src/«ledger»_«sync».rs");
+}
+
+#[test]
+fn names_match_by_their_parts_and_text_in_any_unicode_form() {
+    let world = World::new();
+    let turns = [
+        ("snake", "ledger_sync"),
+        ("camel", "LedgerSync"),
+        ("hangul", "\u{1112}\u{1161}\u{11ab}\u{1100}\u{1173}\u{11af}"),
+        ("wide", "ＰＯＲＴ ﬁle"),
+    ];
+    import_turns(&world, &turns.map(|(title, text)| (title, "", text)));
+    for (query, expected) in [
+        ("ledger sync", &["camel", "snake"][..]),
+        ("LedgerSync", &["camel", "snake"]),
+        ("ledger_sync", &["camel", "snake"]),
+        ("ledgersync", &["camel"]),
+        ("한글", &["hangul"]),
+        ("port", &["wide"]),
+        ("ｆｉｌｅ", &["wide"]),
+    ] {
+        let mut found = titles(&world, &[query]);
+        found.sort();
+        assert_eq!(found, expected, "{query}");
+    }
+    assert_eq!(hits(&world, &["sync", "--session", "camel"])[0]["snippet"], "Ledger«Sync» Noted.");
+}
+
+#[test]
+fn every_word_a_neighbour_and_a_named_day_each_lift_a_turn() {
+    let world = World::new();
+    import_turns(&world, &[("filler", "2020-01-01", "the port"); 8]);
+    import_turns(&world, &[("other", "2020-01-01", "nothing"); 20]);
+    import_turns(
+        &world,
+        &[
+            ("every", "2020-01-01", "walrus and port among a good many other long and idle words"),
+            ("talk", "2020-01-01", "narwhal"),
+            ("talk", "2020-01-01", "walrus walrus"),
+            ("march", "2020-03-09", "walrus walrus"),
+            ("june", "2020-06-09", "walrus walrus"),
+        ],
+    );
+    assert_eq!(titles(&world, &["walrus port"])[0], "every");
+    assert_eq!(titles(&world, &["walrus narwhal"])[..2], ["talk", "talk"]);
+    assert_eq!(titles(&world, &["walrus on 8 March 2020"])[0], "march");
+    let hit = &hits(&world, &["narwhal"])[0];
+    assert_eq!([&hit["before"], &hit["after"]], [&Value::Null, &json!("walrus walrus Noted.")]);
+
+    let tool = |arguments| world.call("recall", arguments).1;
+    assert_eq!(tool(json!({"query": "walrus", "limit": 2})).matches("\nsession ").count(), 1);
+    let recent = tool(json!({"query": "walrus", "since": "2020-06-01"}));
+    assert!(recent.contains("june") && !recent.contains("march"), "{recent}");
+    assert!(tool(json!({"query": "walrus", "since": "soon"})).contains("`since`"));
+}
+
+#[test]
+fn after_a_rename_the_user_is_told_how_to_attach_the_history() {
+    let world = World::new();
+    world.sh("mkdir 'old name'");
+    for session in [["--title", "ports"], ["--session", "main"]] {
+        run_task(&world, &[&["-C", "old name", "walrus"], &session[..]].concat(), vec![Step::say("Fine.")]);
+    }
+    world.sh("mv 'old name' new");
+    let run = |args: &[&str]| world.run(["-C", "new"].iter().chain(args));
+    run(&["exec", "--", "true"]).ok();
+    let old = world.workspace.join("old name");
+    let hint = format!("cofferdam sessions attach '{}'", old.display());
+    assert!(run(&["recall", "walrus"]).ok().stderr.contains(&hint));
+    assert!(run(&["sessions", "list"]).ok().stderr.contains(&hint));
+    assert!(!run(&["recall", "narwhal"]).ok().stderr.contains(&hint));
+
+    run(&["sessions", "attach", "elsewhere"]).fails(1, "no session ran in");
+    assert!(run(&["sessions", "attach", old.to_str().unwrap()]).ok().stdout.contains("2 sessions"));
+    assert_eq!(hits(&world, &["-C", "new", "walrus"]).len(), 2);
+    assert!(run(&["sessions", "show", "main"]).ok().stdout.contains("walrus"));
+}
+
+#[test]
+fn worktrees_share_their_history_and_a_folder_that_only_claims_to_be_one_does_not() {
+    let world = World::new();
+    world.sh("git init -q . && git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a");
+    world.sh("git worktree add -q ../outside/linked && mkdir ../outside/fake && cp ../outside/linked/.git ../outside/fake");
+    import_turns(&world, &[("here", "", "walrus")]);
+    assert_eq!(titles(&world, &["-C", "../outside/linked", "walrus"]), ["here"]);
+    assert!(hits(&world, &["-C", "../outside/fake", "walrus"]).is_empty());
+}
+
+#[test]
+fn many_summaries_reach_a_small_window_over_several_turns() {
+    let world = World::new();
+    let chats: Vec<_> = (0..60)
+        .map(|n| (format!("chat {n}"), format!("Topic {n}: {}", "several long words ".repeat(12))))
+        .collect();
+    import_turns(
+        &world,
+        &chats.iter().map(|(title, text)| (title.as_str(), "2020-01-01", text.as_str())).collect::<Vec<_>>(),
+    );
+    world.run(["sessions", "close-idle"]).ok();
+    let turn = |window| {
+        run_task(&world, &["hi", "--session", "main", "--context-window", window], vec![Step::say("Hello.")])
+    };
+    assert!(turn("4096")[0].to_string().contains("more chats were closed"));
+    assert_eq!(turn("200000")[0].to_string().matches("]] was closed").count(), 60);
 }

@@ -182,3 +182,26 @@ fn the_hook_is_silent_and_succeeds_when_it_cannot_help() {
     world.config("not toml");
     silent("claude", long.as_bytes());
 }
+
+#[test]
+fn gemini_and_opencode_get_a_hook_that_keeps_the_exit_status() {
+    let world = World::new();
+    assert!(setup(&world, &["gemini"], 0).contains("AfterTool"));
+    let content = format!("Output: {}\nExit Code: 3\nProcess Group PGID: 7", long_log());
+    let (input, response) = (json!({"command": "./worker"}), json!({"llmContent": content}));
+    let event = json!({"hook_event_name": "AfterTool", "tool_name": "run_shell_command", "tool_input": input, "tool_response": response});
+    let answer = hook(&world, "gemini", &event).json();
+    let text = answer["reason"].as_str().unwrap();
+    assert!(
+        text.contains("cofferdam show") && text.ends_with("Exit Code: 3\nProcess Group PGID: 7"),
+        "{text}"
+    );
+
+    setup(&world, &["opencode"], 0);
+    let plugin = world.outside.join(".config/opencode/plugins/cofferdam.js");
+    assert!(fs::read_to_string(&plugin).unwrap().contains("tool.execute.after"));
+    let event = json!({"tool_input": input, "output": long_log(), "metadata": {"exit": 3}});
+    assert!(hook(&world, "opencode", &event).json()["output"].as_str().unwrap().contains("[exit 3; "));
+    setup(&world, &["opencode", "--remove"], 0);
+    assert!(!plugin.exists());
+}

@@ -159,7 +159,7 @@ fn claude_sessions_come_in_once_and_go_on_where_they_stopped() {
 fn copies_of_a_session_file_make_one_session() {
     let world = World::new();
     let log = ["one", "two", "three"].map(|text| json!({"type": "user", "message": {"content": text}}));
-    for (old, new, added) in [(1, 2, 2), (1, 2, 0), (3, 3, 1)] {
+    for (old, new, added) in [(1, 2, 2), (1, 2, 0), (3, 3, 1), (1, 2, 0)] {
         world.write("logs/a/1234.jsonl", json_lines(&log[..old]));
         world.write("logs/b/1234.jsonl", json_lines(&log[..new]));
         let report = world.run(IMPORT.iter().chain(&["--from", "claude", "logs"])).ok().json();
@@ -207,4 +207,28 @@ fn codex_sessions_keep_their_workspace_and_survive_a_damaged_line() {
         words(&world, found[0]["session"].as_str().unwrap()),
         json!([[1, "Count each walrus"], [1, "Three."]])
     );
+}
+
+#[test]
+fn a_compressed_codex_file_is_the_same_session_and_its_late_error_is_found() {
+    let world = World::new();
+    let say = |text: &str| json!({"type": "message", "role": "user", "content": [{"text": text}]});
+    let output =
+        format!("{}error: narwhal is missing\n{}", "compiling\n".repeat(500), "cleaning\n".repeat(500));
+    let log = json_lines(&[
+        say("<recommended_plugins>all</recommended_plugins>"),
+        say("Build it"),
+        json!({"type": "function_call", "name": "shell", "arguments": "{}", "call_id": "c"}),
+        json!({"type": "function_call_output", "call_id": "c", "output": output}),
+    ]);
+    let subagent = json!({"type": "session_meta", "payload": {"source": {"subagent": "review"}}});
+    world.write("logs/rollout-2.jsonl", json_lines(&[subagent, say("Review the narwhal")]));
+    let level = ruzstd::encoding::CompressionLevel::Fastest;
+    world.write("logs/rollout-1.jsonl.zst", ruzstd::encoding::compress_to_vec(log.as_bytes(), level));
+    let import =
+        || world.run(IMPORT.iter().chain(&["--from", "codex", "logs"])).ok().json()["messages"].clone();
+    assert_eq!(import(), 4);
+    assert_eq!(titles(&world, &["narwhal"]), ["Build it"]);
+    world.write("logs/rollout-1.jsonl", log);
+    assert_eq!(import(), 0);
 }

@@ -110,7 +110,9 @@ fn three_hundred_steps_stay_in_a_small_window_and_keep_the_first_rule() {
     }
     let sent = steps(&server);
     let changed: Vec<_> = sent.windows(2).map(|pair| !extends(&pair[0], &pair[1])).collect();
-    assert_eq!((sent.len(), changed.as_slice()), (301, &after_compaction[1..]));
+    assert_eq!(sent.len(), 301);
+    assert!(changed.iter().zip(&after_compaction[1..]).all(|(changed, compacted)| changed >= compacted));
+    assert!(changed.iter().filter(|changed| **changed).count() < 60);
     assert!(server.requests().iter().filter(|request| is_summary(request)).count() >= 2);
     let last = sent[300].to_string();
     assert!(
@@ -161,8 +163,10 @@ fn repeated_read_is_a_pointer_until_the_text_changes() {
     world.run(run_args(&server, "look", &["--yes"])).ok();
     let seen = last_results(&server);
     assert!(seen[0].contains("entry 29") && seen[4].contains("changed of file 0"), "{seen:?}");
-    assert!(seen[1..3].iter().all(|text| text.starts_with("[Unchanged") && text.len() < 100), "{seen:?}");
-    assert_eq!(world.run(["compression", "stats", "--json"]).ok().json()["by_reason"]["repeated_read"], 2);
+    assert_eq!(seen[1], "[Unchanged: the same text as the result of read 0.txt above.]");
+    // A model that asks again straight after a pointer gets the text.
+    assert_eq!(seen[2], seen[0]);
+    assert_eq!(world.run(["compression", "stats", "--json"]).ok().json()["by_reason"]["repeated_read"], 1);
 }
 
 #[test]

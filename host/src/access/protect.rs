@@ -93,6 +93,14 @@ impl Workspace {
         &self.key
     }
 
+    /// The keys of the workspaces that share its history: itself in each worktree of its repository.
+    pub fn project_keys(&self) -> Vec<String> {
+        crate::git::in_each_worktree(&self.root)
+            .iter()
+            .map(|root| root.to_string_lossy().into_owned())
+            .collect()
+    }
+
     /// The name of the lock that a process holds while it changes the workspace.
     pub fn lock_key(&self) -> String {
         format!("workspace {}", self.key)

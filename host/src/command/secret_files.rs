@@ -126,7 +126,7 @@ fn mask_unless_sample(path: &Path, content: &[u8], secrets: &KnownSecrets) -> io
         return Ok(None);
     }
     let text = read_text(content, MAX_ENV_FILE_BYTES)?;
-    let masked = secrets::mask_env_file(&text.content, &secrets.redactor());
+    let masked = secrets::mask_env_file(&text.plain(), &secrets.redactor());
     Ok(masked.map(|masked| text.encode_file(&masked)))
 }
 

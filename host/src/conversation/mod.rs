@@ -33,7 +33,7 @@ use crate::dispatch::Approvals;
 use crate::host::Host;
 use crate::model::Model;
 use crate::secrets::Redacted;
-use crate::store::{Session, Store, recall};
+use crate::store::{Session, Store};
 use crate::system::time;
 use crate::transcript::{Message, Usage, tokens};
 use crate::window::{ResultInfo, Window};
@@ -196,7 +196,7 @@ impl Conversation {
 
     /// Updates the search index for `recall`. A failure is only a notice, as the index can be rebuilt.
     fn index(&mut self) {
-        if let Err(error) = recall::index_session(&self.store, &self.session) {
+        if let Err(error) = self.store.index_passages(self.session.key) {
             self.notices.push(format!("`recall` may miss this session's latest turns: {error}"));
         }
     }

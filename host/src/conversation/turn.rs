@@ -86,7 +86,8 @@ impl Conversation {
             Message { role: Role::User, blocks: notes.chain([words]).collect() }
         };
         let message = if self.session.kind == Kind::Main {
-            self.store.deliver_summaries(key, turn, build)?.1
+            // At about four bytes a token, they take an eighth of the window.
+            self.store.deliver_summaries(key, turn, self.capacity as usize / 2, build)?.1
         } else {
             let message = build(Vec::new());
             self.store.append_message(key, turn, &message)?;

@@ -90,7 +90,7 @@ impl CallServices {
     fn session(&self, name: &str) -> Result<Session, String> {
         let workspace = self.backends.workspace.key();
         match self.store()?.find_session(workspace, Some(name)) {
-            Ok(session) if session.workspace == workspace => Ok(session),
+            Ok(session) if self.backends.workspace.project_keys().contains(&session.workspace) => Ok(session),
             // The store's error message could name sessions of other workspaces, so it is replaced.
             Ok(_) | Err(StoreError::NoSuchSession(_) | StoreError::Ambiguous { .. }) => {
                 Err(format!("`{name}` is not one session of this workspace; search to find its id"))
@@ -101,12 +101,9 @@ impl CallServices {
 
     fn past_turns(&self, mut hits: Vec<Hit>) -> Result<Vec<PastTurn>, String> {
         recall::quote_digests(self.store()?, &mut hits).map_err(message)?;
-        let past_turn = |Hit { session, turn, time, title, snippet, .. }| PastTurn {
-            session,
-            turn,
-            time,
-            title,
-            snippet,
+        let past_turn = |hit: Hit| {
+            let snippet = hit.lines("`retrieve` handle").join("\n");
+            PastTurn { session: hit.session, turn: hit.turn, time: hit.time, title: hit.title, snippet }
         };
         Ok(hits.into_iter().map(past_turn).collect())
     }
@@ -165,18 +162,21 @@ impl Services for CallServices {
         words: String,
         session: Option<&str>,
         limit: Option<u32>,
+        since: Option<&str>,
     ) -> Result<Vec<PastTurn>, String> {
         let session = session.map(|name| self.session(name)).transpose()?.map(|session| session.key);
         // Outside a model's turn there is no current session to leave out.
         let current = self.context.session.as_ref().filter(|_| session.is_none() && self.context.turn > 0);
-        let workspace = Some(self.backends.workspace.key().into());
         let query = Query {
             words,
-            workspace,
+            workspaces: Some(self.backends.workspace.project_keys()),
             session,
             exclude: current.map(|session| session.key),
-            limit,
-            ..Query::default()
+            since: since
+                .map(crate::system::time::parse_since)
+                .transpose()
+                .map_err(|cause| format!("`since`: {cause}"))?,
+            limit: limit.filter(|limit| *limit > 0),
         };
         self.past_turns(recall::search(self.store()?, &query).map_err(message)?)
     }
@@ -197,8 +197,10 @@ impl Services for CallServices {
         offset: u32,
         must_stop: &dyn Fn() -> bool,
     ) -> Result<String, String> {
-        let file =
-            self.store()?.open_artifact(handle, Some(self.backends.workspace.key())).map_err(message)?;
+        let (store, workspace) = (self.store()?, &self.backends.workspace);
+        let open = |key: &str| store.open_artifact(handle, Some(key));
+        let in_project = |error| workspace.project_keys().iter().find_map(|key| open(key).ok()).ok_or(error);
+        let file = open(workspace.key()).or_else(in_project).map_err(message)?;
         let stored = Stored::open(file, lines).map_err(message)?;
         let most = self.backends.config.output.page_bytes.min(self.context.max_bytes);
         let page = match pattern {

@@ -3,10 +3,11 @@
 use std::io;
 use std::sync::Arc;
 
+use crate::critical::Critical;
 use crate::output::look_alike::{ESCAPE, is_look_alike};
 use crate::output::{Frame, Piece, Reader, render, verify};
 use crate::secrets::{RedactedStr, Redactor};
-use crate::spool::{Critical, Excerpt, Original, Spool, SpoolSetup};
+use crate::spool::{Excerpt, Original, Spool, SpoolSetup};
 
 /// The first line of `data` is a budget and a proposal, as in `400|1-2|some words|7-7`; the rest is
 /// the output. The markers must cover exactly the cuts, each critical line must be shown or counted,

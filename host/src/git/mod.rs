@@ -5,6 +5,7 @@ pub mod ignore;
 pub mod index;
 mod outside;
 mod repository;
+mod worktrees;
 
 use std::io::Read;
 use std::os::unix::fs::OpenOptionsExt;
@@ -13,6 +14,7 @@ use std::path::Path;
 pub use config::{Setting, is_harmless_change, parse_config};
 pub use outside::outside_folders;
 pub use repository::Repository;
+pub use worktrees::in_each_worktree;
 
 /// The most that is read of a file other than the index.
 pub const MAX_FILE_BYTES: u64 = 1 << 20;

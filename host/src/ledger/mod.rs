@@ -216,14 +216,15 @@ struct Totals {
     reuses: i64,
 }
 
-/// What a session has cost, with the requests of its plugins. `None` if none of its models has a price.
+/// What a session has cost since a time, with the requests of its plugins. `None` if none of its models has a price.
 pub fn session_cost(
     store: &Store,
     session: &Session,
+    since: i64,
     prices: &BTreeMap<String, Price>,
 ) -> Result<Option<f64>, StoreError> {
     let mut costs = Costs::new(prices);
-    let requests = store.usage_of_requests(session.key)?;
+    let requests = store.usage_of_requests(session.key, since)?;
     Ok(requests.iter().filter_map(|(model, usage)| costs.of(model, *usage)).reduce(|sum, cost| sum + cost))
 }
 

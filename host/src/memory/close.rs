@@ -13,7 +13,6 @@ use crate::model;
 use crate::plugin::Plugin;
 use crate::sandbox::Chat;
 use crate::secrets::Redacted;
-use crate::store::recall::index_session;
 use crate::store::{self, ClosingRecord, DigestRecord, Kind, Session};
 use crate::system::{self, blocking, time};
 
@@ -139,7 +138,7 @@ pub async fn close(host: &Arc<Host>, session: &Session, options: Closing) -> Res
         store.save_closing(session.key, &record, None)?;
         return Err(MemoryError::Digest { session: session.id.clone(), cause });
     }
-    index_session(store, session)?;
+    store.index_passages(session.key)?;
     Ok(Closed {
         session: session.id.clone(),
         title: session.title.clone(),

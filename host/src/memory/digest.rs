@@ -60,6 +60,7 @@ pub fn link_name(text: &str) -> Option<String> {
 
 /// The text of a digest's file. `chat` comes from [`link_name`].
 pub fn render(chat: &str, session: &str, date: Date, distiller: Option<&str>, body: &str) -> String {
+    let body = super::inert::inert(body);
     // A JSON string is also a YAML string.
     let author =
         distiller.map(|name| format!("distiller: {}\n", serde_json::Value::from(name))).unwrap_or_default();

@@ -5,6 +5,7 @@ mod close;
 mod digest;
 mod distill;
 mod folder;
+mod inert;
 mod instructions;
 
 mod rebuild;

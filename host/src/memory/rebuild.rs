@@ -4,7 +4,6 @@ use std::path::Path;
 
 use super::{MemoryError, digest};
 use crate::host::Host;
-use crate::store::recall::searchable;
 
 /// Builds the index anew from the messages and the digest files, and gives the number of entries.
 /// A digest that an edit made invalid is reported after the rest is done.
@@ -26,6 +25,6 @@ pub fn rebuild_index(host: &Host) -> Result<u64, MemoryError> {
             Err(fault) => faults.push(format!("`{path}`: {fault}")),
         }
     }
-    let count = store.rebuild_passages(searchable)?;
+    let count = store.rebuild_passages()?;
     if faults.is_empty() { Ok(count) } else { Err(MemoryError::EditedDigests(faults)) }
 }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use crate::critical::message;
 use crate::secrets::{Redacted, Redactor};
-use crate::spool::critical::message;
 use crate::spool::{Excerpt, Rows};
 
 /// The most text of its own that a transformer may add, in bytes.

@@ -33,6 +33,7 @@ pub trait Services: Send + Sync {
         query: String,
         session: Option<&str>,
         limit: Option<u32>,
+        since: Option<&str>,
     ) -> Result<Vec<PastTurn>, String>;
     fn turns(&self, session: &str) -> Result<Vec<PastTurn>, String>;
     fn read_turn(&self, session: &str, turn: u32) -> Result<String, String>;

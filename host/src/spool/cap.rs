@@ -5,8 +5,8 @@ use std::sync::Arc;
 use memchr::{memchr, memchr_iter};
 
 use super::sketch::Sketcher;
+use crate::critical::Critical;
 use crate::secrets::{Redacted, RedactedStr, joined};
-use crate::spool::critical::Critical;
 
 /// How far past the cap a line may run, so that an ordinary one is not split.
 const GRACE: u64 = 4096;

@@ -10,10 +10,8 @@
 
 mod cap;
 mod clean;
-pub mod critical;
 mod excerpt;
 mod original;
-pub mod prefix;
 mod rows;
 mod sketch;
 mod storage;
@@ -23,11 +21,11 @@ mod tests;
 use std::io;
 use std::sync::Arc;
 
+use crate::critical::Critical;
 use crate::secrets::{RedactStream, Redacted, Redactor};
 use crate::store::NewArtifact;
 use cap::Cap;
 use clean::{Cleaner, Decoder};
-pub use critical::Critical;
 pub use excerpt::Excerpt;
 pub use original::Original;
 use original::Recorder;

@@ -8,8 +8,8 @@ use super::cap::Totals;
 use super::rows::{Index, Rows};
 use super::sketch::{Sketch, Sketcher};
 use super::storage::Storage;
+use crate::critical::Critical;
 use crate::secrets::{Redacted, RedactedStr};
-use crate::spool::critical::Critical;
 
 /// How much of an output's start, and of its end, stays in memory. A transformer sees only this much.
 pub(super) const IN_MEMORY_BYTES: usize = 4 * 1024 * 1024;

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::sketch::{Line, Sketch};
+use crate::critical::Critical;
 use crate::secrets::{Redacted, RedactedStr};
-use crate::spool::critical::Critical;
 
 pub(super) struct Index {
     /// Where each line of the original's start begins, and where the last one ends.

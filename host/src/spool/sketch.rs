@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use memchr::{memchr, memchr_iter};
 
+use crate::critical::{Critical, EXAMINED};
 use crate::secrets::{Redacted, RedactedStr};
-use crate::spool::critical::{Critical, EXAMINED};
 
 /// Further distinct critical lines are only counted.
 const MAX_DISTINCT: usize = 1000;

@@ -10,6 +10,7 @@ mod ledger;
 mod memory;
 pub mod recall;
 mod salvage;
+mod search;
 mod seen;
 mod sessions;
 mod state;
@@ -30,13 +31,14 @@ pub use ledger::*;
 pub use memory::*;
 use rusqlite::config::DbConfig;
 use rusqlite::{Connection, ErrorCode, Transaction, TransactionBehavior};
+pub use search::{RecallHit, RecallQuery, gist};
 pub use sessions::{Kind, Session, StoredMessage};
 
 use crate::system::wait::{Cancelled, Wait};
 use crate::system::{self, FileError, Home};
 
 /// Entry N takes a store from version N to N + 1. A released entry never changes.
-const MIGRATIONS: [&str; 5] = [
+const MIGRATIONS: [&str; 6] = [
     concat!(
         include_str!("schema/1-core.sql"),
         include_str!("schema/1-ledger.sql"),
@@ -46,6 +48,7 @@ const MIGRATIONS: [&str; 5] = [
     include_str!("schema/3-plugins.sql"),
     include_str!("schema/4-undo.sql"),
     include_str!("schema/5-printed.sql"),
+    search::index::RECREATE,
 ];
 
 /// How long a write waits for those of other processes.
@@ -190,6 +193,9 @@ impl Store {
             tracing::debug!(to = done + 1, "migrating the store");
             self.write(Survive::PowerCut, |db| {
                 db.execute_batch(migration)?;
+                if migration == search::index::RECREATE {
+                    search::index::index_all(db)?;
+                }
                 db.pragma_update(None, "user_version", done + 1)
             })?;
         }

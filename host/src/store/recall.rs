@@ -1,19 +1,14 @@
-//! Decides what of a turn is searchable, and finds, lists and reads past turns.
+//! Finds, lists and reads past turns.
 
-use crate::secrets::{Redacted, joined};
-use crate::store::{DigestRecord, Session, Store, StoreError, StoredMessage};
+use crate::secrets::Redacted;
+use crate::store::{DigestRecord, Session, Store, StoreError, gist};
 pub use crate::store::{RecallHit as Hit, RecallQuery as Query};
 use crate::system::time::rfc3339;
 use crate::transcript::{Block, Role};
 
-const HINT_BYTES: usize = 120;
-const HINTS: usize = 4;
-const RESULT_HEAD_BYTES: usize = 300;
 /// Of each call's arguments and result, when a turn is read.
 const READ_BYTES: usize = 1000;
 const LISTED_BYTES: usize = 160;
-/// The second is its name in the imported sessions of an agent that `setup` wired.
-const RECALL_TOOLS: [&str; 2] = ["recall", "mcp__cofferdam__recall"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum RecallError {
@@ -23,11 +18,6 @@ pub enum RecallError {
     Forgotten(String),
     #[error("session {session} has no turn {turn}; list its turns first")]
     NoSuchTurn { session: String, turn: u32 },
-}
-
-/// Indexes the turns that are not indexed yet. The cost does not grow with the session.
-pub fn index_session(store: &Store, session: &Session) -> Result<(), RecallError> {
-    Ok(store.index_passages(session.key, searchable)?)
 }
 
 /// The turns and digests that match, best first.
@@ -43,7 +33,7 @@ pub fn turns(store: &Store, session: &Session) -> Result<Vec<Hit>, RecallError> 
         time: rfc3339(time),
         title: session.title.to_string(),
         snippet: text.one_line(LISTED_BYTES).into_string(),
-        score: 0.0,
+        ..Hit::default()
     };
     let digest = recallable_digest(store, session)?.map(|digest| hit(0, digest.time, &digest.title));
     let messages = store.messages(session.key)?;
@@ -71,7 +61,9 @@ pub fn read_turn(store: &Store, session: &Session, turn: u32) -> Result<String, 
             Block::Call { name, arguments, .. } => {
                 Some(format!("call: {name} {}", arguments.head(READ_BYTES)))
             }
-            Block::Result { text, .. } => Some(format!("result: {}", text.head(READ_BYTES))),
+            Block::Result { text, is_error, .. } => {
+                Some(format!("result: {}", gist(text, READ_BYTES, *is_error)))
+            }
             Block::Note { .. } | Block::Thinking { .. } | Block::Image { .. } => None,
         }));
     }
@@ -93,32 +85,4 @@ fn recallable_digest(store: &Store, session: &Session) -> Result<Option<DigestRe
         Some(closing) if !closing.remember => Err(RecallError::Forgotten(session.id.clone())),
         closing => Ok(closing.and_then(|closing| closing.digest)),
     }
-}
-
-/// The text under which a turn is found. Notes and the results of `recall` are left out: they quote
-/// other sessions, which must stay unfindable once they are deleted or closed with memory off.
-pub fn searchable(turn: &[StoredMessage]) -> Redacted {
-    let mut parts = Vec::new();
-    let mut recalls = Vec::new();
-    for block in turn.iter().flat_map(|stored| &stored.message.blocks) {
-        match block {
-            Block::Text { text, .. } => parts.push(text.clone()),
-            Block::Call { id, name, .. } if RECALL_TOOLS.contains(&name.as_str()) => recalls.push(id),
-            Block::Call { name, arguments, .. } => parts.push(hint(name, arguments)),
-            Block::Result { id, text, .. } if !recalls.contains(&id) => {
-                parts.push(text.head(RESULT_HEAD_BYTES))
-            }
-            _ => {}
-        }
-    }
-    Redacted::join(&parts, "\n")
-}
-
-/// A tool's name with the start of its first text arguments.
-fn hint(name: &Redacted, arguments: &Redacted) -> Redacted {
-    let hints = match arguments.json_strings() {
-        Some(texts) => Redacted::join(texts.iter().take(HINTS).map(|text| text.slice(0..HINT_BYTES)), " "),
-        None => arguments.head(HINT_BYTES),
-    };
-    joined![name, " ", hints]
 }

@@ -22,6 +22,11 @@ pub fn report_with(report: fn(&str)) {
     REPORT.get_or_init(|| report);
 }
 
+/// Tells the user what a long delay is for.
+pub fn announce(text: &str) {
+    REPORT.get().inspect(|report| report(text));
+}
+
 /// Until it is dropped, its token ends every long wait.
 pub struct CancelScope {
     token: CancellationToken,
@@ -74,7 +79,7 @@ impl<'a> Wait<'a> {
         let elapsed = self.elapsed();
         if elapsed > SILENT {
             if !std::mem::replace(&mut self.is_announced, true) {
-                REPORT.get().inspect(|report| report(&format!("waiting for {}", self.what)));
+                announce(&format!("waiting for {}", self.what));
             }
             if CANCEL
                 .lock()

@@ -86,8 +86,8 @@ impl Window {
             Some("shell" | "process" | "search" | "list") => OutputKind::Command,
             _ => OutputKind::Other,
         };
-        let text_of_call = made_by.map(|(_, name, arguments)| call(name, arguments).text).unwrap_or_default();
-        let call = Call { label: info.about.clone(), text: text_of_call };
+        let unknown = || Call { label: info.about.clone(), text: String::new() };
+        let call = made_by.map_or_else(unknown, |(_, name, arguments)| call(name, arguments));
         Output {
             text: text.clone(),
             call,
@@ -141,5 +141,8 @@ fn call(name: &Redacted, arguments: &Redacted) -> Call<Redacted> {
     let fields: serde_json::Map<_, _> = serde_json::from_str(arguments).unwrap_or_default();
     let values = fields.values().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
     let text = std::iter::once(name.to_string()).chain(values).collect::<Vec<_>>().join("\n");
-    Call { label: label(&joined![name, " ", arguments]), text }
+    Call {
+        label: label(&joined![name, " ", Redacted::join(arguments.json_strings().unwrap_or_default(), " ")]),
+        text,
+    }
 }

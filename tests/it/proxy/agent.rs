@@ -56,6 +56,8 @@ impl Agent {
         let key = if self.wire == Wire::Responses { "input" } else { "messages" };
         let thinking = if self.thinks { r#""thinking": {"type": "adaptive"}, "# } else { "" };
         let messages = serde_json::to_string_pretty(&self.messages).unwrap();
-        format!(r#"{{ "model" : "scripted", {thinking}"top_p": 1.000, "user": "caf\u00e9\/", "{key}": {messages} }}"#)
+        format!(
+            r#"{{ "model" : "scripted", {thinking}"top_p": 1.000, "user": "caf\u00e9\/", "{key}": {messages} }}"#
+        )
     }
 }

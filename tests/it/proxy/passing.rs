@@ -37,7 +37,8 @@ fn a_reply_streams_before_it_has_ended() {
     });
     let world = World::new();
     let (proxy, body) = (Proxy::start(&world, &upstream), Agent::new(Wire::Anthropic, "Hello.").body());
-    let mut stream = proxy.open("POST /v1/messages", &format!("connection: close\r\ncontent-length: {}\r\n", body.len()));
+    let mut stream =
+        proxy.open("POST /v1/messages", &format!("connection: close\r\ncontent-length: {}\r\n", body.len()));
     stream.write_all(body.as_bytes()).unwrap();
 
     let (mut seen, mut byte) = (Vec::new(), [0]);

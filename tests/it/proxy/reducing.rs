@@ -19,7 +19,8 @@ fn old_outputs_go_in_batches_and_each_can_be_read_back() {
     for wire in Wire::ALL {
         let bodies = read_files(&proxy, &provider, &mut Agent::new(wire, "Review the parts."), 40);
         let requests: Vec<Value> = bodies.iter().map(|body| serde_json::from_str(body).unwrap()).collect();
-        let batches = requests.windows(2).filter(|pair| !messages(&pair[1]).starts_with(messages(&pair[0]))).count();
+        let batches =
+            requests.windows(2).filter(|pair| !messages(&pair[1]).starts_with(messages(&pair[0]))).count();
         assert!((1..8).contains(&batches), "{batches} batches");
 
         let sent = results(&requests[39]);
@@ -36,7 +37,11 @@ fn lines_that_were_shown_become_a_pointer() {
     proxy.send(agent.run("cat a.rs", &source(1)).run("cat b.rs", &format!("// new\n{}", source(1))));
     let sent = results(&provider.last_json());
     assert_eq!(sent[0], source(1));
-    assert!(sent[1].starts_with("// new\n") && sent[1].contains("cat a.rs") && sent[1].len() < 400, "{}", sent[1]);
+    assert!(
+        sent[1].starts_with("// new\n") && sent[1].contains("cat a.rs") && sent[1].len() < 400,
+        "{}",
+        sent[1]
+    );
 }
 
 #[test]
@@ -50,7 +55,8 @@ fn neither_a_restart_nor_other_conversations_change_what_is_sent() {
     let alone = read_files(&Proxy::start(&world, &provider.http), &provider, &mut start("Review."), 30);
     assert!(alone[29].len() < alone[0].len() + 20 * source(0).len());
 
-    let (mut proxy, mut agent, mut other) = (Proxy::start(&world, &provider.http), start("Review."), start("Review."));
+    let (mut proxy, mut agent, mut other) =
+        (Proxy::start(&world, &provider.http), start("Review."), start("Review."));
     for (step, expected) in alone.iter().enumerate() {
         if step % 11 == 10 {
             proxy = Proxy::start(&world, &provider.http);
@@ -65,9 +71,11 @@ fn neither_a_restart_nor_other_conversations_change_what_is_sent() {
 #[test]
 fn a_cut_is_read_back_for_an_agent_that_cannot_run_cofferdam() {
     let (world, provider) = (World::new(), Provider::new());
-    let (proxy, mut agent) = (Proxy::start(&world, &provider.http), Agent::new(Wire::Anthropic, "Fix the test."));
+    let (proxy, mut agent) =
+        (Proxy::start(&world, &provider.http), Agent::new(Wire::Anthropic, "Fix the test."));
     proxy.send(agent.run("cargo test", &test_run()));
-    let show = json!({"command": format!("cofferdam show {} --grep case_0300", handle_in(&provider.last().text()))});
+    let show =
+        json!({"command": format!("cofferdam show {} --grep case_0300", handle_in(&provider.last().text()))});
     proxy.send(agent.call("Bash", &show, "Exit code 127\ncofferdam: command not found", true));
     assert!(results(&provider.last_json())[1].contains("case_0300 ... ok"));
 
@@ -81,10 +89,13 @@ fn strict_provider(knows_binding: bool) -> Provider {
     let histories = Mutex::new(std::collections::HashMap::new());
     Provider::answering(move |request| {
         let body: Value = serde_json::from_slice(&request.body).unwrap();
-        let has_beta = request.header("anthropic-beta").is_some_and(|betas| betas.contains("thinking-binding"));
+        let has_beta =
+            request.header("anthropic-beta").is_some_and(|betas| betas.contains("thinking-binding"));
         match (body["thinking"]["block_binding"].is_object(), knows_binding && has_beta) {
             (true, true) => return Response::ok("{}"),
-            (true, false) => return Response::new(400, "thinking.block_binding: Extra inputs are not permitted"),
+            (true, false) => {
+                return Response::new(400, "thinking.block_binding: Extra inputs are not permitted");
+            }
             (false, _) => {}
         }
         let mut histories = histories.lock().unwrap();
@@ -104,7 +115,8 @@ fn strict_provider(knows_binding: bool) -> Provider {
 fn a_batch_does_not_make_the_provider_refuse_earlier_thinking() {
     for knows_binding in [true, false] {
         let (world, provider) = (World::new(), strict_provider(knows_binding));
-        let (proxy, mut agent) = (Proxy::start(&world, &provider.http), Agent::new(Wire::Anthropic, "Review."));
+        let (proxy, mut agent) =
+            (Proxy::start(&world, &provider.http), Agent::new(Wire::Anthropic, "Review."));
         agent.thinks = true;
         proxy.send(&agent);
         let bodies = read_files(&proxy, &provider, &mut agent, 30);

@@ -13,7 +13,10 @@ fn each_conversation_is_a_session_with_a_chart_of_its_requests() {
         proxy.send(agent.read(&format!("part{step}.rs"), &source(step)));
     }
     let summary = proxy.stop().stderr;
-    assert!(summary.contains("saved about") && summary.contains("26 requests with 26000 input tokens"), "{summary}");
+    assert!(
+        summary.contains("saved about") && summary.contains("26 requests with 26000 input tokens"),
+        "{summary}"
+    );
 
     let sessions = world.run(["sessions", "list"]).ok().stdout;
     assert!(sessions.contains("Fix the test.") && sessions.contains("Review the parts."), "{sessions}");
@@ -32,7 +35,10 @@ fn replay_estimates_a_past_session_and_stores_nothing() {
     }
     let line = |(index, message): (usize, &Value)| {
         let (id, time) = (format!("u{index}"), "2025-03-01T10:00:00Z");
-        format!("{}\n", json!({"type": message["role"], "uuid": id, "sessionId": "s", "timestamp": time, "message": message}))
+        format!(
+            "{}\n",
+            json!({"type": message["role"], "uuid": id, "sessionId": "s", "timestamp": time, "message": message})
+        )
     };
     world.write("past/session.jsonl", agent.messages.iter().enumerate().map(line).collect::<String>());
 

@@ -5,7 +5,9 @@ use crate::support::model::{Wire, results};
 
 /// Posts `body.json` to `url`, a shell word, and exits 3.
 fn install_agent(world: &World, name: &str, url: &str) {
-    let script = format!("#!/bin/sh\nprintf '%s\\n' \"$@\"\ncurl -sS -o reply.json --data-binary @body.json {url}\nexit 3\n");
+    let script = format!(
+        "#!/bin/sh\nprintf '%s\\n' \"$@\"\ncurl -sS -o reply.json --data-binary @body.json {url}\nexit 3\n"
+    );
     world.write(format!("bin/{name}"), script);
     world.sh(&format!("chmod +x bin/{name}"));
 }
@@ -20,7 +22,10 @@ fn wrap(world: &World, args: &[&str], variables: &[(&str, &str)]) -> Ran {
 fn claude_reaches_its_own_upstream_through_the_proxy_and_its_exit_code_is_kept() {
     let (world, provider) = (World::new(), Provider::new());
     install_agent(&world, "claude", "\"$ANTHROPIC_BASE_URL/v1/messages\"");
-    world.write("body.json", Agent::new(Wire::Anthropic, "Fix the test.").run("cargo test", &test_run()).body());
+    world.write(
+        "body.json",
+        Agent::new(Wire::Anthropic, "Fix the test.").run("cargo test", &test_run()).body(),
+    );
 
     let upstream = provider.http.url("/gateway");
     let ran = wrap(&world, &["claude", "--", "-p", "two words"], &[("ANTHROPIC_BASE_URL", &upstream)]);
@@ -37,12 +42,19 @@ fn codex_keeps_the_provider_of_its_config() {
     let (world, provider) = (World::new(), Provider::new());
     let address = r#"$(printf '%s\n' "$@" | sed -n 's/^model_providers.own.base_url="\(.*\)"/\1/p')"#;
     install_agent(&world, "codex", &format!("{address}/responses"));
-    world.write("body.json", Agent::new(Wire::Responses, "Fix the test.").run("cargo test", &test_run()).body());
+    world.write(
+        "body.json",
+        Agent::new(Wire::Responses, "Fix the test.").run("cargo test", &test_run()).body(),
+    );
     let url = provider.http.url("/v1");
-    world.write("codex/config.toml", format!("model_provider = 'own'\n[model_providers.own]\nbase_url = '{url}'\n"));
+    world.write(
+        "codex/config.toml",
+        format!("model_provider = 'own'\n[model_providers.own]\nbase_url = '{url}'\n"),
+    );
 
     let home = world.workspace.join("codex");
-    wrap(&world, &["codex", "--", "exec", "Go."], &[("CODEX_HOME", home.to_str().unwrap())]).fails(3, "saved about");
+    wrap(&world, &["codex", "--", "exec", "Go."], &[("CODEX_HOME", home.to_str().unwrap())])
+        .fails(3, "saved about");
     assert_eq!(provider.last().path, "/v1/responses");
     assert!(results(&provider.last_json())[0].contains("cofferdam show"));
 }

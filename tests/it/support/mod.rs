@@ -14,7 +14,7 @@ pub use system::System;
 pub use world::{Ran, World};
 
 /// Only a hang takes this long.
-const HANG_TIMEOUT: Duration = Duration::from_secs(180);
+pub const HANG_TIMEOUT: Duration = Duration::from_secs(180);
 
 pub fn repository() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))

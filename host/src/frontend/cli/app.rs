@@ -32,6 +32,7 @@ impl App {
                 folder.is_dir(),
                 UsageError(format!("-C: `{}` is not a folder", folder.display()))
             );
+            let folder = std::path::absolute(folder)?;
             return Ok(Self { json, current: folder.clone(), folder, hosts: Mutex::default() });
         }
         let current = std::env::current_dir().context("cannot find the current folder")?;

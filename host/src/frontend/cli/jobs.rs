@@ -1,9 +1,12 @@
 //! `cofferdam jobs`: lists, runs and serves the scheduled jobs of the config.
 
 use std::process::ExitCode;
+use std::sync::Arc;
 
 use super::{App, terminal};
-use crate::frontend::jobs::{self, Job, JobError, Listing, Report};
+use crate::frontend::jobs::{self, Listing, News, Report};
+use crate::host::Host;
+use crate::system::quantity;
 
 const NO_JOBS: &str = "there are no jobs; add a `[jobs.NAME]` table to config.toml";
 
@@ -15,7 +18,7 @@ pub struct Args {
 
 #[derive(clap::Subcommand)]
 enum Command {
-    /// Show each job with its next time and its latest run
+    /// Show each job with its next time, and the outcome and cost of its latest run
     List,
     /// Run the jobs that are due, then exit; made for system cron
     Run {
@@ -23,41 +26,33 @@ enum Command {
         #[arg(value_name = "NAME")]
         names: Vec<String>,
     },
-    /// Run each job at its times until interrupted
+    /// Run each job at its times until interrupted, and follow changes to the config
     Serve,
 }
 
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     let host = app.host()?;
-    match args.command {
-        Command::List => list(&jobs::load(&host, &[])?, app.json)?,
-        Command::Run { names } => {
-            return run_once(&jobs::load(&host, &names)?, !names.is_empty(), app.json).await;
-        }
-        Command::Serve => serve(&jobs::load(&host, &[])?, app.json).await?,
-    }
-    Ok(ExitCode::SUCCESS)
+    let has_failed = match args.command {
+        Command::List => list(jobs::list(&host), app.json),
+        Command::Run { names } => run_once(&host, names, app.json).await?,
+        Command::Serve => return serve(host, app.json).await,
+    };
+    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
 }
 
-fn list(jobs: &[Job], json: bool) -> anyhow::Result<()> {
-    let listings = jobs.iter().map(Job::listing).collect::<Result<Vec<_>, _>>()?;
-    let row = |job: Listing| {
-        let (started, outcome) = job.last.map_or_else(
-            || ("never".into(), String::new()),
-            |run| {
-                (
-                    run.started,
-                    format!("{}{}", if run.ok == Some(false) { "failed: " } else { "" }, run.outcome),
-                )
-            },
-        );
-        vec![
-            job.name,
-            job.cron,
-            job.next.unwrap_or_else(|| "never".into()),
-            started,
-            terminal::one_line(&outcome, 70),
-        ]
+/// True if a job cannot start.
+fn list(listings: Vec<Listing>, json: bool) -> bool {
+    let row = |job: &Listing| {
+        let (started, cost) = job.last.as_ref().map_or(("never", None), |run| (&run.started, run.cost));
+        let outcome = match (&job.error, &job.last) {
+            (Some(error), _) => format!("cannot start: {error}"),
+            (_, Some(run)) if run.ok == Some(false) => format!("failed: {}", run.outcome),
+            (_, run) => run.as_ref().map(|run| run.outcome.clone()).unwrap_or_default(),
+        };
+        let (next, cost) = (job.next.as_deref().unwrap_or("never"), cost.map(|cost| format!("${cost:.4}")));
+        [&job.name, &job.cron, next, started, &cost.unwrap_or_default(), &terminal::one_line(&outcome, 70)]
+            .map(String::from)
+            .to_vec()
     };
     if json {
         terminal::json(&listings);
@@ -65,19 +60,21 @@ fn list(jobs: &[Job], json: bool) -> anyhow::Result<()> {
         terminal::note(NO_JOBS);
     } else {
         terminal::out(&terminal::table(
-            &["job", "cron", "next", "last", "outcome"],
-            listings.into_iter().map(row).collect(),
+            &["job", "cron", "next", "last", "cost", "outcome"],
+            listings.iter().map(row).collect(),
         ));
     }
-    Ok(())
+    let faults: Vec<_> = listings.iter().filter_map(|job| Some((&job.name, job.error.as_ref()?))).collect();
+    faults.iter().for_each(|(name, cause)| terminal::note(&format!("error: job `{name}`: {cause}")));
+    !faults.is_empty()
 }
 
-async fn run_once(jobs: &[Job], forced: bool, json: bool) -> anyhow::Result<ExitCode> {
-    let cancel = super::interrupt();
-    let mut reports = Vec::new();
-    for job in jobs {
+/// True if a job failed.
+async fn run_once(host: &Arc<Host>, names: Vec<String>, json: bool) -> anyhow::Result<bool> {
+    let (cancel, forced, mut reports) = (super::interrupt(), !names.is_empty(), Vec::new());
+    for name in jobs::names(host, names)? {
         if !cancel.is_cancelled()
-            && let Some(report) = job.run(forced, &cancel).await?
+            && let Some(report) = jobs::run(host, &name, forced, &cancel).await
         {
             if !json {
                 terminal::line(&report.to_string());
@@ -88,18 +85,21 @@ async fn run_once(jobs: &[Job], forced: bool, json: bool) -> anyhow::Result<Exit
     if json {
         terminal::json(&reports);
     }
-    Ok(if reports.iter().any(Report::failed) { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(reports.iter().any(Report::failed))
 }
 
-async fn serve(jobs: &[Job], json: bool) -> anyhow::Result<()> {
-    anyhow::ensure!(!jobs.is_empty(), "{NO_JOBS}");
+async fn serve(host: Arc<Host>, json: bool) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(!host.config.jobs.is_empty(), "{NO_JOBS}");
     let cancel = super::interrupt();
-    let tell = |news: Result<Report, JobError>| match news {
-        Ok(report) if json => terminal::json(&report),
-        Ok(report) => terminal::line(&report.to_string()),
-        Err(error) => terminal::note(&format!("error: {error}")),
+    let tell = |news| match news {
+        News::Ran(report) if json => terminal::json(&report),
+        News::Ran(report) => terminal::line(&report.to_string()),
+        News::Reloaded(count) => {
+            terminal::note(&format!("the config changed; serving {}", quantity(count, "job")))
+        }
+        News::BadConfig(cause) => terminal::note(&format!("error: {cause}\nthe jobs stay as they were")),
     };
     terminal::note("serving jobs; Ctrl-C stops");
-    futures::future::join_all(jobs.iter().map(|job| job.serve(&cancel, &tell))).await;
-    Ok(())
+    jobs::serve(host, &cancel, tell).await;
+    Ok(ExitCode::SUCCESS)
 }

@@ -2,6 +2,7 @@
 
 use std::process::ExitCode;
 
+use super::sessions::attach;
 use super::{App, terminal};
 use crate::host::Host;
 use crate::store::recall::{self, Hit, Query};
@@ -39,7 +40,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     };
     let query = Query {
         words: args.query.join(" "),
-        workspace: (!args.all && args.session.is_none()).then(|| host.workspace.key().into()),
+        workspaces: (!args.all && args.session.is_none()).then(|| host.workspace.project_keys()),
         session: key(&args.session)?,
         exclude: key(&args.exclude)?,
         since: args.since,
@@ -51,14 +52,25 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     } else {
         show(&hits);
     }
+    hint_at_gone_workspaces(&host, query)?;
     Ok(ExitCode::SUCCESS)
 }
 
 /// Searches this workspace and prints the hits.
 pub fn print(host: &Host, query: &str) -> anyhow::Result<()> {
     let query =
-        Query { words: query.into(), workspace: Some(host.workspace.key().into()), ..Query::default() };
+        Query { words: query.into(), workspaces: Some(host.workspace.project_keys()), ..Query::default() };
     show(&recall::search(host.store()?, &query)?);
+    hint_at_gone_workspaces(host, query)
+}
+
+fn hint_at_gone_workspaces(host: &Host, query: Query) -> anyhow::Result<()> {
+    let mut gone = host.store()?.gone_workspaces(None)?;
+    if query.workspaces.is_some() && !gone.is_empty() {
+        let hits = recall::search(host.store()?, &Query { workspaces: Some(gone.clone()), ..query })?;
+        gone.retain(|folder| hits.iter().any(|hit| hit.workspace == *folder));
+        attach::hint(gone, "has turns that match");
+    }
     Ok(())
 }
 
@@ -66,11 +78,12 @@ fn show(hits: &[Hit]) {
     if hits.is_empty() {
         terminal::note("no past turn matches");
     }
-    for Hit { session, turn, time, title, snippet, .. } in hits {
+    for hit @ Hit { session, turn, time, title, .. } in hits {
         let place = if *turn == 0 { "digest".into() } else { format!("turn {turn}") };
         terminal::line(&format!(
-            "{session}  {place}  {time}  {}\n  {snippet}",
-            terminal::one_line(title, 60)
+            "{session}  {place}  {time}  {}\n  {}",
+            terminal::one_line(title, 60),
+            hit.lines("cofferdam show").join("\n    ")
         ));
     }
 }

@@ -1,5 +1,6 @@
-//! `cofferdam sessions`: lists, shows, closes, exports, imports and deletes sessions.
+//! `cofferdam sessions`: lists, shows, closes, exports, imports, attaches and deletes sessions.
 
+pub mod attach;
 mod export;
 mod show;
 
@@ -80,6 +81,11 @@ enum Command {
         #[arg(long, value_name = "AGENT", ignore_case = true)]
         from: Option<Agent>,
     },
+    /// Give this workspace the history of its folder's old path, after a rename or a move
+    Attach {
+        #[arg(value_name = "OLD_PATH")]
+        old: PathBuf,
+    },
     /// Delete a session, its index entries, its undo history and the stored outputs that only it made
     Delete {
         /// An id, the start of one, or a title
@@ -151,6 +157,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
             imported.warnings.iter().for_each(|warning| terminal::note(&format!("warning: {warning}")));
             report(&imported, app.json);
         }
+        Command::Attach { old } => attach::run(&host, &old, app.json)?,
         Command::Delete { session } => {
             let session = find(&host, Some(&session))?;
             let messages = host.store()?.messages(session.key)?;

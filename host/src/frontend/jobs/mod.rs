@@ -2,10 +2,11 @@
 
 mod cap;
 mod prompt;
+mod serve;
 
 use std::fmt;
+use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::Duration;
 
 use croner::Cron;
 use jiff::Timestamp;
@@ -13,6 +14,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
+pub use self::serve::{News, serve};
 use crate::config;
 use crate::host::{Host, Options};
 use crate::memory::{Closing, Idle, close_idle};
@@ -22,9 +24,6 @@ use crate::system::expand_home;
 use crate::system::time::{now, rfc3339};
 
 const MINUTE_MS: i64 = 60_000;
-/// A timer stands still while the machine sleeps, so the clock is read again this often.
-const MAX_WAIT_MS: i64 = 30_000;
-const MIN_WAIT_MS: i64 = 200;
 const MAX_ATTEMPTS: u32 = 20;
 
 /// Why a job could not be listed or started. What goes wrong in a run is part of its [`Report`].
@@ -39,7 +38,7 @@ pub enum JobError {
 }
 
 /// A checked `[jobs.NAME]`, with the host of its workspace.
-pub struct Job {
+struct Job {
     name: String,
     cron: Cron,
     settings: config::Job,
@@ -47,7 +46,7 @@ pub struct Job {
 }
 
 /// A job's schedule and its latest run.
-#[derive(Debug, Serialize)]
+#[derive(Debug, Default, Serialize)]
 pub struct Listing {
     pub name: String,
     pub cron: String,
@@ -55,6 +54,8 @@ pub struct Listing {
     /// In the past when the job is due.
     pub next: Option<String>,
     pub last: Option<JobRun>,
+    /// Why it cannot start.
+    pub error: Option<String>,
 }
 
 /// What came of starting a job.
@@ -66,6 +67,12 @@ pub struct Report {
 }
 
 impl Report {
+    fn not_started(name: &str, error: &JobError) -> Self {
+        let run =
+            JobRun { started: rfc3339(now()), ok: Some(false), outcome: error.cause(), ..JobRun::default() };
+        Self { name: name.into(), run }
+    }
+
     pub fn failed(&self) -> bool {
         self.run.ok == Some(false)
     }
@@ -77,22 +84,56 @@ impl fmt::Display for Report {
     }
 }
 
-/// The named jobs, or all of them.
-pub fn load(host: &Arc<Host>, names: &[String]) -> Result<Vec<Job>, JobError> {
-    let jobs = &host.config.jobs;
-    if let Some(name) = names.iter().find(|name| !jobs.contains_key(*name)) {
+impl JobError {
+    /// Without the job's name.
+    fn cause(&self) -> String {
+        if let Self::Invalid { cause, .. } = self { cause.clone() } else { self.to_string() }
+    }
+}
+
+/// The names given, if each is a job's, or else those of all jobs.
+pub fn names(host: &Host, given: Vec<String>) -> Result<Vec<String>, JobError> {
+    if let Some(name) = given.iter().find(|name| !host.config.jobs.contains_key(*name)) {
         let cause = "config.toml has no such job; `cofferdam jobs list` shows them".into();
         return Err(JobError::Invalid { name: name.clone(), cause });
     }
-    let chosen = jobs.iter().filter(|(name, _)| names.is_empty() || names.contains(name));
-    chosen
-        .map(|(name, settings)| {
-            Job::new(host, name, settings).map_err(|cause| JobError::Invalid { name: name.clone(), cause })
-        })
-        .collect()
+    Ok(host.config.jobs.keys().filter(|name| given.is_empty() || given.contains(name)).cloned().collect())
+}
+
+/// Every job. One that cannot start has an `error`.
+pub fn list(host: &Arc<Host>) -> Vec<Listing> {
+    let listing = |(name, settings): (&String, &config::Job)| {
+        let mut listing = Listing { name: name.clone(), cron: settings.cron.clone(), ..Listing::default() };
+        let filled = Job::open(host, name).and_then(|job| {
+            let (key, next) = job.progress()?;
+            (listing.workspace, listing.next) = (job.host.workspace.key().into(), next.map(rfc3339));
+            listing.last = job.host.store()?.latest_job_run(key)?;
+            Ok(())
+        });
+        Listing { error: filled.err().map(|error| error.cause()), ..listing }
+    };
+    host.config.jobs.iter().map(listing).collect()
+}
+
+/// Runs one job if it is due, or if `forced`. One that cannot start has failed.
+pub async fn run(host: &Arc<Host>, name: &str, forced: bool, cancel: &CancellationToken) -> Option<Report> {
+    let ran = async { Job::open(host, name)?.run(forced, cancel).await };
+    ran.await.unwrap_or_else(|error| Some(Report::not_started(name, &error)))
+}
+
+/// A host with the home of `host`, and the config as it is now.
+fn open_host(host: &Host, workspace: PathBuf) -> Result<Arc<Host>, crate::host::Error> {
+    let (home, cache) = (Some(host.home.root.clone()), Some(host.home.cache.clone()));
+    Host::open(Options { home, cache, ..Options::new(workspace) })
 }
 
 impl Job {
+    /// `name` is that of a job of the config.
+    fn open(host: &Arc<Host>, name: &str) -> Result<Self, JobError> {
+        Self::new(host, name, &host.config.jobs[name])
+            .map_err(|cause| JobError::Invalid { name: name.into(), cause })
+    }
+
     fn new(host: &Arc<Host>, name: &str, settings: &config::Job) -> Result<Self, String> {
         let cron = settings.cron.trim().parse::<Cron>().map_err(|cause| {
             format!("`cron` is not a schedule ({cause}); \"0 3 * * *\" is every day at 03:00")
@@ -111,12 +152,8 @@ impl Job {
         // A job with a prompt gets its own `Host`, so that its MCP servers' tools are not in another job's
         // catalogue.
         let host = match settings.workspace.as_deref().or(settings.prompt.as_ref().and(Some("."))) {
-            Some(folder) => {
-                let mut options = Options::new(host.workspace.root().join(expand_home(folder)));
-                options.home = Some(host.home.root.clone());
-                options.cache = Some(host.home.cache.clone());
-                Host::open(options).map_err(|cause| cause.to_string())?
-            }
+            Some(folder) => open_host(host, host.workspace.root().join(expand_home(folder)))
+                .map_err(|cause| cause.to_string())?,
             None => host.clone(),
         };
         Ok(Self { name: name.into(), cron, settings: settings.clone(), host })
@@ -132,20 +169,9 @@ impl Job {
         Ok((key, next.ok().map(|time| time.timestamp().as_millisecond())))
     }
 
-    pub fn listing(&self) -> Result<Listing, JobError> {
-        let (key, next) = self.progress()?;
-        Ok(Listing {
-            name: self.name.clone(),
-            cron: self.settings.cron.clone(),
-            workspace: self.host.workspace.key().into(),
-            next: next.map(rfc3339),
-            last: self.host.store()?.latest_job_run(key)?,
-        })
-    }
-
     /// Runs the job if it is due, or if `forced`. After downtime, it runs once to catch up. Runs of one
     /// job never overlap.
-    pub async fn run(&self, forced: bool, cancel: &CancellationToken) -> Result<Option<Report>, JobError> {
+    async fn run(&self, forced: bool, cancel: &CancellationToken) -> Result<Option<Report>, JobError> {
         let report = |run| Report { name: self.name.clone(), run };
         let mut run = JobRun { started: rfc3339(now()), ..JobRun::default() };
         let Some(_lock) =
@@ -163,7 +189,7 @@ impl Job {
         let key = store.start_job_run(job, &run)?;
         let result = match (&self.settings.prompt, self.settings.close_idle_days) {
             (None, Some(days)) => cancel
-                .run_until_cancelled(self.close_idle_chats(days))
+                .run_until_cancelled(self.close_idle_chats(days, &mut run))
                 .await
                 .unwrap_or_else(|| Err("cancelled".into())),
             _ => prompt::run(self, key, &mut run, cancel).await,
@@ -174,23 +200,21 @@ impl Job {
         Ok(Some(report(run)))
     }
 
-    /// Runs the job at each of its times until cancelled.
-    pub async fn serve(&self, cancel: &CancellationToken, tell: &(dyn Fn(Result<Report, JobError>) + Sync)) {
-        while !cancel.is_cancelled() {
-            let ran = self.run(false, cancel).await;
-            let next = if ran.is_ok() { self.progress().ok().and_then(|(_, next)| next) } else { None };
-            if let Some(news) = ran.transpose() {
-                tell(news);
-            }
-            let wait = next.map_or(MAX_WAIT_MS, |next| (next - now()).clamp(MIN_WAIT_MS, MAX_WAIT_MS));
-            cancel.run_until_cancelled(tokio::time::sleep(Duration::from_millis(wait.unsigned_abs()))).await;
-        }
+    /// What a session's requests have cost since a time, with those of its distiller.
+    fn cost_since(&self, session: &str, time: i64) -> Option<f64> {
+        let store = self.host.store().ok()?;
+        let session = store.find_session(self.host.workspace.key(), Some(session)).ok()?;
+        crate::ledger::session_cost(store, &session, time, &self.host.config.prices).ok()?
     }
 
-    async fn close_idle_chats(&self, days: f64) -> Result<String, String> {
+    async fn close_idle_chats(&self, days: f64, run: &mut JobRun) -> Result<String, String> {
+        let began = now();
         let options = Closing { reason: "idle".into(), distiller: None, remember: true, model: None };
         let idle = Idle { kind: Kind::Chat, days, since: None, limit: None };
         let results = close_idle(&self.host, idle, &options).await.map_err(|cause| cause.to_string())?;
+        let closed = results.iter().flatten().map(|closed| closed.session.as_str());
+        run.cost =
+            closed.filter_map(|session| self.cost_since(session, began)).reduce(|sum, cost| sum + cost);
         let closed = format!("idle chats closed: {}", results.len());
         let failures: Vec<_> =
             results.iter().filter_map(|result| result.as_ref().err()).map(ToString::to_string).collect();

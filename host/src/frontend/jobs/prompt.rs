@@ -13,9 +13,10 @@ use crate::conversation::{Conversation, Event, SessionChoice, TurnLimits};
 use crate::dispatch::{Approvals, Consent};
 use crate::memory::{Closing, Failure, close};
 use crate::model::Model;
-use crate::store::{JobRun, Kind};
+use crate::store::{CallRecord, JobRun, Kind, Status};
 
 const ANSWER_BYTES: usize = 2000;
+const REFUSAL_BYTES: usize = 300;
 
 /// Gives the start of the model's answer, then a line for each MCP server that did not start.
 /// `run` is stored under `key` after each attempt.
@@ -27,6 +28,7 @@ pub async fn run(
 ) -> Result<String, String> {
     let servers = cancel.run_until_cancelled(job.host.mcp_client().connect()).await.ok_or("cancelled")?;
     let result = converse(job, key, run, cancel).await;
+    run.cost = run.session.as_ref().and_then(|session| job.cost_since(session, 0));
     let host = job.host.clone();
     crate::system::blocking(move || host.end_commands()).await;
     let problems: String = servers.problems().iter().flat_map(|problem| ["\n", problem.as_str()]).collect();
@@ -68,7 +70,19 @@ async fn converse(
         )
         .await?;
     }
-    Ok(answer)
+    judge(&host.store()?.calls(session.key)?, answer)
+}
+
+/// A model may say "done" after it was refused. The job has failed unless a later call succeeded, and the
+/// refusal leads the outcome in any case.
+fn judge(calls: &[CallRecord], answer: String) -> Result<String, Failure> {
+    let Some(last) = calls.iter().rposition(|call| call.status == Status::Refused) else { return Ok(answer) };
+    let outcome = format!(
+        "`{}` was refused: {}\n{answer}",
+        calls[last].tool,
+        calls[last].result.one_line(REFUSAL_BYTES)
+    );
+    if calls[last..].iter().any(|call| call.status == Status::Ok) { Ok(outcome) } else { Err(outcome.into()) }
 }
 
 /// Gives the answer, and whether the model asked to close the session.

@@ -29,6 +29,16 @@ const INJECTED: [&str; 12] = [
     "# AGENTS.md instructions",
 ];
 
+/// How the texts start that they write in the user's name, and that belong in the transcript.
+const NOTES: [&str; 6] = [
+    "<recommended_plugins>",
+    "<subagent_notification>",
+    "<user_shell_command>",
+    "<bash-input>",
+    "<bash-stdout>",
+    "<bash-stderr>",
+];
+
 /// An agent whose sessions can be imported.
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum Agent {
@@ -67,10 +77,7 @@ impl Agent {
                     .map_err(system::file_error("list", place))?
                     .into_path();
                 // `history.jsonl` is a list of all prompts.
-                if path.extension().is_some_and(|end| end == "jsonl")
-                    && !path.ends_with("history.jsonl")
-                    && path.is_file()
-                {
+                if name(&path).ends_with(".jsonl") && !path.ends_with("history.jsonl") && path.is_file() {
                     files.push(path);
                 }
             }
@@ -87,6 +94,12 @@ impl Agent {
         let mut log = Log::default();
         for (number, record) in input::records(&text) {
             match record {
+                Ok(record)
+                    if record["type"] == "session_meta"
+                        && !record["payload"]["source"]["subagent"].is_null() =>
+                {
+                    break;
+                }
                 Ok(record) => {
                     log.time = input::optional_time(&record["timestamp"]).ok().flatten();
                     match self {
@@ -102,13 +115,18 @@ impl Agent {
         }
         Ok(History {
             // Both agents put the session's id in the file's name.
-            source: format!("agent {}", file.file_name().unwrap_or_default().display()),
+            source: format!("agent {}", name(file)),
             workspace: workspace(host, log.folder.as_deref()),
             title: log.title,
             stays_deleted: true,
             entries: log.entries,
         })
     }
+}
+
+/// Codex compresses its older files, which stay the same sessions.
+fn name(file: &Path) -> String {
+    file.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(".zst").into()
 }
 
 /// The workspace that cofferdam would take in the folder where the session ran.
@@ -135,8 +153,13 @@ impl Log {
         };
         let words: Vec<_> =
             parts.iter().map(text).filter(|part| !part.trim().is_empty() && !injected(part)).collect();
-        if !words.is_empty() {
-            self.add(HistoryItem::Words(role, words.join("\n")));
+        let is_note = |part: &String| {
+            role == Role::User && NOTES.iter().any(|start| part.trim_start().starts_with(start))
+        };
+        match words.as_slice() {
+            [] => {}
+            _ if words.iter().all(is_note) => self.add(HistoryItem::Note(words.join("\n"))),
+            _ => self.add(HistoryItem::Words(role, words.join("\n"))),
         }
     }
 

@@ -5,12 +5,12 @@ use std::cmp::Reverse;
 use sha2::{Digest, Sha256};
 
 use crate::secrets::{Redacted, Redactor};
-use crate::store::{ImportMark, ImportedSession, Kind, SessionHeader, Store, StoreError};
+use crate::store::{ImportMark, ImportedSession, Kind, SessionHeader, Store, StoreError, gist};
 use crate::system::time::now;
 use crate::transcript::{Block, Message, Role};
 
 const TITLE_BYTES: usize = 80;
-/// Another agent's tool output is kept only for its gist.
+/// Of another agent's tool output, this much of the start is kept, with its critical lines.
 const RESULT_BYTES: usize = 2000;
 
 /// One thing said or done, not yet redacted.
@@ -65,7 +65,7 @@ impl HistoryItem {
             },
             Self::Result { id, text, is_error } => Block::Result {
                 id: plain(id),
-                text: redactor.redact(text).head(RESULT_BYTES),
+                text: gist(&redactor.redact(text), RESULT_BYTES, *is_error),
                 is_error: *is_error,
             },
         }
@@ -77,7 +77,15 @@ impl History {
     /// import continue its session; any others make a new one, so that none is ever dropped.
     pub fn news(self, store: &Store, redactor: &Redactor) -> Result<Option<ImportedSession>, StoreError> {
         let source = crate::system::sha256(self.source.as_bytes());
-        let earlier = store.import_marks(&source)?.into_iter().find(|mark| {
+        let marks = store.import_marks(&source)?;
+        for longer in
+            marks.iter().filter(|mark| self.stays_deleted && mark.messages as usize > self.entries.len())
+        {
+            if longer.session.map_or(Ok(true), |session| self.is_start_of(session, store, redactor))? {
+                return Ok(None);
+            }
+        }
+        let earlier = marks.into_iter().find(|mark| {
             let start = self.entries.get(..mark.messages as usize);
             (mark.session.is_some() || self.stays_deleted)
                 && start.is_some_and(|start| fingerprint(start) == mark.fingerprint)
@@ -130,6 +138,24 @@ impl History {
             calls: Vec::new(),
             rows: Vec::new(),
         }))
+    }
+
+    /// Whether a stored session starts with these entries, as it does with an older copy of an agent's file.
+    fn is_start_of(&self, session: i64, store: &Store, redactor: &Redactor) -> Result<bool, StoreError> {
+        let stored = store.messages(session)?;
+        let is_same = |((_, entry), stored): (&(_, HistoryItem), &crate::store::StoredMessage)| match (
+            entry.block(redactor),
+            stored.message.blocks.first(),
+        ) {
+            (Block::Call { id, .. }, Some(Block::Call { id: other, .. }))
+            | (Block::Result { id, .. }, Some(Block::Result { id: other, .. })) => id == *other,
+            (
+                Block::Text { text, .. } | Block::Note { text },
+                Some(Block::Text { text: other, .. } | Block::Note { text: other }),
+            ) => text == *other,
+            _ => false,
+        };
+        Ok(stored.len() >= self.entries.len() && self.entries.iter().zip(&stored).all(is_same))
     }
 }
 

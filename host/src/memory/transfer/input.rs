@@ -13,8 +13,16 @@ const MAX_BYTES: u64 = 1 << 30;
 
 /// The text of a file, or of standard input for `-`.
 pub fn read(path: &Path) -> Result<Text, MemoryError> {
-    let read =
-        if path == Path::new("-") { read_text(io::stdin(), MAX_BYTES) } else { Text::open(path, MAX_BYTES) };
+    let read = if path == Path::new("-") {
+        read_text(io::stdin(), MAX_BYTES)
+    } else if path.extension().is_some_and(|end| end == "zst") {
+        let decoder = |file| {
+            ruzstd::decoding::StreamingDecoder::new(io::BufReader::new(file)).map_err(io::Error::other)
+        };
+        std::fs::File::open(path).and_then(decoder).and_then(|input| read_text(input, MAX_BYTES))
+    } else {
+        Text::open(path, MAX_BYTES)
+    };
     read.map_err(|cause| match cause.kind() {
         io::ErrorKind::FileTooLarge => MemoryError::Unusable {
             path: path.into(),

@@ -18,7 +18,6 @@ use serde::Serialize;
 use self::history::without_copies;
 use super::MemoryError;
 use crate::host::Host;
-use crate::store::recall::searchable;
 use crate::store::{ImportedSession, Session};
 use crate::system::quantity;
 use crate::undo::Holdings;
@@ -141,7 +140,7 @@ fn commit(
     report.sessions = sessions.len();
     report.messages = sessions.iter().map(|session| session.messages.len()).sum();
     report.elsewhere = sessions.iter().filter(|session| session.workspace != host.workspace.key()).count();
-    store.import_sessions(sessions, searchable)?;
+    store.import_sessions(sessions)?;
     drop(locks);
     Ok(report)
 }

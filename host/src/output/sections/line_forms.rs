@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use super::commands::Kind;
-use crate::spool::prefix;
+use crate::critical::prefix;
 
 /// About how many lines, in ten runs spread over a text, decide what it is.
 const SAMPLE: usize = 400;

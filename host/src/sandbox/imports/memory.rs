@@ -22,7 +22,18 @@ impl Host for State {
         session: Option<String>,
         limit: Option<u32>,
     ) -> Result<Result<Vec<Hit>, String>> {
-        Ok(self.memory("search", "past turns").and_then(|host| host.search(query, session.as_deref(), limit)))
+        self.search_since(query, session, limit, None)
+    }
+
+    fn search_since(
+        &mut self,
+        query: String,
+        session: Option<String>,
+        limit: Option<u32>,
+        since: Option<String>,
+    ) -> Result<Result<Vec<Hit>, String>> {
+        let host = self.memory("search", "past turns");
+        Ok(host.and_then(|host| host.search(query, session.as_deref(), limit, since.as_deref())))
     }
 
     fn turns(&mut self, session: String) -> Result<Result<Vec<Hit>, String>> {

@@ -58,7 +58,7 @@ impl HostOrigin for State {
 
     fn prefix_lengths(&mut self, origin: Resource<Subject>) -> Result<Vec<u32>> {
         let lines = self.table.get(&origin)?.excerpt.text().lines();
-        Ok(lines.map(|line| (line.len() - crate::spool::prefix::strip(line).len()) as u32).collect())
+        Ok(lines.map(|line| (line.len() - crate::critical::prefix::strip(line).len()) as u32).collect())
     }
 
     fn drop(&mut self, origin: Resource<Subject>) -> Result<()> {

@@ -111,11 +111,11 @@ impl Store {
     }
 
     /// The model and the counts of each request of a session and of its forks.
-    pub fn usage_of_requests(&self, session: i64) -> Result<Vec<(String, Usage)>, StoreError> {
+    pub fn usage_of_requests(&self, session: i64, since: i64) -> Result<Vec<(String, Usage)>, StoreError> {
         let sql = "SELECT model, input, cache_read, cache_write, output FROM requests
-            WHERE session = ?1 OR session IN (SELECT key FROM sessions WHERE parent = ?1 AND kind = 'fork')";
+            WHERE (session = ?1 OR session IN (SELECT key FROM sessions WHERE parent = ?1 AND kind = 'fork')) AND started >= ?2";
         self.read(|db| {
-            db.prepare(sql)?.query_map([session], |row| Ok((row.get(0)?, usage(row, 1)?)))?.collect()
+            db.prepare(sql)?.query_map([session, since], |row| Ok((row.get(0)?, usage(row, 1)?)))?.collect()
         })
     }
 

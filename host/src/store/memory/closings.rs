@@ -3,8 +3,8 @@
 use rusqlite::{Connection, OptionalExtension, Row, params};
 use serde::{Deserialize, Serialize};
 
-use super::index;
-use crate::secrets::Redacted;
+use crate::secrets::{Redacted, joined};
+use crate::store::search::index;
 use crate::store::sessions::{self, COLUMNS};
 use crate::store::{Kind, Session, Store, StoreError, Survive, json, to_json};
 use crate::system::is_line_break;
@@ -60,7 +60,7 @@ fn record(row: &Row) -> rusqlite::Result<ClosingRecord> {
     })
 }
 
-pub(super) fn closing(db: &Connection, session: i64) -> rusqlite::Result<Option<ClosingRecord>> {
+pub(in crate::store) fn closing(db: &Connection, session: i64) -> rusqlite::Result<Option<ClosingRecord>> {
     let sql = "SELECT position, remember, digest, path, error, finished FROM closings WHERE session = ?1";
     db.prepare_cached(sql)?.query_row([session], record).optional()
 }
@@ -103,9 +103,9 @@ impl Store {
             let sql = "UPDATE sessions SET closed = ?2, close_reason = ?3 WHERE key = ?1 AND closed IS NULL";
             db.execute(sql, params![session, now(), reason.as_str()])?;
             if !closing.remember {
-                index::forget(db, session, None)?;
+                index::forget_session(db, session)?;
             } else if closing.digest.is_none() {
-                index::forget(db, session, Some(0))?;
+                index::forget_turns(db, session, 0..=0)?;
             }
             put_closing(db, session, closing)
         })
@@ -159,11 +159,13 @@ impl Store {
     }
 
     /// Appends the user message that `build` makes from the queued summaries, and marks them
-    /// delivered, in one transaction. Only a main session has any. Gives the position and the message.
+    /// delivered, in one transaction. Those past `max_bytes` wait for the next. Only a main session has any.
+    /// Gives the position and the message.
     pub fn deliver_summaries(
         &self,
         session: i64,
         turn: u32,
+        max_bytes: usize,
         build: impl FnOnce(Vec<Redacted>) -> Message,
     ) -> Result<(u32, Message), StoreError> {
         let queued = "SELECT q.key, q.text FROM sessions own
@@ -171,12 +173,25 @@ impl Store {
             WHERE own.key = ?1 AND own.kind = 'main' AND q.delivered IS NULL AND chat.workspace = own.workspace
             ORDER BY q.key";
         self.write(Survive::PowerCut, |db| {
-            let (keys, texts): (Vec<i64>, Vec<Redacted>) = db
+            let (keys, mut texts): (Vec<i64>, Vec<Redacted>) = db
                 .prepare_cached(queued)?
                 .query_map([session], |row| Ok((row.get::<_, i64>(0)?, row.get(1)?)))?
                 .collect::<Result<_, _>>()?;
-            for key in keys {
-                db.execute("UPDATE summaries SET delivered = ?2 WHERE key = ?1", [key, now()])?;
+            let mut bytes = 0;
+            let fits = |text: &&Redacted| {
+                bytes += text.len();
+                bytes <= max_bytes
+            };
+            let count = texts.iter().take_while(fits).count().max(1);
+            for key in keys.iter().take(count) {
+                db.execute("UPDATE summaries SET delivered = ?2 WHERE key = ?1", [*key, now()])?;
+            }
+            if count < texts.len() {
+                let waiting = texts.split_off(count).len();
+                texts.push(joined![
+                    waiting,
+                    " more chats were closed. Their summaries come with the next turns."
+                ]);
             }
             let message = build(texts);
             Ok((sessions::insert_message(db, session, turn, now(), &message)?, message))

@@ -5,9 +5,9 @@ use rusqlite::{Connection, OptionalExtension, Row, params, params_from_iter};
 use serde_json::Value;
 
 use super::closings::put_closing;
-use super::index::{self, Describe};
 use super::transfer::{CALL_COLUMN, LedgerRow, SessionHeader};
 use crate::store::calls::upsert_call;
+use crate::store::search::index;
 use crate::store::{CallRecord, Kind, Store, StoreError, Survive, to_json};
 use crate::transcript::Message;
 
@@ -112,15 +112,11 @@ fn to_sql(value: &Value) -> SqlValue {
 
 impl Store {
     /// Adds and indexes all of these sessions, or none.
-    pub fn import_sessions(
-        &self,
-        sessions: Vec<ImportedSession>,
-        describe: Describe,
-    ) -> Result<(), StoreError> {
+    pub fn import_sessions(&self, sessions: Vec<ImportedSession>) -> Result<(), StoreError> {
         self.write(Survive::PowerCut, |db| {
             let keys: Vec<i64> =
                 sessions.into_iter().map(|session| add_session(db, session)).collect::<Result<_, _>>()?;
-            index::index_sessions(db, &keys, describe).map(drop)
+            index::index_sessions(db, keys).map(drop)
         })
     }
 

@@ -6,6 +6,10 @@ use serde::{Deserialize, Serialize};
 use crate::store::{Store, StoreError, Survive, json, to_json};
 use crate::system::time::now;
 
+/// A job that is served further ahead than this ran while the clock was wrong, and starts afresh. After a smaller
+/// step back it waits, so that it does not run twice.
+const CLOCK_STEP_MS: i64 = 10 * 60_000;
+
 /// One run of a job.
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
 pub struct JobRun {
@@ -16,6 +20,8 @@ pub struct JobRun {
     pub outcome: String,
     /// The id of the session of a prompt job.
     pub session: Option<String>,
+    /// In dollars. Unset if it used no model, or the model has no price.
+    pub cost: Option<f64>,
     /// How each attempt at the prompt ended.
     pub attempts: Vec<String>,
 }
@@ -26,6 +32,8 @@ impl Store {
         self.write(Survive::Kill, |db| {
             let add = "INSERT OR IGNORE INTO jobs (workspace, name, served) VALUES (?1, ?2, ?3)";
             db.execute(add, params![workspace, name, first])?;
+            let reset = "UPDATE jobs SET served = ?3 WHERE workspace = ?1 AND name = ?2 AND served > ?4";
+            db.execute(reset, params![workspace, name, first, now() + CLOCK_STEP_MS])?;
             db.query_row(
                 "SELECT key, served FROM jobs WHERE workspace = ?1 AND name = ?2",
                 [workspace, name],

@@ -7,8 +7,9 @@ use rusqlite::types::ValueRef;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{ClosingRecord, index};
+use super::ClosingRecord;
 use crate::secrets::Redacted;
+use crate::store::search::index;
 use crate::store::sessions::{self, COLUMNS};
 use crate::store::{Kind, Session, Store, StoreError, Survive};
 
@@ -20,7 +21,7 @@ const FAMILY: &str = "WITH RECURSIVE family (key) AS (SELECT ?1 UNION SELECT s.k
 const LEDGER_COLUMNS: &str = "
     SELECT t.name, c.name FROM sqlite_schema t CROSS JOIN pragma_foreign_key_list(t.name) f CROSS JOIN pragma_table_info(t.name) c
     WHERE t.type = 'table' AND f.\"table\" = 'sessions' AND f.\"from\" = 'session' AND c.name NOT IN ('key', 'session')
-        AND t.name NOT IN ('messages', 'calls', 'passages', 'closings', 'summaries', 'imports', 'seen_files')";
+        AND t.name NOT IN ('messages', 'calls', 'closings', 'summaries', 'imports', 'seen_files')";
 
 /// Each stored output, with a session that made it.
 const OUTPUTS: &str = "(SELECT session, handle FROM calls WHERE handle IS NOT NULL UNION ALL SELECT session, handle FROM compacted_outputs)";
@@ -127,7 +128,7 @@ impl Store {
         self.write(Survive::PowerCut, |db| {
             let handles: Vec<String> =
                 db.prepare(&unshared)?.query_map([session], |row| row.get(0))?.collect::<Result<_, _>>()?;
-            index::forget(db, session, None)?;
+            index::forget_session(db, session)?;
             db.execute("DELETE FROM sessions WHERE key = ?1", [session])?;
             Ok(handles)
         })

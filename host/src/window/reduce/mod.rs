@@ -21,6 +21,8 @@ pub use text::Text;
 
 /// How a pointer to a whole earlier result starts.
 pub const POINTER_START: &str = "[Unchanged: the same text as the result of ";
+/// An error up to this size is worth reading again.
+const SHORT_ERROR_BYTES: usize = 500;
 /// How a stub starts.
 pub const STUB_START: &str = "[Output removed to save room: ";
 /// A stub's names take a tenth of the output's size at most, or this many bytes.
@@ -335,6 +337,9 @@ impl<T: Text> Held<T> {
                 self.reduced = Some(pointer);
                 return;
             }
+        }
+        if self.output.is_failed && text.len() <= SHORT_ERROR_BYTES {
+            return;
         }
         let cost = |target: usize| {
             let mut name = T::default();

@@ -68,6 +68,12 @@ declare module "cofferdam:plugin/memory@0.1.3" {
     snippet: string;
   }
   export function search(query: string, session: string | undefined, limit: number | undefined): Hit[];
+  export function searchSince(
+    query: string,
+    session: string | undefined,
+    limit: number | undefined,
+    since: string | undefined,
+  ): Hit[];
   export function turns(session: string): Hit[];
   export function readTurn(session: string, turn: number): string;
   export function readOutput(

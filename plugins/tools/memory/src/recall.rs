@@ -15,6 +15,9 @@ pub struct Recall {
     query: Option<String>,
     session: Option<String>,
     turn: Option<u32>,
+    limit: Option<u32>,
+    /// Like 7d or 2026-01-31
+    since: Option<String>,
 }
 
 impl Tool for Recall {
@@ -27,7 +30,7 @@ impl Tool for Recall {
 
     fn call(self) -> Result<Output> {
         let search = |query, session| {
-            memory::search(query, session, None)
+            memory::search_since(query, session, self.limit, given(self.since.as_deref()))
                 .map(|hits| render(&hits, "No past turn matches; try other words"))
         };
         let query = given(self.query.as_deref());

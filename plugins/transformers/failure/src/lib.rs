@@ -103,8 +103,9 @@ impl Transformer for Failure {
 
 /// Takes the command of each step, and its last lines. The steps take turns, the last one first.
 fn pick_ends(log: &Log, steps: &[Range<usize>], count: usize, picks: &mut Picks) {
-    let mut ends: Vec<_> =
-        steps.iter().rev().map(|step| step.clone().rev().filter(|&index| !log.is_noise(index))).collect();
+    let is_news =
+        |index: &usize| !log.is_noise(*index) && log.texts.get(index + 1) != Some(&log.texts[*index]);
+    let mut ends: Vec<_> = steps.iter().rev().map(|step| step.clone().rev().filter(is_news)).collect();
     for turn in 0..count {
         for (end, step) in ends.iter_mut().zip(steps.iter().rev()) {
             if let Some(index) = end.next() {

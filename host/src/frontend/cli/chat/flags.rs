@@ -117,10 +117,13 @@ impl Flags {
             }
             return Ok(Some(session));
         }
+        let latest = find_latest_chat(host.store()?, &host.workspace)?;
+        if latest.is_none() {
+            crate::frontend::cli::sessions::attach::hint_if_renamed(host)?;
+        }
         if !self.latest {
             return Ok(None);
         }
-        let latest = find_latest_chat(host.store()?, &host.workspace)?;
         latest.context("this workspace has no chat yet; leave out `--continue` to start one").map(Some)
     }
 }

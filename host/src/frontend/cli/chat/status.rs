@@ -20,7 +20,7 @@ pub fn line(host: &Host, conversation: &Conversation) -> String {
     let cost = host
         .store()
         .ok()
-        .and_then(|store| session_cost(store, conversation.session(), &host.config.prices).ok()?);
+        .and_then(|store| session_cost(store, conversation.session(), 0, &host.config.prices).ok()?);
     let spent = match cost {
         Some(cost) => format!("${cost:.4}"),
         None => format!("{} tokens", tokens(usage.total())),

@@ -13,7 +13,6 @@ use super::{App, status, terminal};
 use crate::dispatch::Context;
 use crate::host::Host;
 use crate::sandbox::remove_damaged_code;
-use crate::store::recall::searchable;
 use crate::store::{Store, StoreError};
 use crate::system::{Home, file_error, is_on_network, private_folder, quantity};
 use crate::transcript::{Arguments, ToolCall};
@@ -151,7 +150,7 @@ fn store(host: &Host) -> Result<String> {
 /// `None` when the store needs no more than a new search index.
 fn repair_store(host: &Host) -> Result<Option<String>> {
     let checked = Store::open(&host.home).and_then(|store| {
-        let _ = store.rebuild_passages(searchable);
+        let _ = store.rebuild_passages();
         store.check_integrity()
     });
     if !matches!(checked, Err(StoreError::Damaged { .. })) {

@@ -15,6 +15,9 @@ pub fn list(host: &Host) -> anyhow::Result<()> {
 
 pub fn sessions(host: &Host, all: bool, json: bool) -> anyhow::Result<()> {
     let store = host.store()?;
+    if !all {
+        super::attach::hint_if_renamed(host)?;
+    }
     let sessions = store.sessions((!all).then(|| host.workspace.key()))?;
     if json {
         let described = sessions

@@ -2,15 +2,15 @@
 //! output is shortened. Lines that repeat one message share a hash, called their signature.
 
 mod plain_words;
+pub mod prefix;
 mod rules;
 #[cfg(test)]
 mod tests;
 
-use super::prefix;
 use crate::system::{Pattern, PatternError};
 
 /// Only this many bytes at the start of a line are examined.
-pub(super) const EXAMINED: usize = 2048;
+pub const EXAMINED: usize = 2048;
 
 /// The built-in rules, and the user's patterns.
 #[derive(Debug, Default)]
