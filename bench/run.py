@@ -21,6 +21,7 @@ from groups import (
     index,
     languages,
     ledger,
+    lookups,
     plugins,
     programs,
     projects,
@@ -46,6 +47,7 @@ GROUPS: dict[str, Callable[[Bench], None]] = {
     "deadlines": deadlines.measure,
     "ledger": ledger.measure,
     "recall": recall.measure,
+    "lookups": lookups.measure,
     "redaction": redaction.measure,
     "plugins": plugins.measure,
     "programs": programs.measure,
@@ -101,7 +103,7 @@ def arguments() -> argparse.Namespace:
         "--sources", type=absolute, metavar="DIR", help="one unpacked package in each folder, for `redaction`"
     )
     parser.add_argument(
-        "--earlier", type=absolute, metavar="PATH", help="another build, which `redaction` measures too"
+        "--earlier", type=absolute, metavar="PATH", help="another build, for `redaction` and `lookups`"
     )
     parser.add_argument(
         "--peers",

@@ -59,7 +59,7 @@ fn assert_closed_once(world: &World) {
     assert_eq!(digests(world).len(), 1);
     assert_eq!(index(world).matches('→').count(), 1);
     assert_eq!(count(world, "summaries"), 1);
-    assert_eq!(count(world, "passages WHERE turn = 0"), 1);
+    assert_eq!(count(world, "passages WHERE last = 0"), 1);
 }
 
 #[test]

@@ -166,8 +166,9 @@ fn broken_index_fails_no_turn_and_doctor_rebuilds_it() {
 #[test]
 fn each_hit_has_its_own_snippet_in_order_of_score() {
     let world = World::new();
-    let filler = ("filler", "2020-01-01", "common and several other words that make this turn longer");
-    let mut turns = vec![filler; 10];
+    let text = "common and several other words that make this turn longer";
+    let mut turns =
+        ["a", "b", "c", "d", "e", "f", "g", "h"].map(|title| (title, "2020-01-01", text)).to_vec();
     turns.extend([
         ("second", "2020-01-02", "rare common rare common second"),
         ("third", "2020-01-03", "rare common comes third here"),

@@ -146,7 +146,10 @@ fn old_output_is_swapped_for_a_handle_and_a_resume_sends_the_same_bytes() {
         assert!(compacted[0].to_string().contains("Go on.") && !compacted[1].to_string().contains("Go on."));
 
         world.run(run_args(&server, "again", &["--session", "job", "--context-window", "15000"])).ok();
-        assert!(messages(&steps(&server)[11]).starts_with(messages(&sent[10])), "{wire:?}");
+        // A process adds blank reasoning only once the server has asked for it.
+        let text =
+            |request: &Value| json!(messages(request)).to_string().replace(r#""reasoning_content":" ","#, "");
+        assert!(text(&steps(&server)[11]).starts_with(text(&sent[10]).trim_end_matches(']')), "{wire:?}");
     }
 }
 

@@ -65,6 +65,7 @@ pub fn rank(mut matches: Vec<Match>, terms: usize, words: u64) -> BinaryHeap<Ran
     ranked.into()
 }
 
+/// BM25 gives a common word next to nothing, so a turn also scores more for the share of the words that it has.
 fn score_turn(matches: &[Match], words: u64, best: &mut [f64]) -> Ranked {
     let passage = |matches: &[Match]| Ranked {
         has_every_word: matches.iter().fold(words, |missing, found| missing & !(1 << found.term)) == 0,
@@ -75,7 +76,9 @@ fn score_turn(matches: &[Match], words: u64, best: &mut [f64]) -> Ranked {
     let first = passages.next().unwrap_or_else(|| passage(matches));
     let own = passages.fold(first, Ranked::max);
     let score = own.score() + ELSEWHERE * (sum_of_best(matches, best) - own.score());
-    Ranked { score_bits: score.to_bits(), ..own }
+    let held = matches.iter().fold(0, |held, found| held | 1 << found.term) & words;
+    let share = f64::from(held.count_ones()) / f64::from(words.count_ones().max(1));
+    Ranked { score_bits: (score * (1.0 + share)).to_bits(), ..own }
 }
 
 /// Each term counts once, where it scores best.
