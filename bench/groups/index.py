@@ -52,13 +52,6 @@ USES = {
     "yosys": Use(
         ["-qp", "read_verilog top.v; synth_ice40 -json top.json"], ["top.v"], b"SB_LUT4", "top.json"
     ),
-    "nextpnr-ice40": Use(
-        ["--hx1k", "--package", "tq144", "--json", "top.json", "--asc", "top.asc"],
-        ["top.json"],
-        b".logic_tile",
-        "top.asc",
-    ),
-    "icepack": Use(["top.asc", "top.bin"], ["top.asc"], b"\x7e\xaa\x99\x7e", "top.bin"),
 }
 
 

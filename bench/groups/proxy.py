@@ -17,7 +17,7 @@ from harness.outcome import Missing, require
 from harness.process import Command
 
 REPLY = b'{"type":"message","content":[],"usage":{"input_tokens":1,"output_tokens":1}}'
-STEPS_IN_A_MEGABYTE = 265
+STEPS_IN_A_MEGABYTE = 290
 
 
 class Provider(BaseHTTPRequestHandler):

@@ -2,6 +2,7 @@
 
 mod approvals;
 mod slash;
+mod working;
 
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
@@ -187,7 +188,8 @@ fn escape_codes_from_a_model_or_a_file_never_reach_the_terminal() {
     pty.enter("/diff");
     pty.leave();
     assert!(pty.screen().contains("said") && pty.screen().contains("+++ b/a"), "{}", pty.screen());
-    assert!(!pty.raw().contains("\x1b]0;") && !pty.raw().contains('\x07'));
+    // Each of the two questions rings the bell.
+    assert!(!pty.raw().contains("\x1b]0;") && pty.raw().matches('\x07').count() == 2);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Tests that drive the real binary, with real components, in temporary folders.
 //! They are one program, because each test program links wasmtime anew.
 
+mod acp;
 mod api;
 mod artifacts;
 mod authoring;

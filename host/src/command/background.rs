@@ -133,6 +133,10 @@ impl Commands {
         Ok(started)
     }
 
+    pub fn running_in_background(&self) -> usize {
+        locked(&self.background.0).iter().filter(|command| command.status().is_running).count()
+    }
+
     /// A plugin's background commands, the oldest first.
     pub fn in_background(&self, plugin: &str) -> Vec<Arc<Background>> {
         locked(&self.background.0).iter().filter(|command| command.plugin == plugin).cloned().collect()

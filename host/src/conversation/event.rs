@@ -145,6 +145,12 @@ pub enum Event {
         id: String,
         tool: String,
         summary: String,
+        #[serde(skip)]
+        arguments: String,
+    },
+    /// The end of what a running command has just printed. It is for the screen alone.
+    CallOutput {
+        text: String,
     },
     CallFinished {
         id: String,
@@ -152,6 +158,8 @@ pub enum Event {
         /// For the screen: a call that was refused or cancelled never started.
         #[serde(skip)]
         summary: String,
+        #[serde(skip)]
+        arguments: String,
         ok: bool,
         text: String,
         ms: u64,
@@ -182,13 +190,20 @@ impl From<Progress> for Event {
 impl From<CallEvent<'_>> for Event {
     fn from(event: CallEvent<'_>) -> Self {
         match event {
-            CallEvent::Started { id, tool, summary } => {
-                Self::CallStarted { id: id.into(), tool: tool.into(), summary: summary.into() }
-            }
+            CallEvent::Started { id, tool, summary, arguments } => Self::CallStarted {
+                id: id.into(),
+                tool: tool.into(),
+                summary: summary.into(),
+                arguments: arguments.into(),
+            },
+            CallEvent::Output(text) => Self::CallOutput {
+                text: text[text.floor_char_boundary(text.len().saturating_sub(1000))..].into(),
+            },
             CallEvent::Finished(outcome @ Outcome { record, .. }) => Self::CallFinished {
                 id: record.id.to_string(),
                 tool: record.tool.to_string(),
                 summary: outcome.summary.clone(),
+                arguments: record.arguments.to_string(),
                 ok: outcome.ok(),
                 text: record.result.to_string(),
                 ms: outcome.ended.saturating_duration_since(outcome.started).as_millis() as u64,

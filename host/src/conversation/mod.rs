@@ -2,6 +2,7 @@
 //! A *step* is one model request within a turn, with the tool calls that its reply makes.
 
 mod account;
+mod additions;
 mod archive;
 mod compact;
 mod event;
@@ -22,11 +23,13 @@ use std::fs::File;
 use std::sync::Arc;
 
 use self::account::Account;
+pub use self::additions::Steering;
 use self::archive::SessionArchive;
 pub use self::event::{Event, Stopped, TurnEnd, TurnError, TurnLimits};
 pub use self::instructions::MAX_INSTRUCTIONS_BYTES;
 pub use self::recorded::PluginModel;
 pub use self::session::{SessionChoice, find_latest_chat, find_named};
+pub use self::skills::{Skill, all as skills};
 use self::toolbox::Toolbox;
 
 use crate::dispatch::Approvals;
@@ -65,6 +68,9 @@ pub struct Conversation {
     notes: Vec<Redacted>,
     /// Messages for the user, held until the next turn provides an observer to show them.
     notices: Vec<String>,
+    pub steering: Steering,
+    /// The last turn was in plan mode.
+    was_planning: bool,
 }
 
 impl Conversation {
@@ -103,6 +109,8 @@ impl Conversation {
             turn: 0,
             notes: Vec::new(),
             notices,
+            steering: Steering::default(),
+            was_planning: false,
         };
         conversation.resume()?;
         conversation.offer_tools()?;
@@ -113,6 +121,17 @@ impl Conversation {
     /// Adds text that the model sees before the next prompt.
     pub fn add_note(&mut self, text: Redacted) {
         self.notes.push(text);
+    }
+
+    pub fn set_title(&mut self, title: Redacted) -> Result<(), TurnError> {
+        self.store.set_title(self.session.key, &title)?;
+        self.session.title = title;
+        Ok(())
+    }
+
+    /// The files that the latest turn changed.
+    pub fn changed_files(&self) -> Result<Vec<Redacted>, TurnError> {
+        Ok(self.store.changed_files(self.session.key, self.turn)?)
     }
 
     pub fn set_model(&mut self, model: Model) {

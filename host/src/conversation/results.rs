@@ -58,6 +58,10 @@ impl Conversation {
             blocks.push(Block::Note { text: Redacted::fixed(WARNING) });
             observer(Event::Notice { text: "the model is repeating itself, and was told so".into() });
         }
+        if !context.cancel.is_cancelled() {
+            let words = |words: String| Block::Text { text: self.host.secrets.redact(&words), replay: None };
+            blocks.extend(self.steering.take().into_iter().map(words));
+        }
         let message = Message { role: Role::User, blocks };
         self.store.append_message(self.session.key, self.turn, &message)?;
         self.push(message, records().map(result_info).collect());
@@ -105,6 +109,7 @@ impl Conversation {
                         id: &record.id,
                         tool: &record.tool,
                         summary: "",
+                        arguments: &record.arguments,
                     });
                     (context.observer)(CallEvent::Finished(&outcome));
                     answered_here.push(Some(outcome));

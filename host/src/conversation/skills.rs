@@ -25,13 +25,20 @@ struct FrontMatter {
     is_for_user_only: bool,
 }
 
-/// One line for each skill, in at most a tenth of a window of `capacity` tokens.
-pub(super) fn listing(host: &Host, capacity: u64, notices: &mut Vec<String>) -> Option<Redacted> {
+pub struct Skill {
+    pub name: Redacted,
+    pub description: Redacted,
+    /// Of its `SKILL.md`.
+    pub path: Redacted,
+    pub is_for_user_only: bool,
+}
+
+/// Every skill that can be used. `notices` gets the reason for each other.
+pub fn all(host: &Host, notices: &mut Vec<String>) -> Vec<Skill> {
     let workspace = &host.workspace;
     let folders =
         WORKSPACE_FOLDERS.iter().map(|folder| workspace.root().join(folder)).chain(workspace.skills_folder());
-    let mut room = MAX_LISTING_BYTES.min((capacity * 2 / 5) as usize);
-    let (mut names, mut lines, mut left_out) = (HashSet::new(), Vec::new(), 0);
+    let (mut names, mut all) = (HashSet::new(), Vec::new());
     for folder in folders {
         let mut skills: Vec<_> =
             folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()).collect();
@@ -51,26 +58,30 @@ pub(super) fn listing(host: &Host, capacity: u64, notices: &mut Vec<String>) -> 
             };
             let name =
                 found.name.unwrap_or_else(|| skill.file_name().unwrap_or_default().to_string_lossy().into());
-            if !names.insert(name.clone()) || found.is_for_user_only {
-                continue;
+            if names.insert(name.clone()) {
+                let [name, path, description] =
+                    [name, shown, found.description].map(|text| host.secrets.redact(text.trim()));
+                let (name, description) =
+                    (name.one_line(MAX_NAME_BYTES), description.one_line(MAX_DESCRIPTION_BYTES));
+                all.push(Skill { name, description, path, is_for_user_only: found.is_for_user_only });
             }
-            let [name, shown, description] =
-                [name, shown, found.description].map(|text| host.secrets.redact(text.trim()));
-            let line = joined![
-                "- ",
-                name.one_line(MAX_NAME_BYTES),
-                " (",
-                shown,
-                "): ",
-                description.one_line(MAX_DESCRIPTION_BYTES)
-            ];
-            match room.checked_sub(line.len()) {
-                Some(left) => {
-                    room = left;
-                    lines.push(line);
-                }
-                None => left_out += 1,
+        }
+    }
+    all
+}
+
+/// One line for each skill, in at most a tenth of a window of `capacity` tokens.
+pub(super) fn listing(host: &Host, capacity: u64, notices: &mut Vec<String>) -> Option<Redacted> {
+    let mut room = MAX_LISTING_BYTES.min((capacity * 2 / 5) as usize);
+    let (mut lines, mut left_out) = (Vec::new(), 0);
+    for skill in all(host, notices).into_iter().filter(|skill| !skill.is_for_user_only) {
+        let line = joined!["- ", skill.name, " (", skill.path, "): ", skill.description];
+        match room.checked_sub(line.len()) {
+            Some(left) => {
+                room = left;
+                lines.push(line);
             }
+            None => left_out += 1,
         }
     }
     if left_out > 0 {

@@ -51,7 +51,10 @@ impl Conversation {
         self.report_notices(&observer);
         let context = Arc::new(self.context(stop.clone(), observer.clone())?);
         let mut answer = Redacted::default();
-        let ended = self.steps(limits, &context, &observer, &mut answer).await;
+        let ended = match self.read_named_images(prompt, &context, &observer).await {
+            Ok(()) => self.steps(limits, &context, &observer, &mut answer).await,
+            Err(error) => Err(error),
+        };
         let recorded = self.account.record_unanswered();
         self.index();
         self.store.empty_log();
@@ -78,6 +81,7 @@ impl Conversation {
             self.session.closed = None;
             self.session.close_reason = None;
         }
+        self.note_mode();
         let (key, turn) = (self.session.key, self.turn + 1);
         let build = |summaries: Vec<Redacted>| {
             let notes =

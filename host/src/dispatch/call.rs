@@ -395,6 +395,7 @@ impl RunningCall {
             id: &record.id,
             tool: &record.tool,
             summary: &self.outcome.summary,
+            arguments: &record.arguments,
         });
         Ok(hold)
     }

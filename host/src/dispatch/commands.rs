@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use serde_json::json;
 
 use super::approval::{HostGate, Request};
-use super::{Context, ImportBackends, Outputs, Question, Tool};
+use super::{CallEvent, Context, ImportBackends, Outputs, Question, Tool};
 use crate::access::{Capability, Claim, Command};
 use crate::command::{Commands, Ended, Gate, Held};
 use crate::git::read_start;
@@ -77,7 +77,8 @@ impl CommandServices for CallCommands {
     }
 
     fn spool(&self) -> Spool {
-        self.outputs.spool(false)
+        let observer = self.context.observer.clone();
+        self.outputs.spool(false).watched_by(move |text| observer(CallEvent::Output(text)))
     }
 
     async fn conclude(&self, command: &Command, ended: Ended) -> Vec<String> {

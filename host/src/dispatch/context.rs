@@ -42,7 +42,14 @@ impl Outcome {
 
 /// What a front end can show of a call as it happens.
 pub enum CallEvent<'a> {
-    Started { id: &'a str, tool: &'a str, summary: &'a str },
+    Started {
+        id: &'a str,
+        tool: &'a str,
+        summary: &'a str,
+        arguments: &'a str,
+    },
+    /// More of a running command's output, redacted.
+    Output(&'a str),
     Finished(&'a Outcome),
 }
 

@@ -5,6 +5,7 @@ mod cli;
 mod jobs;
 mod logging;
 mod mcp;
+mod proposed;
 mod proxy;
 mod setup;
 mod terminal;

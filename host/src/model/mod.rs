@@ -33,7 +33,7 @@ pub use self::catalogue::{Known, Price};
 use self::dialect::{Dialect, Reasoning, ThinkingField, ThinkingForm};
 use self::endpoint::Endpoint;
 pub use self::error::ModelError;
-pub use self::providers::full_name;
+pub use self::providers::{PROVIDERS, full_name};
 use self::reply::CallText;
 pub use self::reply::{Reply, Stop};
 pub use self::settings::{Settings, same_provider};

@@ -82,7 +82,10 @@ pub struct Spool {
     redaction: RedactStream,
     cap: Cap,
     recorder: Recorder,
+    watcher: Option<Watcher>,
 }
+
+type Watcher = Box<dyn Fn(&str) + Send + Sync>;
 
 impl Spool {
     /// An empty spool.
@@ -94,7 +97,13 @@ impl Spool {
             redaction: RedactStream::new(redactor),
             cap: Cap::new(cap_bytes, Arc::clone(&critical)),
             recorder: Recorder::new(critical, Storage::Unopened(spill)),
+            watcher: None,
         }
+    }
+
+    /// `watcher` gets the redacted text as it arrives.
+    pub fn watched_by(self, watcher: impl Fn(&str) + Send + Sync + 'static) -> Self {
+        Self { watcher: Some(Box::new(watcher)), ..self }
     }
 
     /// Adds bytes. If the spill fails, [`Original::store`] reports it.
@@ -105,6 +114,7 @@ impl Spool {
                 text = cleaner.push(&text);
             }
             let redacted = self.redaction.push(&text);
+            self.watcher.iter().for_each(|watcher| watcher(&redacted));
             self.recorder.push(self.cap.admit(redacted.borrowed()));
         }
     }
@@ -120,7 +130,7 @@ impl Spool {
 
     /// Ends the stream.
     pub fn finish(self) -> Original {
-        let Spool { mut decoder, cleaner, mut redaction, mut cap, mut recorder } = self;
+        let Spool { mut decoder, cleaner, mut redaction, mut cap, mut recorder, .. } = self;
         let mut text = decoder.push(&[], true);
         if let Some(mut cleaner) = cleaner {
             text = cleaner.push(&text);

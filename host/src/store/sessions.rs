@@ -198,6 +198,11 @@ impl Store {
         })
     }
 
+    pub fn set_title(&self, session: i64, title: &Redacted) -> Result<(), StoreError> {
+        let sql = "UPDATE sessions SET title = ?2 WHERE key = ?1";
+        self.write(Survive::Kill, |db| db.execute(sql, params![session, title.as_str()]).map(drop))
+    }
+
     pub fn has_messages(&self, session: i64) -> Result<bool, StoreError> {
         self.read(|db| db.prepare_cached("SELECT 1 FROM messages WHERE session = ?1")?.exists([session]))
     }

@@ -1,5 +1,6 @@
 //! The command line. Each command is one module, and holds no logic of its own.
 
+mod acp;
 mod app;
 mod author;
 mod call;
@@ -27,6 +28,7 @@ mod tour;
 mod trust;
 mod undo;
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -41,8 +43,7 @@ use crate::undo::Direction;
 const EXAMPLES: &str = "\
 Examples:
   cofferdam tour                              see what it does, with no model and no key
-  cofferdam config set model anthropic/claude-sonnet-5-5
-  cofferdam chat                              work with the model in this folder
+  cofferdam                                   work with the model in this folder
   cofferdam run --yes 'make the tests pass'   one task, to its end
   cofferdam call read path=README.md          one tool, no model
   cofferdam exec -- cargo test                your own command, its output shortened
@@ -63,7 +64,7 @@ struct Cli {
     #[arg(long, global = true)]
     verbose: bool,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
 }
 
 #[derive(Subcommand)]
@@ -75,6 +76,8 @@ enum Command {
     Run(run::Args),
     /// Talk with the model
     Chat(chat::Args),
+    /// Serve the Agent Client Protocol on stdio, for Zed, JetBrains, Neovim and other editors
+    Acp(acp::Args),
     /// Call one tool, and print what the model would see
     Call(call::One),
     /// Run JSON Lines of tool calls as one turn
@@ -135,6 +138,10 @@ pub fn main() -> ExitCode {
         Ok(cli) => cli,
         Err(error) => return report_usage(&error),
     };
+    if cli.command.is_none() && !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        terminal::note(Cli::command().render_help().to_string().trim_end());
+        return ExitCode::from(2);
+    }
     if cli.verbose {
         logging::start();
     }
@@ -165,11 +172,11 @@ fn report_usage(error: &clap::Error) -> ExitCode {
 async fn execute(cli: Cli) -> Result<ExitCode> {
     let app = match App::new(cli.json, cli.workspace) {
         // A hook's own failure must never fail the other agent's command.
-        Err(_) if matches!(cli.command, Command::Hook(_)) => return Ok(ExitCode::SUCCESS),
+        Err(_) if matches!(cli.command, Some(Command::Hook(_))) => return Ok(ExitCode::SUCCESS),
         app => app?,
     };
     wait::report_with(terminal::note);
-    let result = dispatch(cli.command, &app).await;
+    let result = dispatch(cli.command.unwrap_or_else(|| Command::Chat(chat::Args::default())), &app).await;
     app.finish();
     result
 }
@@ -179,6 +186,7 @@ async fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::Tour(args) => tour::run(args, app).await,
         Command::Run(args) => run::run(args, app).await,
         Command::Chat(args) => chat::run(args, app).await,
+        Command::Acp(args) => acp::run(args, app).await,
         Command::Call(args) => call::one(args, app).await,
         Command::Batch(args) => call::batch(args, app).await,
         Command::Exec(args) => shape::exec(args, app).await,

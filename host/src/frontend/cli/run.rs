@@ -18,14 +18,14 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     if task.trim().is_empty() {
         return Err(UsageError("the task is empty; say what to do".into()).into());
     }
-    let driver = Driver::new(app, args.flags, ProgressKind::Run).await?;
+    let mut driver = Driver::new(app, args.flags, ProgressKind::Run).await?;
     let connections = driver.connect().await;
-    let code = work(&driver, &task, app.json).await;
+    let code = work(&mut driver, &task, app.json).await;
     connections.close().await;
     code
 }
 
-async fn work(driver: &Driver, task: &str, json: bool) -> anyhow::Result<ExitCode> {
+async fn work(driver: &mut Driver, task: &str, json: bool) -> anyhow::Result<ExitCode> {
     let cancel = interrupt();
     let mut conversation = driver.open(driver.resumed.clone(), task)?;
     let end = driver.turn(&mut conversation, task, cancel.clone()).await;

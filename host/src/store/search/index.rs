@@ -133,7 +133,7 @@ impl Pending {
 fn changed_files(db: &Connection, session: i64, turn: u32) -> rusqlite::Result<Vec<Redacted>> {
     let sql = "SELECT DISTINCT CAST(path AS TEXT), t.workspace FROM calls c
         CROSS JOIN change_sets t ON t.call = c.key CROSS JOIN changes ON changes.change_set = t.key
-        WHERE c.session = ?1 AND c.turn = ?2 AND c.turn > 0 LIMIT ?3";
+        WHERE c.session = ?1 AND c.turn = ?2 AND c.turn > 0 AND instr(CAST(path AS TEXT) || '/', '/.git/') = 0 LIMIT ?3";
     // A name that is not UTF-8 is left out.
     let relative = |row: &rusqlite::Row| {
         let Ok((path, workspace)) = <(Redacted, String)>::try_from(row) else { return Ok(None) };
@@ -162,6 +162,11 @@ pub fn forget_turns(db: &Connection, session: i64, turns: RangeInclusive<u32>) -
 }
 
 impl Store {
+    /// The first files that a turn changed, relative to its workspace.
+    pub fn changed_files(&self, session: i64, turn: u32) -> Result<Vec<Redacted>, StoreError> {
+        self.read(|db| changed_files(db, session, turn))
+    }
+
     /// Indexes the turns and the digest that a session has gained. The cost does not grow with the session.
     pub fn index_passages(&self, session: i64) -> Result<(), StoreError> {
         self.write(Survive::Kill, |db| index_sessions(db, [session]).map(drop))

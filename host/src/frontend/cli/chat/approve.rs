@@ -5,10 +5,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::io::Errno;
 use rustix::termios::{QueueSelector, tcflush};
 
+use super::keys;
 use super::preview::preview;
 use super::progress::Progress;
 use super::screen::{BOLD, Stream, paint};
@@ -17,7 +16,8 @@ use crate::dispatch::{Answer, Approver, Question};
 
 const CHOICES: &str = "Allow? y yes, a always, n [REASON] no: ";
 const CHOICES_WITHOUT_ALWAYS: &str = "Allow? y yes, n [REASON] no: ";
-const KEY_POLL_INTERVAL: Duration = Duration::from_millis(25);
+pub const KEY_POLL_INTERVAL: Duration = Duration::from_millis(25);
+const BELL: &str = "\x07";
 
 pub struct TerminalApprover {
     workspace: Arc<Workspace>,
@@ -34,7 +34,7 @@ impl TerminalApprover {
 impl Approver for TerminalApprover {
     async fn ask(&self, question: &Question) -> Answer {
         let _pause = self.progress.pause();
-        Stream::Err.write(&preview(question, &self.workspace));
+        Stream::Err.write(&(preview(question, &self.workspace) + BELL));
         let choices = if question.always.is_some() { CHOICES } else { CHOICES_WITHOUT_ALWAYS };
         loop {
             // What was typed before the question appeared is no answer to it.
@@ -51,18 +51,10 @@ impl Approver for TerminalApprover {
 /// The next line, or `None` when input has ended. It polls, because a thread that is blocked in
 /// `read` would outlive a cancelled question and swallow the next prompt.
 async fn typed_line() -> Option<String> {
-    let input = stdin();
     let mut line = Vec::new();
     while !line.ends_with(b"\n") {
-        let ready =
-            poll(&mut [PollFd::new(&input, PollFlags::IN)], Some(&Timespec { tv_sec: 0, tv_nsec: 0 }));
-        if matches!(ready, Ok(0) | Err(Errno::INTR)) {
-            tokio::time::sleep(KEY_POLL_INTERVAL).await;
-            continue;
-        }
-        let mut buffer = [0u8; 4096];
-        let count = rustix::io::read(&input, &mut buffer[..]).ok().filter(|count| *count > 0)?;
-        line.extend_from_slice(&buffer[..count]);
+        tokio::time::sleep(KEY_POLL_INTERVAL).await;
+        line.extend(keys::waiting()?);
     }
     Some(String::from_utf8_lossy(&line).into_owned())
 }

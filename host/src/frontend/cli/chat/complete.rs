@@ -4,13 +4,18 @@ use std::sync::Arc;
 
 use reedline::{Completer, CompletionResult, Span, Suggestion};
 
-use super::slash::COMMANDS;
+use super::slash::{COMMANDS, skill_commands};
 use crate::access::Workspace;
 use crate::frontend::terminal;
+use crate::host::Host;
 
 const MAX_SUGGESTIONS: usize = 500;
 
-pub struct Completions(pub Arc<Workspace>);
+pub struct Completions {
+    workspace: Arc<Workspace>,
+    /// With their slashes, and with the skills.
+    commands: Vec<String>,
+}
 
 impl Completer for Completions {
     fn complete(&mut self, line: &str, cursor: usize) -> CompletionResult {
@@ -19,11 +24,9 @@ impl Completer for Completions {
         let span = Span::new(typed.len() - word.len(), typed.len());
         let mut values: Vec<String> = match word.strip_prefix('@') {
             Some(path) => self.paths(path),
-            None if span.start == 0 && word.starts_with('/') => COMMANDS
-                .iter()
-                .filter(|(name, ..)| name.starts_with(word))
-                .map(|&(name, ..)| name.into())
-                .collect(),
+            None if span.start == 0 && word.starts_with('/') => {
+                self.commands.iter().filter(|name| name.starts_with(word)).cloned().collect()
+            }
             None => Vec::new(),
         };
         values.sort();
@@ -38,16 +41,24 @@ impl Completer for Completions {
 }
 
 impl Completions {
+    pub fn new(host: &Host) -> Self {
+        let skills = skill_commands(host).into_iter().map(|(name, _)| name);
+        Self {
+            workspace: host.workspace.clone(),
+            commands: COMMANDS.iter().map(|&(name, ..)| name.into()).chain(skills).collect(),
+        }
+    }
+
     fn paths(&self, typed: &str) -> Vec<String> {
         let (folder, start) = typed.split_at(typed.rfind('/').map_or(0, |slash| slash + 1));
-        let Ok(entries) = std::fs::read_dir(self.0.root().join(folder)) else { return Vec::new() };
+        let Ok(entries) = std::fs::read_dir(self.workspace.root().join(folder)) else { return Vec::new() };
         let offer = |entry: std::fs::DirEntry| {
             let name = entry.file_name().into_string().ok().filter(|name| name.starts_with(start))?;
             let hidden = name.starts_with('.') && start.is_empty();
             // The line editor does not escape names, so those with control characters are not offered.
             let printable = !name.contains(['\n', '\t']) && terminal::safe(&name) == name;
             let path = entry.path();
-            (printable && !hidden && !self.0.protects(&path, false))
+            (printable && !hidden && !self.workspace.protects(&path, false))
                 .then(|| format!("@{folder}{name}{}", if path.is_dir() { "/" } else { "" }))
         };
         entries.flatten().filter_map(offer).collect()
@@ -65,8 +76,9 @@ mod tests {
         for name in ["src/size.rs", "src/server.key", "src/s\x1b[2J"] {
             std::fs::write(root.path().join(name), "").unwrap();
         }
+        let workspace = Arc::new(Workspace::new(root.path().into(), vec![], Vec::new, &[], &[]).unwrap());
         let mut completions =
-            Completions(Arc::new(Workspace::new(root.path().into(), vec![], Vec::new, &[], &[]).unwrap()));
+            Completions { workspace, commands: COMMANDS.iter().map(|&(name, ..)| name.into()).collect() };
         let mut values = |line: &str| -> Vec<String> {
             completions
                 .complete(line, line.len())

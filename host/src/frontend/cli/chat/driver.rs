@@ -1,5 +1,6 @@
 //! What `run` and `chat` both do: open a conversation, take a turn on the screen, close it.
 
+use std::collections::VecDeque;
 use std::io::{ErrorKind, IsTerminal, Read, stderr, stdin};
 use std::pin::pin;
 use std::sync::Arc;
@@ -7,11 +8,14 @@ use std::time::Duration;
 
 use anyhow::Context as _;
 use serde_json::json;
+use tokio::time::interval;
 use tokio_util::sync::CancellationToken;
 
-use super::approve::TerminalApprover;
-use super::flags::Flags;
+use super::approve::{KEY_POLL_INTERVAL, TerminalApprover};
+use super::flags::{Flags, usual_mode};
+use super::keys::Typed;
 use super::progress::{Progress, ProgressKind};
+use super::{first_run, status};
 use crate::access::Mode;
 use crate::conversation::{Conversation, Event, SessionChoice, TurnEnd, TurnError};
 use crate::dispatch::mcp::Connections;
@@ -25,9 +29,6 @@ use crate::secrets::Redacted;
 use crate::store::{Kind, Session};
 use crate::system::{read_text, wait};
 
-/// It goes with the prompt, so that the system prompt and the provider's cache of it stay the same in all modes.
-const PLAN_NOTE: &str =
-    "Plan mode: change nothing. Read, run commands with `read_only`, and answer with a plan.";
 const TITLE_CHARS: usize = 60;
 /// How often the times of running calls are redrawn.
 const REDRAW_INTERVAL: Duration = Duration::from_millis(250);
@@ -40,7 +41,9 @@ pub struct Driver {
     pub(super) json: bool,
     flags: Flags,
     approvals: Arc<Approvals>,
-    progress: Arc<Progress>,
+    pub(super) progress: Arc<Progress>,
+    /// The entries of the user during a turn that the model has not had.
+    pub(super) typed_ahead: VecDeque<String>,
 }
 
 impl Driver {
@@ -48,30 +51,41 @@ impl Driver {
     pub const MAX_PROMPT_BYTES: u64 = 8 << 20;
 
     /// Checks the workspace, the model and the session before anything is stored or started.
-    pub async fn new(app: &App, flags: Flags, kind: ProgressKind) -> anyhow::Result<Self> {
+    pub async fn new(app: &App, mut flags: Flags, kind: ProgressKind) -> anyhow::Result<Self> {
         let host = app.host()?;
         host.workspace.check()?;
+        let has_person = stdin().is_terminal() && stderr().is_terminal();
+        if has_person && kind == ProgressKind::Chat && flags.model.is_none() && host.config.model.is_none() {
+            flags.model = Some(
+                first_run::choose_model(&host.home, |name| flags.over(host.config.settings_for_model(name)))
+                    .await?,
+            );
+        }
         let settings = flags.settings(&host)?.ask_server().await;
         let model = Model::new(settings.clone())?;
         if flags.limits().max_cost.is_some() && model.price().is_none() {
             return Err(UsageError(TurnError::NoPrice(model.name().into()).to_string()).into());
         }
         let resumed = flags.resumed(&host)?;
-        let progress = Arc::new(Progress::new(if app.json { ProgressKind::Json } else { kind }));
-        let person = (stdin().is_terminal() && stderr().is_terminal()).then(|| {
+        let progress =
+            Arc::new(Progress::new(if app.json { ProgressKind::Json } else { kind }, host.workspace.clone()));
+        let person = has_person.then(|| {
             let approver = TerminalApprover::new(Arc::clone(&host.workspace), Arc::clone(&progress));
             Arc::new(approver) as Arc<dyn Approver>
         });
         let is_chat_on_terminal = person.is_some() && matches!(kind, ProgressKind::Chat);
-        let usual = || {
-            if is_chat_on_terminal && host.commands().support().is_isolated() {
-                Mode::Auto
-            } else {
-                Mode::Ask
-            }
-        };
+        let usual = || if is_chat_on_terminal { usual_mode(&host) } else { Mode::Ask };
         let approvals = Arc::new(Approvals::new(flags.consent(&host, usual)?, person));
-        let driver = Self { host, settings, resumed, json: app.json, flags, approvals, progress };
+        let driver = Self {
+            host,
+            settings,
+            resumed,
+            json: app.json,
+            flags,
+            approvals,
+            progress,
+            typed_ahead: VecDeque::new(),
+        };
         if let Some(assumption) = model.assumption() {
             terminal::note(&format!("note: {assumption}"));
         }
@@ -172,24 +186,31 @@ impl Driver {
 
     /// Takes one turn and shows its progress.
     pub async fn turn(
-        &self,
+        &mut self,
         conversation: &mut Conversation,
         prompt: &str,
         cancel: CancellationToken,
     ) -> anyhow::Result<TurnEnd> {
         let progress = Arc::clone(&self.progress);
         let observer = Arc::new(move |event: Event| progress.show(event));
-        if self.mode() == Mode::Plan {
-            conversation.add_note(Redacted::fixed(PLAN_NOTE));
-        }
-        self.progress.begin();
-        let mut turn = pin!(conversation.turn(prompt, self.flags.limits(), cancel, observer));
+        let (steering, mut queued) = (conversation.steering.clone(), Vec::new());
+        self.progress.begin(status::line(&self.host, conversation, self.mode()));
+        let mut turn = pin!(conversation.turn(prompt, self.flags.limits(), cancel.clone(), observer));
+        let (mut redraws, mut key_polls) = (interval(REDRAW_INTERVAL), interval(KEY_POLL_INTERVAL));
         let end = loop {
-            match tokio::time::timeout(REDRAW_INTERVAL, &mut turn).await {
-                Ok(end) => break end,
-                Err(_) => self.progress.tick(),
+            tokio::select! {
+                biased;
+                end = &mut turn => break end,
+                _ = redraws.tick() => self.progress.tick(),
+                _ = key_polls.tick() => match self.progress.read_keys() {
+                    Some(Typed::Steer(words)) => steering.add(words),
+                    Some(Typed::Queue(line)) => queued.push(line),
+                    Some(Typed::Stop) => cancel.cancel(),
+                    None => {}
+                },
             }
         };
+        self.typed_ahead.extend(steering.take().into_iter().chain(queued));
         self.progress.end();
         if self.json {
             let (answer, stopped) = match &end {

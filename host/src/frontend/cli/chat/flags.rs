@@ -21,11 +21,11 @@ const NO_MODEL: &str = "no model is set. Pass `--model PROVIDER/NAME`, or keep o
     ollama/NAME      a local model; no key\n  \
     compatible/NAME  any Chat Completions server, with `--base-url http://HOST/v1`";
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Flags {
     /// The model; default: `model` in the config
     #[arg(long, value_name = "PROVIDER/NAME")]
-    model: Option<String>,
+    pub(super) model: Option<String>,
     /// The address of the model's server
     #[arg(long, value_name = "URL")]
     base_url: Option<String>,
@@ -74,19 +74,27 @@ fn amount(text: &str) -> Result<f64, &'static str> {
     amount.filter(|amount| *amount > 0.0 && amount.is_finite()).ok_or("give a number above 0, such as 0.50")
 }
 
+/// The mode of a chat with a person to ask: `auto`, where the system can confine commands.
+pub fn usual_mode(host: &Host) -> Mode {
+    if host.commands().support().is_isolated() { Mode::Auto } else { Mode::Ask }
+}
+
 impl Flags {
-    pub(super) fn settings(&self, host: &Host) -> anyhow::Result<Settings> {
-        let mut settings = match &self.model {
+    pub fn settings(&self, host: &Host) -> anyhow::Result<Settings> {
+        Ok(self.over(match &self.model {
             Some(name) => host.config.settings_for_model(name),
             None => host.config.model_settings().context(NO_MODEL)?,
-        };
+        }))
+    }
+
+    pub(super) fn over(&self, mut settings: Settings) -> Settings {
         settings.base_url = self.base_url.clone().or(settings.base_url);
         settings.context_window = self.context_window.or(settings.context_window);
-        Ok(settings)
+        settings
     }
 
     /// `usual` gives the mode when neither a flag nor the config does.
-    pub(super) fn consent(&self, host: &Host, usual: impl FnOnce() -> Mode) -> Result<Consent, UsageError> {
+    pub fn consent(&self, host: &Host, usual: impl FnOnce() -> Mode) -> Result<Consent, UsageError> {
         if let Some(mode) = self.mode.filter(|mode| self.yes && *mode != Mode::Auto) {
             return Err(UsageError(format!(
                 "--yes means `--mode auto`, so it cannot go with `--mode {mode}`"
@@ -96,7 +104,7 @@ impl Flags {
         Ok(Consent { yes: self.yes, hosts: self.hosts.clone(), ..Consent::of(mode) })
     }
 
-    pub(super) fn limits(&self) -> TurnLimits {
+    pub fn limits(&self) -> TurnLimits {
         TurnLimits {
             max_steps: self.max_steps,
             max_tokens: self.max_tokens,
@@ -106,7 +114,7 @@ impl Flags {
     }
 
     /// The session to resume, if the flags name one.
-    pub(super) fn resumed(&self, host: &Host) -> anyhow::Result<Option<Session>> {
+    pub fn resumed(&self, host: &Host) -> anyhow::Result<Option<Session>> {
         if let Some(name) = &self.session {
             let session = find_named(host.store()?, &host.workspace, name)?;
             if session.workspace != host.workspace.key() {

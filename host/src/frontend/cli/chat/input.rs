@@ -7,8 +7,9 @@ use std::sync::Arc;
 
 use anyhow::Context as _;
 use reedline::{
-    ColumnarMenu, Emacs, KeyCode, KeyModifiers, MenuBuilder, Prompt, PromptEditMode, PromptHistorySearch,
-    Reedline, ReedlineEvent, ReedlineMenu, Signal, SimpleMatchHighlighter, default_emacs_keybindings,
+    ColumnarMenu, EditCommand, Emacs, KeyCode, KeyModifiers, MenuBuilder, Prompt, PromptEditMode,
+    PromptHistorySearch, Reedline, ReedlineEvent, ReedlineMenu, Signal, SimpleMatchHighlighter,
+    default_emacs_keybindings,
 };
 
 use super::complete::Completions;
@@ -30,6 +31,13 @@ impl Input {
     pub fn new(host: &Arc<Host>) -> Self {
         let on_screen = is_screen(&stdin()) && is_screen(&stdout()) && is_screen(&stderr());
         Self { editor: on_screen.then(|| Box::new(editor(host))), pending: VecDeque::new() }
+    }
+
+    /// Puts text in the line editor, for the user to go on with.
+    pub fn prefill(&mut self, text: String) {
+        if let Some(editor) = self.editor.as_mut().filter(|_| !text.is_empty()) {
+            editor.run_edit_commands(&[EditCommand::InsertString(text)]);
+        }
     }
 
     /// The next entry, or `None` when the user has left.
@@ -70,7 +78,7 @@ fn editor(host: &Arc<Host>) -> Reedline {
         .use_bracketed_paste(true)
         .with_ansi_colors(Stream::Err.colour())
         .with_highlighter(Box::new(SimpleMatchHighlighter::default()))
-        .with_completer(Box::new(Completions(Arc::clone(&host.workspace))))
+        .with_completer(Box::new(Completions::new(host)))
         .with_quick_completions(true)
         .with_partial_completions(true)
         .with_menu(ReedlineMenu::EngineCompleter(Box::new(ColumnarMenu::default().with_name(MENU))))
@@ -85,7 +93,7 @@ fn editor(host: &Arc<Host>) -> Reedline {
 }
 
 /// The next line of standard input; all of it, if it is UTF-16.
-async fn plain_lines() -> anyhow::Result<Option<String>> {
+pub async fn plain_lines() -> anyhow::Result<Option<String>> {
     if stdin().is_terminal() {
         Stream::Err.write("> ");
     }

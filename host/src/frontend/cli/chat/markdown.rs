@@ -3,6 +3,8 @@
 use termimad::crossterm::style::Color;
 use termimad::{Alignment, CompoundStyle, MadSkin};
 
+use super::code::Code;
+use super::screen::DIM;
 use crate::frontend::terminal;
 
 /// Longer lines and tables are printed unstyled, as is all text on a terminal narrower than `NARROWEST`.
@@ -13,6 +15,9 @@ pub struct Markdown {
     skin: MadSkin,
     /// The fence that opened the current code block.
     fence: Option<String>,
+    /// Colours that block. Unset without colour.
+    code: Option<Code>,
+    colour: bool,
     /// A table's columns are known only at its end.
     table: String,
 }
@@ -27,7 +32,7 @@ impl Markdown {
             skin.code_block.compound_style = CompoundStyle::default();
             skin.headers[0].align = Alignment::Left;
         }
-        Self { skin, fence: None, table: String::new() }
+        Self { skin, fence: None, code: None, colour, table: String::new() }
     }
 
     /// What can be shown now that this line is whole.
@@ -38,8 +43,9 @@ impl Markdown {
         if let Some(fence) = &self.fence {
             if bare.starts_with(fence.as_str()) && bare.chars().all(|mark| fence.starts_with(mark)) {
                 self.fence = None;
+                return self.rule("");
             }
-            return line + "\n";
+            return self.code.as_mut().map_or(line.clone(), |code| code.line(&line)) + "\n";
         }
         if line.starts_with('|') && self.table.len() <= MAX_STYLED {
             self.table.extend([line.as_str(), "\n"]);
@@ -47,7 +53,13 @@ impl Markdown {
         }
         let table = self.finish(width);
         self.fence = opening_fence(bare).map(str::to_owned);
-        if self.fence.is_some() || bare.is_empty() || line.starts_with("    ") || line.starts_with('\t') {
+        if let Some(fence) = &self.fence {
+            let language =
+                bare[fence.len()..].split([' ', ',', '{']).find(|word| !word.is_empty()).unwrap_or_default();
+            self.code = self.colour.then(|| Code::new(language));
+            return table + &self.rule(language);
+        }
+        if bare.is_empty() || line.starts_with("    ") || line.starts_with('\t') {
             return format!("{table}{line}\n");
         }
         table + self.render(&line, width).as_str()
@@ -58,6 +70,16 @@ impl Markdown {
         self.fence = None;
         let table = std::mem::take(&mut self.table);
         if table.is_empty() { table } else { self.render(table.trim_end(), width) }
+    }
+
+    /// The line in place of a fence.
+    fn rule(&self, language: &str) -> String {
+        let rule = format!("─── {language}");
+        if self.colour {
+            format!("{DIM}{}{DIM:#}\n", rule.trim_end())
+        } else {
+            format!("{}\n", rule.trim_end())
+        }
     }
 
     fn render(&self, text: &str, width: usize) -> String {
@@ -101,8 +123,8 @@ mod tests {
 
     #[test]
     fn code_stays_as_written() {
-        let code = "````md\n```\n**a** * b | a line that is longer than the window\n````\n";
-        assert_eq!(shown(code, 24), code);
+        let code = "```\n**a** * b | a line that is longer than the window\n";
+        assert_eq!(shown(&format!("````md\n{code}````"), 24), format!("─── md\n{code}───\n"));
     }
 
     #[test]

@@ -1,11 +1,15 @@
 //! `chat`: a conversation at the terminal. `run` shares its flags, its display and its approvals.
 
 mod approve;
+mod code;
 mod complete;
 mod driver;
+mod finished;
+mod first_run;
 mod flags;
 mod history;
 mod input;
+mod keys;
 mod markdown;
 mod preview;
 mod progress;
@@ -22,7 +26,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use tokio_util::sync::CancellationToken;
 
 pub(super) use self::driver::Driver;
-pub(super) use self::flags::Flags;
+pub(super) use self::flags::{Flags, usual_mode};
 pub(super) use self::history::forget_prompts;
 use self::input::Input;
 pub(super) use self::progress::ProgressKind;
@@ -37,7 +41,7 @@ use crate::transcript::Role;
 /// How much of the last prompt and answer a resumed chat shows.
 const RECAP_CHARS: usize = 300;
 
-#[derive(clap::Args)]
+#[derive(Default, clap::Args)]
 pub struct Args {
     #[command(flatten)]
     flags: Flags,
@@ -46,7 +50,7 @@ pub struct Args {
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     let driver = Driver::new(app, args.flags, ProgressKind::Chat).await?;
     let connections = driver.connect().await;
-    let mut chat = Chat { driver, conversation: None, notes: Vec::new(), over: false };
+    let mut chat = Chat { driver, conversation: None, notes: Vec::new(), choices: Vec::new(), over: false };
     let code = chat.converse().await;
     connections.close().await;
     code
@@ -58,6 +62,8 @@ struct Chat {
     conversation: Option<Conversation>,
     /// What the model is told with the next prompt.
     notes: Vec<Redacted>,
+    /// The chats that `/resume` has just listed.
+    choices: Vec<Session>,
     over: bool,
 }
 
@@ -79,11 +85,13 @@ impl Chat {
         let mut input = Input::new(&self.driver.host);
         let mut failed = false;
         while !self.over
-            && let Some(line) = input.next().await?
+            && let Some(line) = self.next_entry(&mut input).await?
         {
             if let Err(error) = self.until_interrupt(line.trim()).await {
                 Stream::Err.write(&(paint(Stream::Err, RED, &format!("{error:#}")) + "\n"));
                 failed = true;
+                // What was typed meanwhile may no longer apply, so the user gets it back.
+                input.prefill(Vec::from(std::mem::take(&mut self.driver.typed_ahead)).join("\n"));
             }
         }
         if let Some(conversation) = self.conversation.as_ref().filter(|open| open.has_begun()) {
@@ -96,7 +104,16 @@ impl Chat {
         Ok(if failed && !typed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 
+    async fn next_entry(&mut self, input: &mut Input) -> anyhow::Result<Option<String>> {
+        if let Some(line) = self.driver.typed_ahead.pop_front() {
+            return Ok(Some(line));
+        }
+        input.prefill(self.driver.progress.take_unsent());
+        input.next().await
+    }
+
     fn resume(&mut self, session: Session) -> anyhow::Result<()> {
+        self.conversation.take_if(|open| open.session().key == session.key);
         let conversation = self.driver.open(Some(session.clone()), "")?;
         dim_note(&format!("Resumed {}: {}", session.id, session.title));
         let messages = conversation.messages();
@@ -106,7 +123,8 @@ impl Chat {
                 dim_note(&format!("{speaker}: {}", terminal::one_line(&text, RECAP_CHARS)));
             }
         }
-        dim_note(&status::line(&self.driver.host, &conversation));
+        dim_note(&status::line(&self.driver.host, &conversation, self.driver.mode()));
+        self.notes.clear();
         self.conversation = Some(conversation);
         Ok(())
     }
@@ -126,6 +144,12 @@ impl Chat {
     }
 
     async fn act(&mut self, line: &str, cancel: &CancellationToken) -> anyhow::Result<()> {
+        let choices = std::mem::take(&mut self.choices);
+        if let Some(chosen) =
+            line.parse::<usize>().ok().and_then(|number| choices.get(number.checked_sub(1)?))
+        {
+            return self.resume(chosen.clone());
+        }
         match (line.strip_prefix('!'), slash::split(line)) {
             _ if line.is_empty() => Ok(()),
             (Some(command), _) => self.exec(command.trim(), cancel).await,
@@ -143,7 +167,8 @@ impl Chat {
         self.notes.drain(..).for_each(|note| conversation.add_note(note));
         let end = self.driver.turn(conversation, prompt, cancel.clone()).await?;
         if !self.driver.json {
-            dim_note(&status::line(&self.driver.host, conversation));
+            status::changes(conversation).iter().for_each(|line| dim_note(line));
+            dim_note(&status::line(&self.driver.host, conversation, self.driver.mode()));
         }
         if let Some(cause) = end.stopped {
             bail!("Stopped: {cause}");

@@ -2,22 +2,24 @@
 //! then that call's time and saving.
 
 use std::io::{stderr, stdout};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
+use super::finished::{self, duration};
+use super::keys::{self, Keys, Typed};
 use super::markdown::Markdown;
-use super::screen::{self, DIM, GREEN, PLAIN, RED, Screen, Stream, YELLOW, paint};
+use super::screen::{self, DIM, Screen, Stream, YELLOW, paint};
+use crate::access::Workspace;
 use crate::conversation::Event;
+use crate::frontend::proposed::Proposed;
 use crate::frontend::terminal;
-use crate::system;
 
 /// How much of the words that are still arriving is shown.
 const DRAFT_BYTES: usize = 1000;
 const DRAFT_ROWS: usize = 6;
 const LABEL_CHARS: usize = 100;
-const FAILURE_CHARS: usize = 200;
-/// The lines shown from each end of a failed call's result.
-const FAILURE_LINES: usize = 4;
+/// Of a running command's output, and of what the user is typing.
+const TAIL_ROWS: usize = 3;
 
 /// Where the model's words go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -36,6 +38,8 @@ struct Running {
     id: String,
     label: String,
     since: Instant,
+    /// The change to show when it has been made.
+    hunks: Option<String>,
 }
 
 struct State {
@@ -52,13 +56,21 @@ struct State {
     streamed: bool,
     /// While a question is open, output waits here.
     held: Option<Vec<(Stream, String)>>,
+    workspace: Arc<Workspace>,
+    /// The next call to start has been shown in a question.
+    was_asked: bool,
+    /// The end of the running commands' output.
+    tail: String,
+    keys: Keys,
+    /// The status line of the turn.
+    footer: String,
 }
 
 /// Suspends progress output while an approval question uses the terminal. Dropping it resumes the output.
 pub struct Pause<'a>(&'a Progress);
 
 impl Progress {
-    pub fn new(mode: ProgressKind) -> Self {
+    pub fn new(mode: ProgressKind, workspace: Arc<Workspace>) -> Self {
         Self(Mutex::new(State {
             mode,
             screen: Screen::default(),
@@ -68,6 +80,11 @@ impl Progress {
             draft: String::new(),
             streamed: false,
             held: None,
+            workspace,
+            was_asked: false,
+            tail: String::new(),
+            keys: Keys::default(),
+            footer: String::new(),
         }))
     }
 
@@ -75,8 +92,9 @@ impl Progress {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub fn begin(&self) {
+    pub fn begin(&self, footer: String) {
         let mut state = self.state();
+        state.footer = footer;
         state.waiting_since = Some(Instant::now());
         state.redraw();
     }
@@ -85,8 +103,40 @@ impl Progress {
         self.state().redraw();
     }
 
+    /// Takes the keys that were pressed, unless a question has the terminal.
+    pub fn read_keys(&self) -> Option<Typed> {
+        let mut state = self.state();
+        let bytes =
+            state.screen.is_muted().then(keys::waiting).flatten().filter(|bytes| !bytes.is_empty())?;
+        let typed = state.keys.take(&bytes);
+        if let Some(Typed::Steer(line) | Typed::Queue(line)) = &typed {
+            let when = if matches!(typed, Some(Typed::Steer(_))) {
+                "(with the next step)"
+            } else {
+                "(after this turn)"
+            };
+            state.print(
+                Stream::Err,
+                format!("> {} {}\n", terminal::safe(line), paint(Stream::Err, DIM, when)),
+            );
+        }
+        state.redraw();
+        typed
+    }
+
+    /// What was typed and not sent.
+    pub fn take_unsent(&self) -> String {
+        std::mem::take(&mut self.state().keys.line)
+    }
+
     pub fn show(&self, event: Event) {
         let mut state = self.state();
+        // The next tick draws it.
+        if let Event::CallOutput { text } = &event {
+            let tail = std::mem::take(&mut state.tail) + text;
+            state.tail = tail[tail.floor_char_boundary(tail.len().saturating_sub(DRAFT_BYTES))..].into();
+            return;
+        }
         if state.mode == ProgressKind::Json {
             terminal::json(&event);
             return;
@@ -113,7 +163,7 @@ impl Progress {
         state.flush();
         state.screen.draw(&[]);
         state.screen.unmute();
-        state.held = Some(Vec::new());
+        (state.held, state.was_asked) = (Some(Vec::new()), true);
         Pause(self)
     }
 }
@@ -133,7 +183,7 @@ impl State {
     fn take(&mut self, event: Event) {
         match event {
             Event::Text { text } => self.words(&text),
-            Event::Thinking { .. } => {}
+            Event::Thinking { .. } | Event::CallOutput { .. } => {}
             Event::Reply { text, .. } => {
                 if !self.streamed {
                     self.words(&text);
@@ -150,21 +200,34 @@ impl State {
                 self.streamed = false;
                 self.notice(&format!("Retry {attempt} in {}: {cause}", duration(wait_ms)));
             }
-            Event::CallStarted { id, tool, summary } => {
+            Event::CallStarted { id, tool, summary, arguments } => {
                 self.flush();
                 let label = call_label(&tool, &summary);
                 if !screen::is_screen(&stderr()) {
                     self.print(Stream::Err, format!("• {label}\n"));
                 }
-                self.running.push(Running { id, label, since: Instant::now() });
+                let is_shown = !std::mem::take(&mut self.was_asked)
+                    && self.mode == ProgressKind::Chat
+                    && screen::is_screen(&stderr());
+                let arguments = is_shown.then(|| serde_json::from_str(&arguments).ok()).flatten();
+                let hunks = arguments
+                    .and_then(|arguments| Some(Proposed::of(&tool, &arguments, &self.workspace)?.hunks()));
+                self.tail.clear();
+                self.running.push(Running { id, label, since: Instant::now(), hunks });
             }
-            Event::CallFinished { id, tool, summary, ok, text, ms, original_bytes } => {
+            Event::CallFinished { id, tool, summary, ok, text, ms, original_bytes, .. } => {
                 self.flush();
-                self.running.retain(|call| call.id != id);
+                let hunks = self
+                    .running
+                    .extract_if(.., |call| call.id == id)
+                    .last()
+                    .and_then(|call| call.hunks.filter(|_| ok));
+                self.was_asked &= ok;
                 self.waiting_since = self.waiting_since.map(|_| Instant::now());
                 self.print(
                     Stream::Err,
-                    finished(&call_label(&tool, &summary), ok, &text, ms, original_bytes),
+                    finished::line(&call_label(&tool, &summary), ok, &text, ms, original_bytes)
+                        + &finished::diff(&hunks.unwrap_or_default()),
                 );
             }
             Event::Compacted { before, after } => {
@@ -239,16 +302,37 @@ impl State {
         }
         let (columns, height) = screen::size();
         let width = columns.saturating_sub(1);
-        let status = |since: Instant, label: &str| {
-            let rows = screen::rows(&format!("• {}s {label}", since.elapsed().as_secs()), width);
-            paint(Stream::Err, DIM, rows.first().map_or("", String::as_str))
+        let dim = |text: &str| {
+            paint(Stream::Err, DIM, screen::rows(text, width).first().map_or("", String::as_str))
         };
-        let start = self.draft.floor_char_boundary(self.draft.len().saturating_sub(DRAFT_BYTES));
-        let mut lines = screen::rows(&self.draft[start..], width);
-        lines.drain(..lines.len().saturating_sub(DRAFT_ROWS));
+        let status = |since: Instant, label: &str| dim(&format!("• {}s {label}", since.elapsed().as_secs()));
+        let last_rows = |text: &str, count: usize| {
+            let mut rows = screen::rows(
+                &text[text.floor_char_boundary(text.len().saturating_sub(DRAFT_BYTES))..],
+                width,
+            );
+            rows.split_off(rows.len().saturating_sub(count))
+        };
+        let mut lines = last_rows(&self.draft, DRAFT_ROWS);
         lines.extend(self.running.iter().map(|call| status(call.since, &call.label)));
+        if !self.running.is_empty() {
+            let tail: Vec<_> = self.tail.lines().filter(|line| !line.trim().is_empty()).collect();
+            lines.extend(
+                tail[tail.len().saturating_sub(TAIL_ROWS)..].iter().map(|line| dim(&format!("  {line}"))),
+            );
+        }
+        let is_typing = self.screen.is_muted();
         if lines.is_empty() {
-            lines.push(status(waiting_since, "working; Ctrl-C stops"));
+            lines.push(status(
+                waiting_since,
+                if is_typing { "working; Esc stops" } else { "working; Ctrl-C stops" },
+            ));
+        }
+        if is_typing && self.keys.line.is_empty() {
+            lines.push(dim(&self.footer));
+        } else if is_typing {
+            lines.extend(last_rows(&format!("> {}", self.keys.line), TAIL_ROWS));
+            lines.push(dim("Enter steers the model · Tab queues · Esc stops"));
         }
         // Lines that scroll off the top could not be erased.
         lines.truncate(height.saturating_sub(1));
@@ -258,37 +342,4 @@ impl State {
 
 fn call_label(tool: &str, summary: &str) -> String {
     terminal::one_line(&format!("{tool} {summary}"), LABEL_CHARS)
-}
-
-/// The line of a finished call, and for a failed one the two ends of its result.
-fn finished(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> String {
-    let mut figures = duration(ms);
-    let shown = text.len() as u64;
-    if original_bytes > shown {
-        let saved = (original_bytes - shown) * 100 / original_bytes;
-        figures += &format!(", {} → {}, {saved}% saved", system::size(original_bytes), system::size(shown));
-    }
-    let mark = if ok { paint(Stream::Err, GREEN, "✓") } else { paint(Stream::Err, RED, "✗") };
-    let figures = paint(Stream::Err, DIM, &format!("({figures})"));
-    let mut line = format!("{mark} {} {figures}\n", paint(Stream::Err, PLAIN, label));
-    if !ok {
-        for row in ends(text) {
-            line += &format!("  {}\n", paint(Stream::Err, DIM, &row));
-        }
-    }
-    line
-}
-
-/// The first and last lines of a result. A tool states its error first, and a command states it last.
-fn ends(text: &str) -> Vec<String> {
-    let mut lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
-    if lines.len() > 2 * FAILURE_LINES + 1 {
-        lines.drain(FAILURE_LINES + 1..lines.len() - FAILURE_LINES);
-        lines[FAILURE_LINES] = "…";
-    }
-    lines.into_iter().map(|line| terminal::one_line(line, FAILURE_CHARS)).collect()
-}
-
-fn duration(ms: u64) -> String {
-    if ms < 1000 { format!("{ms} ms") } else { format!("{:.1} s", ms as f64 / 1000.0) }
 }

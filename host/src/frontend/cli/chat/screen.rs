@@ -6,7 +6,7 @@
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use anstyle::{AnsiColor, Style};
-use rustix::termios::{LocalModes, OptionalActions, Termios, tcgetattr, tcsetattr};
+use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
 use unicode_width::UnicodeWidthChar;
 
 use crate::frontend::terminal;
@@ -106,15 +106,21 @@ impl Screen {
         terminal::draw(&lines.iter().flat_map(|line| [line.as_str(), "\n"]).collect::<String>(), lines.len());
     }
 
-    /// Stops the echo. What is typed meanwhile waits for the next prompt.
+    /// Stops the echo, and makes each key readable at once.
     pub fn mute(&mut self) {
         if self.unmuted.is_none()
             && let Ok(mut modes) = tcgetattr(stdin())
         {
             self.unmuted = Some(modes.clone());
-            modes.local_modes.remove(LocalModes::ECHO);
+            modes.local_modes.remove(LocalModes::ECHO | LocalModes::ICANON);
+            (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) =
+                (1, 0);
             let _ = tcsetattr(stdin(), OptionalActions::Now, &modes);
         }
+    }
+
+    pub fn is_muted(&self) -> bool {
+        self.unmuted.is_some()
     }
 
     pub fn unmute(&mut self) {

@@ -4,15 +4,18 @@ use anyhow::{Context as _, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
 use super::Chat;
-use crate::access::{Mode, ShellLine};
-use crate::conversation::Conversation;
+use crate::access::ShellLine;
+use crate::conversation::{Conversation, Skill, find_named, skills};
 use crate::frontend::cli::{compression, plugin, recall, sessions, undo};
 use crate::frontend::terminal;
+use crate::host::Host;
 use crate::model::Model;
+use crate::store::Kind;
+use crate::system::time::local_date;
 use crate::undo::{Direction, UndoError};
 
 /// Each command's name, arguments and purpose.
-pub const COMMANDS: [(&str, &str, &str); 14] = [
+pub const COMMANDS: [(&str, &str, &str); 16] = [
     ("/help", "", "show this list"),
     ("/model", "[PROVIDER/NAME]", "show or change the model"),
     ("/mode", "[plan|ask|auto]", "show or change what runs without a question"),
@@ -25,19 +28,35 @@ pub const COMMANDS: [(&str, &str, &str); 14] = [
     ("/remember", "TEXT", "keep a note for this chat and later ones"),
     ("/plugins", "", "list the plugins"),
     ("/sessions", "", "list the sessions"),
+    ("/resume", "[SESSION]", "go on with an earlier chat"),
+    ("/new", "", "start a new chat"),
     ("/close", "", "write this chat's digest, and leave"),
     ("/quit", "", "leave; `chat --continue` resumes"),
 ];
 
 const KEYS: &str = "!COMMAND runs a command and adds its output to your next prompt.\n\
     Tab completes /commands and @paths. Alt-Enter starts a new line.\n\
-    Ctrl-C stops a turn. Ctrl-D leaves.";
+    @path shows the model an image.\n\
+    While the model works, Enter steers it, Tab queues a prompt, and Esc stops it. Ctrl-D leaves.";
+const MAX_CHOICES: usize = 9;
 
 /// A line's command and the rest. A line that starts with a path, as `/etc/hosts` does, has none.
 pub fn split(line: &str) -> Option<(&str, &str)> {
     let (name, rest) = line.split_once(char::is_whitespace).unwrap_or((line, ""));
-    let is_word = name.strip_prefix('/')?.chars().all(|letter| letter.is_ascii_alphabetic());
+    let is_word =
+        name.strip_prefix('/')?.chars().all(|letter| letter.is_ascii_alphanumeric() || "-_".contains(letter));
     is_word.then_some((name, rest.trim()))
+}
+
+/// The command of each skill whose name can be one, and is not taken.
+pub fn skill_commands(host: &Host) -> Vec<(String, Skill)> {
+    let all = skills(host, &mut Vec::new())
+        .into_iter()
+        .map(|skill| (format!("/{}", skill.name.to_ascii_lowercase()), skill));
+    all.filter(|(name, _)| {
+        split(name) == Some((name, "")) && COMMANDS.iter().all(|(known, ..)| known != name)
+    })
+    .collect()
 }
 
 impl Chat {
@@ -49,7 +68,7 @@ impl Chat {
     ) -> anyhow::Result<()> {
         let name = name.to_ascii_lowercase();
         match (name.as_str(), rest) {
-            ("/help" | "/", _) => help(),
+            ("/help" | "/", _) => help(&self.driver.host),
             ("/model", "") => terminal::line(&self.driver.settings.model),
             ("/model", model) => self.change_model(model).await?,
             ("/mode", mode) => self.change_mode(mode)?,
@@ -83,18 +102,58 @@ impl Chat {
             }
             ("/plugins", "") => plugin::list(&self.driver.host)?,
             ("/sessions", "") => sessions::list(&self.driver.host)?,
+            ("/resume", "") => self.offer_chats()?,
+            ("/resume", name) => {
+                self.resume(find_named(self.driver.host.store()?, &self.driver.host.workspace, name)?)?
+            }
+            ("/new", "") => {
+                (self.conversation, self.notes) = (None, Vec::new());
+                terminal::line("The next prompt starts a new chat.");
+            }
             ("/close", "") => self.close("user", cancel).await?,
             ("/quit" | "/exit", "") => self.over = true,
             _ => match COMMANDS.iter().find(|(known, ..)| *known == name) {
                 Some((_, arguments, _)) => bail!("usage: {name} {arguments}"),
-                None => bail!("there is no command `{name}`; /help lists them"),
+                None => {
+                    let skill =
+                        skill_commands(&self.driver.host).into_iter().find(|(known, _)| *known == name);
+                    let (_, skill) =
+                        skill.with_context(|| format!("there is no command `{name}`; /help lists them"))?;
+                    self.note(&format!(
+                        "The user calls on the skill `{}`. First `read` {}, and follow it.",
+                        skill.name, skill.path
+                    ));
+                    self.prompt(format!("{name} {rest}").trim_end(), cancel).await?;
+                }
             },
         }
         Ok(())
     }
 
+    /// Lists the latest chats. The next entry picks one, if it is a number.
+    fn offer_chats(&mut self) -> anyhow::Result<()> {
+        let (store, current) =
+            (self.driver.host.store()?, self.conversation.as_ref().map(|open| open.session().key));
+        let all = store.sessions(Some(self.driver.host.workspace.key()))?.into_iter();
+        let others = all.filter(|other| {
+            other.kind == Kind::Chat
+                && Some(other.key) != current
+                && store.has_messages(other.key).unwrap_or(false)
+        });
+        self.choices = others.take(MAX_CHOICES).collect();
+        ensure!(!self.choices.is_empty(), "this workspace has no other chat");
+        for (number, session) in (1..).zip(&self.choices) {
+            terminal::line(&format!(
+                "{number}. {}  {}",
+                local_date(session.updated),
+                terminal::one_line(&session.title, 44)
+            ));
+        }
+        terminal::line("Type a number to resume that chat.");
+        Ok(())
+    }
+
     fn change_mode(&mut self, name: &str) -> anyhow::Result<()> {
-        let before = self.driver.mode();
         if !name.is_empty() {
             let Ok(mode) = clap::ValueEnum::from_str(name, true) else {
                 bail!("usage: /mode [plan|ask|auto]")
@@ -103,9 +162,6 @@ impl Chat {
         }
         let mode = self.driver.mode();
         terminal::line(&format!("Mode {mode}: {}.", mode.meaning()));
-        if before == Mode::Plan && mode != Mode::Plan {
-            self.note("The user has left plan mode. You may now change things.");
-        }
         Ok(())
     }
 
@@ -160,11 +216,16 @@ impl Chat {
     }
 }
 
-fn help() {
+fn help(host: &Host) {
     let row = |(name, arguments, purpose): &(&str, &str, &str)| {
         vec![format!("{name} {arguments}"), purpose.to_string()]
     };
-    terminal::line(terminal::table(&["COMMAND", "DOES"], COMMANDS.iter().map(row).collect()).trim_end());
+    let skills = skill_commands(host)
+        .into_iter()
+        .map(|(name, skill)| vec![name, terminal::one_line(&skill.description, 50)]);
+    terminal::line(
+        terminal::table(&["COMMAND", "DOES"], COMMANDS.iter().map(row).chain(skills).collect()).trim_end(),
+    );
     terminal::line(KEYS);
 }
 

@@ -1,10 +1,30 @@
-//! The status line: the model, the share of its window in use, the cache's share and the cost.
+//! The lines after a turn: what it changed, and the mode, the window, the cost and the background commands.
 
+use crate::access::Mode;
 use crate::conversation::Conversation;
 use crate::host::Host;
 use crate::ledger::session_cost;
 
-pub fn line(host: &Host, conversation: &Conversation) -> String {
+const MAX_NAMED_FILES: usize = 6;
+
+pub fn line(host: &Host, conversation: &Conversation, mode: Mode) -> String {
+    let background = match host.commands().running_in_background() {
+        0 => String::new(),
+        count => format!(" · {count} in the background"),
+    };
+    format!("{mode} · {}{background}", figures(host, conversation))
+}
+
+/// `None` if the latest turn changed no file.
+pub fn changes(conversation: &Conversation) -> Option<String> {
+    let files = conversation.changed_files().ok().filter(|files| !files.is_empty())?;
+    let names: Vec<_> =
+        files.iter().take(MAX_NAMED_FILES).map(|name| name.escape_debug().to_string()).collect();
+    let more = if files.len() > names.len() { " and more" } else { "" };
+    Some(format!("Changed {}{more}. /diff shows how, and /undo takes it back.", names.join(", ")))
+}
+
+fn figures(host: &Host, conversation: &Conversation) -> String {
     let (model, usage) = (conversation.model(), conversation.usage());
     let window = conversation.capacity();
     let context = format!(

@@ -1,0 +1,57 @@
+//! What the screen shows of a call that has ended.
+
+use super::screen::{DIM, GREEN, PLAIN, RED, Stream, paint, paint_diff};
+use crate::critical::Critical;
+use crate::frontend::terminal;
+use crate::system;
+
+const FAILURE_CHARS: usize = 200;
+/// How many lines of a failed call's result are shown from its start or its errors, and from its end.
+const FAILURE_LINES: usize = 4;
+const DIFF_LINES: usize = 24;
+
+/// Its line, and for a failed one the cause.
+pub fn line(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> String {
+    let mut figures = duration(ms);
+    let shown = text.len() as u64;
+    if original_bytes > shown {
+        let saved = (original_bytes - shown) * 100 / original_bytes;
+        figures += &format!(", {} → {}, {saved}% saved", system::size(original_bytes), system::size(shown));
+    }
+    let mark = if ok { paint(Stream::Err, GREEN, "✓") } else { paint(Stream::Err, RED, "✗") };
+    let figures = paint(Stream::Err, DIM, &format!("({figures})"));
+    let mut line = format!("{mark} {} {figures}\n", paint(Stream::Err, PLAIN, label));
+    for row in if ok { Vec::new() } else { cause(text) } {
+        line += &format!("  {}\n", paint(Stream::Err, DIM, &terminal::one_line(row, FAILURE_CHARS)));
+    }
+    line
+}
+
+/// The start of an edit's diff, indented so that it cannot pass for a line of cofferdam's.
+pub fn diff(hunks: &str) -> String {
+    let lines: Vec<String> = hunks.lines().map(|line| line.chars().take(FAILURE_CHARS).collect()).collect();
+    let more = (lines.len() > DIFF_LINES)
+        .then(|| format!("… {} more lines; /diff shows all", lines.len() - DIFF_LINES));
+    lines
+        .into_iter()
+        .take(DIFF_LINES)
+        .chain(more)
+        .map(|line| format!("  {}", paint_diff(Stream::Err, &line)))
+        .collect()
+}
+
+/// The first errors of a result, or else its first lines, and its last lines.
+fn cause(text: &str) -> Vec<&str> {
+    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    if lines.len() <= 2 * FAILURE_LINES + 1 {
+        return lines;
+    }
+    let ((start, end), critical) = (lines.split_at(lines.len() - FAILURE_LINES), Critical::default());
+    let errors: Vec<&str> =
+        start.iter().copied().filter(|line| critical.is_critical(line)).take(FAILURE_LINES).collect();
+    [if errors.is_empty() { &start[..FAILURE_LINES] } else { &errors }, &["…"], end].concat()
+}
+
+pub fn duration(ms: u64) -> String {
+    if ms < 1000 { format!("{ms} ms") } else { format!("{:.1} s", ms as f64 / 1000.0) }
+}

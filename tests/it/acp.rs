@@ -1,0 +1,96 @@
+//! `acp`, under the official TypeScript client and on the bare wire.
+
+use std::process::Command;
+
+use serde_json::{Value, json};
+
+use crate::mcp::peers::peers;
+use crate::support::model::{ModelServer, Step, Wire, results};
+use crate::support::*;
+
+fn of_kind<'a>(seen: &'a Value, kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    seen["updates"].as_array().unwrap().iter().filter(move |update| update["sessionUpdate"] == kind)
+}
+
+fn words(seen: &Value, kind: &str) -> String {
+    of_kind(seen, kind).map(|update| update["content"]["text"].as_str().unwrap()).collect()
+}
+
+#[test]
+fn the_official_client_gets_a_question_a_diff_a_cancel_and_a_reload() {
+    let Some(modules) = peers().map(|peers| peers.join("node/node_modules")) else { return };
+    let world = World::new();
+    world.write("a.txt", "old line\n");
+    let server = ModelServer::script(
+        Wire::Chat,
+        vec![
+            Step::calls([("edit", json!({"path": "a.txt", "old": "old", "new": "new"}))]),
+            Step::calls([("write", json!({"path": "unwanted.txt", "content": "x"}))]),
+            Step::calls([("echo", json!({"message": "from the editor"}))]),
+            Step::say("It is fixed."),
+            Step::calls([("shell", json!({"command": "sleep 100"}))]),
+            Step::say("Going on."),
+        ],
+    );
+    let agent = world.command(["acp", "--mode", "ask"].map(String::from).into_iter().chain(server.args()));
+    let command: Vec<_> =
+        [agent.get_program()].into_iter().chain(agent.get_args()).map(|word| word.to_str()).collect();
+    let everything = modules.join("@modelcontextprotocol/server-everything/dist/index.js");
+    let plan = json!({
+        "sdk": modules.join("@agentclientprotocol/sdk/dist/v1/stable/acp.js"),
+        "agent": command,
+        "mcpServers": [{"name": "My server", "command": "node", "args": [everything], "env": []}],
+    });
+    let mut node = Command::new("node");
+    node.arg(repository().join("tests/fixtures/acp_client.mjs"))
+        .arg(plan.to_string())
+        .current_dir(&world.workspace);
+    node.envs(agent.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    let ran = Ran::from(node.output().unwrap()).ok();
+    assert!(!ran.stderr.contains("rror"), "{}", ran.stderr);
+    let (first, second) = (&ran.json()["first"], &ran.json()["second"]);
+
+    assert_eq!((&first["result"]["ends"], &first["exit"]), (&json!(["end_turn", "cancelled"]), &json!(0)));
+    assert_eq!(first["result"]["modes"]["currentModeId"], "ask");
+    assert_eq!(first["questions"].as_array().unwrap().len(), 3);
+    let asked = &first["questions"][0]["toolCall"];
+    let diff = json!({"type": "diff", "path": world.workspace.join("a.txt"), "oldText": "old line\n", "newText": "new line\n"});
+    assert_eq!(asked["content"][0], diff);
+    let is_end = |update: &&Value| update["status"] != "in_progress";
+    let ends: Vec<_> = of_kind(first, "tool_call_update").filter(is_end).collect();
+    assert_eq!(
+        ends.iter().map(|end| &end["status"]).collect::<Vec<_>>(),
+        ["completed", "failed", "completed", "failed"]
+    );
+    assert_eq!((&ends[0]["toolCallId"], &ends[0]["content"][0]), (&asked["toolCallId"], &diff));
+    assert!(world.read("a.txt") == "new line\n" && !world.workspace.join("unwanted.txt").exists());
+    assert!(results(&server.requests()[3])[2].contains("Echo: from the editor"));
+
+    assert_eq!(second["result"]["sessions"][0]["title"], "Fix the line.");
+    assert_eq!(words(second, "user_message_chunk"), "Fix the line.Wait.");
+    assert!(words(second, "agent_message_chunk").starts_with("It is fixed."));
+    assert!(of_kind(second, "tool_call").count() == 4 && second["result"]["end"] == "end_turn");
+    assert_eq!(crate::recall::count(&world, "sessions WHERE kind = 'chat'"), 1);
+}
+
+#[test]
+fn a_bad_message_gets_an_error_that_names_the_cause_and_the_next_is_served() {
+    let world = World::new();
+    let request = |id: u32, method: &str, params: Value| {
+        json!({"jsonrpc": "2.0", "id": id, "method": method, "params": params}).to_string()
+    };
+    let lines = [
+        "{broken".into(),
+        request(1, "session/fly", json!({})),
+        request(2, "session/prompt", json!({"sessionId": "none", "prompt": []})),
+        request(3, "session/new", json!({"cwd": "relative"})),
+        request(4, "session/new", json!({"cwd": world.workspace})),
+    ];
+    let mut answers = world.run_with_input(["acp"], lines.join("\r\n")).ok().json_lines();
+    answers.sort_by_key(|answer| answer["id"].as_u64());
+    let causes = ["not JSON", "no method", "is not open", "full path", "no model is set"];
+    assert_eq!(answers.len(), causes.len());
+    for (answer, cause) in answers.iter().zip(causes) {
+        assert!(answer["error"]["message"].as_str().unwrap().contains(cause), "{answer}");
+    }
+}
