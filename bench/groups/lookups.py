@@ -19,7 +19,8 @@ from harness.outcome import Missing
 
 Step = dict[str, Any]
 ERROR = re.compile(
-    r"^(?:E +)?(?:[\w.]*(?:Error|Exception): |(?:error|fatal|ERROR|FAIL(?:ED)?)[: \[]|.*: (?:command not found|No such file)).*",
+    r"^(?:E +)?(?:[\w.]*(?:Error|Exception): |(?:error|fatal|ERROR|FAIL(?:ED)?)[: \[]"
+    r"|.*: (?:command not found|No such file)).*",
     re.MULTILINE,
 )
 WRITTEN = re.compile(r"(?:cat\s*(?:<<\s*\S+\s*)?>|sed -i.*\s|\*\*\* (?:Update|Add) File:)\s*([\w./-]+\.\w+)")
@@ -36,7 +37,9 @@ def records(steps: list[Step]) -> Iterator[Step]:
 
 def import_all(site: Site, sessions: dict[str, list[Step]]) -> None:
     for number, (name, steps) in enumerate(sessions.items()):
-        lines = [{"type": message["role"], "message": message, "customTitle": name} for message in records(steps)]
+        lines = [
+            {"type": message["role"], "message": message, "customTitle": name} for message in records(steps)
+        ]
         (site.workspace / f"{number}.jsonl").write_text("".join(json.dumps(line) + "\n" for line in lines))
     site.cofferdam("sessions", "import", "--from", "claude", site.workspace).run()
 
@@ -59,7 +62,9 @@ def load(folder: Path) -> dict[str, list[Step]]:
     sessions = defaultdict(list)
     with (folder / "cases.jsonl").open(encoding="utf-8") as lines:
         for step in map(json.loads, lines):
-            sessions[step["trajectory"]].append({**step, "output": (folder / step["file"]).read_bytes().decode()})
+            sessions[step["trajectory"]].append(
+                {**step, "output": (folder / step["file"]).read_bytes().decode()}
+            )
     return sessions
 
 

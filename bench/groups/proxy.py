@@ -40,8 +40,15 @@ def conversation(number: int, steps: int) -> Iterator[bytes]:
     """The body of each request. Each step reads a file of about 3.5 KB."""
     messages = [json.dumps({"role": "user", "content": f"Review module {number}."})]
     for step in range(steps):
-        text = "".join(f'    let value_{step}_{line} = load("part", {number}, {line}) + offset;\n' for line in range(60))
-        call = {"type": "tool_use", "id": f"t{step}", "name": "Read", "input": {"file_path": f"part{step}.rs"}}
+        text = "".join(
+            f'    let value_{step}_{line} = load("part", {number}, {line}) + offset;\n' for line in range(60)
+        )
+        call = {
+            "type": "tool_use",
+            "id": f"t{step}",
+            "name": "Read",
+            "input": {"file_path": f"part{step}.rs"},
+        }
         result = {"type": "tool_result", "tool_use_id": f"t{step}", "content": text}
         messages.append(json.dumps({"role": "assistant", "content": [call]}))
         messages.append(json.dumps({"role": "user", "content": [result]}))
@@ -95,7 +102,9 @@ def memory_row(bench: Bench, upstream: str) -> Comparison:
         for number in range(conversations):
             for body in conversation(number, steps):
                 post(connection, body)
-            resident.append(int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024)
+            resident.append(
+                int(re.findall(r"RssAnon:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]) * 1024
+            )
     work, early = f"memory after {conversations * steps:,} requests", conversations // 5
     return compare_memory(work, resident[-1], f"after {early * steps:,}", resident[early - 1], within(1.2))
 

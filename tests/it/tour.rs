@@ -50,3 +50,11 @@ fn a_shown_command_gives_the_shown_output_in_the_kept_project() {
     let repeated = Ran::from(Command::new("sh").args(["-c", &script]).output().unwrap()).ok();
     assert_eq!(repeated.stdout, read_back["output"]);
 }
+
+#[test]
+fn each_command_has_a_manual_page_with_its_options() {
+    let world = World::new();
+    world.run(["man", "pages/man1"]).ok();
+    assert!(world.read("pages/man1/cofferdam.1").contains("cofferdam\\-wrap(1)"));
+    assert!(world.read("pages/man1/cofferdam-sessions-close.1").contains("no\\-memory"));
+}

@@ -1,7 +1,7 @@
 //! Everything that the commands print. Text from elsewhere never controls a terminal.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Mutex, PoisonError};
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
@@ -34,18 +34,27 @@ pub fn block(text: &str) {
 
 /// Prints progress or an error on stderr.
 pub fn note(text: &str) {
-    draw(&format!("{}\n", safe(text)), 0);
+    draw(&format!("{}\n", safe(text)), Vec::new());
 }
 
-/// Writes safe text on stderr in place of the live lines. Its last `live` lines are the new ones.
-pub fn draw(text: &str, live: usize) {
-    static LIVE: AtomicUsize = AtomicUsize::new(0);
+/// Writes safe text on stderr in place of the live lines. `live` has the width of each of its lines that is live.
+pub fn draw(text: &str, live: Vec<usize>) {
+    static LIVE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     let mut stderr = io::stderr().lock();
-    let erase = match LIVE.swap(live, Ordering::Relaxed) {
+    let drawn = std::mem::replace(&mut *LIVE.lock().unwrap_or_else(PoisonError::into_inner), live);
+    // A window that was made narrower has wrapped them.
+    let rows = |width: &usize| width.div_ceil(size().0).max(1);
+    let erase = match drawn.iter().map(rows).sum::<usize>() {
         0 => String::new(),
         drawn => format!("\r\x1b[{drawn}A\x1b[J"),
     };
     let _ = stderr.write_all((erase + text).as_bytes());
+}
+
+/// The terminal's columns and rows.
+pub fn size() -> (usize, usize) {
+    let size = crossterm::terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0);
+    size.map_or((80, 24), |(columns, rows)| (columns.into(), rows.into()))
 }
 
 /// Prints one line of JSON.

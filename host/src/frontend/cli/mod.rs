@@ -130,6 +130,8 @@ enum Command {
     Doctor(doctor::Args),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
+    /// Write the manual pages into a folder, such as ~/.local/share/man/man1
+    Man { folder: PathBuf },
 }
 
 /// Runs the command line of this process.
@@ -212,6 +214,12 @@ async fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::Trust(args) => trust::run(args, app).await,
         Command::Gc(args) => gc::run(args, app),
         Command::Doctor(args) => doctor::run(args, app).await,
+        Command::Man { folder } => {
+            let written = std::fs::create_dir_all(&folder)
+                .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
+            written.map_err(crate::system::file_error("write the pages into", &folder))?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "cofferdam", &mut script);

@@ -1,5 +1,6 @@
 //! Searches the index, and describes what it finds.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BinaryHeap, HashMap};
 use std::ops::RangeInclusive;
 
@@ -128,10 +129,10 @@ fn choose(
         && let Some(turn) = ranked.pop()
     {
         let session = turn.key.session();
-        if !is_wanted.contains_key(&session) {
+        if let Entry::Vacant(unknown) = is_wanted.entry(session) {
             let workspace: Option<String> = workspace_of.query_row([session], |row| row.get(0)).optional()?;
             let is_in_scope = |own| query.workspaces.as_ref().is_none_or(|wanted| wanted.contains(&own));
-            is_wanted.insert(session, workspace.is_some_and(is_in_scope));
+            unknown.insert(workspace.is_some_and(is_in_scope));
         }
         if !is_wanted[&session] {
             continue;

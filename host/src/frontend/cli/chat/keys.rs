@@ -48,7 +48,7 @@ impl Keys {
                 ('\x1b', None | Some('\x1b')) => return Some(Typed::Stop),
                 // An arrow or another key that sends a sequence.
                 ('\x1b', Some('[' | 'O')) => {
-                    drop(keys.by_ref().skip(1).find(|part| ('@'..='~').contains(part)))
+                    _ = keys.by_ref().skip(1).find(|part| ('@'..='~').contains(part))
                 }
                 ('\x1b', Some(_)) => {
                     self.line.extend(keys.next().filter(|key| matches!(key, '\r' | '\n')).map(|_| '\n'))

@@ -258,14 +258,14 @@ impl State {
         if !draft.trim().is_empty() {
             self.print_words(&format!("{}\n", draft.trim_end()));
         }
-        let rest = self.markdown.as_mut().map(|markdown| markdown.finish(screen::size().0));
+        let rest = self.markdown.as_mut().map(|markdown| markdown.finish(terminal::size().0));
         self.print(Stream::Out, rest.unwrap_or_default());
     }
 
     fn print_words(&mut self, lines: &str) {
         let (stream, text) = match (self.mode, &mut self.markdown) {
             (ProgressKind::Chat, Some(markdown)) => {
-                let width = screen::size().0;
+                let width = terminal::size().0;
                 (Stream::Out, lines.lines().map(|line| markdown.line(line, width)).collect())
             }
             (ProgressKind::Chat, None) => (Stream::Out, terminal::safe(lines)),
@@ -300,7 +300,7 @@ impl State {
         if self.mode == ProgressKind::Chat {
             self.screen.mute();
         }
-        let (columns, height) = screen::size();
+        let (columns, height) = terminal::size();
         let width = columns.saturating_sub(1);
         let dim = |text: &str| {
             paint(Stream::Err, DIM, screen::rows(text, width).first().map_or("", String::as_str))

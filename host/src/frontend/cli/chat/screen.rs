@@ -7,7 +7,7 @@ use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use anstyle::{AnsiColor, Style};
 use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
-use unicode_width::UnicodeWidthChar;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::frontend::terminal;
 
@@ -68,12 +68,6 @@ pub fn is_screen(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
-/// The terminal's columns and rows.
-pub fn size() -> (usize, usize) {
-    let size = crossterm::terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0);
-    size.map_or((80, 24), |(columns, rows)| (columns.into(), rows.into()))
-}
-
 /// Safe text cut into rows of at most `width` columns.
 pub fn rows(text: &str, width: usize) -> Vec<String> {
     let mut rows = Vec::new();
@@ -103,7 +97,15 @@ pub struct Screen {
 impl Screen {
     /// Replaces the live lines. Each must fit in one row.
     pub fn draw(&mut self, lines: &[String]) {
-        terminal::draw(&lines.iter().flat_map(|line| [line.as_str(), "\n"]).collect::<String>(), lines.len());
+        // The only escape codes in them are styles, which end in `m`.
+        let width = |line: &String| {
+            let styled = line.split('\x1b').skip(1).filter_map(|part| Some(part.split_once('m')?.1));
+            line.split('\x1b').take(1).chain(styled).map(UnicodeWidthStr::width).sum()
+        };
+        terminal::draw(
+            &lines.iter().flat_map(|line| [line.as_str(), "\n"]).collect::<String>(),
+            lines.iter().map(width).collect(),
+        );
     }
 
     /// Stops the echo, and makes each key readable at once.

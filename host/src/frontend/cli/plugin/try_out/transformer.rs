@@ -76,7 +76,7 @@ pub async fn compare(
             )
             .await?;
     }
-    terminal::draw("", 0);
+    terminal::draw("", Vec::new());
     Ok(Trial {
         scopes,
         command,
@@ -138,8 +138,8 @@ impl Runner<'_> {
 fn show_progress(done: usize, total: usize) {
     let text = format!("Tried {done} of {total} outputs\n");
     if io::stderr().is_terminal() {
-        terminal::draw(&text, 1);
+        terminal::draw(&text, vec![text.trim_end().len()]);
     } else if done.is_multiple_of(OUTPUTS_PER_LINE) {
-        terminal::draw(&text, 0);
+        terminal::draw(&text, Vec::new());
     }
 }
