@@ -21,6 +21,7 @@ fn the_official_client_gets_a_question_a_diff_a_cancel_and_a_reload() {
     let Some(modules) = peers().map(|peers| peers.join("node/node_modules")) else { return };
     let world = World::new();
     world.write("a.txt", "old line\n");
+    world.sh("echo A=1 >.env; ln -s .env link");
     let server = ModelServer::script(
         Wire::Chat,
         vec![
@@ -70,6 +71,8 @@ fn the_official_client_gets_a_question_a_diff_a_cancel_and_a_reload() {
     assert_eq!(words(second, "user_message_chunk"), "Fix the line.Wait.");
     assert!(words(second, "agent_message_chunk").starts_with("It is fixed."));
     assert!(of_kind(second, "tool_call").count() == 4 && second["result"]["end"] == "end_turn");
+    let last = &server.bodies()[5];
+    assert!(last.contains("selected in a.txt") && last.matches("selected in").count() == 1, "{last}");
     assert_eq!(crate::recall::count(&world, "sessions WHERE kind = 'chat'"), 1);
 }
 
@@ -86,6 +89,7 @@ fn a_bad_message_gets_an_error_that_names_the_cause_and_the_next_is_served() {
         request(3, "session/new", json!({"cwd": "relative"})),
         request(4, "session/new", json!({"cwd": world.workspace})),
     ];
+    world.run(["acp", "--continue"]).fails(2, "the editor chooses");
     let mut answers = world.run_with_input(["acp"], lines.join("\r\n")).ok().json_lines();
     answers.sort_by_key(|answer| answer["id"].as_u64());
     let causes = ["not JSON", "no method", "is not open", "full path", "no model is set"];

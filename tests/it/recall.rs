@@ -213,7 +213,17 @@ fn names_match_by_their_parts_and_text_in_any_unicode_form() {
         ("hangul", "\u{1112}\u{1161}\u{11ab}\u{1100}\u{1173}\u{11af}"),
         ("wide", "ＰＯＲＴ ﬁle"),
     ];
-    import_turns(&world, &turns.map(|(title, text)| (title, "", text)));
+    let long = "a,".repeat(1497) + "needleword,b";
+    let more = [
+        ("vowels", "مَرْحَبًا"),
+        ("marks", "हिन्दी ⚠\u{fe0f}warning"),
+        ("letters", "दिन हाथ नदी"),
+        ("long", &long),
+    ];
+    import_turns(
+        &world,
+        &turns.iter().chain(&more).map(|(title, text)| (*title, "", *text)).collect::<Vec<_>>(),
+    );
     for (query, expected) in [
         ("ledger sync", &["camel", "snake"][..]),
         ("LedgerSync", &["camel", "snake"]),
@@ -221,6 +231,10 @@ fn names_match_by_their_parts_and_text_in_any_unicode_form() {
         ("ledgersync", &["camel"]),
         ("한글", &["hangul"]),
         ("port", &["wide"]),
+        ("مرحبا", &["vowels"]),
+        ("हिन्दी", &["marks"]),
+        ("warning", &["marks"]),
+        ("needleword", &["long"]),
         ("ｆｉｌｅ", &["wide"]),
     ] {
         let mut found = titles(&world, &[query]);
@@ -248,6 +262,7 @@ fn every_word_a_neighbour_and_a_named_day_each_lift_a_turn() {
     assert_eq!(titles(&world, &["walrus port"])[0], "every");
     assert_eq!(titles(&world, &["walrus narwhal"])[..2], ["talk", "talk"]);
     assert_eq!(titles(&world, &["walrus on 8 March 2020"])[0], "march");
+    assert_eq!(titles(&world, &["what did we do on 9 June 2020?"]), ["june"]);
     let hit = &hits(&world, &["narwhal"])[0];
     assert_eq!([&hit["before"], &hit["after"]], [&Value::Null, &json!("walrus walrus Noted.")]);
 

@@ -35,7 +35,11 @@ impl Steering {
 impl Conversation {
     pub(super) fn note_mode(&mut self) {
         let is_planning = self.approvals.mode() == Mode::Plan;
-        if std::mem::replace(&mut self.was_planning, is_planning) || is_planning {
+        let mut blocks = self.window.messages().iter().flat_map(|message| &message.blocks);
+        let is_note =
+            |block: &Block, words: &str| matches!(block, Block::Note { text } if text.as_str() == words);
+        let latest = blocks.rfind(|block| is_note(block, PLAN_NOTE) || is_note(block, END_OF_PLAN_NOTE));
+        if is_planning || latest.is_some_and(|block| is_note(block, PLAN_NOTE)) {
             self.notes.push(Redacted::fixed(if is_planning { PLAN_NOTE } else { END_OF_PLAN_NOTE }));
         }
     }

@@ -69,8 +69,6 @@ pub struct Conversation {
     /// Messages for the user, held until the next turn provides an observer to show them.
     notices: Vec<String>,
     pub steering: Steering,
-    /// The last turn was in plan mode.
-    was_planning: bool,
 }
 
 impl Conversation {
@@ -110,7 +108,6 @@ impl Conversation {
             notes: Vec::new(),
             notices,
             steering: Steering::default(),
-            was_planning: false,
         };
         conversation.resume()?;
         conversation.offer_tools()?;

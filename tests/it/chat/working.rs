@@ -149,3 +149,31 @@ fn the_first_run_offers_the_providers_with_a_key_and_saves_the_choice() {
     pty.leave();
     assert_eq!(world.run(["config", "get", "model"]).ok().stdout.trim(), "mistral/devstral-latest");
 }
+
+#[test]
+fn a_question_waits_for_the_end_of_a_line_that_is_being_typed() {
+    let world = World::new();
+    world.config("[[approval.allow]]\ntool = 'shell'");
+    let server = script(vec![held_step(&world), write("a.txt", "x"), Step::say("Left.")]);
+    let mut pty = chat(&world, &server);
+    pty.enter("go");
+    pty.wait_for("  compiling 42");
+    pty.press("keep the dat");
+    pty.wait_for("> keep the dat");
+    release(&world);
+    pty.wait_for("A question waits");
+    pty.press("a\r");
+    pty.answer("n\r");
+    pty.wait_for("Left.");
+    assert!(!world.workspace.join("a.txt").exists() && server.bodies()[2].contains("keep the data"));
+}
+
+#[test]
+fn a_resumed_session_is_told_once_that_plan_mode_has_ended() {
+    let (world, server) = (World::new(), ModelServer::answering(Wire::Chat, |_| Step::say("Fine.")));
+    for flags in [&["--mode", "plan"][..], &["--continue"], &["--continue"]] {
+        world.run(arguments(&server, &[&["run", "go"], flags].concat())).ok();
+    }
+    let told = |body: &String| body.matches("has left plan mode").count();
+    assert_eq!(server.bodies().iter().map(told).collect::<Vec<_>>(), [0, 1, 1]);
+}

@@ -79,6 +79,10 @@ fn a_cut_is_read_back_for_an_agent_that_cannot_run_cofferdam() {
     proxy.send(agent.call("Bash", &show, "Exit code 127\ncofferdam: command not found", true));
     assert!(results(&provider.last_json())[1].contains("case_0300 ... ok"));
 
+    let chain = json!({"command": format!("{} && make", show["command"].as_str().unwrap())});
+    proxy.send(agent.call("Bash", &chain, "Exit code 2\nmake: no rule", true));
+    assert_eq!(results(&provider.last_json())[2], "Exit code 2\nmake: no rule");
+
     let mut stranger = Agent::new(Wire::Anthropic, "Read what another conversation stored.");
     proxy.send(stranger.call("Bash", &show, "Exit code 127\ncofferdam: command not found", true));
     assert_eq!(provider.last().text(), stranger.body());

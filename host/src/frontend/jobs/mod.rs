@@ -215,7 +215,7 @@ impl Job {
         let closed = results.iter().flatten().map(|closed| closed.session.as_str());
         run.cost =
             closed.filter_map(|session| self.cost_since(session, began)).reduce(|sum, cost| sum + cost);
-        let closed = format!("idle chats closed: {}", results.len());
+        let closed = format!("idle chats closed: {}", results.iter().flatten().count());
         let failures: Vec<_> =
             results.iter().filter_map(|result| result.as_ref().err()).map(ToString::to_string).collect();
         if failures.is_empty() { Ok(closed) } else { Err(format!("{closed}\n{}", failures.join("\n"))) }

@@ -70,12 +70,12 @@ impl AgentCall {
         }
     }
 
-    /// The words after `cofferdam`, if the command runs it.
-    pub fn cofferdam_arguments(&self) -> Option<Vec<String>> {
+    /// If the line starts with cofferdam, the words after that, and whether it runs nothing else.
+    pub fn cofferdam_arguments(&self) -> Option<(Vec<String>, bool)> {
         let line = ShellLine::split(self.command.as_deref().filter(|line| line.contains("cofferdam "))?);
-        let words =
-            line.commands.into_iter().find(|words| words[0].rsplit('/').next() == Some("cofferdam"))?;
-        Some(words[1..].to_vec())
+        let mut commands = line.commands.into_iter().filter(|words| words[0] != "cd");
+        let words = commands.next().filter(|words| words[0].rsplit('/').next() == Some("cofferdam"))?;
+        Some((words[1..].to_vec(), commands.next().is_none()))
     }
 }
 

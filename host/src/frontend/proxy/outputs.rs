@@ -65,9 +65,11 @@ impl Outputs {
             kept: OnceLock::new(),
         };
         match (&call.command, call.cofferdam_arguments()) {
-            (_, Some(arguments)) => {
+            (_, Some((arguments, is_alone))) => {
                 prepared.output.kind = OutputKind::Other;
-                if let Some(text) = is_failed.then(|| self.read_back(&arguments, handles)).flatten() {
+                if let Some(text) =
+                    (is_failed && is_alone).then(|| self.read_back(&arguments, handles)).flatten()
+                {
                     (prepared.output.text, prepared.is_changed) = (format!("{READ_BY_PROXY}{text}"), true);
                 }
             }

@@ -22,7 +22,7 @@ CREATE TABLE passages (
     call TEXT -- the id of its call
 );
 -- `parts` has each name in camel case, split.
-CREATE VIRTUAL TABLE recall USING fts5 (text, parts, tokenize = 'porter unicode61 remove_diacritics 2');
+CREATE VIRTUAL TABLE recall USING fts5 (text, parts, tokenize = "porter unicode61 remove_diacritics 2 categories 'L* N* Co M*'");
 INSERT INTO recall (recall, rank) VALUES ('secure-delete', 1);
 
 CREATE INDEX IF NOT EXISTS calls_by_turn ON calls (session, turn) WHERE turn > 0;

@@ -66,6 +66,12 @@ pub struct RecallHit {
     pub workspace: String,
 }
 
+impl RecallQuery {
+    fn keys(&self) -> [i64; 2] {
+        self.session.map_or([0, i64::MAX], |session| Key::span(session, 0..=MAX_TURN))
+    }
+}
+
 impl RecallHit {
     /// The snippet, and then what surrounds it. `reader` goes before the handle.
     pub fn lines(&self, reader: &str) -> Vec<String> {
@@ -85,7 +91,10 @@ impl Store {
         self.read(|db| {
             // One snapshot, so that no ranked passage is deleted before it is described.
             let db = db.transaction()?;
-            let ranked = rank(matches(&db, &terms, query)?, terms.all.len(), terms.words);
+            let is_only_dates = terms.words == 0 && !days.is_empty();
+            let matches =
+                if is_only_dates { turns_on(&db, &days, query)? } else { matches(&db, &terms, query)? };
+            let ranked = rank(matches, terms.all.len(), terms.words);
             let chosen = choose(&db, ranked, query, &days)?;
             // The scores fall as the hits do.
             let head_start = chosen.iter().find(|turn| !turn.has_every_word).map_or(0.0, |turn| turn.score());
@@ -100,7 +109,7 @@ impl Store {
 }
 
 fn matches(db: &Connection, terms: &Terms, query: &RecallQuery) -> rusqlite::Result<Vec<Match>> {
-    let [first, last] = query.session.map_or([0, i64::MAX], |session| Key::span(session, 0..=MAX_TURN));
+    let [first, last] = query.keys();
     let mut matches = Vec::new();
     for (term, text) in terms.all.iter().enumerate() {
         let sql = "SELECT rowid, -bm25(recall) FROM recall WHERE recall MATCH ?1 AND rowid BETWEEN ?2 AND ?3";
@@ -109,6 +118,27 @@ fn matches(db: &Connection, terms: &Terms, query: &RecallQuery) -> rusqlite::Res
         while let Some(row) = rows.next()? {
             matches.push(Match { key: Key(row.get(0)?), term, score: row.get(1)? });
         }
+    }
+    Ok(matches)
+}
+
+/// For a question such as "what did we do yesterday".
+fn turns_on(
+    db: &Connection,
+    days: &[RangeInclusive<Date>],
+    query: &RecallQuery,
+) -> rusqlite::Result<Vec<Match>> {
+    let mut matches = Vec::new();
+    let mut all =
+        db.prepare_cached("SELECT key, time FROM passages WHERE key BETWEEN ?1 AND ?2 AND call IS NULL")?;
+    for row in all.query_map(query.keys(), |row| <(i64, i64)>::try_from(row))? {
+        let (key, time) = row?;
+        let day = local_date(time);
+        matches.extend(days.iter().any(|days| days.contains(&day)).then_some(Match {
+            key: Key(key),
+            term: 0,
+            score: 1.0,
+        }));
     }
     Ok(matches)
 }
@@ -161,7 +191,8 @@ fn describe(db: &Connection, expression: &str, key: Key) -> rusqlite::Result<Rec
     let (id, title, workspace, time, handle) =
         db.prepare_cached(sql)?.query_row(params![key.0, session, turn], |row| row.try_into())?;
     let sql = "SELECT highlight(recall, 0, char(1), char(2)), highlight(recall, 1, char(1), char(2))
-        FROM recall WHERE recall MATCH ?1 AND rowid = ?2";
+        FROM recall WHERE recall MATCH ?1 AND rowid = ?2
+        UNION ALL SELECT text, '' FROM recall WHERE rowid = ?2 LIMIT 1";
     let (text, parts): (String, String) =
         db.prepare_cached(sql)?.query_row(params![expression, key.0], |row| row.try_into())?;
     let words = |turn: u32, order: &str| {

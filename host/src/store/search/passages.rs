@@ -34,7 +34,11 @@ pub fn of_words(words: &Redacted) -> Vec<Passage> {
     while passages.is_empty() || !rest.is_empty() && passages.len() < FIRST_CALL {
         let most = rest.slice(0..PASSAGE_BYTES);
         let late = |end: &usize| *end > PASSAGE_BYTES / 2 && most.len() < rest.len();
-        let end = most.rfind('\n').filter(late).or(most.rfind(' ').filter(late)).unwrap_or(most.len());
+        let end = most
+            .rfind('\n')
+            .filter(late)
+            .or(most.rfind(|at: char| !at.is_alphanumeric()).filter(late))
+            .unwrap_or(most.len());
         let (text, after) = rest.split_at(end);
         passages.push(Passage { part: passages.len(), text: text.into(), call: None });
         rest = after;

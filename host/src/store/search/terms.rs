@@ -40,13 +40,20 @@ fn is_unspaced(character: char) -> bool {
 }
 
 fn is_word_part(character: char) -> bool {
-    character.is_alphanumeric() || ('\u{300}'..='\u{36f}').contains(&character)
+    static MARK: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\p{M}").expect("a valid pattern"));
+    character.is_alphanumeric() || !character.is_ascii() && MARK.is_match(character.encode_utf8(&mut [0; 4]))
+}
+
+/// One form for all, without the marks that people leave out: Hebrew and Arabic vowels, and variation selectors.
+fn normalized(text: &str) -> String {
+    let is_optional = |character| matches!(u32::from(character), 0x591..=0x5bd | 0x5c1 | 0x5c2 | 0x64b..=0x652 | 0x670 | 0xfe00..=0xfe0f);
+    ComposingNormalizerBorrowed::new_nfkc().normalize(text).replace(is_optional, "")
 }
 
 /// The form in which a text is indexed.
 pub(super) fn spaced(text: &str) -> String {
     let text = if text.contains('\x1b') { COLOUR.replace_all(text, "") } else { Cow::Borrowed(text) };
-    let text = ComposingNormalizerBorrowed::new_nfkc().normalize(&text);
+    let text = normalized(&text);
     let mut spaced = String::with_capacity(text.len());
     let mut after_unspaced = false;
     for character in text.chars() {
@@ -107,7 +114,7 @@ impl Terms {
     }
 
     fn add_all(&mut self, text: &str, are_words: bool, with_fillers: bool) {
-        for chunk in ComposingNormalizerBorrowed::new_nfkc().normalize(text).split_whitespace() {
+        for chunk in normalized(text).split_whitespace() {
             let characters: Vec<char> = chunk.chars().collect();
             let class = |character: &char| (is_word_part(*character), is_unspaced(*character));
             let runs = characters.chunk_by(|a, b| class(a) == class(b)).filter(|run| is_word_part(run[0]));

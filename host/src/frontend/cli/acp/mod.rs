@@ -15,8 +15,8 @@ use tokio_util::sync::CancellationToken;
 
 use self::rpc::{Editor, Fault, locked};
 use self::session::{Opening, Session, host_in};
-use super::App;
 use super::chat::Flags;
+use super::{App, UsageError};
 use crate::store::Kind;
 use crate::system::time::rfc3339;
 
@@ -35,6 +35,10 @@ struct Agent {
 }
 
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
+    anyhow::ensure!(
+        !args.flags.names_session(),
+        UsageError("the editor chooses the session; leave out --session, --continue and --title".into())
+    );
     let workspace = app.folder.clone();
     let agent =
         Arc::new(Agent { flags: args.flags, editor: Arc::default(), sessions: Mutex::default(), workspace });
@@ -57,9 +61,10 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
             None => {}
         }
     }
+    locked(&agent.sessions).values().for_each(|session| session.cancel());
+    requests.join_all().await;
     let sessions = std::mem::take(&mut *locked(&agent.sessions));
     futures::future::join_all(sessions.values().map(|session| session.close())).await;
-    requests.join_all().await;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -86,9 +91,9 @@ impl Agent {
                 },
             })),
             "session/new" | "session/load" => {
+                let opening: Opening = serde_json::from_value(params.clone())
+                    .map_err(|cause| Fault::Params(cause.to_string()))?;
                 self.close(&params).await;
-                let opening: Opening =
-                    serde_json::from_value(params).map_err(|cause| Fault::Params(cause.to_string()))?;
                 let session = Arc::new(Session::open(opening, &self.flags, self.editor.clone()).await?);
                 locked(&self.sessions).insert(session.id.clone(), session.clone());
                 Ok(json!({"sessionId": session.id, "modes": session.modes()}))

@@ -182,6 +182,10 @@ impl Session {
     /// A file that the user attached is named, and not quoted: the model reads it under the usual protections.
     /// Only a selection, which has lines in its address, comes with its text.
     fn text_of(&self, blocks: &[Value]) -> String {
+        let protects = |path: &Path| self.host.workspace.protects(path, false);
+        let is_open = |path: &Path| {
+            !protects(path) && crate::system::real_path(path).is_ok_and(|real| !protects(&real))
+        };
         let text = |block: &Value| {
             let Some(uri) = block["uri"].as_str().or(block["resource"]["uri"].as_str()) else {
                 return block["text"].as_str().unwrap_or_default().to_owned();
@@ -193,8 +197,7 @@ impl Session {
                 .as_ref()
                 .map_or_else(|| uri.to_owned(), |path| format!("@{}", self.host.workspace.show(path)));
             let is_selection = url.is_some_and(|url| url.fragment().is_some());
-            let is_quoted =
-                path.is_none_or(|path| is_selection && !self.host.workspace.protects(&path, false));
+            let is_quoted = path.is_none_or(|path| is_selection && is_open(&path));
             match block["resource"]["text"].as_str().filter(|_| is_quoted) {
                 Some(text) => format!(" {name}\n<attached>\n{text}\n</attached>\n"),
                 None => format!(" {name} "),

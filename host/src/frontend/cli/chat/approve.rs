@@ -33,8 +33,13 @@ impl TerminalApprover {
 #[async_trait]
 impl Approver for TerminalApprover {
     async fn ask(&self, question: &Question) -> Answer {
+        Stream::Err.write(BELL);
+        // The end of a sentence for the model must not be taken for an answer.
+        while self.progress.is_mid_line() {
+            tokio::time::sleep(KEY_POLL_INTERVAL).await;
+        }
         let _pause = self.progress.pause();
-        Stream::Err.write(&(preview(question, &self.workspace) + BELL));
+        Stream::Err.write(&preview(question, &self.workspace));
         let choices = if question.always.is_some() { CHOICES } else { CHOICES_WITHOUT_ALWAYS };
         loop {
             // What was typed before the question appeared is no answer to it.

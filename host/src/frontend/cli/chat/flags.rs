@@ -104,6 +104,10 @@ impl Flags {
         Ok(Consent { yes: self.yes, hosts: self.hosts.clone(), ..Consent::of(mode) })
     }
 
+    pub fn names_session(&self) -> bool {
+        self.session.is_some() || self.latest || self.title.is_some()
+    }
+
     pub fn limits(&self) -> TurnLimits {
         TurnLimits {
             max_steps: self.max_steps,

@@ -62,6 +62,7 @@ struct State {
     /// The end of the running commands' output.
     tail: String,
     keys: Keys,
+    question_waits: bool,
     /// The status line of the turn.
     footer: String,
 }
@@ -84,6 +85,7 @@ impl Progress {
             was_asked: false,
             tail: String::new(),
             keys: Keys::default(),
+            question_waits: false,
             footer: String::new(),
         }))
     }
@@ -94,7 +96,7 @@ impl Progress {
 
     pub fn begin(&self, footer: String) {
         let mut state = self.state();
-        state.footer = footer;
+        (state.footer, state.question_waits) = (footer, false);
         state.waiting_since = Some(Instant::now());
         state.redraw();
     }
@@ -122,6 +124,13 @@ impl Progress {
         }
         state.redraw();
         typed
+    }
+
+    /// Whether a question has to wait for the end of the user's line. The screen then says so.
+    pub fn is_mid_line(&self) -> bool {
+        let mut state = self.state();
+        state.question_waits = !state.keys.line.is_empty();
+        state.question_waits
     }
 
     /// What was typed and not sent.
@@ -332,7 +341,10 @@ impl State {
             lines.push(dim(&self.footer));
         } else if is_typing {
             lines.extend(last_rows(&format!("> {}", self.keys.line), TAIL_ROWS));
-            lines.push(dim("Enter steers the model · Tab queues · Esc stops"));
+            lines.push(dim(match self.question_waits {
+                true => "A question waits for this line: Enter sends, Ctrl-U clears",
+                false => "Enter steers the model · Tab queues · Esc stops",
+            }));
         }
         // Lines that scroll off the top could not be erased.
         lines.truncate(height.saturating_sub(1));
