@@ -62,9 +62,9 @@ fn plan_under(top: &str, listing: &Listing, budget: usize) -> Option<Plan> {
 fn long_shared_folder(paths: &[String]) -> &str {
     let mut shared = paths.first().map_or("", String::as_str);
     for path in paths {
-        while !shared.is_empty()
-            && !(shared.ends_with('/') && path.len() > shared.len() && path.starts_with(shared))
-        {
+        let is_above =
+            |folder: &str| folder.ends_with('/') && path.len() > folder.len() && path.starts_with(folder);
+        while !shared.is_empty() && !is_above(shared) {
             shared = shared.trim_end_matches('/').rfind('/').map_or("", |slash| &shared[..=slash]);
         }
     }

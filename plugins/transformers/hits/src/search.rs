@@ -66,7 +66,7 @@ fn numbered<'a>(path: &'a str, rest: &'a str) -> Option<Hit<'a>> {
 
 fn matched(line: &str, bare: bool) -> Option<Hit<'_>> {
     let (path, rest) = line.split_once(':').filter(|(path, _)| is_path(path))?;
-    let plain = || bare.then(|| Hit { path, line: "", text: rest, matched: true, is_apart: false });
+    let plain = || bare.then_some(Hit { path, line: "", text: rest, matched: true, is_apart: false });
     numbered(path, rest).filter(|hit| hit.matched).or_else(plain)
 }
 
