@@ -75,5 +75,5 @@ pub async fn run(args: Args, host: &Arc<Host>, limit: usize, json: bool) -> anyh
 }
 
 fn saving(estimate: &Estimate) -> f64 {
-    1.0 - estimate.tokens_after as f64 / estimate.tokens_before.max(1) as f64
+    (estimate.tokens_before as f64 - estimate.tokens_after as f64) / estimate.tokens_before.max(1) as f64
 }
