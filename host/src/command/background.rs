@@ -14,9 +14,9 @@ use super::keeper_link::KeeperLink;
 use super::launch::Launch;
 use super::network::{Admission, Gate, Published, publish};
 use super::running::{Lifeline, Running};
-use super::{CommandError, Commands, locked};
+use super::{CommandError, Commands};
 use crate::access::Command;
-use crate::system::{blocking, size};
+use crate::system::{blocking, locked, size};
 
 const MAX_RUNNING: usize = 16;
 /// How many commands are listed, with those that have ended.

@@ -12,7 +12,8 @@ use rustix::process::{Pid, Signal, kill_process_group};
 use tokio::net::{TcpListener, TcpSocket, TcpStream};
 
 use super::job::{Ready, Request, Setup};
-use super::{KEEPER_JOB, channel, locked};
+use super::{KEEPER_JOB, channel};
+use crate::system::locked;
 
 const BACKLOG: u32 = 1024;
 

@@ -14,8 +14,9 @@ use super::keeper_link::KeeperLink;
 use super::network::{Admission, Gate, allowed_local_addresses, serve_proxy};
 use super::reach::Situation;
 use super::running::Running;
-use super::{CommandError, Commands, MAX_LINE, Support, caches, locked};
+use super::{CommandError, Commands, MAX_LINE, Support, caches};
 use crate::access::{Command, ShellLine};
+use crate::system::locked;
 
 pub struct Launch {
     pub command: Command,

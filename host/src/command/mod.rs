@@ -35,7 +35,7 @@ mod survey;
 
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 
 pub use autorun::Held;
 pub use background::Background;
@@ -117,9 +117,4 @@ pub enum CommandError {
     TooManyInBackground(usize),
     #[error("the command does not take the input: it has ended, its input is closed, or it is not reading")]
     InputNotTaken,
-}
-
-/// No value here is left half-changed by a panic.
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

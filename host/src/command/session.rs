@@ -16,10 +16,10 @@ use super::reach::resolve;
 use super::running::Reported;
 use super::secret_files::SecretFiles;
 use super::survey::Findings;
-use super::{CommandError, Ended, Policy, Support, locked};
+use super::{CommandError, Ended, Policy, Support};
 use crate::access::{Command, Protection};
 use crate::secrets::{KnownSecrets, in_env_file};
-use crate::system::{FileError, Notices, blocking};
+use crate::system::{FileError, Notices, blocking, locked};
 
 /// Runs commands in one sandbox, which is made at the first of them and lasts until [`Self::end`].
 pub struct Commands {

@@ -1,6 +1,6 @@
 //! What reaches the model from the user beside a prompt: its mode, the images that it names, and later words.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
@@ -9,6 +9,7 @@ use super::{Conversation, Observer, TurnError};
 use crate::access::Mode;
 use crate::dispatch::Context;
 use crate::secrets::Redacted;
+use crate::system::locked;
 use crate::transcript::{Arguments, Block, Message, Role, ToolCall};
 
 /// These go with the prompt, so that the system prompt and the provider's cache of it stay the same in all modes.
@@ -24,11 +25,11 @@ pub struct Steering(Arc<Mutex<Vec<String>>>);
 
 impl Steering {
     pub fn add(&self, words: String) {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).push(words);
+        locked(&self.0).push(words);
     }
 
     pub fn take(&self) -> Vec<String> {
-        std::mem::take(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        std::mem::take(&mut locked(&self.0))
     }
 }
 

@@ -10,7 +10,7 @@ use crate::model::{ModelError, Progress};
 use crate::plugin::PluginError;
 use crate::secrets::Redacted;
 use crate::store::StoreError;
-use crate::system::{FileError, quantity};
+use crate::system::{FileError, last_bytes, quantity};
 use crate::transcript::Usage;
 
 /// What one turn may use. Steps, tokens and cost are checked before each request.
@@ -196,9 +196,7 @@ impl From<CallEvent<'_>> for Event {
                 summary: summary.into(),
                 arguments: arguments.into(),
             },
-            CallEvent::Output(text) => Self::CallOutput {
-                text: text[text.floor_char_boundary(text.len().saturating_sub(1000))..].into(),
-            },
+            CallEvent::Output(text) => Self::CallOutput { text: last_bytes(text, 1000).into() },
             CallEvent::Finished(outcome @ Outcome { record, .. }) => Self::CallFinished {
                 id: record.id.to_string(),
                 tool: record.tool.to_string(),

@@ -1,10 +1,12 @@
 //! Everything that the commands print. Text from elsewhere never controls a terminal.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
+
+use crate::system::locked;
 
 /// Prints results. A pipe gets the exact text; a terminal gets it with control characters shown.
 pub fn out(text: &str) {
@@ -41,7 +43,7 @@ pub fn note(text: &str) {
 pub fn draw(text: &str, live: Vec<usize>) {
     static LIVE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     let mut stderr = io::stderr().lock();
-    let drawn = std::mem::replace(&mut *LIVE.lock().unwrap_or_else(PoisonError::into_inner), live);
+    let drawn = std::mem::replace(&mut *locked(&LIVE), live);
     // A window that was made narrower has wrapped them.
     let rows = |width: &usize| width.div_ceil(size().0).max(1);
     let erase = match drawn.iter().map(rows).sum::<usize>() {

@@ -7,6 +7,9 @@ use super::dialect::Dialect;
 use super::providers::{ANTHROPIC_TOKEN, PROVIDERS, Provider};
 use super::{Format, ModelError};
 
+/// The beta that lets a request say what Anthropic does with thinking whose history has changed.
+pub const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
+
 /// Where requests go, and with which key.
 pub(super) struct Endpoint {
     pub provider: &'static Provider,
@@ -64,8 +67,7 @@ impl Endpoint {
             headers.insert("anthropic-version", HeaderValue::from_static(version));
             key_header = (gateway && self.key_variable != ANTHROPIC_TOKEN).then_some("x-api-key");
             if thinking && dialect.binds_thinking {
-                let beta = HeaderValue::from_static("thinking-binding-controls-2026-08-01");
-                headers.insert("anthropic-beta", beta);
+                headers.insert("anthropic-beta", HeaderValue::from_static(BINDING_BETA));
             }
         }
         if let Some(key) = &self.key {

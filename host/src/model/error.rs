@@ -5,6 +5,7 @@ use std::time::Duration;
 use serde_json::Value;
 
 use super::{ToolSchema, overflow, retry};
+use crate::system::json;
 
 /// The most characters of a server's message that an error repeats.
 const MAX_MESSAGE_CHARS: usize = 1000;
@@ -92,11 +93,10 @@ impl ModelError {
     pub(super) fn reported(status: Option<u16>, body: &Value) -> Self {
         let body = body.get(0).unwrap_or(body);
         let error = if body["error"].is_null() { body } else { &body["error"] };
-        let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
-        let mut message = text(if error["message"].is_null() { error } else { &error["message"] });
+        let mut message = json::plain(if error["message"].is_null() { error } else { &error["message"] });
         // OpenRouter keeps the provider's own words apart.
         if let Some(raw) = error["metadata"].get("raw").filter(|raw| !raw.is_null()) {
-            message = format!("{message}: {}", text(raw));
+            message = format!("{message}: {}", json::plain(raw));
         }
         let message = printable(&message);
         let status = status.or_else(|| number(&error["code"]).filter(|code| (400..600).contains(code)));

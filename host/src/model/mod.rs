@@ -22,7 +22,7 @@ mod thinking;
 mod transport;
 mod usage;
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -31,6 +31,7 @@ use serde_json::Value;
 
 pub use self::catalogue::{Known, Price};
 use self::dialect::{Dialect, Reasoning, ThinkingField, ThinkingForm};
+pub use self::endpoint::BINDING_BETA;
 use self::endpoint::Endpoint;
 pub use self::error::ModelError;
 pub use self::providers::{PROVIDERS, full_name};
@@ -44,6 +45,7 @@ pub use self::thinking::Thinking;
 use self::transport::Transport;
 pub use self::usage::{Meter, Unanswered};
 use crate::secrets::Redacted;
+use crate::system::locked;
 use crate::transcript::{Message, Usage};
 
 /// A higher reply limit is seldom reached, and providers hold back credit and rate for all of it.
@@ -324,8 +326,4 @@ impl Wire<'_> {
             self.dialect.effort_by_default || self.model.endpoint.provider.format == Format::Responses;
         self.thinking?.effort().or(needs_one.then_some("medium"))
     }
-}
-
-fn locked<T>(value: &Mutex<T>) -> MutexGuard<'_, T> {
-    value.lock().unwrap_or_else(PoisonError::into_inner)
 }

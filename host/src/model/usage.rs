@@ -1,11 +1,12 @@
 //! Reads token counts from the many ways in which servers report them, and keeps those of failed requests.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use serde_json::Value;
 
 use super::Format;
 use super::stream::{Decoder, tokens};
+use crate::system::locked;
 use crate::transcript::Usage;
 
 /// Where servers of OpenAI's two formats put each count. The first that is above 0 is used.
@@ -99,7 +100,7 @@ impl Unanswered {
     }
 
     fn list(&self) -> MutexGuard<'_, Vec<Usage>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 }
 

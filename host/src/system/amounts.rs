@@ -43,3 +43,8 @@ pub fn clip_lines(message: impl ToString) -> String {
     };
     message.to_string().lines().map(clip).collect::<Vec<_>>().join("\n")
 }
+
+/// The last `count` bytes of a text, with the whole of the character that they start in.
+pub fn last_bytes(text: &str, count: usize) -> &str {
+    &text[text.floor_char_boundary(text.len().saturating_sub(count))..]
+}

@@ -1,9 +1,10 @@
-//! Mends the JSON that JavaScript and Python write, and that `serde_json` refuses.
+//! Mends the JSON that JavaScript and Python write and `serde_json` refuses. It also shows a value as text.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
+use serde_json::Value;
 
 /// `serde_json` stops at 128 levels.
 const MAX_DEPTH: usize = 100;
@@ -65,6 +66,11 @@ fn string_length(text: &str) -> usize {
         }
     }
     text.len()
+}
+
+/// A string without its quotes, and any other value as JSON.
+pub fn plain(value: &Value) -> String {
+    value.as_str().map_or_else(|| value.to_string(), str::to_owned)
 }
 
 #[cfg(test)]

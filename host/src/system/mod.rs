@@ -18,7 +18,9 @@ pub mod wait;
 pub mod web;
 pub mod yaml;
 
-pub use amounts::{Size, clip_lines, quantity, size};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+pub use amounts::{Size, clip_lines, last_bytes, quantity, size};
 pub use atomic_file::{AtomicFile, write_atomically};
 pub use attributes::{copy_attributes, set_owner};
 pub use checked_file::{read_checked, write_checked};
@@ -34,4 +36,9 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'stat
     tokio::task::spawn_blocking(work)
         .await
         .unwrap_or_else(|error| std::panic::resume_unwind(error.into_panic()))
+}
+
+/// Locks a value that a panic does not leave half-changed.
+pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::reduce::{CachePrices, Call, Output, OutputKind, Sent};
 use super::{MAX_IMAGES, Part, ResultInfo, Snapshot, Window, label};
 use crate::secrets::{Redacted, joined};
+use crate::system::json;
 use crate::transcript::{Block, Message, Replay, Role};
 
 /// Stores a text, unless the handle still has it. Gives the handle that reads it back.
@@ -139,7 +140,7 @@ impl Window {
 
 fn call(name: &Redacted, arguments: &Redacted) -> Call<Redacted> {
     let fields: serde_json::Map<_, _> = serde_json::from_str(arguments).unwrap_or_default();
-    let values = fields.values().map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+    let values = fields.values().map(json::plain);
     let text = std::iter::once(name.to_string()).chain(values).collect::<Vec<_>>().join("\n");
     Call {
         label: label(&joined![name, " ", Redacted::join(arguments.json_strings().unwrap_or_default(), " ")]),

@@ -8,7 +8,7 @@ use tokio::sync::watch;
 
 use super::Gate;
 use crate::access::{Endpoint, HostPattern};
-use crate::command::locked;
+use crate::system::locked;
 
 /// How many refused hosts a result names.
 const MAX_REFUSED: usize = 5;

@@ -15,6 +15,7 @@ use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
 use tokio_util::sync::{CancellationToken, DropGuard};
 
+use super::Commands;
 use super::environment::Environment;
 use super::job::{Isolation, Job, Only, RawPath, Reach, SUPPLIED, Setup, is_within, raw_paths};
 use super::keeper_link::KeeperLink;
@@ -22,9 +23,8 @@ use super::launch::shell_program;
 use super::network::{Admission, Gate, allowed_local_addresses, forward_in, serve_proxy};
 use super::reach::Situation;
 use super::running::{Lifeline, Started};
-use super::{Commands, locked};
 use crate::access::{Capability, Claim, Command, Grants, HostPattern, Refusal};
-use crate::system::{FileError, blocking};
+use crate::system::{FileError, blocking, locked};
 
 /// The folders at the top of the file system that hold the system's own programs and settings.
 const SYSTEM: [&str; 12] =

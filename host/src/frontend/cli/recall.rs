@@ -65,8 +65,11 @@ pub fn print(host: &Host, query: &str) -> anyhow::Result<()> {
 }
 
 fn hint_at_gone_workspaces(host: &Host, query: Query) -> anyhow::Result<()> {
+    if query.workspaces.is_none() {
+        return Ok(());
+    }
     let mut gone = host.store()?.gone_workspaces(None)?;
-    if query.workspaces.is_some() && !gone.is_empty() {
+    if !gone.is_empty() {
         let hits = recall::search(host.store()?, &Query { workspaces: Some(gone.clone()), ..query })?;
         gone.retain(|folder| hits.iter().any(|hit| hit.workspace == *folder));
         attach::hint(gone, "has turns that match");

@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use crate::access::ShellLine;
+use crate::system::json;
 use crate::window::reduce::{Call, OutputKind};
 
 const LABEL_BYTES: usize = 80;
@@ -53,7 +54,7 @@ impl AgentCall {
             _ => OutputKind::Command,
         };
         let values = fields.as_object().into_iter().flat_map(|fields| fields.values());
-        let values = values.map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
+        let values = values.map(json::plain);
         let text = command.clone().unwrap_or_else(|| match fields.is_object() {
             true => std::iter::once(name.to_owned()).chain(values).collect::<Vec<_>>().join("\n"),
             false => format!("{name}\n{arguments}"),

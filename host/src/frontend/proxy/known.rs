@@ -4,12 +4,13 @@
 use std::cell::OnceCell;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::ops::Range;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::conversation::Conversation;
 use super::ledger::Account;
 use super::outputs::{Outputs, Prepared};
 use super::request::{Item, Message, Request};
+use crate::system::locked;
 use crate::window::reduce::{Bill, CachePrices};
 
 const MAX_CONVERSATIONS: usize = 32;
@@ -127,7 +128,7 @@ impl Recent {
     }
 
     pub fn put_back(&self, known: Known) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = locked(&self.0);
         all.push(known);
         let bytes = |all: &[Known]| {
             all.iter().flat_map(|known| &known.seen).map(|seen| seen.json.len()).sum::<usize>()
@@ -144,7 +145,7 @@ impl Recent {
         incoming: &Incoming,
         prices: impl FnOnce() -> CachePrices,
     ) -> (Known, Vec<Vec<Arc<Prepared>>>) {
-        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut all = locked(&self.0);
         let model = &incoming.request.model;
         let closest = all.iter().enumerate().map(|(place, known)| {
             let shared = incoming.shared_with(known);

@@ -1,7 +1,7 @@
 //! Records the requests that pass the proxy: their counts, the start of each part, and the outputs that were
 //! shaped. Each conversation gets a session.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use super::known::Known;
 use super::outputs::Prepared;
@@ -11,7 +11,7 @@ use crate::secrets::{Redacted, joined};
 use crate::store::{
     Kind, NewPart, NewRequest, Purpose, Session, Status, StoreError, Survive, call_reference,
 };
-use crate::system::time;
+use crate::system::{locked, time};
 use crate::transcript::{Arguments, ToolCall, Usage};
 use crate::window::{PartSource, label};
 
@@ -49,8 +49,7 @@ pub struct Report {
 
 impl Report {
     pub fn new(known: &Known, model: String) -> Self {
-        let (account, entries) =
-            (known.account.lock().unwrap_or_else(PoisonError::into_inner), &known.conversation.entries);
+        let (account, entries) = (locked(&known.account), &known.conversation.entries);
         let kept =
             entries.iter().zip(&account.sent).take_while(|(entry, sent)| entry.sent_bytes == sent.0).count();
         let added = entries.iter().enumerate().skip(kept).map(|(index, entry)| Part {
@@ -83,7 +82,7 @@ impl Report {
         let labels: Vec<Redacted> =
             self.added.iter().map(|part| label(&redactor.redact(&part.start))).collect();
         let (session, mut sent) = {
-            let account = self.account.lock().unwrap_or_else(PoisonError::into_inner);
+            let account = locked(&self.account);
             (account.session.clone(), account.sent.clone())
         };
         let session = match session {
@@ -142,8 +141,7 @@ impl Report {
             added,
         };
         store.record_request(&request, None)?;
-        *self.account.lock().unwrap_or_else(PoisonError::into_inner) =
-            Account { session: Some(session), sent };
+        *locked(&self.account) = Account { session: Some(session), sent };
         Ok(())
     }
 }

@@ -16,7 +16,7 @@ pub mod wrap;
 use std::io;
 use std::net::Ipv4Addr;
 use std::sync::atomic::AtomicBool;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use reqwest::redirect;
 use tokio::net::TcpListener;
@@ -28,7 +28,7 @@ use self::known::Recent;
 use self::ledger::{Account, Report};
 use self::outputs::Outputs;
 use crate::host::Host;
-use crate::system::{blocking, web};
+use crate::system::{blocking, locked, web};
 use crate::transcript::Usage;
 use crate::window::reduce::Bill;
 
@@ -112,7 +112,7 @@ impl Proxy {
             totals
         });
         server::accept(listener, &shared, stop).await;
-        let bill = *shared.bill.lock().unwrap_or_else(PoisonError::into_inner);
+        let bill = *locked(&shared.bill);
         drop(shared);
         Totals { bill, ..recording.await.unwrap_or_default() }
     }

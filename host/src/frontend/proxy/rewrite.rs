@@ -6,15 +6,14 @@ use super::known::Known;
 use super::request::{Request, span};
 use crate::window::PartSource;
 
-/// The header and the field with which Anthropic drops thinking whose history has changed, and refuses nothing.
-pub const BINDING_BETA: &str = "thinking-binding-controls-2026-08-01";
+/// The field with which Anthropic drops thinking whose history has changed, and refuses nothing.
 const BINDING: &str = r#""block_binding":{"prefix_mismatch_behavior":"drop_block"},"#;
 /// A message cannot be empty.
 const IN_PLACE_OF_THINKING: &str = r#"{"type":"text","text":"(thinking left out)"}"#;
 
 pub struct Rewritten {
     pub body: Vec<u8>,
-    /// It needs [`BINDING_BETA`].
+    /// It needs [`crate::model::BINDING_BETA`].
     pub is_bound: bool,
     /// It has thinking after an output that changed.
     pub may_be_refused: bool,

@@ -1,8 +1,8 @@
 //! The proxy's HTTP side: takes a request, sends it on, and streams the reply back.
 
 use std::convert::Infallible;
+use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::sync::{Arc, PoisonError};
 
 use bytes::Bytes;
 use futures::StreamExt;
@@ -22,9 +22,9 @@ use super::Shared;
 use super::known::Incoming;
 use super::ledger::Report;
 use super::request::{Request, format_at};
-use super::rewrite::{BINDING_BETA, rewrite};
-use crate::model::{Format, Meter, Price, full_name};
-use crate::system::web;
+use super::rewrite::rewrite;
+use crate::model::{BINDING_BETA, Format, Meter, Price, full_name};
+use crate::system::{locked, web};
 
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
@@ -137,7 +137,7 @@ impl Shared {
                 Report::aside(self.aside.clone(), model.clone())
             };
             {
-                let mut bill = self.bill.lock().unwrap_or_else(PoisonError::into_inner);
+                let mut bill = locked(&self.bill);
                 bill.before += known.billed.before;
                 bill.after += known.billed.after;
             }

@@ -6,7 +6,7 @@ use std::path::Path;
 use serde_json::Value;
 
 use crate::memory::MemoryError;
-use crate::system::{self, Text, read_text, time};
+use crate::system::{self, Text, json, read_text, time};
 
 /// An import is checked whole before anything is stored, so it has to fit in memory.
 const MAX_BYTES: u64 = 1 << 30;
@@ -64,6 +64,6 @@ pub fn text(content: &Value) -> String {
 
 /// A time that may be absent.
 pub fn optional_time(value: &Value) -> Result<Option<i64>, String> {
-    let written = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let written = json::plain(value);
     if value.is_null() || written.trim().is_empty() { Ok(None) } else { time::parse(&written).map(Some) }
 }

@@ -13,11 +13,12 @@ use serde_json::{Value, json};
 use tokio::task::JoinSet;
 use tokio_util::sync::CancellationToken;
 
-use self::rpc::{Editor, Fault, locked};
+use self::rpc::{Editor, Fault};
 use self::session::{Opening, Session, host_in};
 use super::chat::Flags;
 use super::{App, UsageError};
 use crate::store::Kind;
+use crate::system::locked;
 use crate::system::time::rfc3339;
 
 #[derive(clap::Args)]

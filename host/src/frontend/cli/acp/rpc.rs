@@ -2,13 +2,14 @@
 
 use std::collections::HashMap;
 use std::io::{BufRead, Read, stdin};
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use serde_json::{Value, json};
 use tokio::sync::{mpsc, oneshot};
 
 use crate::frontend::terminal;
+use crate::system::locked;
 
 const MAX_MESSAGE_BYTES: u64 = 32 << 20;
 
@@ -46,10 +47,6 @@ impl Editor {
             let _ = waiting.send(message["result"].take());
         }
     }
-}
-
-pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn update(session: &str, update: Value) {

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
-use super::rpc::{Editor, Fault, locked};
+use super::rpc::{Editor, Fault};
 use super::view::View;
 use crate::access::Mode;
 use crate::config::McpServer;
@@ -22,6 +22,7 @@ use crate::ledger::session_cost;
 use crate::model::Model;
 use crate::secrets::Redacted;
 use crate::store::Kind;
+use crate::system::locked;
 
 const TITLE_BYTES: usize = 60;
 

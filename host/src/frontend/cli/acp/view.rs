@@ -5,12 +5,13 @@ use std::sync::{Arc, Mutex, OnceLock};
 use async_trait::async_trait;
 use serde_json::{Value, json};
 
-use super::rpc::{self, Editor, locked};
+use super::rpc::{self, Editor};
 use crate::access::Workspace;
 use crate::conversation::Event;
 use crate::dispatch::{Answer, Approver, Question};
 use crate::frontend::proposed::Proposed;
 use crate::frontend::terminal;
+use crate::system::locked;
 use crate::transcript::{Block, Message, Role};
 
 const TITLE_CHARS: usize = 100;

@@ -2,7 +2,7 @@
 //! then that call's time and saving.
 
 use std::io::{stderr, stdout};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
 use super::finished::{self, duration};
@@ -13,6 +13,7 @@ use crate::access::Workspace;
 use crate::conversation::Event;
 use crate::frontend::proposed::Proposed;
 use crate::frontend::terminal;
+use crate::system::{last_bytes, locked};
 
 /// How much of the words that are still arriving is shown.
 const DRAFT_BYTES: usize = 1000;
@@ -91,7 +92,7 @@ impl Progress {
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     pub fn begin(&self, footer: String) {
@@ -143,7 +144,7 @@ impl Progress {
         // The next tick draws it.
         if let Event::CallOutput { text } = &event {
             let tail = std::mem::take(&mut state.tail) + text;
-            state.tail = tail[tail.floor_char_boundary(tail.len().saturating_sub(DRAFT_BYTES))..].into();
+            state.tail = last_bytes(&tail, DRAFT_BYTES).into();
             return;
         }
         if state.mode == ProgressKind::Json {
@@ -316,10 +317,7 @@ impl State {
         };
         let status = |since: Instant, label: &str| dim(&format!("• {}s {label}", since.elapsed().as_secs()));
         let last_rows = |text: &str, count: usize| {
-            let mut rows = screen::rows(
-                &text[text.floor_char_boundary(text.len().saturating_sub(DRAFT_BYTES))..],
-                width,
-            );
+            let mut rows = screen::rows(last_bytes(text, DRAFT_BYTES), width);
             rows.split_off(rows.len().saturating_sub(count))
         };
         let mut lines = last_rows(&self.draft, DRAFT_ROWS);
