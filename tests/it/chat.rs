@@ -1,6 +1,7 @@
 //! `chat` in a real pseudo-terminal, and through a pipe.
 
 mod approvals;
+mod prompt;
 mod slash;
 mod working;
 

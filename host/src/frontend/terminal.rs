@@ -44,12 +44,13 @@ pub fn draw(text: &str, live: Vec<usize>) {
     static LIVE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
     let mut stderr = io::stderr().lock();
     let drawn = std::mem::replace(&mut *locked(&LIVE), live);
-    // A window that was made narrower has wrapped them.
-    let rows = |width: &usize| width.div_ceil(size().0).max(1);
-    let erase = match drawn.iter().map(rows).sum::<usize>() {
-        0 => String::new(),
-        drawn => format!("\r\x1b[{drawn}A\x1b[J"),
-    };
+    let mut erase = String::new();
+    if !drawn.is_empty() {
+        // A window that was made narrower has wrapped them.
+        let columns = size().0;
+        let rows: usize = drawn.iter().map(|width| width.div_ceil(columns).max(1)).sum();
+        erase = format!("\r\x1b[{rows}A\x1b[J");
+    }
     let _ = stderr.write_all((erase + text).as_bytes());
 }
 

@@ -88,6 +88,51 @@ fn a_turn_shows_its_diffs_its_code_the_cause_of_a_failure_and_its_files() {
 }
 
 #[test]
+fn the_status_line_follows_a_turn_and_stays_whole_at_60_columns() {
+    let world = World::new();
+    world.config("[prices.'compatible/scripted']\ninput = 10.0\noutput = 10.0");
+    let serve = Step::calls([("shell", json!({"command": "cat", "background": true}))]).usage(900, 0, 0, 100);
+    let server = script(vec![serve, held_step(&world).usage(900, 0, 0, 100), Step::say("Done.")]);
+    let mut pty = narrow_chat(&world, &server);
+    pty.enter("build it");
+    pty.wait_for("  compiling 42");
+    pty.press("and");
+    pty.wait_for("> and");
+    let screen = pty.screen().replace('\n', " ");
+    assert!(screen.contains("$0.0200 · 1 in the background"), "{screen}");
+}
+
+#[test]
+fn thinking_is_shown_until_the_reply_comes() {
+    let world = World::new();
+    let server = script(vec![Step::say("Teal.").thinking("Blue and green make")]);
+    let mut pty = narrow_chat(&world, &server);
+    pty.enter("which colour");
+    pty.leave();
+    assert!(pty.raw().contains("  Blue and green") && !pty.screen().contains("Blue"), "{}", pty.raw());
+}
+
+#[test]
+fn live_lines_follow_a_resize() {
+    let world = World::new();
+    world.sh("mkfifo gate");
+    let wide = "語".repeat(40);
+    world.write("wide.txt", format!("{wide}\n"));
+    let server = script(vec![Step::calls([("shell", json!({"command": "cat wide.txt gate"}))]), Step::say("Done.")]);
+    let mut pty = narrow_chat(&world, &server);
+    pty.enter("go");
+    pty.wait_for(&format!("\n  {}\n", "語".repeat(28)));
+    pty.resize(100);
+    pty.wait_for(&format!("\n  {wide}\n"));
+    // A real terminal now wraps the row of 82 columns, so five rows are erased for four lines.
+    pty.resize(70);
+    pty.wait_for(&format!("\n  {}\n", "語".repeat(33)));
+    release(&world);
+    pty.leave();
+    assert!(pty.raw().contains("\x1b[5A") && !pty.screen().contains('語'), "{:?}", pty.raw());
+}
+
+#[test]
 fn a_question_rings_the_bell() {
     let (world, server) = (World::new(), script(vec![write("a.txt", "x")]));
     let mut pty = chat(&world, &server);

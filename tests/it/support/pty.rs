@@ -114,6 +114,13 @@ impl Pty {
         screen.cell(row as u16, 0).unwrap().fgcolor()
     }
 
+    /// Changes the window's width. The emulator cuts rows, and does not wrap them again.
+    pub fn resize(&mut self, columns: u16) {
+        let mut seen = self.seen.0.lock().unwrap();
+        seen.emulator.screen_mut().set_size(NonZeroU16::new(ROWS).unwrap(), NonZeroU16::new(columns).unwrap());
+        tcsetwinsize(&self.keyboard, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+    }
+
     pub fn press(&mut self, keys: &str) {
         self.keyboard.write_all(keys.as_bytes()).unwrap();
     }
@@ -127,11 +134,16 @@ impl Pty {
         self.wait("the prompt", |seen| seen.count(EDITOR_STARTS) > self.prompts);
     }
 
-    /// Types at the next prompt, and presses Enter.
-    pub fn enter(&mut self, keys: &str) {
+    /// Types at the next prompt.
+    pub fn type_at_prompt(&mut self, keys: &str) {
         self.wait_for_prompt();
         self.prompts += 1;
-        self.press(&format!("{keys}\r"));
+        self.press(keys);
+    }
+
+    /// Types at the next prompt, and presses Enter.
+    pub fn enter(&mut self, keys: &str) {
+        self.type_at_prompt(&format!("{keys}\r"));
     }
 
     pub fn wait_for_question(&self) {

@@ -3,7 +3,7 @@
 use std::collections::VecDeque;
 use std::io::{ErrorKind, IsTerminal, Read, stderr, stdin};
 use std::pin::pin;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use anyhow::Context as _;
@@ -15,7 +15,8 @@ use super::approve::{KEY_POLL_INTERVAL, TerminalApprover};
 use super::flags::{Flags, usual_mode};
 use super::keys::Typed;
 use super::progress::{Progress, ProgressKind};
-use super::{first_run, status};
+use super::first_run;
+use super::status::Status;
 use crate::access::Mode;
 use crate::conversation::{Conversation, Event, SessionChoice, TurnEnd, TurnError};
 use crate::dispatch::mcp::Connections;
@@ -27,7 +28,7 @@ use crate::memory::Closing;
 use crate::model::{Model, Settings};
 use crate::secrets::Redacted;
 use crate::store::{Kind, Session};
-use crate::system::{read_text, wait};
+use crate::system::{locked, read_text, wait};
 
 const TITLE_CHARS: usize = 60;
 /// How often the times of running calls are redrawn.
@@ -191,10 +192,26 @@ impl Driver {
         prompt: &str,
         cancel: CancellationToken,
     ) -> anyhow::Result<TurnEnd> {
-        let progress = Arc::clone(&self.progress);
-        let observer = Arc::new(move |event: Event| progress.show(event));
+        let (progress, mode) = (Arc::clone(&self.progress), self.mode());
+        let status = progress.has_status_line().then(|| Status::of(&self.host, conversation));
+        progress.begin(status.as_ref().map(|status| status.line(mode)).unwrap_or_default());
+        let status = status.map(Mutex::new);
+        let observer = Arc::new(move |event: Event| {
+            match (&status, &event) {
+                (Some(status), Event::Reply { usage, .. }) => {
+                    let mut status = locked(status);
+                    status.add_reply(*usage);
+                    progress.set_status_line(status.line(mode));
+                }
+                // It may have started or stopped a background command.
+                (Some(status), Event::CallFinished { tool, .. }) if tool == "shell" || tool == "process" => {
+                    progress.set_status_line(locked(status).line(mode));
+                }
+                _ => {}
+            }
+            progress.show(event);
+        });
         let (steering, mut queued) = (conversation.steering.clone(), Vec::new());
-        self.progress.begin(status::line(&self.host, conversation, self.mode()));
         let mut turn = pin!(conversation.turn(prompt, self.flags.limits(), cancel.clone(), observer));
         let (mut redraws, mut key_polls) = (interval(REDRAW_INTERVAL), interval(KEY_POLL_INTERVAL));
         let end = loop {

@@ -42,7 +42,7 @@ pub fn diff(hunks: &str) -> String {
 
 /// The first errors of a result, or else its first lines, and its last lines.
 fn cause(text: &str) -> Vec<&str> {
-    let lines: Vec<&str> = text.lines().filter(|line| !line.trim().is_empty()).collect();
+    let lines: Vec<&str> = text.lines().filter(|line| !is_blank_or_rule(line)).collect();
     if lines.len() <= 2 * FAILURE_LINES + 1 {
         return lines;
     }
@@ -50,6 +50,10 @@ fn cause(text: &str) -> Vec<&str> {
     let errors: Vec<&str> =
         start.iter().copied().filter(|line| critical.is_critical(line)).take(FAILURE_LINES).collect();
     [if errors.is_empty() { &start[..FAILURE_LINES] } else { &errors }, &["…"], end].concat()
+}
+
+fn is_blank_or_rule(line: &str) -> bool {
+    line.trim().chars().all(|mark| matches!(mark, '-' | '=' | '_' | '─'))
 }
 
 pub fn duration(ms: u64) -> String {

@@ -5,7 +5,7 @@ use anyhow::Context as _;
 use super::input::plain_lines;
 use crate::config;
 use crate::frontend::terminal;
-use crate::model::{Model, PROVIDERS, Settings};
+use crate::model::{Model, Provider, Settings};
 use crate::system::Home;
 
 /// The model that is offered for each provider's key.
@@ -25,16 +25,15 @@ const OTHERS: &str = "For a local server, type ollama/NAME, lm-studio/NAME or ll
 /// `settings_for` gives the settings with which a model would be used.
 pub async fn choose_model(home: &Home, settings_for: impl Fn(&str) -> Settings) -> anyhow::Result<String> {
     let with_key = |model: &'static str| {
-        let provider = PROVIDERS.iter().find(|provider| model.split('/').next() == Some(provider.name))?;
+        let provider = Provider::named(model.split_once('/')?.0)?;
         let is_set = |name: &&&str| std::env::var(name).is_ok_and(|key| !key.trim().is_empty());
         Some((model, provider.key_variables.iter().find(is_set)?))
     };
     let offers: Vec<_> = OFFERS.into_iter().filter_map(with_key).collect();
-    terminal::note(match offers.is_empty() {
-        true => {
-            "No model is set, and no key such as ANTHROPIC_API_KEY or OPENAI_API_KEY is in the environment."
-        }
-        false => "No model is set. Type a number, or press Enter for the first:",
+    terminal::note(if offers.is_empty() {
+        "No model is set, and no key such as ANTHROPIC_API_KEY or OPENAI_API_KEY is in the environment."
+    } else {
+        "No model is set. Type a number, or press Enter for the first:"
     });
     for (number, (model, variable)) in (1..).zip(&offers) {
         terminal::note(&format!("  {number}. {model} ({variable})"));

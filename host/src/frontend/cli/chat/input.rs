@@ -2,8 +2,8 @@
 
 use std::borrow::Cow;
 use std::collections::VecDeque;
-use std::io::{BufRead, IsTerminal, Read, stderr, stdin, stdout};
-use std::sync::Arc;
+use std::io::{BufRead, IsTerminal, Read, Write, stdin};
+use std::sync::{Arc, Mutex};
 
 use anyhow::Context as _;
 use reedline::{
@@ -14,23 +14,42 @@ use reedline::{
 
 use super::complete::Completions;
 use super::driver::Driver;
+use super::footer::Footer;
 use super::history::RedactedHistory;
-use super::screen::{Stream, is_screen};
+use super::screen::{Stream, is_interactive};
+use super::slash;
 use crate::frontend::terminal;
 use crate::host::Host;
+use crate::system::locked;
 
 const MENU: &str = "completions";
+/// What the line editor returns for the keys that it does not handle itself.
+const NEXT_MODE: &str = "next mode";
+const OPEN_EDITOR: &str = "open editor";
+
+/// What the user did at the prompt.
+pub enum Entry {
+    Line(String),
+    NextMode,
+    Leave,
+}
 
 pub struct Input {
     editor: Option<Box<Reedline>>,
     /// Piped lines that are read and not yet used.
     pending: VecDeque<String>,
+    /// Shown under the line editor.
+    status: Arc<Mutex<String>>,
 }
 
 impl Input {
     pub fn new(host: &Arc<Host>) -> Self {
-        let on_screen = is_screen(&stdin()) && is_screen(&stdout()) && is_screen(&stderr());
-        Self { editor: on_screen.then(|| Box::new(editor(host))), pending: VecDeque::new() }
+        let status = Arc::default();
+        Self { editor: is_interactive().then(|| Box::new(editor(host, &status))), pending: VecDeque::new(), status }
+    }
+
+    pub fn set_status(&self, line: String) {
+        *locked(&self.status) = line;
     }
 
     /// Puts text in the line editor, for the user to go on with.
@@ -40,18 +59,17 @@ impl Input {
         }
     }
 
-    /// The next entry, or `None` when the user has left.
-    pub async fn next(&mut self) -> anyhow::Result<Option<String>> {
+    pub async fn next(&mut self) -> anyhow::Result<Entry> {
         let Some(mut editor) = self.editor.take() else {
             if self.pending.is_empty()
                 && let Some(text) = plain_lines().await?
             {
                 self.pending.extend(text.split('\n').map(str::to_owned));
             }
-            return Ok(self.pending.pop_front());
+            return Ok(self.pending.pop_front().map_or(Entry::Leave, Entry::Line));
         };
         let (editor, signal) = tokio::task::spawn_blocking(move || {
-            let signal = editor.read_line(&Chevron);
+            let signal = read_line(&mut editor);
             // The chat goes on without a history file.
             let _ = editor.sync_history();
             (editor, signal)
@@ -59,26 +77,58 @@ impl Input {
         .await?;
         self.editor = Some(editor);
         Ok(match signal.context("cannot use this terminal; set TERM=dumb for plain lines")? {
-            Signal::Success(line) => Some(line),
-            Signal::CtrlD => None,
+            Signal::Success(line) => Entry::Line(line),
+            Signal::HostCommand(command) if command == NEXT_MODE => Entry::NextMode,
+            Signal::CtrlD => Entry::Leave,
             Signal::CtrlC(line) if line.is_empty() => {
                 terminal::note("Ctrl-D or /quit leaves the chat.");
-                Some(line)
+Entry::Line(line)
             }
-            _ => Some(String::new()),
+            _ => Entry::Line(String::new()),
         })
     }
 }
 
-fn editor(host: &Arc<Host>) -> Reedline {
+fn read_line(editor: &mut Reedline) -> std::io::Result<Signal> {
+    loop {
+        match editor.read_line(&Chevron)? {
+            Signal::HostCommand(command) if command == OPEN_EDITOR => {
+                match edit_in_users_editor(editor.current_buffer_contents()) {
+                    Ok(text) => editor.run_edit_commands(&[EditCommand::Clear, EditCommand::InsertString(text)]),
+                    Err(cause) => terminal::note(&format!("\nThe prompt is unchanged: {cause:#}")),
+                }
+            }
+            signal => return Ok(signal),
+        }
+    }
+}
+
+fn edit_in_users_editor(text: &str) -> anyhow::Result<String> {
+    let mut file = tempfile::Builder::new().prefix("cofferdam-prompt-").suffix(".md").tempfile()?;
+    file.write_all(text.as_bytes())?;
+    // As for git, the variable holds a shell line, such as `code --wait`.
+    let line = r#"eval "${VISUAL:-${EDITOR:-vi}}" '"$0"'"#;
+    let status = std::process::Command::new("sh").args(["-c", line]).arg(file.path()).status()?;
+    anyhow::ensure!(status.success(), "the editor ended with {status}; VISUAL or EDITOR chooses it");
+    Driver::read_prompt(std::fs::File::open(file.path())?)
+}
+
+fn editor(host: &Arc<Host>, status: &Arc<Mutex<String>>) -> Reedline {
     let mut keys = default_emacs_keybindings();
     let complete = ReedlineEvent::UntilFound(vec![ReedlineEvent::Menu(MENU.into()), ReedlineEvent::MenuNext]);
     keys.add_binding(KeyModifiers::NONE, KeyCode::Tab, complete);
+    let host_command = |name: &str| ReedlineEvent::ExecuteHostCommand(name.into());
+    let back_tab = ReedlineEvent::UntilFound(vec![ReedlineEvent::MenuPrevious, host_command(NEXT_MODE)]);
+    keys.add_binding(KeyModifiers::SHIFT, KeyCode::BackTab, back_tab);
+    keys.add_binding(KeyModifiers::CONTROL, KeyCode::Char('g'), host_command(OPEN_EDITOR));
+    let commands = slash::commands(host);
+    let names = commands.iter().map(|command| command.name.clone()).collect();
     let editor = Reedline::create()
         .use_bracketed_paste(true)
         .with_ansi_colors(Stream::Err.colour())
         .with_highlighter(Box::new(SimpleMatchHighlighter::default()))
-        .with_completer(Box::new(Completions::new(host)))
+        .with_completer(Box::new(Completions { workspace: host.workspace.clone(), commands: names }))
+.with_status_line(Box::new(Footer { status: status.clone(), commands }))
         .with_quick_completions(true)
         .with_partial_completions(true)
         .with_menu(ReedlineMenu::EngineCompleter(Box::new(ColumnarMenu::default().with_name(MENU))))

@@ -7,10 +7,12 @@ mod driver;
 mod finished;
 mod first_run;
 mod flags;
+mod footer;
 mod history;
 mod input;
 mod keys;
 mod markdown;
+mod picker;
 mod preview;
 mod progress;
 pub(super) mod screen;
@@ -28,10 +30,12 @@ use tokio_util::sync::CancellationToken;
 pub(super) use self::driver::Driver;
 pub(super) use self::flags::{Flags, usual_mode};
 pub(super) use self::history::forget_prompts;
-use self::input::Input;
+use self::input::{Entry, Input};
 pub(super) use self::progress::ProgressKind;
-use self::screen::{DIM, RED, Stream, paint};
+use self::screen::{DIM, RED, Stream, is_interactive, paint, wrap};
+use self::status::Status;
 use super::{App, terminal};
+use crate::access::Mode;
 use crate::conversation::Conversation;
 use crate::secrets::{Redacted, joined};
 use crate::store::Session;
@@ -95,10 +99,9 @@ impl Chat {
             }
         }
         if let Some(conversation) = self.conversation.as_ref().filter(|open| open.has_begun()) {
-            dim_note(&format!(
-                "Resume with `cofferdam chat {}`.",
-                self.driver.resume_flags(conversation.session())
-            ));
+            // Not wrapped, so that the command can be copied.
+            let line = format!("Resume with `cofferdam chat {}`.", self.driver.resume_flags(conversation.session()));
+            Stream::Err.write(&(paint(Stream::Err, DIM, &line) + "\n"));
         }
         // A person saw each failure as it happened; a script has only the exit status.
         Ok(if failed && !typed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
@@ -109,7 +112,37 @@ impl Chat {
             return Ok(Some(line));
         }
         input.prefill(self.driver.progress.take_unsent());
-        input.next().await
+        if is_interactive() {
+            Stream::Err.write("\n");
+        }
+        loop {
+            if is_interactive() {
+                input.set_status(self.status_line());
+            }
+            match input.next().await? {
+                Entry::Line(line) => return Ok(Some(line)),
+                Entry::Leave => return Ok(None),
+                Entry::NextMode => self.driver.set_mode(match self.driver.mode() {
+                    Mode::Plan => Mode::Ask,
+                    Mode::Ask => Mode::Auto,
+                    Mode::Auto => Mode::Plan,
+                }),
+            }
+        }
+    }
+
+    fn status_line(&self) -> String {
+        match &self.conversation {
+            Some(conversation) => Status::of(&self.driver.host, conversation).line(self.driver.mode()),
+            None => format!("{} · {}", self.driver.mode(), self.driver.settings.model),
+        }
+    }
+
+    /// Prints the status line, unless it stands under the prompt.
+    fn print_status(&self) {
+        if !is_interactive() {
+            dim_note(&self.status_line());
+        }
     }
 
     fn resume(&mut self, session: Session) -> anyhow::Result<()> {
@@ -123,9 +156,9 @@ impl Chat {
                 dim_note(&format!("{speaker}: {}", terminal::one_line(&text, RECAP_CHARS)));
             }
         }
-        dim_note(&status::line(&self.driver.host, &conversation, self.driver.mode()));
         self.notes.clear();
         self.conversation = Some(conversation);
+        self.print_status();
         Ok(())
     }
 
@@ -167,8 +200,10 @@ impl Chat {
         self.notes.drain(..).for_each(|note| conversation.add_note(note));
         let end = self.driver.turn(conversation, prompt, cancel.clone()).await?;
         if !self.driver.json {
-            status::changes(conversation).iter().for_each(|line| dim_note(line));
-            dim_note(&status::line(&self.driver.host, conversation, self.driver.mode()));
+            if let Some(line) = status::changes(conversation) {
+                dim_note(&line);
+            }
+            self.print_status();
         }
         if let Some(cause) = end.stopped {
             bail!("Stopped: {cause}");
@@ -211,7 +246,8 @@ impl Chat {
     }
 }
 
-/// Prints a dimmed status line on stderr.
+/// Prints dimmed words on stderr.
 fn dim_note(text: &str) {
-    Stream::Err.write(&(paint(Stream::Err, DIM, text) + "\n"));
+    let text = if is_interactive() { wrap(text, terminal::size().0).join("\n") } else { text.into() };
+    Stream::Err.write(&(paint(Stream::Err, DIM, &text) + "\n"));
 }

@@ -19,7 +19,7 @@ use crate::system::{last_bytes, locked};
 const DRAFT_BYTES: usize = 1000;
 const DRAFT_ROWS: usize = 6;
 const LABEL_CHARS: usize = 100;
-/// Of a running command's output, and of what the user is typing.
+/// Of a running command's output, of the model's thinking, and of what the user is typing.
 const TAIL_ROWS: usize = 3;
 
 /// Where the model's words go.
@@ -64,8 +64,17 @@ struct State {
     tail: String,
     keys: Keys,
     question_waits: bool,
-    /// The status line of the turn.
-    footer: String,
+    status_line: String,
+    /// The end of what the model is thinking.
+    thinking: String,
+    /// What was printed last. On a screen, an empty line separates words from calls.
+    last_printed: Option<Part>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Part {
+    Words,
+    Calls,
 }
 
 /// Suspends progress output while an approval question uses the terminal. Dropping it resumes the output.
@@ -87,7 +96,9 @@ impl Progress {
             tail: String::new(),
             keys: Keys::default(),
             question_waits: false,
-            footer: String::new(),
+            status_line: String::new(),
+thinking: String::new(),
+last_printed: None,
         }))
     }
 
@@ -95,9 +106,19 @@ impl Progress {
         locked(&self.0)
     }
 
-    pub fn begin(&self, footer: String) {
+    pub fn has_status_line(&self) -> bool {
+        self.state().mode == ProgressKind::Chat && screen::is_screen(&stderr())
+    }
+
+    pub fn set_status_line(&self, line: String) {
+        self.state().status_line = line;
+    }
+
+    pub fn begin(&self, status_line: String) {
         let mut state = self.state();
-        (state.footer, state.question_waits) = (footer, false);
+        state.status_line = status_line;
+        state.question_waits = false;
+        state.last_printed = None;
         state.waiting_since = Some(Instant::now());
         state.redraw();
     }
@@ -161,6 +182,7 @@ impl Progress {
             state.flush();
         }
         state.draft.clear();
+        state.thinking.clear();
         state.running.clear();
         state.waiting_since = None;
         state.streamed = false;
@@ -173,7 +195,9 @@ impl Progress {
         state.flush();
         state.screen.draw(&[]);
         state.screen.unmute();
-        (state.held, state.was_asked) = (Some(Vec::new()), true);
+        state.held = Some(Vec::new());
+state.was_asked = true;
+state.last_printed = Some(Part::Calls);
         Pause(self)
     }
 }
@@ -191,9 +215,11 @@ impl Drop for Pause<'_> {
 
 impl State {
     fn take(&mut self, event: Event) {
+        let thinking = std::mem::take(&mut self.thinking);
         match event {
             Event::Text { text } => self.words(&text),
-            Event::Thinking { .. } | Event::CallOutput { .. } => {}
+            Event::Thinking { text } => self.thinking = last_bytes(&(thinking + &text), DRAFT_BYTES).into(),
+            Event::CallOutput { .. } => {}
             Event::Reply { text, .. } => {
                 if !self.streamed {
                     self.words(&text);
@@ -234,6 +260,7 @@ impl State {
                     .and_then(|call| call.hunks.filter(|_| ok));
                 self.was_asked &= ok;
                 self.waiting_since = self.waiting_since.map(|_| Instant::now());
+                self.separate(Part::Calls);
                 self.print(
                     Stream::Err,
                     finished::line(&call_label(&tool, &summary), ok, &text, ms, original_bytes)
@@ -272,7 +299,14 @@ impl State {
         self.print(Stream::Out, rest.unwrap_or_default());
     }
 
+    fn separate(&mut self, next: Part) {
+        if self.last_printed.replace(next) != Some(next) && self.mode == ProgressKind::Chat && screen::is_interactive() {
+            self.print(Stream::Err, "\n".into());
+        }
+    }
+
     fn print_words(&mut self, lines: &str) {
+        self.separate(Part::Words);
         let (stream, text) = match (self.mode, &mut self.markdown) {
             (ProgressKind::Chat, Some(markdown)) => {
                 let width = terminal::size().0;
@@ -330,19 +364,24 @@ impl State {
         }
         let is_typing = self.screen.is_muted();
         if lines.is_empty() {
-            lines.push(status(
-                waiting_since,
-                if is_typing { "working; Esc stops" } else { "working; Ctrl-C stops" },
-            ));
+            let doing = if self.thinking.is_empty() { "working" } else { "thinking" };
+            let key = if is_typing { "Esc" } else { "Ctrl-C" };
+            lines.push(status(waiting_since, &format!("{doing}; {key} stops")));
+            let thoughts = screen::wrap(&self.thinking, width.saturating_sub(2));
+            let last_thoughts = &thoughts[thoughts.len().saturating_sub(TAIL_ROWS)..];
+            lines.extend(last_thoughts.iter().map(|row| dim(&format!("  {row}"))));
         }
-        if is_typing && self.keys.line.is_empty() {
-            lines.push(dim(&self.footer));
-        } else if is_typing {
-            lines.extend(last_rows(&format!("> {}", self.keys.line), TAIL_ROWS));
-            lines.push(dim(match self.question_waits {
-                true => "A question waits for this line: Enter sends, Ctrl-U clears",
-                false => "Enter steers the model · Tab queues · Esc stops",
-            }));
+        if is_typing {
+            lines.push(String::new());
+            if !self.keys.line.is_empty() {
+                lines.extend(last_rows(&format!("> {}", self.keys.line), TAIL_ROWS));
+                lines.push(dim(if self.question_waits {
+                    "A question waits for this line: Enter sends, Ctrl-U clears"
+                } else {
+                    "Enter steers the model · Tab queues · Esc stops"
+                }));
+            }
+            lines.extend(screen::wrap(&self.status_line, width).iter().map(|row| dim(row)));
         }
         // Lines that scroll off the top could not be erased.
         lines.truncate(height.saturating_sub(1));

@@ -68,6 +68,11 @@ pub fn is_screen(stream: &impl IsTerminal) -> bool {
     stream.is_terminal() && std::env::var_os("TERM").is_none_or(|name| name != "dumb")
 }
 
+/// Whether a person types at a screen that also shows all output.
+pub fn is_interactive() -> bool {
+    is_screen(&stdin()) && is_screen(&stdout()) && is_screen(&stderr())
+}
+
 /// Safe text cut into rows of at most `width` columns.
 pub fn rows(text: &str, width: usize) -> Vec<String> {
     let mut rows = Vec::new();
@@ -86,6 +91,22 @@ pub fn rows(text: &str, width: usize) -> Vec<String> {
         rows.push(row);
     }
     rows
+}
+
+/// Like [`rows`], but a row ends between two words where it can.
+pub fn wrap(text: &str, width: usize) -> Vec<String> {
+    let mut wrapped = Vec::new();
+    for line in terminal::safe(text).lines() {
+        let mut row = String::new();
+        for word in line.split_inclusive(' ') {
+            if !row.is_empty() && row.width() + word.trim_end().width() > width {
+                wrapped.extend(rows(std::mem::take(&mut row).trim_end(), width));
+            }
+            row.push_str(word);
+        }
+        wrapped.extend(rows(row.trim_end(), width));
+    }
+    wrapped
 }
 
 /// The live lines on stderr, and the echo of typed keys, which would shift them.
@@ -145,5 +166,10 @@ mod tests {
     #[test]
     fn rows_count_columns_and_not_characters() {
         assert_eq!(rows("ab日本語\nc", 5), ["ab日", "本語", "c"]);
+    }
+
+    #[test]
+    fn wrapping_cuts_only_a_word_that_fits_in_no_row() {
+        assert_eq!(wrap("one two 日本語です x", 7), ["one two", "日本語", "です", "x"]);
     }
 }

@@ -3,19 +3,20 @@
 use anyhow::{Context as _, bail, ensure};
 use tokio_util::sync::CancellationToken;
 
-use super::Chat;
+use super::screen::{is_interactive, wrap};
+use super::{Chat, picker};
 use crate::access::ShellLine;
 use crate::conversation::{Conversation, Skill, find_named, skills};
 use crate::frontend::cli::{compression, plugin, recall, sessions, undo};
 use crate::frontend::terminal;
 use crate::host::Host;
 use crate::model::Model;
-use crate::store::Kind;
+use crate::store::{Kind, Session};
 use crate::system::time::local_date;
 use crate::undo::{Direction, UndoError};
 
 /// Each command's name, arguments and purpose.
-pub const COMMANDS: [(&str, &str, &str); 16] = [
+const COMMANDS: [(&str, &str, &str); 16] = [
     ("/help", "", "show this list"),
     ("/model", "[PROVIDER/NAME]", "show or change the model"),
     ("/mode", "[plan|ask|auto]", "show or change what runs without a question"),
@@ -35,10 +36,27 @@ pub const COMMANDS: [(&str, &str, &str); 16] = [
 ];
 
 const KEYS: &str = "!COMMAND runs a command and adds its output to your next prompt.\n\
-    Tab completes /commands and @paths. Alt-Enter starts a new line.\n\
-    @path shows the model an image.\n\
+    Tab completes /commands and @paths, also from a part of a file's name. @path shows the model an image.\n\
+    Alt-Enter starts a new line, and Ctrl-G opens your editor. Shift-Tab changes the mode.\n\
     While the model works, Enter steers it, Tab queues a prompt, and Esc stops it. Ctrl-D leaves.";
+/// How many chats `/resume` lists where it cannot show a picker.
 const MAX_CHOICES: usize = 9;
+const HELP_INDENT: usize = 24;
+
+/// A built-in command, or a skill.
+#[derive(Clone)]
+pub struct Command {
+    /// With its slash.
+    pub name: String,
+    arguments: &'static str,
+    pub purpose: String,
+}
+
+pub fn commands(host: &Host) -> Vec<Command> {
+    let own = COMMANDS.map(|(name, arguments, purpose)| Command { name: name.into(), arguments, purpose: purpose.into() });
+    let of_skill = |(name, skill): (String, Skill)| Command { name, arguments: "", purpose: terminal::one_line(&skill.description, 50) };
+    own.into_iter().chain(skill_commands(host).into_iter().map(of_skill)).collect()
+}
 
 /// A line's command and the rest. A line that starts with a path, as `/etc/hosts` does, has none.
 pub fn split(line: &str) -> Option<(&str, &str)> {
@@ -49,7 +67,7 @@ pub fn split(line: &str) -> Option<(&str, &str)> {
 }
 
 /// The command of each skill whose name can be one, and is not taken.
-pub fn skill_commands(host: &Host) -> Vec<(String, Skill)> {
+fn skill_commands(host: &Host) -> Vec<(String, Skill)> {
     let all = skills(host, &mut Vec::new())
         .into_iter()
         .map(|skill| (format!("/{}", skill.name.to_ascii_lowercase()), skill));
@@ -102,12 +120,13 @@ impl Chat {
             }
             ("/plugins", "") => plugin::list(&self.driver.host)?,
             ("/sessions", "") => sessions::list(&self.driver.host)?,
-            ("/resume", "") => self.offer_chats()?,
+            ("/resume", "") => self.offer_chats(cancel)?,
             ("/resume", name) => {
                 self.resume(find_named(self.driver.host.store()?, &self.driver.host.workspace, name)?)?
             }
             ("/new", "") => {
-                (self.conversation, self.notes) = (None, Vec::new());
+                self.conversation = None;
+self.notes.clear();
                 terminal::line("The next prompt starts a new chat.");
             }
             ("/close", "") => self.close("user", cancel).await?,
@@ -130,8 +149,8 @@ impl Chat {
         Ok(())
     }
 
-    /// Lists the latest chats. The next entry picks one, if it is a number.
-    fn offer_chats(&mut self) -> anyhow::Result<()> {
+    /// Shows a picker of chats. Without a screen it lists the latest, and the next entry can be the number of one.
+    fn offer_chats(&mut self, cancel: &CancellationToken) -> anyhow::Result<()> {
         let (store, current) =
             (self.driver.host.store()?, self.conversation.as_ref().map(|open| open.session().key));
         let all = store.sessions(Some(self.driver.host.workspace.key()))?.into_iter();
@@ -140,14 +159,16 @@ impl Chat {
                 && Some(other.key) != current
                 && store.has_messages(other.key).unwrap_or(false)
         });
-        self.choices = others.take(MAX_CHOICES).collect();
-        ensure!(!self.choices.is_empty(), "this workspace has no other chat");
-        for (number, session) in (1..).zip(&self.choices) {
-            terminal::line(&format!(
-                "{number}. {}  {}",
-                local_date(session.updated),
-                terminal::one_line(&session.title, 44)
-            ));
+        let others: Vec<Session> = others.collect();
+        ensure!(!others.is_empty(), "this workspace has no other chat");
+        let label = |chat: &Session| format!("{}  {}", local_date(chat.updated), terminal::one_line(&chat.title, 60));
+        if is_interactive() {
+            let labels: Vec<_> = others.iter().map(label).collect();
+            return picker::pick(&labels, cancel)?.map_or(Ok(()), |index| self.resume(others[index].clone()));
+        }
+        self.choices = others.into_iter().take(MAX_CHOICES).collect();
+        for (number, chat) in (1..).zip(&self.choices) {
+            terminal::line(&format!("{number}. {}", label(chat)));
         }
         terminal::line("Type a number to resume that chat.");
         Ok(())
@@ -217,16 +238,16 @@ impl Chat {
 }
 
 fn help(host: &Host) {
-    let row = |(name, arguments, purpose): &(&str, &str, &str)| {
-        vec![format!("{name} {arguments}"), purpose.to_string()]
-    };
-    let skills = skill_commands(host)
-        .into_iter()
-        .map(|(name, skill)| vec![name, terminal::one_line(&skill.description, 50)]);
-    terminal::line(
-        terminal::table(&["COMMAND", "DOES"], COMMANDS.iter().map(row).chain(skills).collect()).trim_end(),
-    );
-    terminal::line(KEYS);
+    let width = if is_interactive() { terminal::size().0 } else { usize::MAX };
+    for Command { name, arguments, purpose } in commands(host) {
+        let mut usage = format!("{name} {arguments}");
+        if usage.len() >= HELP_INDENT {
+            terminal::line(&std::mem::take(&mut usage));
+        }
+        let purpose = wrap(&purpose, width.saturating_sub(HELP_INDENT).max(HELP_INDENT));
+        terminal::line(&format!("{usage:HELP_INDENT$}{}", purpose.join(&format!("\n{:HELP_INDENT$}", ""))));
+    }
+    terminal::line(&format!("\n{}", wrap(KEYS, width).join("\n")));
 }
 
 #[cfg(test)]

@@ -1,18 +1,66 @@
-//! The lines after a turn: what it changed, and the mode, the window, the cost and the background commands.
+//! The status line (mode, model, window, cost and background commands), and the files that a turn changed.
+
+use std::sync::Arc;
 
 use crate::access::Mode;
 use crate::conversation::Conversation;
 use crate::host::Host;
 use crate::ledger::session_cost;
+use crate::store::Session;
+use crate::transcript::Usage;
 
 const MAX_NAMED_FILES: usize = 6;
 
-pub fn line(host: &Host, conversation: &Conversation, mode: Mode) -> String {
-    let background = match host.commands().running_in_background() {
-        0 => String::new(),
-        count => format!(" · {count} in the background"),
-    };
-    format!("{mode} · {}{background}", figures(host, conversation))
+/// A copy of a conversation's figures, which can be kept up to date while a turn has the conversation.
+pub struct Status {
+    host: Arc<Host>,
+    session: Session,
+    model: String,
+    capacity: u64,
+    window_tokens: u64,
+    usage: Usage,
+}
+
+impl Status {
+    pub fn of(host: &Arc<Host>, conversation: &Conversation) -> Self {
+        Self {
+            host: host.clone(),
+            session: conversation.session().clone(),
+            model: conversation.model().name().into(),
+            capacity: conversation.capacity(),
+            window_tokens: conversation.window_tokens(),
+            usage: conversation.usage(),
+        }
+    }
+
+    pub fn add_reply(&mut self, usage: Usage) {
+        self.usage += usage;
+        if usage.total() > 0 {
+            self.window_tokens = usage.total();
+        }
+    }
+
+    pub fn line(&self, mode: Mode) -> String {
+        let used = percent(self.window_tokens, self.capacity);
+        let mut line = format!("{mode} · {} · window {used}% of {}", self.model, tokens(self.capacity));
+        // Some servers report no usage, which does not make them free.
+        if self.usage.total() > 0 {
+            let cached = percent(self.usage.cache_read.unsigned_abs(), self.usage.total_input().unsigned_abs());
+            line += &format!(" · cache {cached}% · {}", self.spent());
+        }
+        match self.host.commands().running_in_background() {
+            0 => line,
+            count => format!("{line} · {count} in the background"),
+        }
+    }
+
+    fn spent(&self) -> String {
+        let store = self.host.store().ok();
+        match store.and_then(|store| session_cost(store, &self.session, 0, &self.host.config.prices).ok()?) {
+            Some(cost) => format!("${cost:.4}"),
+            None => format!("{} tokens", tokens(self.usage.total())),
+        }
+    }
 }
 
 /// `None` if the latest turn changed no file.
@@ -22,31 +70,6 @@ pub fn changes(conversation: &Conversation) -> Option<String> {
         files.iter().take(MAX_NAMED_FILES).map(|name| name.escape_debug().to_string()).collect();
     let more = if files.len() > names.len() { " and more" } else { "" };
     Some(format!("Changed {}{more}. /diff shows how, and /undo takes it back.", names.join(", ")))
-}
-
-fn figures(host: &Host, conversation: &Conversation) -> String {
-    let (model, usage) = (conversation.model(), conversation.usage());
-    let window = conversation.capacity();
-    let context = format!(
-        "{} · window {}% of {}",
-        model.name(),
-        percent(conversation.window_tokens(), window),
-        tokens(window)
-    );
-    // Some servers report no usage, which does not make them free.
-    if usage.total() == 0 {
-        return context;
-    }
-    let cost = host
-        .store()
-        .ok()
-        .and_then(|store| session_cost(store, conversation.session(), 0, &host.config.prices).ok()?);
-    let spent = match cost {
-        Some(cost) => format!("${cost:.4}"),
-        None => format!("{} tokens", tokens(usage.total())),
-    };
-    let cached = percent(usage.cache_read.unsigned_abs(), usage.total_input().unsigned_abs());
-    format!("{context} · cache {cached}% · {spent}")
 }
 
 fn percent(part: u64, whole: u64) -> u64 {
