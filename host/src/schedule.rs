@@ -1,12 +1,13 @@
 //! Orders calls by their claims: a call starts when no earlier unfinished call conflicts with it.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 use tokio::sync::{Notify, Semaphore, SemaphorePermit};
 use tokio_util::sync::CancellationToken;
 
 use crate::access::Footprint;
+use crate::system::locked;
 
 pub struct Scheduler {
     slots: Semaphore,
@@ -52,7 +53,7 @@ impl Scheduler {
     }
 
     fn queue(&self) -> MutexGuard<'_, Queue> {
-        self.queue.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.queue)
     }
 }
 

@@ -4,11 +4,12 @@
 use std::collections::{HashSet, VecDeque};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, PoisonError};
+use std::sync::Mutex;
 
 use jiff::Timestamp;
 
 use super::Workspace;
+use crate::system::locked;
 
 /// How far a file system may round a change time down.
 const TIME_GRAIN_S: i64 = 2;
@@ -49,7 +50,7 @@ fn changed(folder: &Path) -> Option<(i64, i64)> {
 impl HardLinks {
     pub fn is_protected(&self, workspace: &Workspace, file: HardLinked, asked: Timestamp) -> bool {
         let is_private = file.mode & 0o004 == 0;
-        let mut latest = self.0[usize::from(is_private)].lock().unwrap_or_else(PoisonError::into_inner);
+        let mut latest = locked(&self.0[usize::from(is_private)]);
         let now = Timestamp::now();
         let too_old = file.changed.saturating_add(TIME_GRAIN_S);
         let is_current = |search: &Search| {

@@ -2,7 +2,7 @@
 //! to store it.
 
 use std::io;
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use super::cap::Totals;
 use super::rows::{Index, Rows};
@@ -10,6 +10,7 @@ use super::sketch::{Sketch, Sketcher};
 use super::storage::Storage;
 use crate::critical::Critical;
 use crate::secrets::{Redacted, RedactedStr};
+use crate::system::locked;
 
 /// How much of an output's start, and of its end, stays in memory. A transformer sees only this much.
 pub(super) const IN_MEMORY_BYTES: usize = 4 * 1024 * 1024;
@@ -115,7 +116,7 @@ impl Original {
     }
 
     fn written(&self) -> MutexGuard<'_, Storage> {
-        let mut storage = self.storage.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut storage = locked(&self.storage);
         if matches!(*storage, Storage::Unopened(_)) {
             storage.append(&self.start);
         }

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::fs::File;
 use std::io::ErrorKind;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use super::{Home, private_folder, sha256};
+use super::{Home, locked, private_folder, sha256};
 
 /// Where notices go.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ impl Notices {
 
     /// Shows `text`, unless this process has already.
     pub fn once_in_process(&self, text: &str) {
-        if self.met.lock().unwrap_or_else(PoisonError::into_inner).insert(text.to_owned()) {
+        if locked(&self.met).insert(text.to_owned()) {
             (self.sink.show)(text);
         }
     }
@@ -45,7 +45,7 @@ impl Notices {
     /// Shows `text`, unless the user was told of the problem named `key`. In a home that cannot be
     /// written, each process shows it once.
     pub fn once(&self, key: &str, text: &str) {
-        if !self.met.lock().unwrap_or_else(PoisonError::into_inner).insert(key.to_owned()) {
+        if !locked(&self.met).insert(key.to_owned()) {
             return;
         }
         let marker = self.folder.join(&sha256(key.as_bytes())[..32]);

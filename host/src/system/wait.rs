@@ -4,10 +4,12 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
-use std::sync::{Mutex, OnceLock, PoisonError};
+use std::sync::{Mutex, OnceLock};
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::{CancellationToken, DropGuard};
+
+use super::locked;
 
 /// A shorter wait is ordinary. It is not announced, and not cancelled either, so that a cancelled call can
 /// still be recorded.
@@ -35,7 +37,7 @@ pub struct CancelScope {
 
 /// With a `timeout`, the token is also cancelled after that time, even while the caller's thread is waiting.
 pub fn cancel_with(token: &CancellationToken, timeout: Option<Duration>) -> CancelScope {
-    CANCEL.lock().unwrap_or_else(PoisonError::into_inner).push(token.clone());
+    locked(&CANCEL).push(token.clone());
     let timer = timeout.map(|timeout| {
         let (token, dropped) = (token.clone(), CancellationToken::new());
         tokio::spawn(dropped.clone().run_until_cancelled_owned(async move {
@@ -49,7 +51,7 @@ pub fn cancel_with(token: &CancellationToken, timeout: Option<Duration>) -> Canc
 
 impl Drop for CancelScope {
     fn drop(&mut self) {
-        CANCEL.lock().unwrap_or_else(PoisonError::into_inner).retain(|token| *token != self.token);
+        locked(&CANCEL).retain(|token| *token != self.token);
     }
 }
 
@@ -81,12 +83,7 @@ impl<'a> Wait<'a> {
             if !std::mem::replace(&mut self.is_announced, true) {
                 announce(&format!("waiting for {}", self.what));
             }
-            if CANCEL
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .iter()
-                .any(CancellationToken::is_cancelled)
-            {
+            if locked(&CANCEL).iter().any(CancellationToken::is_cancelled) {
                 return Err(Cancelled(self.what.into()));
             }
         }
