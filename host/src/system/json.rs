@@ -56,7 +56,7 @@ pub fn mended(text: &str) -> String {
 }
 
 /// The length of the string at the start of `text`, with its quotes.
-fn string_length(text: &str) -> usize {
+pub fn string_length(text: &str) -> usize {
     let mut bytes = text.bytes().enumerate().skip(1);
     while let Some((at, byte)) = bytes.next() {
         match byte {

@@ -95,9 +95,8 @@ impl Window {
 
     /// Removes the images of the first `count` messages, but for the latest `kept`.
     pub fn drop_images(&mut self, count: usize, kept: usize) {
-        let blocks =
-            (0..count).flat_map(|message| (0..self.parts[message].len()).map(move |block| (message, block)));
-        let images: Vec<_> = blocks.filter(|index| self.part(*index).is_image).collect();
+        let images: Vec<_> =
+            self.block_indexes(0..count).filter(|index| self.part(*index).is_image).collect();
         for (message, block) in images.into_iter().rev().skip(kept) {
             self.settle_scale();
             let note = Block::Note {
@@ -150,11 +149,13 @@ impl Window {
         &self.parts[message][block]
     }
 
+    fn block_indexes(&self, messages: Range<usize>) -> impl Iterator<Item = BlockIndex> {
+        messages.flat_map(move |message| (0..self.parts[message].len()).map(move |block| (message, block)))
+    }
+
     /// Where the results in these messages are, oldest first.
     fn results(&self, messages: Range<usize>) -> Vec<BlockIndex> {
-        let blocks =
-            messages.flat_map(|message| (0..self.parts[message].len()).map(move |block| (message, block)));
-        blocks.filter(|index| self.part(*index).result.is_some()).collect()
+        self.block_indexes(messages).filter(|index| self.part(*index).result.is_some()).collect()
     }
 
     pub fn snapshot(&self) -> Snapshot {

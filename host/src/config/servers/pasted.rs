@@ -7,6 +7,7 @@ use serde_json::{Map, Value};
 
 use super::ServerError;
 use crate::config::{McpServer, json_file};
+use crate::system::json::plain;
 
 /// Servers by name. One that cannot be used does not hide the rest.
 pub type Servers = BTreeMap<String, Result<McpServer, ServerError>>;
@@ -80,8 +81,9 @@ fn server(entry: Value) -> Result<McpServer, String> {
     if entry.timeout_s == Some(0) {
         return Err("`timeout_s` must be 1 or more".into());
     }
+    // Numbers and booleans become strings, as people write ports and flags unquoted.
     let table = |map: Map<String, Value>| -> BTreeMap<String, String> {
-        map.into_iter().map(|(name, value)| (name, plain(value))).collect()
+        map.into_iter().map(|(name, value)| (name, plain(&value))).collect()
     };
     let grant = |text: &String| text.parse().map_err(|cause| format!("in `grants`: {cause}"));
     Ok(McpServer {
@@ -89,21 +91,13 @@ fn server(entry: Value) -> Result<McpServer, String> {
         env_file: given(entry.env_file),
         cwd: given(entry.cwd),
         command,
-        args: entry.args.into_iter().map(plain).collect(),
+        args: entry.args.iter().map(plain).collect(),
         env: table(entry.env),
         url,
         headers: table(entry.headers),
         parallel: entry.parallel,
         timeout_s: entry.timeout_s.unwrap_or(McpServer::default().timeout_s),
     })
-}
-
-/// A value as a string. Numbers and booleans are accepted, as people write ports and flags unquoted.
-fn plain(value: Value) -> String {
-    match value {
-        Value::String(text) => text,
-        other => other.to_string(),
-    }
 }
 
 #[cfg(test)]

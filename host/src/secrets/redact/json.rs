@@ -4,6 +4,7 @@ use serde_json::Value;
 
 use super::name::Name;
 use super::{Redactor, assignment, marker, run_end};
+use crate::system::json::string_length;
 
 /// `text` must be valid JSON.
 pub(super) fn redact(redactor: &Redactor, text: &str) -> String {
@@ -14,7 +15,7 @@ pub(super) fn redact(redactor: &Redactor, text: &str) -> String {
     let mut at = 0;
     while at < bytes.len() {
         let end = match bytes[at] {
-            b'"' => string_end(bytes, at),
+            b'"' => at + string_length(&text[at..]),
             b'-' | b'0'..=b'9' => {
                 run_end(bytes, at, |byte| byte.is_ascii_digit() || b"+-.eE".contains(&byte))
             }
@@ -52,12 +53,4 @@ pub(super) fn redact(redactor: &Redactor, text: &str) -> String {
 pub(super) fn escape(text: &str) -> String {
     let quoted = Value::from(text).to_string();
     quoted[1..quoted.len() - 1].to_owned()
-}
-
-fn string_end(bytes: &[u8], open: usize) -> usize {
-    let mut at = open + 1;
-    while at < bytes.len() && bytes[at] != b'"' {
-        at += if bytes[at] == b'\\' { 2 } else { 1 };
-    }
-    bytes.len().min(at + 1)
 }
