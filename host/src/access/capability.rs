@@ -38,6 +38,10 @@ impl Use {
         matches!(self, Self::Write | Self::WriteTree)
     }
 
+    fn verb(self) -> &'static str {
+        if self.writes() { "write" } else { "read" }
+    }
+
     fn is_tree(self) -> bool {
         matches!(self, Self::ReadTree | Self::WriteTree)
     }
@@ -86,16 +90,15 @@ const DENIED: &str = "the plugin's policy denies it";
 impl Capability {
     /// The capability of a call that can only compute.
     pub fn none(plugin: &str, workspace: Arc<Workspace>, grants: Grants) -> Self {
-        let (claims, paths, denied, hosts) = Default::default();
         Self {
             plugin: plugin.into(),
             workspace,
             grants,
-            claims,
-            paths,
+            claims: Vec::new(),
+            paths: Vec::new(),
             look_alikes: Vec::new(),
-            denied,
-            hosts,
+            denied: Vec::new(),
+            hosts: Vec::new(),
             met_hard_link: OnceLock::new(),
             autorun: OnceLock::new(),
             named_hosts: Vec::new(),
@@ -176,11 +179,13 @@ impl Capability {
         }
         if !granted.iter().any(|(folder, write)| real.starts_with(folder) && (*write || !wanted.writes())) {
             let shown = self.workspace.show(&real);
-            let kind = if wanted.writes() { "write" } else { "read" };
-            let place = match real.starts_with(self.workspace.root()) {
-                true => "it is outside the plugin's grants".to_owned(),
-                false if shown == path => "it is outside the workspace".to_owned(),
-                false => format!("it leads to `{shown}`, outside the workspace"),
+            let kind = wanted.verb();
+            let place = if real.starts_with(self.workspace.root()) {
+                "it is outside the plugin's grants".to_owned()
+            } else if shown == path {
+                "it is outside the workspace".to_owned()
+            } else {
+                format!("it leads to `{shown}`, outside the workspace")
             };
             return Err(self.refuse_path(
                 path,
@@ -318,10 +323,12 @@ impl Capability {
         if covered && wanted.writes() && self.is_unclaimed_autorun(real, wanted) {
             return Err("other programs run that file by themselves, so a call must claim it by name");
         }
-        match covered || wanted == Use::Pass && self.workspace.root().starts_with(real) {
-            true => Ok(()),
-            false if wanted.is_tree() => Err("this call did not claim it as a tree"),
-            false => Err(UNCLAIMED),
+        if covered || wanted == Use::Pass && self.workspace.root().starts_with(real) {
+            Ok(())
+        } else if wanted.is_tree() {
+            Err("this call did not claim it as a tree")
+        } else {
+            Err(UNCLAIMED)
         }
     }
 
@@ -354,18 +361,16 @@ impl Capability {
         let claimed =
             self.claims.contains(&Claim::StateWrite) || !write && self.claims.contains(&Claim::StateRead);
         let action = if write { "change its state" } else { "read its state" };
-        claimed.then_some(()).ok_or_else(|| self.refuse(action, "this call did not claim it"))
+        if claimed { Ok(()) } else { Err(self.refuse(action, UNCLAIMED)) }
     }
 
     /// Checks a grant that needs no claim.
     pub fn require(&self, grant: &Grant, action: &str) -> Result<(), Refusal> {
-        let lacks = || {
-            self.refuse(
-                action,
-                &format!("it lacks the `{grant}` grant ({})", self.how_to_grant(&grant.to_string())),
-            )
-        };
-        self.grants.has(grant).then_some(()).ok_or_else(lacks)
+        if self.grants.has(grant) {
+            return Ok(());
+        }
+        let how = self.how_to_grant(&grant.to_string());
+        Err(self.refuse(action, &format!("it lacks the `{grant}` grant ({how})")))
     }
 
     /// A refusal in this plugin's name.
@@ -375,7 +380,7 @@ impl Capability {
 
     /// For an unclaimed path, adds what would open it.
     fn refuse_use(&self, path: &str, real: &Path, wanted: Use, cause: &str) -> Refusal {
-        let verb = if wanted.writes() { "write" } else { "read" };
+        let verb = wanted.verb();
         let cause = match self.claimer {
             Claimer::Caller if cause.starts_with(UNCLAIMED) => &format!("{cause}; name it in `{verb}`"),
             Claimer::Grants if cause.starts_with(UNCLAIMED) => &format!(
@@ -388,7 +393,7 @@ impl Capability {
     }
 
     fn refuse_path(&self, path: &str, wanted: Use, cause: &str) -> Refusal {
-        let verb = if wanted.writes() { "write" } else { "read" };
+        let verb = wanted.verb();
         self.refuse(&format!("{verb} `{}`", if path.len() > 4096 { "(too long)" } else { path }), cause)
     }
 

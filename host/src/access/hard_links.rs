@@ -77,7 +77,9 @@ fn search(workspace: &Workspace, is_full: bool, started: Timestamp) -> Search {
     while let Some(folder) = folders.pop_front().filter(|_| left > 0) {
         let is_own = workspace.own_folders().iter().any(|own| folder.starts_with(own));
         let bulk = if is_own { OWN_BULK_FOLDERS } else { BULK_FOLDERS };
-        listed.extend((!is_own).then(|| (folder.clone(), changed(&folder))));
+        if !is_own {
+            listed.push((folder.clone(), changed(&folder)));
+        }
         // No one folder may use up a short search.
         for entry in folder.read_dir().into_iter().flatten().flatten().take(left.div_ceil(2)) {
             left -= 1;

@@ -83,7 +83,7 @@ impl Config {
 
     fn check(&self) -> Result<(), ConfigError> {
         let require = |holds: bool, key: &str, cause: &str| {
-            holds.then_some(()).ok_or_else(|| ConfigError::key(key, cause))
+            if holds { Ok(()) } else { Err(ConfigError::key(key, cause)) }
         };
         require((1..=64).contains(&self.parallel), "parallel", "must be from 1 to 64")?;
         require(self.output.budget_bytes >= 500, "output.budget_bytes", "must be 500 or more")?;

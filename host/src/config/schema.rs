@@ -4,8 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::access::Grant;
-use crate::access::{Mode, Rule};
+use crate::access::{Grant, Mode, Rule};
 use crate::model::{Price, Thinking};
 
 /// Declares a table of the config: unknown keys are errors, and missing ones take their default.

@@ -86,7 +86,8 @@ impl Ignores {
         folders.reverse();
         let above =
             folders.into_iter().fold(Self::default(), |outer, folder| outer.enter(folder, true, true));
-        if above.matches(start, true) { Self::default() } else { above }.enter(start, true, true)
+        let outer = if above.matches(start, true) { Self::default() } else { above };
+        outer.enter(start, true, true)
     }
 
     /// For the entries of `folder`, which is an entry here. A repository of its own has only its own rules.

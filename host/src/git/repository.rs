@@ -28,9 +28,10 @@ impl Repository {
     /// The repository whose `.git` is in `folder`.
     pub fn at(folder: &Path) -> Option<Self> {
         let entry = folder.join(".git");
-        let own = match entry.metadata().ok()?.is_dir() {
-            true => entry.canonicalize().ok()?,
-            false => follow(folder, read_start(&entry)?.strip_prefix(b"gitdir: ")?)?,
+        let own = if entry.metadata().ok()?.is_dir() {
+            entry.canonicalize().ok()?
+        } else {
+            follow(folder, read_start(&entry)?.strip_prefix(b"gitdir: ")?)?
         };
         Some(Self { worktree: folder.to_owned(), ..Self::bare(&own) })
     }

@@ -86,9 +86,10 @@ fn message(turn: &Turn<'_>) -> Value {
                 let images = result.images.iter().map(|image| {
                     json!({"type": "image", "source": {"type": "base64", "media_type": image.media_type, "data": image.data}})
                 });
-                let content = match result.images.is_empty() {
-                    true => json!(result.text),
-                    false => [json!({"type": "text", "text": result.text})].into_iter().chain(images).collect(),
+                let content = if result.images.is_empty() {
+                    json!(result.text)
+                } else {
+                    [json!({"type": "text", "text": result.text})].into_iter().chain(images).collect()
                 };
                 json!({
                     "type": "tool_result",

@@ -105,16 +105,16 @@ fn address(base: &str, provider: &Provider) -> Result<Url, ModelError> {
     };
     let path = url.path().trim_end_matches('/');
     let versioned = path.split('/').any(|segment| matches!(segment.as_bytes(), [b'v', b'0'..=b'9', ..]));
-    let path = match (path.ends_with(leaf), versioned) {
-        (true, _) => path.to_owned(),
-        (false, true) => format!("{path}{leaf}"),
-        (false, false) => {
-            let prefix = Provider::at(&url)
-                .filter(|_| provider.format != Format::Anthropic)
-                .unwrap_or(provider)
-                .path_prefix;
-            format!("{}{prefix}/v1{leaf}", path.strip_suffix(prefix).unwrap_or(path))
-        }
+    let path = if path.ends_with(leaf) {
+        path.to_owned()
+    } else if versioned {
+        format!("{path}{leaf}")
+    } else {
+        let prefix = Provider::at(&url)
+            .filter(|_| provider.format != Format::Anthropic)
+            .unwrap_or(provider)
+            .path_prefix;
+        format!("{}{prefix}/v1{leaf}", path.strip_suffix(prefix).unwrap_or(path))
     };
     url.set_path(&path);
     Ok(url)

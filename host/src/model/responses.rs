@@ -63,12 +63,10 @@ fn items(turn: &Turn<'_>) -> Vec<Value> {
                 let images = result.images.iter().map(
                     |image| json!({"type": "input_image", "image_url": image.data_url(), "detail": "auto"}),
                 );
-                let output = match result.images.is_empty() {
-                    true => json!(result.text),
-                    false => [json!({"type": "input_text", "text": result.text})]
-                        .into_iter()
-                        .chain(images)
-                        .collect(),
+                let output = if result.images.is_empty() {
+                    json!(result.text)
+                } else {
+                    [json!({"type": "input_text", "text": result.text})].into_iter().chain(images).collect()
                 };
                 json!({"type": "function_call_output", "call_id": result.id, "output": output})
             });

@@ -49,7 +49,10 @@ pub fn run_to_end(command: &mut Command) -> Result<(), String> {
         io::ErrorKind::NotFound => format!("`{program}` is not installed"),
         _ => format!("`{program}` cannot be run: {cause}"),
     })?;
+    if output.status.success() {
+        return Ok(());
+    }
     let messages = String::from_utf8_lossy(&output.stderr);
     let lines: Vec<_> = messages.lines().filter(|line| !line.trim().is_empty()).take(SHOWN_LINES).collect();
-    output.status.success().then_some(()).ok_or_else(|| format!("`{program}` failed:\n{}", lines.join("\n")))
+    Err(format!("`{program}` failed:\n{}", lines.join("\n")))
 }

@@ -55,13 +55,13 @@ pub fn read_text(input: impl Read, max_bytes: u64) -> io::Result<Text> {
         return Err(too_large(max_bytes));
     }
     let (content, encoding, has_errors) = UTF_8.decode(&bytes);
-    let undecodable_lines = match has_errors {
-        false => Vec::new(),
+    let undecodable_lines = if !has_errors {
+        Vec::new()
+    } else if encoding == UTF_8 {
         // A UTF-8 file may contain a genuine U+FFFD, so check the bytes and not the decoded text.
-        true if encoding == UTF_8 => {
-            numbers_where(bytes.split(|byte| *byte == b'\n').map(|line| str::from_utf8(line).is_err()))
-        }
-        true => numbers_where(content.lines().map(|line| line.contains('\u{fffd}'))),
+        numbers_where(bytes.split(|byte| *byte == b'\n').map(|line| str::from_utf8(line).is_err()))
+    } else {
+        numbers_where(content.lines().map(|line| line.contains('\u{fffd}')))
     };
     let marked = Encoding::for_bom(&bytes).map(|(encoding, _)| encoding);
     Ok(Text { content: content.into_owned(), marked, undecodable_lines })

@@ -74,9 +74,10 @@ impl Capability {
         {
             return Ok(());
         }
-        let how = match self.plugin == FETCH {
-            true => format!("the user can pass `--allow-host {target}`"),
-            false => self.how_to_grant(&format!("net:{target}")),
+        let how = if self.plugin == FETCH {
+            format!("the user can pass `--allow-host {target}`")
+        } else {
+            self.how_to_grant(&format!("net:{target}"))
         };
         Err(self.refuse(
             &action,

@@ -77,10 +77,12 @@ impl Capability {
     /// `None` for a path outside the plugin's own folders.
     pub(super) fn check_own(&self, real: &Path, wanted: Use) -> Option<Result<(), &'static str>> {
         let folder = self.own_folder(real)?;
-        Some(match wanted.writes() {
-            true if !folder.is_scratch => Err("the files of its package are read-only"),
-            true if real == folder.real => Err("its scratch folder itself cannot be changed"),
-            _ => Ok(()),
-        })
+        if wanted.writes() && !folder.is_scratch {
+            return Some(Err("the files of its package are read-only"));
+        }
+        if wanted.writes() && real == folder.real {
+            return Some(Err("its scratch folder itself cannot be changed"));
+        }
+        Some(Ok(()))
     }
 }

@@ -155,7 +155,9 @@ fn scan_value(bytes: &[u8], start: usize, key: &Key, sign: Sign, spans: &mut Vec
     match key.name {
         Name::Authorization => {
             let (credential, is_secret) = credential(bytes, start);
-            spans.extend(is_secret.then(|| Span::new(credential.clone(), Kind::Token)));
+            if is_secret {
+                spans.push(Span::new(credential.clone(), Kind::Token));
+            }
             credential.end
         }
         Name::Cookie if sign == Sign::Colon => cookies(bytes, start, spans),
@@ -169,13 +171,16 @@ fn scan_value(bytes: &[u8], start: usize, key: &Key, sign: Sign, spans: &mut Vec
                 && sign == Sign::Tight
                 && end - start >= 16
                 && looks_like_token(&bytes[start..end]);
-            spans.extend(is_signed.then(|| Span::new(start..end, Kind::Token)));
+            if is_signed {
+                spans.push(Span::new(start..end, Kind::Token));
+            }
             end
         }
         _ => {
             let end = bare_end(bytes, start, key);
-            let is_secret = is_bare_secret(&bytes[start..end], &bytes[end..], key, sign);
-            spans.extend(is_secret.then(|| Span::new(start..end, kind(key.name))));
+            if is_bare_secret(&bytes[start..end], &bytes[end..], key, sign) {
+                spans.push(Span::new(start..end, kind(key.name)));
+            }
             end
         }
     }

@@ -99,12 +99,12 @@ fn masked(text: &str) -> String {
             continue;
         }
         let written = &text[value.clone()];
-        let spans = match forms(written).iter().any(|form| is_secret(name, form) && !is_setting(form)) {
-            true => Vec::from([value]),
-            false if written.contains('\n') => Vec::new(),
-            false => {
-                passwords(written).map(|span| value.start + span.start..value.start + span.end).collect()
-            }
+        let spans = if forms(written).iter().any(|form| is_secret(name, form) && !is_setting(form)) {
+            Vec::from([value])
+        } else if written.contains('\n') {
+            Vec::new()
+        } else {
+            passwords(written).map(|span| value.start + span.start..value.start + span.end).collect()
         };
         for span in spans {
             masked.extend([&text[done..span.start], MASK]);
@@ -228,7 +228,9 @@ fn pick(value: &str, is_secret: bool, secrets: &mut Vec<String>) {
     let decoded: Vec<_> =
         encoded.map(|password| percent_decode_str(password).decode_utf8_lossy().into_owned()).collect();
     found.extend(decoded);
-    found.extend(is_secret.then(|| value.to_owned()));
+    if is_secret {
+        found.push(value.to_owned());
+    }
     secrets.extend(found.into_iter().filter(|candidate| could_be_secret(candidate)));
 }
 

@@ -76,7 +76,9 @@ impl Redactor {
         for range in marker::markers(text.as_bytes()) {
             if let Some(Some(value)) = values.get(&tag(&text[range.clone()])) {
                 out.extend([&text[done..range.start], value]);
-                moved.extend(is_distinctive(value).then(|| value.to_string()));
+                if is_distinctive(value) {
+                    moved.push(value.to_string());
+                }
                 done = range.end;
             }
         }

@@ -239,8 +239,11 @@ impl<T: Text> Reducer<T> {
             let Entry::Output(held) = &mut self.entries[index] else { continue };
             held.can_go = false;
             if let Some((stub, handle)) = stub {
-                (held.reduced, held.stored_as) = (Some(stub), Some(handle));
-                (held.lines, held.pointers, held.output.text) = Default::default();
+                held.reduced = Some(stub);
+                held.stored_as = Some(handle);
+                held.lines = Vec::new();
+                held.pointers = Vec::new();
+                held.output.text = T::default();
                 first_changed = Some(index);
             }
         }
@@ -295,7 +298,8 @@ impl<T: Text> Reducer<T> {
         // A model that makes the same call straight after a pointer wants the text itself.
         let is_insisted_on = held.step > 0 && self.pointed_runs.get(&held.call) == Some(&(held.step - 1));
         if may_change {
-            (held.pointers, held.reduced) = Default::default();
+            held.pointers.clear();
+            held.reduced = None;
             let whole = self.wholes.get(&held.hash).filter(|_| !held.output.is_failed);
             if !is_insisted_on {
                 held.point(earlier, &self.view, whole.copied());

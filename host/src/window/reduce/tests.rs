@@ -119,7 +119,8 @@ fn pointers_have_their_targets_and_only_a_batch_changes_what_was_sent() {
                     pointers += 1;
                 }
             }
-            (before, batches) = (now, batches + usize::from(is_batch));
+            before = now;
+            batches += usize::from(is_batch);
         }
     }
     assert!(batches > 40 && pointers > 1000, "{batches} batches, {pointers} pointers");
