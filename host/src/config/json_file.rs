@@ -21,7 +21,7 @@ const DIALECT: ParseOptions = ParseOptions {
 
 /// `Value::Null` for a text that holds only comments and white space.
 pub fn parse(text: &str) -> Result<Value, String> {
-    Ok(tree(text)?.to_serde_value().unwrap_or_default())
+    Ok(tree(&crate::system::json::with_whole_characters(text))?.to_serde_value().unwrap_or_default())
 }
 
 /// Gives `text` after `change` has edited its object. Comments, order, indentation and line ends stay.
@@ -127,6 +127,11 @@ mod tests {
         let member = r#""a": "\ud83d \uDE00 \uE000 \\ud83d \uE000E000""#;
         let text = format!("{{\n  {member},\n  \"b\": 1\n}}");
         assert_eq!(without(&text, "b"), format!("{{\n  {member}\n}}"));
+    }
+
+    #[test]
+    fn half_of_a_surrogate_pair_is_read_as_a_replacement_character() {
+        assert_eq!(parse(r#"{"a": "x\ud83d"}"#).unwrap()["a"], "x\u{fffd}");
     }
 
     #[test]
