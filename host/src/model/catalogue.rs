@@ -123,7 +123,9 @@ impl Known {
 /// The name without a closing `-20250929` or `-2025-09-29`.
 fn without_date(id: &str) -> &str {
     let is_date = |rest: &str| rest.bytes().filter(u8::is_ascii_digit).count() == 6 && rest.len() <= 8;
-    id.rsplit_once("-20").filter(|(_, rest)| is_date(rest)).map_or(id, |(name, _)| name)
+    // The last `-20` may be the day of the month.
+    let start = id.match_indices("-20").map(|(at, _)| at).find(|at| is_date(&id[at + 3..]));
+    &id[..start.unwrap_or(id.len())]
 }
 
 #[cfg(test)]
@@ -149,6 +151,13 @@ mod tests {
         assert!(Known::find(&format!("{}-2099-01-01", known.id)).is_some());
         assert!(Known::find(&through_openrouter).unwrap().prices.is_some());
         assert!(Known::find(&format!("{through_openrouter}:free")).unwrap().prices.is_none());
+    }
+
+    #[test]
+    fn only_a_closing_date_is_removed() {
+        for id in ["a/m-20b", "a/m-20b-20250920", "a/m-20b-2025-09-29", "a/m-20b-2024-11-20"] {
+            assert_eq!(without_date(id), "a/m-20b", "{id}");
+        }
     }
 
     #[test]
