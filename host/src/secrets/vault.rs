@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::pin::pin;
-use std::process::{Output, Stdio};
-use std::time::Instant;
+use std::process::{ExitStatus, Output, Stdio};
+use std::time::{Duration, Instant};
 
 use rustix::process::{Pid, Signal, kill_process_group, setsid};
 use serde::{Deserialize, Serialize};
@@ -18,6 +18,8 @@ use crate::system::{self, FileError, Home};
 
 /// How much of the end of a failed command's stderr is quoted.
 const QUOTED_WORDS: usize = 60;
+/// How long the pipes of a killed command may stay open. A process that left its group can hold them for ever.
+const DRAIN_TIMEOUT: Duration = Duration::from_millis(500);
 
 /// A credential that the host adds to a plugin's HTTP requests.
 #[derive(Clone, Serialize, Deserialize)]
@@ -93,11 +95,14 @@ impl Vault {
         let ran = self.run(&line, deadline).await;
         let (output, in_time) = ran.map_err(|cause| failed(format!("did not start: {cause}")))?;
         let value = String::from_utf8_lossy(&output.stdout).trim().to_owned();
-        let cause = match (in_time, output.status.success(), value.is_empty()) {
-            (false, ..) => "was ended at the call's time limit".to_owned(),
-            (true, false, _) => format!("failed ({})", output.status),
-            (true, true, true) => "printed nothing".to_owned(),
-            (true, true, false) => return Ok((value, secret.header)),
+        let cause = if !in_time {
+            "was ended at the call's time limit".to_owned()
+        } else if !output.status.success() {
+            format!("failed ({})", output.status)
+        } else if value.is_empty() {
+            "printed nothing".to_owned()
+        } else {
+            return Ok((value, secret.header));
         };
         // The command's stdout may be the secret, and a shell trace would repeat it on stderr.
         let said = redactor.with_secrets([value]).redact(&String::from_utf8_lossy(&output.stderr));
@@ -126,7 +131,9 @@ impl Vault {
             return Ok((finished?, true));
         }
         drop(group);
-        Ok((output.await?, false))
+        let nothing = Output { status: ExitStatus::default(), stdout: Vec::new(), stderr: Vec::new() };
+        let drained = tokio::time::timeout(DRAIN_TIMEOUT, output).await.unwrap_or(Ok(nothing));
+        Ok((drained?, false))
     }
 
     /// The key of the markers' tags, which is made for the first marker. Where it cannot be kept, as on a full
@@ -168,5 +175,23 @@ impl Drop for KillOnDrop {
         if let Some(group) = self.0 {
             let _ = kill_process_group(group, Signal::KILL);
         }
+    }
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[tokio::test]
+    async fn process_that_outlives_the_command_does_not_delay_the_deadline() {
+        let temp = tempfile::tempdir().unwrap();
+        let vault = Vault::new(&Home { root: temp.path().into(), cache: temp.path().join("cache") });
+        // It holds the pipes until the test's folder is removed.
+        let line = "setsid sh -c 'while [ -e secrets.json ]; do sleep 0.1; done'";
+        vault.set("a", Some(Secret { source: SecretSource::Command(line.into()), header: None })).unwrap();
+        let redactor = Redactor::default();
+        let revealing = vault.reveal("a", Instant::now() + Duration::from_millis(300), &redactor);
+        let error = tokio::time::timeout(Duration::from_secs(30), revealing).await.unwrap().unwrap_err();
+        assert!(error.to_string().contains("time limit"), "{error}");
     }
 }
