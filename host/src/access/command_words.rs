@@ -19,6 +19,8 @@ const WITH_SUBCOMMANDS: &str = "git cargo npm pnpm yarn bun npx bunx uv uvx pip 
 const RUNNERS: &str = "run exec dlx x tool compose";
 /// How deep quoted command lines are looked into.
 const MAX_QUOTE_DEPTH: usize = 4;
+/// How many words are examined for a prefix, which bounds the recursion of `prefix_length`.
+const MAX_PREFIX_WORDS: usize = 64;
 
 fn is_one_of(list: &str, word: &str) -> bool {
     list.split_ascii_whitespace().any(|known| known == word)
@@ -72,8 +74,8 @@ fn is_filter(words: &[String]) -> bool {
 pub fn lasting_prefix(line: &str, workspace: &Path) -> Option<Vec<String>> {
     let line = ShellLine::split(line);
     let prefix = |words: &Vec<String>| {
-        let words =
-            words.get(..prefix_length(words)?).filter(|words| words.iter().all(|word| is_literal(word)))?;
+        let length = prefix_length(&words[..words.len().min(MAX_PREFIX_WORDS)])?;
+        let words = words.get(..length).filter(|words| words.iter().all(|word| is_literal(word)))?;
         shlex::try_join(words.iter().map(String::as_str)).ok()
     };
     let mut prefixes: Vec<String> = needing_a_rule(&line, workspace).map(prefix).collect::<Option<_>>()?;
@@ -180,6 +182,13 @@ mod tests {
             "npx",
         ] {
             assert_eq!(prefix(line), None, "{line}");
+        }
+    }
+
+    #[test]
+    fn an_endless_start_gives_no_prefix() {
+        for start in ["A=1 ", "uv run "] {
+            assert_eq!(lasting_prefix(&format!("{}ls", start.repeat(50_000)), Path::new("/w")), None);
         }
     }
 }
