@@ -1,5 +1,6 @@
 //! Parses git's config files, as `git-config(1)` describes them.
 
+use std::collections::HashSet;
 use std::iter::Peekable;
 use std::str::Chars;
 
@@ -12,7 +13,7 @@ const HARMLESS: &str = "core.repositoryformatversion core.filemode core.bare cor
     init.defaultbranch pull.rebase pull.ff push.default push.autosetupremote commit.gpgsign tag.gpgsign gc.auto \
     maintenance.auto lfs.repositoryformatversion advice.* color.*";
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
 pub struct Setting {
     /// As in `remote.origin.url`. All but the subsection is in lower case.
     pub key: String,
@@ -47,16 +48,20 @@ pub fn is_harmless_change(before: &[u8], after: &[u8]) -> bool {
     let risky = |settings: &[Setting]| -> Vec<_> {
         settings.iter().filter(|setting| !setting.is_harmless()).cloned().collect()
     };
+    let old_settings: HashSet<&Setting> = before.iter().collect();
+    let new_settings: HashSet<&Setting> = after.iter().collect();
+    let old_keys: HashSet<&str> = before.iter().map(|old| old.key.as_str()).collect();
+    let old_remotes: HashSet<&str> =
+        before.iter().filter(|old| old.key.ends_with(".remote")).map(|old| old.value.as_str()).collect();
     let redirects = |new: &Setting| {
-        let overrides = new.key.contains(".push") || before.iter().any(|old| old.key == new.key);
-        let is_usual = ["origin", "."].contains(&&*new.value)
-            || before.iter().any(|old| old.key.ends_with(".remote") && old.value == new.value);
+        let overrides = new.key.contains(".push") || old_keys.contains(new.key.as_str());
+        let is_usual = ["origin", "."].contains(&&*new.value) || old_remotes.contains(new.value.as_str());
         let leads_elsewhere = new.key.ends_with(".remote") && !is_usual && !before.is_empty();
-        new.is_destination() && (overrides || leads_elsewhere) && !before.contains(new)
+        new.is_destination() && (overrides || leads_elsewhere) && !old_settings.contains(new)
     };
     // Otherwise a remote could be removed, and added again with another address.
     let is_dropped =
-        |old: &Setting| old.key.starts_with("remote.") && old.is_destination() && !after.contains(old);
+        |old: &Setting| old.key.starts_with("remote.") && old.is_destination() && !new_settings.contains(old);
     risky(&before) == risky(&after) && !after.iter().any(redirects) && !before.iter().any(is_dropped)
 }
 
@@ -168,6 +173,13 @@ mod tests {
         for (old, new) in [("url=a", "url=b"), ("url=a", ""), ("=origin", "=b"), ("less", "sh")] {
             assert!(!harmless(before.replace(old, new)), "{old}");
         }
+    }
+
+    #[test]
+    fn a_config_with_many_settings_is_compared_in_linear_time() {
+        let remote = |number: usize| format!("[remote \"r{number}\"]url=a\n");
+        let before = (0..40_000).map(remote).collect::<Vec<_>>().concat();
+        assert!(is_harmless_change(before.as_bytes(), format!("{before}[user]name=x").as_bytes()));
     }
 
     #[test]
