@@ -27,7 +27,7 @@ struct Queue {
 pub struct Ticket {
     scheduler: Arc<Scheduler>,
     number: u64,
-    first: Arc<Notify>,
+    may_declare: Arc<Notify>,
 }
 
 impl Scheduler {
@@ -39,11 +39,11 @@ impl Scheduler {
     pub fn ticket(self: &Arc<Self>) -> Ticket {
         let mut queue = self.queue();
         queue.issued += 1;
-        let ticket = Ticket { scheduler: self.clone(), number: queue.issued, first: Arc::default() };
+        let ticket = Ticket { scheduler: self.clone(), number: queue.issued, may_declare: Arc::default() };
         if queue.undeclared.is_empty() {
-            ticket.first.notify_one();
+            ticket.may_declare.notify_one();
         }
-        queue.undeclared.insert(ticket.number, ticket.first.clone());
+        queue.undeclared.insert(ticket.number, ticket.may_declare.clone());
         ticket
     }
 
@@ -58,15 +58,15 @@ impl Scheduler {
 }
 
 impl Queue {
-    fn ends_of(&self, wanted: impl Fn(&Footprint) -> bool) -> Vec<CancellationToken> {
+    fn finish_tokens(&self, wanted: impl Fn(&Footprint) -> bool) -> Vec<CancellationToken> {
         self.declared
             .values()
             .filter(|(footprint, _)| wanted(footprint))
-            .map(|(_, over)| over.clone())
+            .map(|(_, finished)| finished.clone())
             .collect()
     }
 
-    fn step_aside(&mut self, number: u64) {
+    fn remove_undeclared(&mut self, number: u64) {
         if self.undeclared.remove(&number).is_some()
             && let Some((_, next)) = self.undeclared.first_key_value().filter(|(next, _)| **next > number)
         {
@@ -79,24 +79,24 @@ impl Ticket {
     /// Waits until the call may start. `resolve` gives its footprint, and runs only once no earlier
     /// call can still change where a path leads.
     pub async fn wait<T, E>(&self, resolve: impl FnOnce() -> Result<(Footprint, T), E>) -> Result<T, E> {
-        self.first.notified().await;
-        let movers = self.scheduler.queue().ends_of(Footprint::moves_links);
-        all_over(movers).await;
+        self.may_declare.notified().await;
+        let movers = self.scheduler.queue().finish_tokens(Footprint::moves_links);
+        wait_for_all(movers).await;
         let (footprint, resolved) = resolve()?;
         let conflicts = {
             let mut queue = self.scheduler.queue();
-            let conflicts = queue.ends_of(|earlier| earlier.conflicts(&footprint));
+            let conflicts = queue.finish_tokens(|earlier| earlier.conflicts(&footprint));
             queue.declared.insert(self.number, (footprint, CancellationToken::new()));
-            queue.step_aside(self.number);
+            queue.remove_undeclared(self.number);
             conflicts
         };
-        all_over(conflicts).await;
+        wait_for_all(conflicts).await;
         Ok(resolved)
     }
 }
 
-/// The latest first: it usually ends last, so the others then cost no waking.
-async fn all_over(calls: Vec<CancellationToken>) {
+/// Waits for the latest call first. It usually finishes last, so this task is then woken only once.
+async fn wait_for_all(calls: Vec<CancellationToken>) {
     for call in calls.iter().rev() {
         call.cancelled().await;
     }
@@ -105,9 +105,9 @@ async fn all_over(calls: Vec<CancellationToken>) {
 impl Drop for Ticket {
     fn drop(&mut self) {
         let mut queue = self.scheduler.queue();
-        queue.step_aside(self.number);
-        if let Some((_, over)) = queue.declared.remove(&self.number) {
-            over.cancel();
+        queue.remove_undeclared(self.number);
+        if let Some((_, finished)) = queue.declared.remove(&self.number) {
+            finished.cancel();
         }
     }
 }

@@ -51,8 +51,9 @@ pub fn starts_autorun_name(entry: &OsStr) -> bool {
     NAMES.iter().any(|name| matches!(name.as_bytes().strip_prefix(entry), Some([] | [b'/', ..])))
 }
 
-/// Whether a path ends as `.vscode` does. A link or a folder that is moved there brings autorun files.
-pub(super) fn is_their_folder(path: &Path) -> bool {
+/// Whether a path names a folder that holds autorun files, such as `.vscode`. Moving a folder or a link to
+/// that name could create autorun files.
+pub(super) fn is_autorun_parent(path: &Path) -> bool {
     let mut folders = NAMES.iter().filter_map(|name| name.split_once('/'));
     path.file_name().is_some_and(|last| folders.any(|(folder, _)| last.eq_ignore_ascii_case(folder)))
 }

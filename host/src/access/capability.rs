@@ -68,11 +68,13 @@ pub struct Capability {
     paths: Vec<(PathBuf, Use)>,
     /// Claimed paths that do not exist, each with the real one that looks the same and stands in for it.
     look_alikes: Vec<(PathBuf, PathBuf)>,
+    /// The real path of each denied grant, and whether only writing is denied.
     denied: Vec<(PathBuf, bool)>,
+    /// Each claimed host, and whether the claim is `net-write`.
     hosts: Vec<(HostPattern, bool)>,
     /// When the call first met a file with several hard links. Checking such files walks the workspace, and
     /// this time lets all later checks of the call reuse one walk.
-    met_hard_link: OnceLock<Timestamp>,
+    first_hard_link_at: OnceLock<Timestamp>,
     /// The real paths of the autorun files near the claims. Only a call that writes looks them up.
     autorun: OnceLock<Vec<PathBuf>>,
     /// The hosts that the user named for this session. They count as granted by name.
@@ -99,7 +101,7 @@ impl Capability {
             look_alikes: Vec::new(),
             denied: Vec::new(),
             hosts: Vec::new(),
-            met_hard_link: OnceLock::new(),
+            first_hard_link_at: OnceLock::new(),
             autorun: OnceLock::new(),
             named_hosts: Vec::new(),
             denied_by_rules: DeniedPaths::default(),
@@ -142,7 +144,8 @@ impl Capability {
         Ok(self)
     }
 
-    /// Closes these paths within the claimed trees. A claim on one of them is refused by its rule.
+    /// Excludes the paths that deny rules name from the claimed trees. A claim that names such a path directly is
+    /// refused by [`super::rules::deny`].
     pub fn without(self, denied_by_rules: DeniedPaths) -> Self {
         Self { denied_by_rules, ..self }
     }
@@ -193,7 +196,8 @@ impl Capability {
                 &format!("{place} ({})", self.how_to_grant(&format!("{kind}:{shown}"))),
             ));
         }
-        self.check_barred(&real, wanted).map_err(|cause| self.refuse_path(path, wanted, cause))?;
+        self.check_not_protected_or_denied(&real, wanted)
+            .map_err(|cause| self.refuse_path(path, wanted, cause))?;
         let shown = self.workspace.show(&real);
         self.paths.push((real, wanted));
         Ok(shown)
@@ -284,7 +288,7 @@ impl Capability {
 
     /// Refuses a file with several hard links when one of them is protected.
     pub fn inode(&self, real: &Path, file: HardLinked) -> Result<(), Refusal> {
-        if self.workspace.protects_inode(file, *self.met_hard_link.get_or_init(Timestamp::now)) {
+        if self.workspace.protects_inode(file, *self.first_hard_link_at.get_or_init(Timestamp::now)) {
             return Err(self.refuse_path(
                 &self.workspace.show(real),
                 Use::Read,
@@ -319,7 +323,7 @@ impl Capability {
                 if claimed.is_tree() { real.starts_with(path) } else { real == path && !wanted.is_tree() };
             reaches && (claimed.writes() || !wanted.writes()) || wanted == Use::Pass && path.starts_with(real)
         });
-        self.check_barred(real, wanted)?;
+        self.check_not_protected_or_denied(real, wanted)?;
         if covered && wanted.writes() && self.is_unclaimed_autorun(real, wanted) {
             return Err("other programs run that file by themselves, so a call must claim it by name");
         }
@@ -332,7 +336,7 @@ impl Capability {
         }
     }
 
-    fn check_barred(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
+    fn check_not_protected_or_denied(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
         if self.workspace.protects(real, wanted.writes()) {
             return Err(PROTECTED);
         }

@@ -11,11 +11,11 @@ pub struct Footprint {
     exclusive: bool,
     moves_links: bool,
     /// Each resource, and whether the call writes to it.
-    places: Vec<(Place, bool)>,
+    resources: Vec<(Resource, bool)>,
 }
 
 #[derive(Debug, Clone)]
-enum Place {
+enum Resource {
     /// Lower case and ending in `/`. Case is folded on every file system: on a case-sensitive one, the only
     /// cost is that a few calls wait needlessly.
     Path(String),
@@ -27,7 +27,7 @@ enum Place {
 impl Footprint {
     /// The footprint of a call that runs alone.
     pub fn exclusive() -> Self {
-        Self { exclusive: true, moves_links: true, places: Vec::new() }
+        Self { exclusive: true, moves_links: true, resources: Vec::new() }
     }
 
     /// Whether the call may change symbolic links. If so, later calls must wait for it before their paths can
@@ -38,19 +38,20 @@ impl Footprint {
 
     /// Whether the two calls must run one after the other.
     pub fn conflicts(&self, other: &Self) -> bool {
-        let clash = |(a, a_writes): &(Place, bool)| {
-            other.places.iter().any(|(b, b_writes)| (*a_writes || *b_writes) && a.overlaps(b))
+        let clash = |(a, a_writes): &(Resource, bool)| {
+            other.resources.iter().any(|(b, b_writes)| (*a_writes || *b_writes) && a.overlaps(b))
         };
         // A call that writes a whole tree can change a link in it, and any other path may go through that
         // link.
         let reroutes = |mover: &Self, user: &Self| {
-            mover.moves_links && user.places.iter().any(|(place, _)| matches!(place, Place::Path(_)))
+            mover.moves_links
+                && user.resources.iter().any(|(resource, _)| matches!(resource, Resource::Path(_)))
         };
         self.exclusive
             || other.exclusive
             || reroutes(self, other)
             || reroutes(other, self)
-            || self.places.iter().any(clash)
+            || self.resources.iter().any(clash)
     }
 
     /// Adds a real path.
@@ -60,7 +61,7 @@ impl Footprint {
             && file.is_file()
             && file.nlink() > 1
         {
-            self.places.push((Place::Inode(file.dev(), file.ino()), write));
+            self.resources.push((Resource::Inode(file.dev(), file.ino()), write));
         }
         // A write creates its missing parents, which other calls can see.
         let missing = path.ancestors().skip(1).take_while(|parent| write && !parent.is_dir()).last();
@@ -68,20 +69,20 @@ impl Footprint {
         if !key.ends_with('/') {
             key.push('/');
         }
-        self.places.push((Place::Path(key), write));
+        self.resources.push((Resource::Path(key), write));
     }
 
     pub fn add_host(&mut self, host: HostPattern, write: bool) {
-        self.places.push((Place::Host(host), write));
+        self.resources.push((Resource::Host(host), write));
     }
 
     /// Adds something known by name alone, such as a plugin's private store.
     pub fn add_named(&mut self, name: &str, write: bool) {
-        self.places.push((Place::Named(name.into()), write));
+        self.resources.push((Resource::Named(name.into()), write));
     }
 }
 
-impl Place {
+impl Resource {
     fn overlaps(&self, other: &Self) -> bool {
         match (self, other) {
             (Self::Path(a), Self::Path(b)) => a.starts_with(b) || b.starts_with(a),

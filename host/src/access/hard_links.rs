@@ -13,8 +13,8 @@ use crate::system::locked;
 
 /// How far a file system may round a change time down.
 const TIME_GRAIN_S: i64 = 2;
-/// Package managers link a whole tree of files that anyone may read. For such a file the search stops after
-/// this many entries, nearest first, and passes over these folders.
+/// Package managers hard-link whole trees of world-readable files. For a world-readable file, the search
+/// therefore stops after this many entries, breadth first, and skips the bulk folders below.
 const SHORT_SEARCH_ENTRIES: usize = 2000;
 const BULK_FOLDERS: [&str; 3] = ["node_modules", "site-packages", ".git"];
 const OWN_BULK_FOLDERS: [&str; 3] = ["undo", "artifacts", "commands"];
@@ -35,7 +35,7 @@ pub(super) struct HardLinks([Mutex<Option<Search>>; 2]);
 #[derive(Debug)]
 struct Search {
     started: Timestamp,
-    /// When it was last found to hold.
+    /// When its result was last confirmed to be current.
     checked: Timestamp,
     protected: HashSet<(u64, u64)>,
     /// Each folder of the user's that was listed, with its `ctime`. Renaming a folder can make the files in it
@@ -52,15 +52,15 @@ impl HardLinks {
         let is_private = file.mode & 0o004 == 0;
         let mut latest = locked(&self.0[usize::from(is_private)]);
         let now = Timestamp::now();
-        let too_old = file.changed.saturating_add(TIME_GRAIN_S);
+        let changed_by = file.changed.saturating_add(TIME_GRAIN_S);
         let is_current = |search: &Search| {
             search.checked >= asked || search.folders.iter().all(|(folder, time)| changed(folder) == *time)
         };
-        let holds = |search: &Search| {
+        let is_reusable = |search: &Search| {
             search.started <= now
-                && (search.started >= asked || search.started.as_second() > too_old && is_current(search))
+                && (search.started >= asked || search.started.as_second() > changed_by && is_current(search))
         };
-        let search = latest.take().filter(holds).unwrap_or_else(|| search(workspace, is_private, now));
+        let search = latest.take().filter(is_reusable).unwrap_or_else(|| search(workspace, is_private, now));
         latest.insert(Search { checked: now, ..search }).protected.contains(&file.inode)
     }
 }
@@ -73,16 +73,17 @@ fn search(workspace: &Workspace, is_full: bool, started: Timestamp) -> Search {
         .chain([workspace.root().into()])
         .chain(workspace.own_folders().iter().cloned())
         .collect();
-    let (mut protected, mut left) = (HashSet::new(), if is_full { usize::MAX } else { SHORT_SEARCH_ENTRIES });
-    while let Some(folder) = folders.pop_front().filter(|_| left > 0) {
+    let (mut protected, mut entries_left) =
+        (HashSet::new(), if is_full { usize::MAX } else { SHORT_SEARCH_ENTRIES });
+    while let Some(folder) = folders.pop_front().filter(|_| entries_left > 0) {
         let is_own = workspace.own_folders().iter().any(|own| folder.starts_with(own));
         let bulk = if is_own { OWN_BULK_FOLDERS } else { BULK_FOLDERS };
         if !is_own {
             listed.push((folder.clone(), changed(&folder)));
         }
         // No one folder may use up a short search.
-        for entry in folder.read_dir().into_iter().flatten().flatten().take(left.div_ceil(2)) {
-            left -= 1;
+        for entry in folder.read_dir().into_iter().flatten().flatten().take(entries_left.div_ceil(2)) {
+            entries_left -= 1;
             let path = entry.path();
             match entry.file_type() {
                 Ok(kind) if kind.is_dir() && (is_full || !bulk.iter().any(|name| path.ends_with(name))) => {

@@ -14,21 +14,22 @@ const MAX_ENTRIES: usize = 2000;
 pub fn find(root: &Path, missing: &Path) -> Option<PathBuf> {
     let mut path = root.to_owned();
     for name in missing.strip_prefix(root).ok()? {
-        let other = path.join(name).symlink_metadata().is_err().then(|| only_twin(&path, name)).flatten();
+        let other =
+            path.join(name).symlink_metadata().is_err().then(|| only_look_alike(&path, name)).flatten();
         path.push(other.as_deref().unwrap_or(name));
     }
     (path != missing).then_some(path)
 }
 
-fn only_twin(folder: &Path, name: &OsStr) -> Option<OsString> {
+fn only_look_alike(folder: &Path, name: &OsStr) -> Option<OsString> {
     let wanted = as_seen(name.to_str()?);
     let names = folder.read_dir().ok()?.flatten().take(MAX_ENTRIES).map(|entry| entry.file_name());
-    let mut twins = names.filter(|other| {
+    let mut look_alikes = names.filter(|other| {
         other
             .to_str()
             .is_some_and(|other| if other.is_ascii() { other == wanted } else { as_seen(other) == wanted })
     });
-    twins.next().filter(|_| twins.next().is_none())
+    look_alikes.next().filter(|_| look_alikes.next().is_none())
 }
 
 fn as_seen(name: &str) -> String {

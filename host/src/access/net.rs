@@ -88,7 +88,7 @@ impl HostPattern {
         self.port
     }
 
-    /// A name at one of the web's two ports stands for the name, as a site is usually wanted at both.
+    /// Drops port 80 or 443 from a host name, because a user who allows a site usually wants both.
     pub fn as_people_mean_it(&self) -> Self {
         let is_site =
             matches!((&self.hosts, self.port), (Hosts::Name(name), Some(80 | 443)) if name != "localhost");

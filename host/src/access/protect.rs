@@ -153,8 +153,9 @@ impl Workspace {
                 || names().next_back().is_some_and(|name| is_env_file(&name) || is_key_file(&name))
                     && (write || !path.is_dir())
         };
-        let steers = || names().any(|name| matches!(&*name, ".git" | "cofferdam.toml" | "cofferdam.lock"));
-        decide(&self.protect, &secret) || write && decide(&self.protect_write, &steers)
+        let controls_host =
+            || names().any(|name| matches!(&*name, ".git" | "cofferdam.toml" | "cofferdam.lock"));
+        decide(&self.protect, &secret) || write && decide(&self.protect_write, &controls_host)
     }
 
     /// A path as the patterns see it.
@@ -196,7 +197,8 @@ impl Workspace {
     /// Whether a path is an autorun file by its name alone. `is_moved` is for a folder or a link.
     pub(super) fn has_autorun_name(&self, path: &Path, is_moved: bool) -> bool {
         let inside = self.inside(path);
-        (autorun::has_name(inside) || is_moved && autorun::is_their_folder(inside)) && !self.lifts_write(path)
+        (autorun::has_name(inside) || is_moved && autorun::is_autorun_parent(inside))
+            && !self.lifts_write(path)
     }
 
     /// Whether a `!` pattern in `protect_write` names a path.

@@ -39,7 +39,7 @@ impl Rule {
             Glob::new(path).map_err(|cause| cause.to_string())?;
         }
         if let Some(host) = &self.host {
-            as_meant(host).parse::<HostPattern>().map_err(|cause| format!("`{host}`: {cause}"))?;
+            normalised(host).parse::<HostPattern>().map_err(|cause| format!("`{host}`: {cause}"))?;
         }
         let is_dash = |c: char| matches!(c, '\u{2010}'..='\u{2015}' | '\u{2212}');
         match self.command_words().into_iter().find(|word| word.starts_with(is_dash)) {
@@ -49,13 +49,13 @@ impl Rule {
     }
 
     fn command_words(&self) -> Vec<String> {
-        ShellLine::split(&as_meant(self.command.as_deref().unwrap_or_default())).commands.concat()
+        ShellLine::split(&normalised(self.command.as_deref().unwrap_or_default())).commands.concat()
     }
 }
 
 /// Normalises text that was pasted from a web page or a word processor: removes invisible characters, and
 /// turns no-break spaces and curly quotes into their ASCII forms.
-fn as_meant(text: &str) -> String {
+fn normalised(text: &str) -> String {
     let plain = text.chars().filter_map(|c| match c {
         '\u{ad}'
         | '\u{200b}'..='\u{200f}'
@@ -71,11 +71,11 @@ fn as_meant(text: &str) -> String {
 }
 
 fn for_tool<'a>(rules: &'a [Rule], tool: &'a str) -> impl Iterator<Item = &'a Rule> + Clone {
-    rules.iter().filter(move |rule| rule.tool.as_ref().is_none_or(|named| as_meant(named) == tool))
+    rules.iter().filter(move |rule| rule.tool.as_ref().is_none_or(|named| normalised(named) == tool))
 }
 
 pub fn named_tool(rule: &Rule) -> Option<String> {
-    rule.tool.as_deref().map(as_meant)
+    rule.tool.as_deref().map(normalised)
 }
 
 fn names_only_a_tool(rule: &Rule) -> bool {
@@ -92,13 +92,13 @@ fn names_path(rule: &Rule, claim: &Claim) -> bool {
         glob.is_ok_and(|glob| Path::new(claimed).ancestors().any(|path| glob.is_match(path)))
     };
     // A file's name may really hold a no-break space, so both spellings count.
-    let meant = as_meant(written);
-    matches(written) || meant != written && !meant.is_empty() && matches(&meant)
+    let normal = normalised(written);
+    matches(written) || normal != written && !normal.is_empty() && matches(&normal)
 }
 
 /// The rule's hosts and the claim's, when both name some.
 fn hosts(rule: &Rule, claim: &Claim) -> Option<(HostPattern, HostPattern)> {
-    Some((as_meant(rule.host.as_deref()?).parse().ok()?, claim.host()?.parse().ok()?))
+    Some((normalised(rule.host.as_deref()?).parse().ok()?, claim.host()?.parse().ok()?))
 }
 
 fn names_host(rule: &Rule, claim: &Claim) -> bool {
@@ -109,23 +109,23 @@ fn names_host(rule: &Rule, claim: &Claim) -> bool {
 pub fn allow(rules: &[Rule], tool: &str, claims: &[Claim], claim: Option<&Claim>, workspace: &Path) -> bool {
     let mut rules = for_tool(rules, tool);
     let Some(command) = claim.and_then(Claim::command) else {
-        let allows_place = |rule: &Rule| {
+        let allows_path_or_host = |rule: &Rule| {
             claim.is_some_and(|claim| names_path(rule, claim) || names_host(rule, claim))
                 && rule.command.is_none()
                 && (rule.path.is_none() || claims.iter().any(|claim| names_path(rule, claim)))
                 && (rule.host.is_none() || claims.iter().any(|claim| names_host(rule, claim)))
         };
-        return rules.any(|rule| names_only_a_tool(rule) || allows_place(rule));
+        return rules.any(|rule| names_only_a_tool(rule) || allows_path_or_host(rule));
     };
-    let loose_enough =
+    let permits_flags =
         |rule: &&Rule| rule.unconfined || !command.unconfined && (rule.network || !command.network);
-    let rules = rules.filter(|rule| rule.path.is_none() && rule.host.is_none()).filter(loose_enough);
+    let rules = rules.filter(|rule| rule.path.is_none() && rule.host.is_none()).filter(permits_flags);
     if rules.clone().any(|rule| rule.command.is_none() || rule.command.as_ref() == Some(&command.line)) {
         return true;
     }
     // A rule that names several commands is no prefix: it allows only the exact line, checked above.
     let prefixes: Vec<_> = rules
-        .map(|rule| ShellLine::split(&as_meant(rule.command.as_deref().unwrap_or_default())))
+        .map(|rule| ShellLine::split(&normalised(rule.command.as_deref().unwrap_or_default())))
         .filter(|prefix| prefix.is_simple && prefix.commands.len() == 1)
         .collect();
     let allowed = |words: &Vec<String>| prefixes.iter().any(|prefix| words.starts_with(&prefix.commands[0]));
@@ -138,13 +138,13 @@ pub fn allow(rules: &[Rule], tool: &str, claims: &[Claim], claim: Option<&Claim>
 /// paths do.
 pub fn allow_autorun(rules: &[Rule], tool: &str, claim: &Claim, is_autorun: impl Fn(String) -> bool) -> bool {
     for_tool(rules, tool).filter(|rule| rule.command.is_none() && rule.host.is_none()).any(|rule| {
-        names_path(rule, claim) && rule.path.as_deref().is_some_and(|glob| is_autorun(as_meant(glob)))
+        names_path(rule, claim) && rule.path.as_deref().is_some_and(|glob| is_autorun(normalised(glob)))
     })
 }
 
 /// Whether a deny rule names one of these hosts.
 pub fn deny_host(rules: &[Rule], tool: &str, host: &HostPattern) -> bool {
-    for_tool(rules, tool).any(|rule| reaches_place(rule, &Claim::NetWrite(host.to_string())))
+    for_tool(rules, tool).any(|rule| overlaps_path_or_host(rule, &Claim::NetWrite(host.to_string())))
 }
 
 /// The paths that deny rules close to one tool.
@@ -157,7 +157,7 @@ pub struct DeniedPaths {
 impl DeniedPaths {
     pub fn new(rules: &[Rule], tool: &str) -> Self {
         let written = for_tool(rules, tool).filter_map(|rule| rule.path.as_deref());
-        let globs = written.flat_map(|glob| [glob.to_owned(), as_meant(glob)]);
+        let globs = written.flat_map(|glob| [glob.to_owned(), normalised(glob)]);
         let mut globs: Vec<String> =
             globs.map(|glob| glob.trim_start_matches("./").trim_end_matches('/').into()).collect();
         globs.dedup();
@@ -172,11 +172,11 @@ impl DeniedPaths {
 }
 
 /// Whether a claim includes one of a rule's hosts, or is wide enough to change a rule's path.
-fn reaches_place(rule: &Rule, claim: &Claim) -> bool {
+fn overlaps_path_or_host(rule: &Rule, claim: &Claim) -> bool {
     let (Claim::WriteTree(tree), Some(glob)) = (claim, &rule.path) else {
         return hosts(rule, claim).is_some_and(|(named, claimed)| named.overlaps(&claimed));
     };
-    [glob.clone(), as_meant(glob)].iter().any(|glob| {
+    [glob.clone(), normalised(glob)].iter().any(|glob| {
         let fixed: PathBuf = glob
             .split('/')
             .take_while(|part| !part.contains(['*', '?', '[', '{']))
@@ -195,13 +195,13 @@ pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
             && rule.host.is_none()
             && (!rule.network || command.network || command.unconfined)
             && (!rule.unconfined || command.unconfined)
-            && rule.command.as_deref().is_none_or(|written| appears(written) || appears(&as_meant(written)))
+            && rule.command.as_deref().is_none_or(|written| appears(written) || appears(&normalised(written)))
     };
     for_tool(rules, tool).any(|rule| {
         names_only_a_tool(rule) && !rule.network && !rule.unconfined
             || claims.iter().any(|claim| {
                 claim.command().map_or_else(
-                    || names_path(rule, claim) || reaches_place(rule, claim),
+                    || names_path(rule, claim) || overlaps_path_or_host(rule, claim),
                     |command| denies_command(rule, command),
                 )
             })

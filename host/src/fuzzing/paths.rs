@@ -32,7 +32,7 @@ const LINKS: [(&str, &str); 8] = [
 ];
 
 /// Made once and never removed; `scripts/fuzz` removes the `TMPDIR` that holds it.
-static TOP: LazyLock<PathBuf> = LazyLock::new(|| plant().expect("the temporary folder can be written"));
+static TOP: LazyLock<PathBuf> = LazyLock::new(|| create_tree().expect("the temporary folder can be written"));
 
 /// Each line of `data` is a claim, such as `write-tree src`, or else a path to try in every way. A
 /// path that is allowed must be real, within a claim and the grants, and not protected.
@@ -80,7 +80,7 @@ pub fn paths(data: &[u8]) {
     }
 }
 
-fn plant() -> io::Result<PathBuf> {
+fn create_tree() -> io::Result<PathBuf> {
     let top = tempfile::tempdir()?.keep().canonicalize()?.join("up/".repeat(MAX_UP)).join("top");
     for file in FILES.map(|file| top.join(file)) {
         fs::create_dir_all(file.parent().unwrap_or(&top))?;

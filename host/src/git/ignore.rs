@@ -74,8 +74,8 @@ pub struct Ignores {
 }
 
 impl Ignores {
-    /// For the folder where a walk starts. Whoever names an ignored folder wants to see what it holds. Outside a
-    /// repository, the rules start at `root`.
+    /// For the folder where a walk starts. If that folder is itself ignored, the rules above it are dropped, as the
+    /// caller asked for it by name. Outside a repository, the rules start at `root`.
     pub fn starting_at(start: &Path, root: &Path) -> Self {
         let top = start
             .ancestors()

@@ -14,7 +14,7 @@ const MAX_CONFIG_FILES: usize = 100;
 const MAX_MODULE_DEPTH: usize = 12;
 
 /// A repository as git would find it. A command may have written the files that say where its folders are, so
-/// nothing may be opened to commands on their word; see [`super::outside_folders`].
+/// these paths must never decide what a command may access; see [`super::outside_folders`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Repository {
     pub worktree: PathBuf,

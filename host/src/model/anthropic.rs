@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 
 use super::dialect::{CacheMarks, ThinkingForm};
 use super::error::printable;
-use super::history::{Said, Turn, turns, wire_name};
-use super::reply::Part;
+use super::history::{AssistantBlock, Turn, turns, wire_name};
+use super::reply::ReplyPart;
 use super::stream::{Assembly, append, arguments, list, string, tokens};
 use super::{CallText, Format, ModelError, Progress, Reply, Stop, Thinking, ToolSchema, Usage, Wire, schema};
 
@@ -107,14 +107,14 @@ fn message(turn: &Turn<'_>) -> Value {
     }
 }
 
-fn block(said: &Said<'_>) -> Value {
+fn block(said: &AssistantBlock<'_>) -> Value {
     match said {
-        Said::Text { text, .. } => json!({"type": "text", "text": text}),
-        Said::Thinking { text, replay } => match replay.get("data") {
+        AssistantBlock::Text { text, .. } => json!({"type": "text", "text": text}),
+        AssistantBlock::Thinking { text, replay } => match replay.get("data") {
             Some(data) => json!({"type": "redacted_thinking", "data": data}),
             None => json!({"type": "thinking", "thinking": text, "signature": replay["signature"]}),
         },
-        Said::Call { id, name, input, .. } => {
+        AssistantBlock::Call { id, name, input, .. } => {
             json!({"type": "tool_use", "id": id, "name": name, "input": input})
         }
     }
@@ -122,7 +122,7 @@ fn block(said: &Said<'_>) -> Value {
 
 /// A content block and what its deltas have added.
 #[derive(Default)]
-struct Open {
+struct OpenBlock {
     start: Value,
     text: String,
     signature: String,
@@ -131,7 +131,7 @@ struct Open {
 
 #[derive(Default)]
 pub(super) struct Events {
-    blocks: BTreeMap<u64, Open>,
+    blocks: BTreeMap<u64, OpenBlock>,
     stop_reason: String,
     refusal: Option<String>,
     usage: Usage,
@@ -144,7 +144,7 @@ impl Assembly for Events {
         match string(&event["type"]) {
             "message_start" => self.count(&event["message"]["usage"]),
             "content_block_start" => {
-                let mut block = Open { start: event["content_block"].clone(), ..Open::default() };
+                let mut block = OpenBlock { start: event["content_block"].clone(), ..OpenBlock::default() };
                 block.add(&event["content_block"], progress);
                 self.blocks.insert(index, block);
             }
@@ -181,7 +181,7 @@ impl Assembly for Events {
         self.usage
     }
 
-    fn finish(&mut self, _over: bool) -> Result<Reply, ModelError> {
+    fn finish(&mut self, _is_over: bool) -> Result<Reply, ModelError> {
         if !self.stopped {
             return Err(ModelError::Interrupted);
         }
@@ -196,7 +196,7 @@ impl Assembly for Events {
             "end_turn" | "tool_use" | "stop_sequence" | "" => Stop::Done,
             unknown => return Err(ModelError::ended_early(unknown)),
         };
-        let parts = std::mem::take(&mut self.blocks).into_values().filter_map(Open::part).collect();
+        let parts = std::mem::take(&mut self.blocks).into_values().filter_map(OpenBlock::part).collect();
         let mut reply = Reply::new(Format::Anthropic, parts, stop, self.usage);
         reply.refusal = self.refusal.take();
         Ok(reply)
@@ -217,7 +217,7 @@ impl Events {
     }
 }
 
-impl Open {
+impl OpenBlock {
     /// A block's start and its deltas use the same field names.
     fn add(&mut self, delta: &Value, progress: &dyn Fn(Progress)) {
         match string(&self.start["type"]) {
@@ -231,16 +231,16 @@ impl Open {
         }
     }
 
-    fn part(self) -> Option<Part> {
+    fn part(self) -> Option<ReplyPart> {
         let Self { start, text, signature, stopped } = self;
         Some(match string(&start["type"]) {
-            "text" => Part::Text { text, replay: None },
-            "thinking" => Part::Thinking {
+            "text" => ReplyPart::Text { text, replay: None },
+            "thinking" => ReplyPart::Thinking {
                 text,
                 replay: (!signature.is_empty()).then(|| json!({"signature": signature})),
             },
-            "redacted_thinking" => Part::Thinking { text, replay: Some(json!({"data": start["data"]})) },
-            "tool_use" => Part::Call(CallText {
+            "redacted_thinking" => ReplyPart::Thinking { text, replay: Some(json!({"data": start["data"]})) },
+            "tool_use" => ReplyPart::Call(CallText {
                 id: string(&start["id"]).to_owned(),
                 name: string(&start["name"]).to_owned(),
                 arguments: if text.is_empty() { arguments(&start["input"]) } else { text },

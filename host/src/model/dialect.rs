@@ -65,8 +65,8 @@ pub(super) enum ThinkingForm {
 
 type Repair = fn(&mut Dialect);
 
-/// The lower-case words that a refusal has, all of them, and the change that answers it. The first that changes
-/// anything is used.
+/// Each entry has lower-case words that must all occur in the server's error message, and the change that avoids
+/// that error. The first matching entry that changes the dialect is used.
 const REPAIRS: &[(&[&str], Repair)] = &[
     (&["stream_options"], |dialect| dialect.asks_for_usage = false),
     (&["max_tokens", "use 'max_completion_tokens'"], |dialect| {

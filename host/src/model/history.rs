@@ -19,12 +19,12 @@ const SHORT_ID_BYTES: usize = 9;
 /// Turns alternate, start with the user's, and are never empty.
 pub(super) enum Turn<'a> {
     /// `results` answers exactly the calls of the turn before, in their order.
-    User { results: Vec<Answer<'a>>, texts: Vec<&'a str> },
+    User { results: Vec<WireResult<'a>>, texts: Vec<&'a str> },
     /// Never ends in thinking.
-    Assistant(Vec<Said<'a>>),
+    Assistant(Vec<AssistantBlock<'a>>),
 }
 
-pub(super) struct Answer<'a> {
+pub(super) struct WireResult<'a> {
     pub id: String,
     pub text: &'a str,
     pub is_error: bool,
@@ -34,7 +34,7 @@ pub(super) struct Answer<'a> {
     is_found: bool,
 }
 
-pub(super) enum Said<'a> {
+pub(super) enum AssistantBlock<'a> {
     Text {
         text: &'a str,
         replay: Option<&'a Value>,
@@ -53,7 +53,7 @@ pub(super) enum Said<'a> {
     },
 }
 
-/// Leaves out what only another model could use: its images, and what it wanted sent back.
+/// Leaves out what this model cannot use: images if it has no vision, and other models' replay data.
 pub(super) fn turns<'a>(wire: &Wire<'a>) -> Vec<Turn<'a>> {
     let mut turns = vec![Turn::User { results: Vec::new(), texts: Vec::new() }];
     let mut ids = HashSet::new();
@@ -83,21 +83,21 @@ fn add_user<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block], takes_images: bo
         let text = match block {
             Block::Text { text, .. } | Block::Note { text } => text.as_str(),
             Block::Result { id, text, is_error } => {
-                if let Some(answer) =
-                    results.iter_mut().find(|answer| !answer.is_found && answer.stored_id == id)
+                if let Some(result) =
+                    results.iter_mut().find(|result| !result.is_found && result.stored_id == id)
                 {
-                    answer.text = if text.trim().is_empty() { "(no output)" } else { text.as_str() };
-                    answer.is_error = *is_error;
-                    answer.is_found = true;
+                    result.text = if text.trim().is_empty() { "(no output)" } else { text.as_str() };
+                    result.is_error = *is_error;
+                    result.is_found = true;
                     continue;
                 }
                 // A result without its call is refused as a result, but accepted as text.
                 text.as_str()
             }
             Block::Image { id, image } => {
-                if let Some(answer) = results.iter_mut().find(|answer| takes_images && answer.stored_id == id)
+                if let Some(result) = results.iter_mut().find(|result| takes_images && result.stored_id == id)
                 {
-                    answer.images.push(image);
+                    result.images.push(image);
                 }
                 continue;
             }
@@ -115,15 +115,18 @@ fn add_assistant<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block], wire: &Wire
     for block in blocks {
         match block {
             Block::Text { text, replay } if !text.trim().is_empty() => {
-                said.push(Said::Text { text: text.as_str(), replay: own(replay, wire) });
+                said.push(AssistantBlock::Text { text: text.as_str(), replay: usable_replay(replay, wire) });
             }
             Block::Thinking { text, replay } => {
-                said.extend(own(replay, wire).map(|replay| Said::Thinking { text: text.as_str(), replay }));
+                said.extend(
+                    usable_replay(replay, wire)
+                        .map(|replay| AssistantBlock::Thinking { text: text.as_str(), replay }),
+                );
             }
             Block::Call { id: stored, name, arguments, replay } => {
                 let id = wire_id(stored, ids, wire.dialect.short_call_ids);
                 let text = "No result was recorded: the outcome of this call is unknown.";
-                results.push(Answer {
+                results.push(WireResult {
                     id: id.clone(),
                     text,
                     is_error: true,
@@ -132,18 +135,18 @@ fn add_assistant<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block], wire: &Wire
                     is_found: false,
                 });
                 let (arguments, input) = object(arguments.as_str());
-                said.push(Said::Call {
+                said.push(AssistantBlock::Call {
                     id,
                     name: wire_name(name),
                     arguments,
                     input,
-                    replay: own(replay, wire),
+                    replay: usable_replay(replay, wire),
                 });
             }
             _ => {}
         }
     }
-    while matches!(said.last(), Some(Said::Thinking { .. })) {
+    while matches!(said.last(), Some(AssistantBlock::Thinking { .. })) {
         said.pop();
     }
     match turns.last_mut() {
@@ -156,8 +159,9 @@ fn add_assistant<'a>(turns: &mut Vec<Turn<'a>>, blocks: &'a [Block], wire: &Wire
     }
 }
 
-/// Servers of the Chat format share no rule on what is sent back, so there it goes only to the model that made it.
-fn own<'a>(replay: &'a Option<Replay>, wire: &Wire) -> Option<&'a Value> {
+/// A block's replay data, if this request may carry it. That needs the same format and provider. Servers of the
+/// Chat format share no rule on what is sent back, so there it needs the same model too.
+fn usable_replay<'a>(replay: &'a Option<Replay>, wire: &Wire) -> Option<&'a Value> {
     let (format, model) = (wire.model.endpoint.provider.format, wire.model.name());
     let is_maker =
         |maker: &String| if format == Format::Chat { maker == model } else { same_provider(maker, model) };

@@ -280,7 +280,7 @@ impl Model {
                     if reply.has_reasoning_content() && wire.dialect.reasoning == Reasoning::AsReceived {
                         locked(&self.dialect).reasoning = Reasoning::Always;
                     }
-                    return Ok(reply.of(&self.name, request.tools));
+                    return Ok(reply.made_by(&self.name, request.tools));
                 }
                 Err(error) => error.without_key(self.endpoint.key.as_deref()).naming_tool(request.tools),
             };

@@ -24,7 +24,7 @@ const EXCESS: &[&str] = &[
     "reduce",
     "overflow",
 ];
-/// Other limits are told in the same words.
+/// Words that show that a message is about another limit, although it has the words above.
 const OTHER_LIMITS: &[&str] = &[
     "per min",
     "per day",

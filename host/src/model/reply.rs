@@ -1,4 +1,4 @@
-//! A finished reply in a form that no wire format shows through, and its way into the transcript.
+//! A finished reply, in one form for all wire formats, and its conversion into a message of the transcript.
 
 use std::collections::HashSet;
 
@@ -43,7 +43,7 @@ pub(super) struct CallText {
 
 /// One block of a reply, not yet redacted.
 #[derive(Debug, Clone, PartialEq)]
-pub(super) enum Part {
+pub(super) enum ReplyPart {
     Text { text: String, replay: Option<Value> },
     Thinking { text: String, replay: Option<Value> },
     Call(CallText),
@@ -59,17 +59,17 @@ pub struct Reply {
     format: Format,
     /// `PROVIDER/NAME`.
     model: Option<String>,
-    parts: Vec<Part>,
+    parts: Vec<ReplyPart>,
 }
 
 impl Reply {
     /// Applies the rules that hold for every format. Servers mislabel stops, so the calls decide.
-    pub(super) fn new(format: Format, mut parts: Vec<Part>, stop: Stop, usage: Usage) -> Self {
+    pub(super) fn new(format: Format, mut parts: Vec<ReplyPart>, stop: Stop, usage: Usage) -> Self {
         let truncated = matches!(stop, Stop::TokenLimit | Stop::Overflow);
         let count = parts.len();
         let mut ids = HashSet::new();
         for (position, part) in parts.iter_mut().enumerate() {
-            let Part::Call(call) = part else { continue };
+            let ReplyPart::Call(call) = part else { continue };
             call.cut_off |= truncated && (position + 1 == count || !is_json(&call.arguments));
             if call.arguments.trim().is_empty() {
                 call.arguments = "{}".to_owned();
@@ -81,9 +81,9 @@ impl Reply {
             }
         }
         parts.retain(|part| match part {
-            Part::Text { text, .. } => !text.is_empty(),
-            Part::Thinking { text, replay } => !text.is_empty() || replay.is_some(),
-            Part::Call(_) => stop != Stop::Refused,
+            ReplyPart::Text { text, .. } => !text.is_empty(),
+            ReplyPart::Thinking { text, replay } => !text.is_empty() || replay.is_some(),
+            ReplyPart::Call(_) => stop != Stop::Refused,
         });
         let stop = match stop {
             Stop::Done | Stop::Calls | Stop::Paused if !ids.is_empty() => Stop::Calls,
@@ -94,15 +94,15 @@ impl Reply {
     }
 
     pub(super) fn has_reasoning_content(&self) -> bool {
-        let has_it = |part: &Part| matches!(part, Part::Thinking { replay: Some(replay), .. } if replay["field"] == "reasoning_content");
+        let has_it = |part: &ReplyPart| matches!(part, ReplyPart::Thinking { replay: Some(replay), .. } if replay["field"] == "reasoning_content");
         self.parts.iter().any(has_it)
     }
 
     /// Notes which model replied, and gives back their own names to tools that were renamed for the wire.
-    pub(super) fn of(mut self, model: &str, tools: &[ToolSchema]) -> Self {
+    pub(super) fn made_by(mut self, model: &str, tools: &[ToolSchema]) -> Self {
         self.model = Some(model.into());
         for part in &mut self.parts {
-            if let Part::Call(call) = part
+            if let ReplyPart::Call(call) = part
                 && let Some(tool) = tools.iter().find(|tool| wire_name(&tool.name) == call.name)
             {
                 call.name.clone_from(&tool.name);
@@ -114,7 +114,7 @@ impl Reply {
     /// The model's words, not redacted.
     pub fn text(&self) -> String {
         let texts = self.parts.iter().filter_map(|part| match part {
-            Part::Text { text, .. } => Some(text.as_str()),
+            ReplyPart::Text { text, .. } => Some(text.as_str()),
             _ => None,
         });
         texts.collect::<Vec<_>>().join("\n")
@@ -127,8 +127,10 @@ impl Reply {
         };
         let mut calls = Vec::new();
         let blocks = self.parts.into_iter().map(|part| match part {
-            Part::Text { text, replay } => Block::Text { text: redactor.redact(&text), replay: keep(replay) },
-            Part::Thinking { text, replay } => {
+            ReplyPart::Text { text, replay } => {
+                Block::Text { text: redactor.redact(&text), replay: keep(replay) }
+            }
+            ReplyPart::Thinking { text, replay } => {
                 let redacted = redactor.redact(&text);
                 // A signature fails for changed text, and encrypted thinking would hold the secret.
                 let is_unsigned =
@@ -137,7 +139,7 @@ impl Reply {
                     keep(replay).filter(|replay| is_unsigned(replay) || redacted.as_str() == text.as_str());
                 Block::Thinking { text: redacted, replay }
             }
-            Part::Call(CallText { id, name, arguments, cut_off, replay }) => {
+            ReplyPart::Call(CallText { id, name, arguments, cut_off, replay }) => {
                 let arguments = if cut_off {
                     Arguments::unusable(&arguments, ArgumentsError::CutOff, redactor)
                 } else {

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use super::history::{Said, Turn, turns, wire_name};
-use super::reply::Part;
+use super::history::{AssistantBlock, Turn, turns, wire_name};
+use super::reply::ReplyPart;
 use super::stream::{Assembly, append, arguments, list, string};
 use super::{CallText, Format, ModelError, Progress, Reply, Stop, ToolSchema, Usage, Wire, schema, usage};
 
@@ -80,9 +80,9 @@ fn user_message(text: &str) -> Value {
     json!({"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]})
 }
 
-fn item(said: &Said<'_>) -> Value {
+fn item(said: &AssistantBlock<'_>) -> Value {
     match said {
-        Said::Text { text, replay } => {
+        AssistantBlock::Text { text, replay } => {
             // As a list of parts, it would need the id, the status and the annotations of a stored item.
             let mut message = json!({"type": "message", "role": "assistant", "content": text});
             if let Some(replay) = replay {
@@ -90,13 +90,13 @@ fn item(said: &Said<'_>) -> Value {
             }
             message
         }
-        Said::Thinking { text, replay } => json!({
+        AssistantBlock::Thinking { text, replay } => json!({
             "type": "reasoning",
             "id": replay["id"],
             "summary": summary(text, list(&replay["summary_bytes"])),
             "encrypted_content": replay["encrypted_content"],
         }),
-        Said::Call { id, name, arguments, .. } => {
+        AssistantBlock::Call { id, name, arguments, .. } => {
             json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
         }
     }
@@ -114,7 +114,7 @@ fn summary(mut text: &str, lengths: &[Value]) -> Vec<Value> {
 
 /// An output item. Until it is done, `item` is partial and `streamed` holds its deltas.
 #[derive(Default)]
-struct Output {
+struct OutputItem {
     item: Value,
     streamed: String,
     done: bool,
@@ -122,7 +122,7 @@ struct Output {
 
 #[derive(Default)]
 pub(super) struct Events {
-    outputs: BTreeMap<u64, Output>,
+    outputs: BTreeMap<u64, OutputItem>,
     stop: Option<Stop>,
     usage: Usage,
 }
@@ -136,7 +136,7 @@ impl Assembly for Events {
             "output_item.added" => self.output(event).item = event["item"].clone(),
             "output_item.done" => {
                 *self.output(event) =
-                    Output { item: event["item"].clone(), streamed: String::new(), done: true };
+                    OutputItem { item: event["item"].clone(), streamed: String::new(), done: true };
             }
             "output_text.delta" | "refusal.delta" => {
                 append(&mut self.output(event).streamed, delta, Progress::Text, progress);
@@ -174,18 +174,23 @@ impl Assembly for Events {
         self.usage
     }
 
-    fn finish(&mut self, _over: bool) -> Result<Reply, ModelError> {
+    fn finish(&mut self, _is_over: bool) -> Result<Reply, ModelError> {
         let (outputs, usage) = (&self.outputs, self.usage);
         let stop = self.stop.ok_or(ModelError::Interrupted)?;
         let mut contents = outputs.values().flat_map(|output| list(&output.item["content"]));
         let stop = if contents.any(|content| content["type"] == "refusal") { Stop::Refused } else { stop };
-        Ok(Reply::new(Format::Responses, outputs.values().filter_map(Output::part).collect(), stop, usage))
+        Ok(Reply::new(
+            Format::Responses,
+            outputs.values().filter_map(OutputItem::part).collect(),
+            stop,
+            usage,
+        ))
     }
 }
 
 impl Events {
     /// The item that `event` is about. Without an index, that is the open one or else a new one.
-    fn output(&mut self, event: &Value) -> &mut Output {
+    fn output(&mut self, event: &Value) -> &mut OutputItem {
         let open = self.outputs.last_key_value().map(|(index, last)| index.saturating_add(last.done.into()));
         self.outputs.entry(event["output_index"].as_u64().or(open).unwrap_or(0)).or_default()
     }
@@ -195,13 +200,14 @@ impl Events {
         if !self.outputs.values().any(|output| output.done) {
             for (index, item) in (0..).zip(list(&response["output"])) {
                 self.outputs
-                    .insert(index, Output { item: item.clone(), streamed: String::new(), done: true });
+                    .insert(index, OutputItem { item: item.clone(), streamed: String::new(), done: true });
             }
         }
         // Azure may give the encrypted reasoning only here.
         for item in list(&response["output"]).iter().take(self.outputs.len()) {
-            let is_it =
-                |output: &&mut Output| output.item["type"] == "reasoning" && output.item["id"] == item["id"];
+            let is_it = |output: &&mut OutputItem| {
+                output.item["type"] == "reasoning" && output.item["id"] == item["id"]
+            };
             if let Some(output) =
                 self.outputs.values_mut().find(is_it).filter(|_| item["encrypted_content"].is_string())
             {
@@ -212,12 +218,12 @@ impl Events {
     }
 }
 
-impl Output {
-    fn part(&self) -> Option<Part> {
+impl OutputItem {
+    fn part(&self) -> Option<ReplyPart> {
         let item = &self.item;
         let or_streamed = |whole: String| if self.done { whole } else { self.streamed.clone() };
         Some(match string(&item["type"]) {
-            "message" => Part::Text {
+            "message" => ReplyPart::Text {
                 text: or_streamed(texts(&item["content"]).concat()),
                 replay: item["phase"].as_str().map(|phase| json!({"phase": phase})),
             },
@@ -230,9 +236,9 @@ impl Output {
                     |data| json!({"id": item["id"], "encrypted_content": data, "summary_bytes": lengths}),
                 );
                 let shown = if summary.is_empty() { texts(&item["content"]) } else { summary };
-                Part::Thinking { text: or_streamed(shown.join(SUMMARY_GAP)), replay }
+                ReplyPart::Thinking { text: or_streamed(shown.join(SUMMARY_GAP)), replay }
             }
-            "function_call" => Part::Call(CallText {
+            "function_call" => ReplyPart::Call(CallText {
                 id: string(&item["call_id"]).to_owned(),
                 name: string(&item["name"]).to_owned(),
                 arguments: or_streamed(arguments(&item["arguments"])),

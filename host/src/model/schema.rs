@@ -35,7 +35,7 @@ struct Merged<'a> {
 }
 
 impl Merged<'_> {
-    /// What only one alternative requires is not required, so that `is_certain` is false there.
+    /// `is_certain` is false inside `anyOf` and `oneOf`, where a branch's `required` need not apply.
     fn add(&mut self, schema: &Value, is_certain: bool, depth: usize) {
         self.branches += 1;
         if depth > MAX_DEPTH || self.branches > MAX_BRANCHES {

@@ -18,8 +18,8 @@ pub(super) trait Assembly: Send {
     /// How many blocks the reply has so far.
     fn blocks(&self) -> usize;
 
-    /// `over` says whether the last event or `[DONE]` came.
-    fn finish(&mut self, over: bool) -> Result<Reply, ModelError>;
+    /// `is_over` says whether the last event or `[DONE]` came.
+    fn finish(&mut self, is_over: bool) -> Result<Reply, ModelError>;
 
     /// What the server has reported so far.
     fn usage(&self) -> Usage;
@@ -33,7 +33,7 @@ pub fn assemble(format: Format, body: &[u8]) -> Result<Reply, ModelError> {
     decoder.finish(&|_| {})
 }
 
-/// Takes a stream in chunks of any size. Every format says all in `data`, so other fields are skipped.
+/// Takes a stream in chunks of any size. Only `data:` lines are read, as no format needs the other fields.
 pub(super) struct Decoder {
     assembly: Box<dyn Assembly>,
     line: Vec<u8>,

@@ -277,7 +277,7 @@ fn tool_renamed_for_the_wire_gets_its_name_back() {
     let name = wire_name("fs.read");
     assert!(name.starts_with("fs_read_"));
     let text = sse(&[delta(json!({"tool_calls": [{"function": {"name": name}}]}))]) + "data: [DONE]";
-    let reply = assemble(Format::Chat, text.as_bytes()).unwrap().of("compatible/m", &tools);
+    let reply = assemble(Format::Chat, text.as_bytes()).unwrap().made_by("compatible/m", &tools);
     assert_eq!(calls_of(&reply)[0].name, "fs.read");
 }
 

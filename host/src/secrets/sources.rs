@@ -41,7 +41,7 @@ pub fn in_env_file(path: &Path, root: &Path) -> Result<Vec<String>, FileError> {
             secrets.retain(|secret| !(is_name(secret) && names_the_project(secret)));
             Ok(secrets)
         }
-        // Going on without its values would let them through.
+        // Skipping the file would leave its values unredacted.
         Err(cause) if cause.kind() == io::ErrorKind::FileTooLarge => {
             let cause = io::Error::other(format!("{cause}; shorten it, or move it out of the workspace"));
             Err(file_error("redact the values of", path)(cause))

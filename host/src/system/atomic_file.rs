@@ -25,6 +25,7 @@ impl AtomicFile {
             let file = tempfile::Builder::new().prefix(PREFIX).tempfile_in(folder)?;
             // Where locks do not work, nothing is removed either.
             let _ = file.as_file().lock();
+            // Another writer may have removed the file as abandoned before it was locked.
             if file.as_file().metadata()?.nlink() > 0 {
                 return Ok(Self(file));
             }

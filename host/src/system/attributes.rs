@@ -1,4 +1,4 @@
-//! Gives a file that replaces another what that one had beside its content.
+//! Copies the owner, mode and extended attributes of a file to the file that replaces it.
 
 use std::fs::File;
 use std::io;

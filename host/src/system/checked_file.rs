@@ -1,4 +1,4 @@
-//! Files that hold one value and its checksum, for what can be worked out again when it is damaged.
+//! Cache files that hold one value and its checksum. A damaged file reads as missing.
 
 use std::io;
 use std::path::Path;

@@ -1,4 +1,4 @@
-//! Mends the JSON that JavaScript and Python write and `serde_json` refuses. It also shows a value as text.
+//! Repairs the JSON that JavaScript and Python write and `serde_json` refuses. It also shows a value as text.
 
 use std::borrow::Cow;
 use std::sync::LazyLock;

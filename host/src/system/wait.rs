@@ -13,7 +13,7 @@ use super::locked;
 
 /// A shorter wait is ordinary. It is not announced, and not cancelled either, so that a cancelled call can
 /// still be recorded.
-const SILENT: Duration = Duration::from_millis(500);
+const ANNOUNCE_AFTER: Duration = Duration::from_millis(500);
 const LONGEST_PAUSE: Duration = Duration::from_millis(20);
 
 static REPORT: OnceLock<fn(&str)> = OnceLock::new();
@@ -79,7 +79,7 @@ impl<'a> Wait<'a> {
     /// How long to pause before the next try.
     pub fn next_pause(&mut self) -> Result<Duration, Cancelled> {
         let elapsed = self.elapsed();
-        if elapsed > SILENT {
+        if elapsed > ANNOUNCE_AFTER {
             if !std::mem::replace(&mut self.is_announced, true) {
                 announce(&format!("waiting for {}", self.what));
             }

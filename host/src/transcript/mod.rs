@@ -69,7 +69,7 @@ pub struct Image {
 }
 
 impl Image {
-    /// What stands for it where only text can.
+    /// A placeholder for places that take only text.
     pub fn label(&self) -> Redacted {
         joined!["[an image of ", self.width, "x", self.height, " pixels]"]
     }

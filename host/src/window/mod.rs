@@ -62,7 +62,7 @@ pub struct Window {
     economy: Economy,
     reducer: Reducer<Redacted>,
     /// Where each result is, with its entry in the reducer.
-    entries: Vec<(BlockIndex, usize)>,
+    result_entries: Vec<(BlockIndex, usize)>,
     /// What was pushed, each with its time.
     pushed: Vec<(Message, Vec<ResultInfo>, Option<i64>)>,
 }
@@ -77,7 +77,7 @@ impl Window {
             settled_scale: None,
             reducer: Reducer::new(economy.prices, READ_BACK),
             economy,
-            entries: Vec::new(),
+            result_entries: Vec::new(),
             pushed: Vec::new(),
         }
     }

@@ -67,7 +67,7 @@ pub struct Part {
     pub result: Option<ResultInfo>,
     /// When `text` has pointers, the result that it stands for.
     pub points_to: Option<Redacted>,
-    /// Then `text` only stands for it, and says nothing of its tokens.
+    /// For an image, `text` is only a label, and the token count comes from the image's size.
     pub is_image: bool,
     tokens: OnceLock<u64>,
 }

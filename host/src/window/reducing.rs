@@ -11,7 +11,7 @@ use crate::transcript::{Block, Message, Replay, Role};
 /// Stores a text, unless the handle still has it. Gives the handle that reads it back.
 type Keep = dyn Fn(&Redacted, Option<&str>) -> Option<String> + Send + Sync;
 
-/// What the reducer needs from outside.
+/// What the reducer needs from its caller: the provider's cache prices and lifetime, and a way to store outputs.
 #[derive(Clone)]
 pub struct Economy {
     pub prices: CachePrices,
@@ -43,7 +43,8 @@ impl Window {
 
     fn add_pushed(&mut self, index: usize) {
         let (message, results, time) = self.pushed[index].clone();
-        let (mut results, mut parts, first_new) = (results.into_iter(), Vec::new(), self.entries.len());
+        let (mut results, mut parts, first_new) =
+            (results.into_iter(), Vec::new(), self.result_entries.len());
         for (place, block) in message.blocks.iter().enumerate() {
             let info = matches!(block, Block::Result { .. }).then(|| results.next().unwrap_or_default());
             let part = Part::of_block(message.role, block, info);
@@ -53,7 +54,7 @@ impl Window {
                 }
                 (Block::Result { id, text, is_error }, Some(info)) => {
                     let output = self.output(id, text, *is_error, info);
-                    self.entries.push(((index, place), self.reducer.add_output(output)));
+                    self.result_entries.push(((index, place), self.reducer.add_output(output)));
                 }
                 _ => drop(self.reducer.add_fixed(part.text.len())),
             }
@@ -67,11 +68,12 @@ impl Window {
             let keep =
                 |_, output: &Output<Redacted>| (self.economy.keep)(&output.text, output.handle.as_deref());
             let changed = self.reducer.end_request(pause > Some(self.economy.cache_ms), keep);
-            let first = changed
-                .map_or(first_new, |changed| self.entries.partition_point(|(_, entry)| *entry < changed));
+            let first = changed.map_or(first_new, |changed| {
+                self.result_entries.partition_point(|(_, entry)| *entry < changed)
+            });
             self.show_reduced(first);
             if changed.is_some() {
-                self.drop_signed_thinking(self.entries[first].0.0);
+                self.drop_signed_thinking(self.result_entries[first].0.0);
             }
         }
         if self.parts().filter(|part| part.is_image).count() > MAX_IMAGES {
@@ -99,10 +101,10 @@ impl Window {
         }
     }
 
-    /// Gives the results from `self.entries[first]` on the text that the reducer has for them.
+    /// Gives the results from `self.result_entries[first]` on the text that the reducer has for them.
     fn show_reduced(&mut self, first: usize) {
-        for place in first..self.entries.len() {
-            let (index @ (message, block), entry) = self.entries[place];
+        for place in first..self.result_entries.len() {
+            let (index @ (message, block), entry) = self.result_entries[place];
             let Block::Result { text: whole, .. } = &self.pushed[message].0.blocks[block] else { continue };
             let mut info = self.part(index).result.clone().unwrap_or_default();
             let (text, points_to) = match self.reducer.sent(entry) {

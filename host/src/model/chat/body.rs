@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{IN_CONTENT, REASONING_FIELDS};
 use crate::model::anthropic::breakpoint;
 use crate::model::dialect::{CacheMarks, Dialect, Reasoning, ThinkingField};
-use crate::model::history::{Answer, Said, Turn, turns, wire_name};
+use crate::model::history::{AssistantBlock, Turn, WireResult, turns, wire_name};
 use crate::model::stream::string;
 use crate::model::{Thinking, ToolSchema, Wire, schema};
 
@@ -52,7 +52,7 @@ fn tool(tool: &ToolSchema) -> Value {
 
 fn messages(wire: &Wire) -> Vec<Value> {
     let turns = turns(wire);
-    let dialect = shown_by(&turns, wire.dialect);
+    let dialect = adapted_to_history(&turns, wire.dialect);
     let mut messages = Vec::new();
     if !wire.request.system.trim().is_empty() {
         messages.push(json!({"role": "system", "content": wire.request.system}));
@@ -61,11 +61,14 @@ fn messages(wire: &Wire) -> Vec<Value> {
         match turn {
             Turn::Assistant(said) => messages.push(assistant(said, &dialect)),
             Turn::User { results, texts } => {
-                let result = |result: &Answer| json!({"role": "tool", "tool_call_id": result.id, "content": result.text});
+                let result = |result: &WireResult| json!({"role": "tool", "tool_call_id": result.id, "content": result.text});
                 messages.extend(results.iter().map(result));
                 let Some(content) = user_content(results, texts) else { continue };
                 if !results.is_empty() {
-                    messages.push(assistant(&[Said::Text { text: AFTER_RESULTS, replay: None }], &dialect));
+                    messages.push(assistant(
+                        &[AssistantBlock::Text { text: AFTER_RESULTS, replay: None }],
+                        &dialect,
+                    ));
                 }
                 messages.push(json!({"role": "user", "content": content}));
             }
@@ -86,13 +89,13 @@ fn messages(wire: &Wire) -> Vec<Value> {
 }
 
 /// A model that has signed a call or sent `reasoning_content` wants that on every step, whatever its name.
-fn shown_by(turns: &[Turn], mut dialect: Dialect) -> Dialect {
+fn adapted_to_history(turns: &[Turn], mut dialect: Dialect) -> Dialect {
     for turn in turns {
         let Turn::Assistant(said) = turn else { continue };
         for said in said {
             match said {
-                Said::Call { replay: Some(_), .. } => dialect.signed_calls = true,
-                Said::Thinking { replay, .. }
+                AssistantBlock::Call { replay: Some(_), .. } => dialect.signed_calls = true,
+                AssistantBlock::Thinking { replay, .. }
                     if replay["field"] == "reasoning_content"
                         && dialect.reasoning == Reasoning::AsReceived =>
                 {
@@ -106,7 +109,7 @@ fn shown_by(turns: &[Turn], mut dialect: Dialect) -> Dialect {
 }
 
 /// A tool's message holds only text, so its images go with the user's words, in one message.
-fn user_content(results: &[Answer], texts: &[&str]) -> Option<Value> {
+fn user_content(results: &[WireResult], texts: &[&str]) -> Option<Value> {
     let mut parts = Vec::new();
     for result in results.iter().filter(|result| !result.images.is_empty()) {
         parts.push(json!({"type": "text", "text": format!("From the result of call {}:", result.id)}));
@@ -124,7 +127,7 @@ fn user_content(results: &[Answer], texts: &[&str]) -> Option<Value> {
     Some(Value::Array(parts))
 }
 
-fn assistant(said: &[Said<'_>], dialect: &Dialect) -> Value {
+fn assistant(said: &[AssistantBlock<'_>], dialect: &Dialect) -> Value {
     let mut message = json!({"role": "assistant", "content": ""});
     if dialect.reasoning == Reasoning::Always {
         // Kimi refuses an empty one.
@@ -133,9 +136,9 @@ fn assistant(said: &[Said<'_>], dialect: &Dialect) -> Value {
     let (mut texts, mut parts, mut details, mut calls) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for said in said {
         match said {
-            Said::Text { text, .. } => texts.push(*text),
-            Said::Thinking { .. } if dialect.reasoning == Reasoning::Never => {}
-            Said::Thinking { text, replay } => {
+            AssistantBlock::Text { text, .. } => texts.push(*text),
+            AssistantBlock::Thinking { .. } if dialect.reasoning == Reasoning::Never => {}
+            AssistantBlock::Thinking { text, replay } => {
                 let field = string(&replay["field"]);
                 if let Some(detail) = replay["detail"].as_object() {
                     let mut detail = detail.clone();
@@ -153,7 +156,7 @@ fn assistant(said: &[Said<'_>], dialect: &Dialect) -> Value {
                     message[field] = json!(text);
                 }
             }
-            Said::Call { id, name, arguments, replay, .. } => {
+            AssistantBlock::Call { id, name, arguments, replay, .. } => {
                 let mut call =
                     json!({"id": id, "type": "function", "function": {"name": name, "arguments": arguments}});
                 if let Some(replay) = replay {

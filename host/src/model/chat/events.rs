@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::{IN_CONTENT, REASONING_FIELDS};
-use crate::model::reply::Part;
+use crate::model::reply::ReplyPart;
 use crate::model::stream::{Assembly, append, arguments, check_blocks, list, string, tokens};
 use crate::model::{CallText, Format, ModelError, Progress, Reply, Stop, Usage, usage};
 
@@ -91,7 +91,7 @@ impl Assembly for Events {
         self.usage
     }
 
-    fn finish(&mut self, over: bool) -> Result<Reply, ModelError> {
+    fn finish(&mut self, is_over: bool) -> Result<Reply, ModelError> {
         if let Some(reason) = &self.unknown_reason {
             return Err(ModelError::ended_early(reason));
         }
@@ -108,7 +108,7 @@ impl Assembly for Events {
             usage,
             ..
         } = std::mem::replace(self, emptied);
-        let stop = stop.or(over.then_some(Stop::Done)).ok_or(ModelError::Interrupted)?;
+        let stop = stop.or(is_over.then_some(Stop::Done)).ok_or(ModelError::Interrupted)?;
         let mut parts = Vec::new();
         // Details repeat the plain reasoning, and add the signatures.
         if details.is_empty() && !reasoning.is_empty() {
@@ -116,13 +116,13 @@ impl Assembly for Events {
             if !reasoning_signature.is_empty() {
                 replay["signature"] = json!(reasoning_signature);
             }
-            parts.push(Part::Thinking { text: reasoning, replay: Some(replay) });
+            parts.push(ReplyPart::Thinking { text: reasoning, replay: Some(replay) });
         }
         for Detail { opaque, field, text } in details {
-            parts.push(Part::Thinking { text, replay: Some(json!({"field": field, "detail": opaque})) });
+            parts.push(ReplyPart::Thinking { text, replay: Some(json!({"field": field, "detail": opaque})) });
         }
-        parts.push(Part::Text { text, replay: None });
-        parts.extend(calls.into_iter().map(|(_, call)| Part::Call(call)));
+        parts.push(ReplyPart::Text { text, replay: None });
+        parts.extend(calls.into_iter().map(|(_, call)| ReplyPart::Call(call)));
         Ok(Reply::new(Format::Chat, parts, if refused { Stop::Refused } else { stop }, usage))
     }
 }

@@ -108,7 +108,8 @@ impl<'a> Key<'a> {
     }
 }
 
-/// `awaited` is the name of a secret whose value may be on the first line, and then on the line after the last.
+/// `awaited` carries a secret's name from one chunk to the next, when a chunk ends between the line that has the
+/// name and the line that has the value.
 pub(super) fn scan(bytes: &[u8], awaited: &mut Option<Name>, spans: &mut Vec<Span>) {
     if let Some(name) = awaited.take_if(|_| !bytes.is_empty()) {
         pair::in_next_line(bytes, 0, name, spans);
@@ -136,7 +137,7 @@ pub(super) fn scan(bytes: &[u8], awaited: &mut Option<Name>, spans: &mut Vec<Spa
     }
 }
 
-/// Gives where the scan goes on.
+/// Records the value at `start` if it is a secret. Returns the offset at which the scan continues.
 fn scan_value(bytes: &[u8], start: usize, key: &Key, sign: Sign, spans: &mut Vec<Span>) -> usize {
     let start = if sign == Sign::Colon { after_type(bytes, start).unwrap_or(start) } else { start };
     if let Some(value) = quoted(bytes, start) {

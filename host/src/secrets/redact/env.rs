@@ -15,14 +15,15 @@ const MIN_LENGTH: usize = 5;
 const QUOTES: [char; 3] = ['"', '\'', '`'];
 /// Last words of a name that make any value a secret.
 const PASSWORD_WORDS: [&str; 5] = ["PASS", "PW", "PAT", "CREDENTIAL", "CREDENTIALS"];
-/// Words that do so unless the value is a plain word or a number, as in `SORT_KEY=created_at` or `TOKEN_TTL=900`.
+/// Words in a name that make its value a secret, unless the value is a plain word or a number, as in
+/// `SORT_KEY=created_at` or `TOKEN_TTL=900`.
 const HINT_WORDS: [&str; 7] = ["KEY", "SALT", "AUTH", "COOKIE", "SECRET", "PASSWORD", "TOKEN"];
 /// Values that are common in source code and logs.
 const ORDINARY: &str = "password secret postgres changeme example default development production localhost disabled \
     enabled required admin guest false mysql redis minio local testing debug token";
 
 /// One `NAME=value` of an env file.
-struct Entry<'a> {
+struct EnvEntry<'a> {
     name: &'a str,
     /// Where the value is, without its quotes.
     value: Range<usize>,
@@ -32,7 +33,7 @@ struct Entry<'a> {
 pub fn env_secrets(variables: impl Iterator<Item = (String, String)>) -> Vec<String> {
     let mut secrets = Vec::new();
     for (name, value) in variables {
-        pick(&value, is_named_secret(&name, &value), &mut secrets);
+        collect_secrets(&value, is_named_secret(&name, &value), &mut secrets);
     }
     secrets
 }
@@ -45,7 +46,7 @@ pub fn env_file_secrets(text: &str) -> Vec<String> {
     for entry in entries(text) {
         let value = &text[entry.value];
         for form in forms(value) {
-            pick(&form, is_secret(entry.name, &form), &mut secrets);
+            collect_secrets(&form, is_secret(entry.name, &form), &mut secrets);
         }
     }
     let mut seen = std::collections::HashSet::new();
@@ -63,7 +64,7 @@ pub fn env_file_secrets(text: &str) -> Vec<String> {
 /// The variables that an env file sets. Only `\n` and `\"` within double quotes are unescaped.
 pub fn env_variables(text: &str) -> Vec<(String, String)> {
     let (mut variables, mut done) = (Vec::new(), 0);
-    for Entry { name, value } in entries(text) {
+    for EnvEntry { name, value } in entries(text) {
         let before = &text[..value.start];
         if value.start < done
             || before.rsplit(['\n', '\r']).next().is_some_and(|line| line.trim_start().starts_with('#'))
@@ -93,7 +94,7 @@ pub fn mask_env_file(text: &str, redactor: &Redactor) -> Option<String> {
 
 fn masked(text: &str) -> String {
     let (mut masked, mut done) = (String::new(), 0);
-    for Entry { name, value } in entries(text) {
+    for EnvEntry { name, value } in entries(text) {
         // The lines within a secret's quotes are gone with it.
         if value.start < done {
             continue;
@@ -116,7 +117,7 @@ fn masked(text: &str) -> String {
 
 /// Lines that do not parse are skipped. A line within quotes is also read on its own, as a quote that was left
 /// open would hide the entries after it. A key that is commented out may still be valid.
-fn entries(text: &str) -> impl Iterator<Item = Entry<'_>> {
+fn entries(text: &str) -> impl Iterator<Item = EnvEntry<'_>> {
     let offset = move |part: &str| part.as_ptr().addr() - text.as_ptr().addr();
     text.split(['\n', '\r']).filter_map(move |line| {
         let (name, bare) = line
@@ -127,7 +128,7 @@ fn entries(text: &str) -> impl Iterator<Item = Entry<'_>> {
         let written = if name.trim_start().starts_with('#') { bare } else { &text[offset(bare)..] };
         let value = quoted(written, bare.len()).unwrap_or_else(|| unquoted(bare));
         let name = name.trim().rsplit([' ', '#', '\u{feff}']).next()?;
-        Some(Entry { name, value: offset(value)..offset(value) + value.len() })
+        Some(EnvEntry { name, value: offset(value)..offset(value) + value.len() })
     })
 }
 
@@ -222,7 +223,7 @@ fn passwords(value: &str) -> impl Iterator<Item = Range<usize>> {
     spans.into_iter().map(|span| span.start..span.end)
 }
 
-fn pick(value: &str, is_secret: bool, secrets: &mut Vec<String>) {
+fn collect_secrets(value: &str, is_secret: bool, secrets: &mut Vec<String>) {
     let mut found: Vec<String> = passwords(value).map(|span| value[span].to_owned()).collect();
     let encoded = found.iter().filter(|password| password.contains('%'));
     let decoded: Vec<_> =

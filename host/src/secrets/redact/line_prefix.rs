@@ -1,4 +1,4 @@
-//! Sees through what `read`, `search` and `grep` put before a file's line: `12\t`, `path:12:` or `path-12-`.
+//! Recognises the prefix that `read`, `search` and `grep` put before a line: `12\t`, `path:12:` or `path-12-`.
 
 /// Whether `text`, the start of a line, ends with such a prefix or is empty.
 pub(super) fn ends_with_one(text: &[u8]) -> bool {

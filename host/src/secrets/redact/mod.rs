@@ -17,7 +17,6 @@ mod stray_key;
 mod stream;
 #[cfg(test)]
 mod tests;
-
 mod token;
 mod url;
 mod value;
@@ -49,7 +48,7 @@ const MIN_KNOWN: usize = 4;
 const MIN_KNOWN_LINE: usize = 8;
 /// The maximum number of scans of one text, which keeps the cost linear. If the last scan still finds a
 /// secret, its line may hide more, so the whole line is redacted.
-const SCANS: usize = 5;
+const MAX_SCANS: usize = 5;
 
 /// Why a [`Redactor`] could not be built.
 #[derive(Debug, thiserror::Error)]
@@ -71,7 +70,7 @@ pub struct Redactor {
 
 /// What a scan must remember of one chunk for the next.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-struct Carried {
+struct ScanState {
     key: KeyState,
     stray: StrayState,
     /// The last line named a secret, whose value may be on the next.
@@ -117,7 +116,7 @@ impl Redactor {
 
     /// `text` with each secret replaced by a marker.
     pub fn redact(&self, text: &str) -> Redacted {
-        Redacted(self.redact_lines(text, &mut [Carried::default(); SCANS]))
+        Redacted(self.redact_lines(text, &mut [ScanState::default(); MAX_SCANS]))
     }
 
     /// A plugin's words without secrets or control characters. It redacts before it strips, because stripping
@@ -145,46 +144,46 @@ impl Redactor {
         Redacted(json::redact(self, text))
     }
 
-    /// Scans `text` up to once for each element of `keys`, which carries that scan's state over
+    /// Scans `text` up to once for each element of `states`, which carries that scan's state over
     /// from the previous chunk. Several scans are needed because an inserted marker creates a word boundary,
     /// which can expose a neighbouring secret.
-    fn redact_lines(&self, text: &str, mut keys: &mut [Carried]) -> String {
+    fn redact_lines(&self, text: &str, mut states: &mut [ScanState]) -> String {
         let mut text = Cow::from(text);
-        while let [key, later @ ..] = keys {
-            let agree = later.iter().all(|other| other == key);
-            let spans = self.find(&text, key);
+        while let [state, later @ ..] = states {
+            let agree = later.iter().all(|other| other == state);
+            let spans = self.find(&text, state);
             if spans.is_empty() && agree {
-                later.fill(*key);
+                later.fill(*state);
                 break;
             }
             let spans = if later.is_empty() { marker::whole_lines(&text, &spans) } else { spans };
             text = marker::replace(&text, &spans, &self.tag_key).into();
-            keys = later;
+            states = later;
         }
         text.into_owned()
     }
 
     /// The secrets of `text`, ascending and disjoint.
-    fn find(&self, text: &str, key: &mut Carried) -> Vec<Span> {
+    fn find(&self, text: &str, state: &mut ScanState) -> Vec<Span> {
         match Uncoloured::of(text) {
             Some(plain) => {
-                let spans = self.find_plain(&plain.text, key).into_iter().map(|span| plain.locate(span));
+                let spans = self.find_plain(&plain.text, state).into_iter().map(|span| plain.locate(span));
                 // Also search the coloured text: a broken escape code swallows the next letter, which may be
                 // the first letter of a secret.
                 marker::arrange(text.as_bytes(), spans.chain(self.known.find(text.as_bytes())).collect())
             }
-            None => self.find_plain(text, key),
+            None => self.find_plain(text, state),
         }
     }
 
-    fn find_plain(&self, text: &str, carried: &mut Carried) -> Vec<Span> {
+    fn find_plain(&self, text: &str, state: &mut ScanState) -> Vec<Span> {
         let bytes = text.as_bytes();
         let mut spans = Vec::new();
-        private_key::scan(text, &mut carried.key, &mut spans);
-        stray_key::scan(bytes, &mut carried.stray, &mut spans);
+        private_key::scan(text, &mut state.key, &mut spans);
+        stray_key::scan(bytes, &mut state.stray, &mut spans);
         token::scan(bytes, &mut spans);
         spans.extend(self.known.find(bytes));
-        assignment::scan(bytes, &mut carried.awaited, &mut spans);
+        assignment::scan(bytes, &mut state.awaited, &mut spans);
         pair::scan_calls(bytes, &mut spans);
         pair::scan_elements(bytes, &mut spans);
         url::scan(bytes, &mut spans);

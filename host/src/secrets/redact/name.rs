@@ -1,4 +1,4 @@
-//! What a name says of the value that is assigned to it.
+//! Classifies the name in an assignment, such as `DB_PASSWORD`, by how likely its value is to be a secret.
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub(super) enum Name {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use memchr::{memchr, memrchr};
 
-use super::{Carried, Redacted, Redactor, SCANS, marker, private_key};
+use super::{MAX_SCANS, Redacted, Redactor, ScanState, marker, private_key};
 
 /// The most that is held back. A longer line is redacted in overlapping segments of this size.
 const SEGMENT: usize = 256 * 1024;
@@ -17,13 +17,13 @@ const CONTEXT: usize = 1024;
 pub struct RedactStream {
     redactor: Arc<Redactor>,
     pending: String,
-    carried: [Carried; SCANS],
+    states: [ScanState; MAX_SCANS],
 }
 
 impl RedactStream {
     /// A stream at the start of its text.
     pub fn new(redactor: Arc<Redactor>) -> RedactStream {
-        RedactStream { redactor, pending: String::new(), carried: Default::default() }
+        RedactStream { redactor, pending: String::new(), states: Default::default() }
     }
 
     /// Takes the next chunk, and gives the text that is now safe to pass on.
@@ -37,10 +37,10 @@ impl RedactStream {
         loop {
             let segment = &rest[..rest.floor_char_boundary(SEGMENT)];
             let taken = if let Some(newline) = memrchr(b'\n', segment.as_bytes()) {
-                out.push_str(&self.redactor.redact_lines(&segment[..=newline], &mut self.carried));
+                out.push_str(&self.redactor.redact_lines(&segment[..=newline], &mut self.states));
                 newline + 1
             } else if rest.len() > SEGMENT {
-                redact_start(&self.redactor, segment, &mut self.carried, &mut out)
+                redact_start(&self.redactor, segment, &mut self.states, &mut out)
             } else {
                 break;
             };
@@ -53,7 +53,7 @@ impl RedactStream {
 
     /// Gives what was still held back.
     pub fn finish(mut self) -> Redacted {
-        Redacted(self.redactor.redact_lines(&self.pending, &mut self.carried))
+        Redacted(self.redactor.redact_lines(&self.pending, &mut self.states))
     }
 }
 
@@ -62,17 +62,17 @@ impl RedactStream {
 fn redact_start(
     redactor: &Redactor,
     segment: &str,
-    carried: &mut [Carried; SCANS],
+    states: &mut [ScanState; MAX_SCANS],
     out: &mut String,
 ) -> usize {
-    let [first, later @ ..] = carried;
+    let [first, later @ ..] = states;
     let least = segment.floor_char_boundary(SEGMENT - OVERLAP);
     let mut ahead = *first;
     let mut spans = redactor.find(segment, &mut ahead);
     spans.retain(|span| span.start < least + CONTEXT);
     let taken = spans.last().map_or(least, |span| span.end.max(least));
     private_key::scan(&segment[..taken], &mut first.key, &mut Vec::new());
-    *first = Carried { key: first.key, ..Carried::default() };
+    *first = ScanState { key: first.key, ..ScanState::default() };
     out.push_str(
         &redactor.redact_lines(&marker::replace(&segment[..taken], &spans, &redactor.tag_key), later),
     );

@@ -146,8 +146,8 @@ fn matching(sets: &RuleSets, three: &[u8]) -> u64 {
     sets[0][usize::from(three[0])] & sets[1][usize::from(three[1])] & sets[2][usize::from(three[2])]
 }
 
-/// Calls `found` with each place where a prefix may start, in order, and the rules that it may be of. A prefix
-/// starts at an even place or just before one, so only those are looked at.
+/// Calls `found` with each offset at which a prefix may start, in order, and the set of rules that may match
+/// there. For speed it steps two bytes at a time: each step covers an even offset and the odd one before it.
 fn for_each_start(bytes: &[u8], mut found: impl FnMut(usize, u64)) {
     let mut at = 0;
     while let Some(three) = bytes.get(at..at + 3) {

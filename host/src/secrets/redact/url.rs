@@ -9,7 +9,7 @@ use super::marker::{Kind, Span};
 use super::run_end;
 use super::value::{is_code_word, is_placeholder, looks_random};
 
-/// A shorter one stands for a password, as in `u:p@host`.
+/// A shorter password is a placeholder, as in `u:p@host`.
 const MIN_PASSWORD: usize = 3;
 /// The most that is examined, which keeps the scan linear.
 const MAX_LOGIN: usize = 4096;

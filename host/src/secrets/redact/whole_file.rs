@@ -1,5 +1,5 @@
-//! What takes a whole file to know: the secrets that a single line does not give away, and the value behind each
-//! of the file's markers.
+//! Scans a whole file, to find the secrets that cannot be recognised from one line alone, and the value behind
+//! each of the file's markers.
 
 use std::collections::HashMap;
 use std::sync::LazyLock;
@@ -12,7 +12,7 @@ use super::known_values::LONG_WORD;
 use super::marker;
 use super::private_key::{self, KeyState};
 use super::value::is_word;
-use super::{Carried, Redactor, assignment};
+use super::{Redactor, ScanState, assignment};
 
 /// A shorter line of a key could be part of other text.
 const MIN_KEY_LINE: usize = 8;
@@ -63,7 +63,7 @@ impl Redactor {
         // The kind can differ with the context in which a secret was shown, and the tag cannot.
         let tag = |marker: &str| marker.rsplit_once('#').map(|(_, tag)| tag.to_owned());
         let mut values = HashMap::new();
-        for span in self.find(file, &mut Carried::default()) {
+        for span in self.find(file, &mut ScanState::default()) {
             let (mut marker, value) = (String::new(), &file[span.start..span.end]);
             self.tag_key.write_marker(&mut marker, span.kind, value);
             // Two secrets can share a tag by chance. Then neither is guessed.

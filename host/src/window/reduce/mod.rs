@@ -75,7 +75,7 @@ pub enum Sent<'a, T> {
 }
 
 #[derive(Clone)]
-enum Entry<T> {
+enum HistoryEntry<T> {
     /// Words and thinking, which never change.
     Fixed(usize),
     Call {
@@ -83,11 +83,11 @@ enum Entry<T> {
         bytes: usize,
         lines: Vec<Line>,
     },
-    Output(Box<Held<T>>),
+    Output(Box<TrackedOutput<T>>),
 }
 
 #[derive(Clone)]
-struct Held<T> {
+struct TrackedOutput<T> {
     output: Output<T>,
     step: usize,
     lines: Vec<Line>,
@@ -98,7 +98,7 @@ struct Held<T> {
     names: Vec<Range<usize>>,
     stub_bytes: usize,
     /// False once it is put away, or could not be stored.
-    can_go: bool,
+    is_removable: bool,
     pointers: Vec<Pointer>,
     /// The text with its pointers, or the stub.
     reduced: Option<T>,
@@ -112,10 +112,10 @@ pub struct Reducer<T> {
     prices: CachePrices,
     /// The words before a handle in a stub.
     read_back: &'static str,
-    entries: Vec<Entry<T>>,
+    entries: Vec<HistoryEntry<T>>,
     view: View,
     /// For the hash of a text, the output that shows it whole.
-    wholes: HashMap<u64, usize>,
+    whole_outputs: HashMap<u64, usize>,
     /// For the hash of a call, the step of its latest output if that had pointers.
     pointed_runs: HashMap<u64, usize>,
     /// The requests so far.
@@ -129,16 +129,16 @@ pub struct Reducer<T> {
     bill: Bill,
 }
 
-impl<T: Text> Entry<T> {
+impl<T: Text> HistoryEntry<T> {
     fn sent_bytes(&self) -> usize {
         match self {
             Self::Fixed(bytes) | Self::Call { bytes, .. } => *bytes,
-            Self::Output(held) => held.reduced.as_ref().unwrap_or(&held.output.text).len(),
+            Self::Output(tracked) => tracked.reduced.as_ref().unwrap_or(&tracked.output.text).len(),
         }
     }
 
     fn unreduced_bytes(&self) -> usize {
-        if let Self::Output(held) = self { held.output.unshaped_bytes } else { self.sent_bytes() }
+        if let Self::Output(tracked) = self { tracked.output.unshaped_bytes } else { self.sent_bytes() }
     }
 
     /// The first word of its call, and the first file that the call names.
@@ -149,7 +149,7 @@ impl<T: Text> Entry<T> {
                 text.add_words("your call ");
                 label
             }
-            Self::Output(held) => &held.output.call.label,
+            Self::Output(tracked) => &tracked.output.call.label,
         };
         let first = label.find(' ').unwrap_or(label.len());
         let file = text::file_names(label).find(|name| name.start > first);
@@ -168,7 +168,7 @@ impl<T: Text> Reducer<T> {
             read_back,
             entries: Vec::new(),
             view: View::default(),
-            wholes: HashMap::new(),
+            whole_outputs: HashMap::new(),
             pointed_runs: HashMap::new(),
             steps: 0,
             known_names: HashSet::new(),
@@ -180,14 +180,14 @@ impl<T: Text> Reducer<T> {
     }
 
     pub fn add_fixed(&mut self, bytes: usize) -> usize {
-        self.add(Entry::Fixed(bytes))
+        self.add(HistoryEntry::Fixed(bytes))
     }
 
     pub fn add_call(&mut self, Call { label, text }: &Call<T>) -> usize {
         self.known_names.extend(text::code_names(text).map(|name| self.view.hash(&text[name])));
         self.latest_mentions
             .extend(text::file_names(text).map(|name| (self.view.hash(&text[name]), self.steps)));
-        self.add(Entry::Call { label: label.clone(), bytes: text.len(), lines: self.view.lines(text) })
+        self.add(HistoryEntry::Call { label: label.clone(), bytes: text.len(), lines: self.view.lines(text) })
     }
 
     pub fn add_output(&mut self, mut output: Output<T>) -> usize {
@@ -200,7 +200,7 @@ impl<T: Text> Reducer<T> {
                 names.push(name);
             }
         }
-        let mut held = Held {
+        let mut tracked = TrackedOutput {
             step: self.steps,
             lines: self.view.lines(text),
             hash: self.view.hash(text),
@@ -208,21 +208,21 @@ impl<T: Text> Reducer<T> {
             files: text::file_names(&call).map(|name| self.view.hash(&call[name])).collect(),
             names,
             stub_bytes: 0,
-            can_go: true,
+            is_removable: true,
             pointers: Vec::new(),
             reduced: None,
             stored_as: None,
             output,
         };
         // A document often holds instructions, which apply although no call names it again.
-        if held.output.kind == OutputKind::File
+        if tracked.output.kind == OutputKind::File
             && text::file_names(&call).any(|name| call[name].ends_with(".md"))
         {
-            held.output.kind = OutputKind::Other;
+            tracked.output.kind = OutputKind::Other;
         }
-        held.stub_bytes = self.stub(&held, "00000000").len();
-        self.latest_runs.insert(held.call, self.steps);
-        self.add(Entry::Output(held.into()))
+        tracked.stub_bytes = self.stub(&tracked, "00000000").len();
+        self.latest_runs.insert(tracked.call, self.steps);
+        self.add(HistoryEntry::Output(tracked.into()))
     }
 
     /// Call this where a request ends. If it makes a batch, it gives the first entry that changed. `keep` stores
@@ -234,37 +234,38 @@ impl<T: Text> Reducer<T> {
     ) -> Option<usize> {
         let mut first_changed = None;
         for index in self.batch(is_cache_expired) {
-            let Entry::Output(held) = &self.entries[index] else { continue };
-            let stub = keep(index, &held.output).map(|handle| (self.stub(held, &handle), handle));
-            let Entry::Output(held) = &mut self.entries[index] else { continue };
-            held.can_go = false;
+            let HistoryEntry::Output(tracked) = &self.entries[index] else { continue };
+            let stub = keep(index, &tracked.output).map(|handle| (self.stub(tracked, &handle), handle));
+            let HistoryEntry::Output(tracked) = &mut self.entries[index] else { continue };
+            tracked.is_removable = false;
             if let Some((stub, handle)) = stub {
-                held.reduced = Some(stub);
-                held.stored_as = Some(handle);
-                held.lines = Vec::new();
-                held.pointers = Vec::new();
-                held.output.text = T::default();
+                tracked.reduced = Some(stub);
+                tracked.stored_as = Some(handle);
+                tracked.lines = Vec::new();
+                tracked.pointers = Vec::new();
+                tracked.output.text = T::default();
                 first_changed = Some(index);
             }
         }
         if first_changed.is_some() {
             // No pointer may outlive its target, so all are made again.
             self.view.clear();
-            self.wholes.clear();
+            self.whole_outputs.clear();
             self.pointed_runs.clear();
             (0..self.entries.len()).for_each(|index| self.place(index, first_changed <= Some(index)));
         }
         let cached = if is_cache_expired { 0 } else { self.sent_entries };
-        self.bill.before += self.cost(cached, Entry::unreduced_bytes);
-        self.bill.after += self.cost(cached.min(first_changed.unwrap_or(usize::MAX)), Entry::sent_bytes);
+        self.bill.before += self.cost(cached, HistoryEntry::unreduced_bytes);
+        self.bill.after +=
+            self.cost(cached.min(first_changed.unwrap_or(usize::MAX)), HistoryEntry::sent_bytes);
         self.sent_entries = self.entries.len();
         self.steps += 1;
         first_changed
     }
 
     pub fn sent(&self, index: usize) -> Sent<'_, T> {
-        let Entry::Output(held) = &self.entries[index] else { return Sent::Whole };
-        match (&held.reduced, &held.stored_as) {
+        let HistoryEntry::Output(tracked) = &self.entries[index] else { return Sent::Whole };
+        match (&tracked.reduced, &tracked.stored_as) {
             (Some(stub), Some(handle)) => Sent::PutAway { stub, handle },
             (Some(text), None) => Sent::WithPointers(text),
             (None, _) => Sent::Whole,
@@ -275,63 +276,65 @@ impl<T: Text> Reducer<T> {
         self.bill
     }
 
-    fn cost(&self, cached: usize, bytes: fn(&Entry<T>) -> usize) -> f64 {
-        let sum = |entries: &[Entry<T>]| entries.iter().map(bytes).sum::<usize>() as f64;
+    fn cost(&self, cached: usize, bytes: fn(&HistoryEntry<T>) -> usize) -> f64 {
+        let sum = |entries: &[HistoryEntry<T>]| entries.iter().map(bytes).sum::<usize>() as f64;
         sum(&self.entries[..cached]) * self.prices.read + sum(&self.entries[cached..]) * self.prices.write
     }
 
-    fn add(&mut self, entry: Entry<T>) -> usize {
+    fn add(&mut self, entry: HistoryEntry<T>) -> usize {
         self.entries.push(entry);
         self.place(self.entries.len() - 1, true);
         self.entries.len() - 1
     }
 
-    /// Puts an entry in view, after those before it. Unless it `may_change`, it keeps its pointers.
+    /// Adds an entry's lines to the view, which must hold exactly the entries before it. With `may_change`, its
+    /// pointers are computed again first.
     fn place(&mut self, index: usize, may_change: bool) {
         let (earlier, [entry, ..]) = self.entries.split_at_mut(index) else { return };
-        let held = match entry {
-            Entry::Fixed(_) => return self.view.add(&[], &[]),
-            Entry::Call { lines, .. } => return self.view.add(lines, &[]),
-            Entry::Output(held) if held.stored_as.is_some() => return self.view.add(&[], &[]),
-            Entry::Output(held) => held,
+        let tracked = match entry {
+            HistoryEntry::Fixed(_) => return self.view.add(&[], &[]),
+            HistoryEntry::Call { lines, .. } => return self.view.add(lines, &[]),
+            HistoryEntry::Output(tracked) if tracked.stored_as.is_some() => return self.view.add(&[], &[]),
+            HistoryEntry::Output(tracked) => tracked,
         };
         // A model that makes the same call straight after a pointer wants the text itself.
-        let is_insisted_on = held.step > 0 && self.pointed_runs.get(&held.call) == Some(&(held.step - 1));
+        let is_asked_again =
+            tracked.step > 0 && self.pointed_runs.get(&tracked.call) == Some(&(tracked.step - 1));
         if may_change {
-            held.pointers.clear();
-            held.reduced = None;
-            let whole = self.wholes.get(&held.hash).filter(|_| !held.output.is_failed);
-            if !is_insisted_on {
-                held.point(earlier, &self.view, whole.copied());
+            tracked.pointers.clear();
+            tracked.reduced = None;
+            let whole = self.whole_outputs.get(&tracked.hash).filter(|_| !tracked.output.is_failed);
+            if !is_asked_again {
+                tracked.make_pointers(earlier, &self.view, whole.copied());
             }
         }
-        if held.pointers.is_empty() {
-            self.wholes.entry(held.hash).or_insert(index);
+        if tracked.pointers.is_empty() {
+            self.whole_outputs.entry(tracked.hash).or_insert(index);
         } else {
-            self.pointed_runs.insert(held.call, held.step);
+            self.pointed_runs.insert(tracked.call, tracked.step);
         }
-        self.view.add(&held.lines, &held.pointers);
+        self.view.add(&tracked.lines, &tracked.pointers);
     }
 
-    fn stub(&self, held: &Held<T>, handle: &str) -> T {
+    fn stub(&self, tracked: &TrackedOutput<T>, handle: &str) -> T {
         let mut stub = T::default();
         stub.add_words(STUB_START);
         stub.add_words(self.read_back);
         stub.add_handle(handle);
         stub.add_words("]");
-        for (place, name) in held.names.iter().enumerate() {
+        for (place, name) in tracked.names.iter().enumerate() {
             stub.add_words(if place == 0 { "\nIt named: " } else { " " });
-            stub.add_part(&held.output.text, name.clone());
+            stub.add_part(&tracked.output.text, name.clone());
         }
         stub
     }
 }
 
-impl<T: Text> Held<T> {
+impl<T: Text> TrackedOutput<T> {
     /// `whole` is an earlier output with the same text.
-    fn point(&mut self, earlier: &[Entry<T>], view: &View, whole: Option<usize>) {
+    fn make_pointers(&mut self, earlier: &[HistoryEntry<T>], view: &View, whole: Option<usize>) {
         let text = &self.output.text;
-        if let Some((target, Entry::Output(same))) = whole.map(|target| (target, &earlier[target])) {
+        if let Some((target, HistoryEntry::Output(same))) = whole.map(|target| (target, &earlier[target])) {
             let (mut pointer, label) = (T::default(), &same.output.call.label);
             pointer.add_words(POINTER_START);
             pointer.add_part(label, 0..label.len());

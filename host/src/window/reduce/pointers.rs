@@ -8,8 +8,8 @@ use super::Text;
 
 /// A run must save this many bytes more than its pointer takes.
 const MIN_GAIN: usize = 30;
-/// How many places are kept for a line that occurs often: its first, and its latest.
-const MAX_PLACES: usize = 8;
+/// How many positions are kept for a line that occurs often: the earliest ones and the latest ones.
+const MAX_POSITIONS: usize = 8;
 
 /// One line of an entry.
 #[derive(Clone)]
@@ -20,7 +20,7 @@ pub(super) struct Line {
     key: u64,
     number: Option<usize>,
     /// It has too little text to start a run.
-    is_slight: bool,
+    is_trivial: bool,
 }
 
 /// Lines of an entry that a pointer stands for.
@@ -38,7 +38,7 @@ pub(super) struct View {
     hasher: RandomState,
     /// For each entry, the key of each line; `None` for one that is not shown.
     keys: Vec<Vec<Option<u64>>>,
-    places: HashMap<u64, Vec<(usize, usize)>>,
+    positions: HashMap<u64, Vec<(usize, usize)>>,
 }
 
 impl View {
@@ -55,7 +55,7 @@ impl View {
                 bytes: end - line.len()..end,
                 key: self.hash(words),
                 number,
-                is_slight: words.trim().len() < 3,
+                is_trivial: words.trim().len() < 3,
             }
         };
         text.split_inclusive('\n').map(line).collect()
@@ -63,7 +63,7 @@ impl View {
 
     pub fn clear(&mut self) {
         self.keys.clear();
-        self.places.clear();
+        self.positions.clear();
     }
 
     /// Adds the next entry, with those of its lines that no pointer stands for.
@@ -74,13 +74,13 @@ impl View {
             keys[pointer.lines.clone()].fill(None);
         }
         for (index, line) in
-            lines.iter().enumerate().filter(|(index, line)| !line.is_slight && keys[*index].is_some())
+            lines.iter().enumerate().filter(|(index, line)| !line.is_trivial && keys[*index].is_some())
         {
-            let places = self.places.entry(line.key).or_default();
-            if places.len() == MAX_PLACES {
-                places.remove(MAX_PLACES / 2);
+            let positions = self.positions.entry(line.key).or_default();
+            if positions.len() == MAX_POSITIONS {
+                positions.remove(MAX_POSITIONS / 2);
             }
-            places.push((entry, index));
+            positions.push((entry, index));
         }
         self.keys.push(keys);
     }
@@ -99,8 +99,8 @@ impl View {
                 };
                 (pairs.take_while(is_same).count(), entry)
             };
-            let places = self.places.get(&first.key).into_iter().flatten();
-            let (count, target) = places.map(length).max().unwrap_or_default();
+            let positions = self.positions.get(&first.key).into_iter().flatten();
+            let (count, target) = positions.map(length).max().unwrap_or_default();
             let bytes = if count > 1 { lines[start + count - 1].bytes.end - first.bytes.end } else { 0 };
             if count > 1 && bytes >= cost(target) + MIN_GAIN {
                 pointers.push(Pointer { lines: start + 1..start + count, target, bytes });

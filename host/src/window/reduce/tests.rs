@@ -27,7 +27,7 @@ fn step(reducer: &mut Reducer<String>, output: Output<String>, is_cache_expired:
 fn shown(reducer: &Reducer<String>, index: usize) -> String {
     match (&reducer.entries[index], reducer.sent(index)) {
         (_, Sent::WithPointers(text) | Sent::PutAway { stub: text, .. }) => text.clone(),
-        (Entry::Output(held), Sent::Whole) => held.output.text.clone(),
+        (HistoryEntry::Output(tracked), Sent::Whole) => tracked.output.text.clone(),
         _ => String::new(),
     }
 }
@@ -101,10 +101,10 @@ fn pointers_have_their_targets_and_only_a_batch_changes_what_was_sent() {
             assert!(is_batch || now.starts_with(&before));
             assert!((0..now.len()).all(|index| shown(&other, index) == now[index]), "two processes differ");
             for (index, entry) in reducer.entries.iter().enumerate() {
-                let Entry::Output(held) = entry else { continue };
-                for pointer in &held.pointers {
+                let HistoryEntry::Output(tracked) = entry else { continue };
+                for pointer in &tracked.pointers {
                     let words = |line: &str| line.rsplit('\t').next().unwrap().to_owned();
-                    let hidden: Vec<_> = held
+                    let hidden: Vec<_> = tracked
                         .output
                         .text
                         .lines()
