@@ -38,6 +38,10 @@ impl Use {
         matches!(self, Self::Write | Self::WriteTree)
     }
 
+    fn verb(self) -> &'static str {
+        if self.writes() { "write" } else { "read" }
+    }
+
     fn is_tree(self) -> bool {
         matches!(self, Self::ReadTree | Self::WriteTree)
     }
@@ -64,11 +68,13 @@ pub struct Capability {
     paths: Vec<(PathBuf, Use)>,
     /// Claimed paths that do not exist, each with the real one that looks the same and stands in for it.
     look_alikes: Vec<(PathBuf, PathBuf)>,
+    /// The real path of each denied grant, and whether only writing is denied.
     denied: Vec<(PathBuf, bool)>,
+    /// Each claimed host, and whether the claim is `net-write`.
     hosts: Vec<(HostPattern, bool)>,
     /// When the call first met a file with several hard links. Checking such files walks the workspace, and
     /// this time lets all later checks of the call reuse one walk.
-    met_hard_link: OnceLock<Timestamp>,
+    first_hard_link_at: OnceLock<Timestamp>,
     /// The real paths of the autorun files near the claims. Only a call that writes looks them up.
     autorun: OnceLock<Vec<PathBuf>>,
     /// The hosts that the user named for this session. They count as granted by name.
@@ -86,17 +92,16 @@ const DENIED: &str = "the plugin's policy denies it";
 impl Capability {
     /// The capability of a call that can only compute.
     pub fn none(plugin: &str, workspace: Arc<Workspace>, grants: Grants) -> Self {
-        let (claims, paths, denied, hosts) = Default::default();
         Self {
             plugin: plugin.into(),
             workspace,
             grants,
-            claims,
-            paths,
+            claims: Vec::new(),
+            paths: Vec::new(),
             look_alikes: Vec::new(),
-            denied,
-            hosts,
-            met_hard_link: OnceLock::new(),
+            denied: Vec::new(),
+            hosts: Vec::new(),
+            first_hard_link_at: OnceLock::new(),
             autorun: OnceLock::new(),
             named_hosts: Vec::new(),
             denied_by_rules: DeniedPaths::default(),
@@ -139,7 +144,8 @@ impl Capability {
         Ok(self)
     }
 
-    /// Closes these paths within the claimed trees. A claim on one of them is refused by its rule.
+    /// Excludes the paths that deny rules name from the claimed trees. A claim that names such a path directly is
+    /// refused by [`super::rules::deny`].
     pub fn without(self, denied_by_rules: DeniedPaths) -> Self {
         Self { denied_by_rules, ..self }
     }
@@ -176,11 +182,13 @@ impl Capability {
         }
         if !granted.iter().any(|(folder, write)| real.starts_with(folder) && (*write || !wanted.writes())) {
             let shown = self.workspace.show(&real);
-            let kind = if wanted.writes() { "write" } else { "read" };
-            let place = match real.starts_with(self.workspace.root()) {
-                true => "it is outside the plugin's grants".to_owned(),
-                false if shown == path => "it is outside the workspace".to_owned(),
-                false => format!("it leads to `{shown}`, outside the workspace"),
+            let kind = wanted.verb();
+            let place = if real.starts_with(self.workspace.root()) {
+                "it is outside the plugin's grants".to_owned()
+            } else if shown == path {
+                "it is outside the workspace".to_owned()
+            } else {
+                format!("it leads to `{shown}`, outside the workspace")
             };
             return Err(self.refuse_path(
                 path,
@@ -188,7 +196,8 @@ impl Capability {
                 &format!("{place} ({})", self.how_to_grant(&format!("{kind}:{shown}"))),
             ));
         }
-        self.check_barred(&real, wanted).map_err(|cause| self.refuse_path(path, wanted, cause))?;
+        self.check_not_protected_or_denied(&real, wanted)
+            .map_err(|cause| self.refuse_path(path, wanted, cause))?;
         let shown = self.workspace.show(&real);
         self.paths.push((real, wanted));
         Ok(shown)
@@ -279,7 +288,7 @@ impl Capability {
 
     /// Refuses a file with several hard links when one of them is protected.
     pub fn inode(&self, real: &Path, file: HardLinked) -> Result<(), Refusal> {
-        if self.workspace.protects_inode(file, *self.met_hard_link.get_or_init(Timestamp::now)) {
+        if self.workspace.protects_inode(file, *self.first_hard_link_at.get_or_init(Timestamp::now)) {
             return Err(self.refuse_path(
                 &self.workspace.show(real),
                 Use::Read,
@@ -314,18 +323,20 @@ impl Capability {
                 if claimed.is_tree() { real.starts_with(path) } else { real == path && !wanted.is_tree() };
             reaches && (claimed.writes() || !wanted.writes()) || wanted == Use::Pass && path.starts_with(real)
         });
-        self.check_barred(real, wanted)?;
+        self.check_not_protected_or_denied(real, wanted)?;
         if covered && wanted.writes() && self.is_unclaimed_autorun(real, wanted) {
             return Err("other programs run that file by themselves, so a call must claim it by name");
         }
-        match covered || wanted == Use::Pass && self.workspace.root().starts_with(real) {
-            true => Ok(()),
-            false if wanted.is_tree() => Err("this call did not claim it as a tree"),
-            false => Err(UNCLAIMED),
+        if covered || wanted == Use::Pass && self.workspace.root().starts_with(real) {
+            Ok(())
+        } else if wanted.is_tree() {
+            Err("this call did not claim it as a tree")
+        } else {
+            Err(UNCLAIMED)
         }
     }
 
-    fn check_barred(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
+    fn check_not_protected_or_denied(&self, real: &Path, wanted: Use) -> Result<(), &'static str> {
         if self.workspace.protects(real, wanted.writes()) {
             return Err(PROTECTED);
         }
@@ -354,18 +365,16 @@ impl Capability {
         let claimed =
             self.claims.contains(&Claim::StateWrite) || !write && self.claims.contains(&Claim::StateRead);
         let action = if write { "change its state" } else { "read its state" };
-        claimed.then_some(()).ok_or_else(|| self.refuse(action, "this call did not claim it"))
+        if claimed { Ok(()) } else { Err(self.refuse(action, UNCLAIMED)) }
     }
 
     /// Checks a grant that needs no claim.
     pub fn require(&self, grant: &Grant, action: &str) -> Result<(), Refusal> {
-        let lacks = || {
-            self.refuse(
-                action,
-                &format!("it lacks the `{grant}` grant ({})", self.how_to_grant(&grant.to_string())),
-            )
-        };
-        self.grants.has(grant).then_some(()).ok_or_else(lacks)
+        if self.grants.has(grant) {
+            return Ok(());
+        }
+        let how = self.how_to_grant(&grant.to_string());
+        Err(self.refuse(action, &format!("it lacks the `{grant}` grant ({how})")))
     }
 
     /// A refusal in this plugin's name.
@@ -375,7 +384,7 @@ impl Capability {
 
     /// For an unclaimed path, adds what would open it.
     fn refuse_use(&self, path: &str, real: &Path, wanted: Use, cause: &str) -> Refusal {
-        let verb = if wanted.writes() { "write" } else { "read" };
+        let verb = wanted.verb();
         let cause = match self.claimer {
             Claimer::Caller if cause.starts_with(UNCLAIMED) => &format!("{cause}; name it in `{verb}`"),
             Claimer::Grants if cause.starts_with(UNCLAIMED) => &format!(
@@ -388,7 +397,7 @@ impl Capability {
     }
 
     fn refuse_path(&self, path: &str, wanted: Use, cause: &str) -> Refusal {
-        let verb = if wanted.writes() { "write" } else { "read" };
+        let verb = wanted.verb();
         self.refuse(&format!("{verb} `{}`", if path.len() > 4096 { "(too long)" } else { path }), cause)
     }
 

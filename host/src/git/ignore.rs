@@ -74,8 +74,8 @@ pub struct Ignores {
 }
 
 impl Ignores {
-    /// For the folder where a walk starts. Whoever names an ignored folder wants to see what it holds. Outside a
-    /// repository, the rules start at `root`.
+    /// For the folder where a walk starts. If that folder is itself ignored, the rules above it are dropped, as the
+    /// caller asked for it by name. Outside a repository, the rules start at `root`.
     pub fn starting_at(start: &Path, root: &Path) -> Self {
         let top = start
             .ancestors()
@@ -86,7 +86,8 @@ impl Ignores {
         folders.reverse();
         let above =
             folders.into_iter().fold(Self::default(), |outer, folder| outer.enter(folder, true, true));
-        if above.matches(start, true) { Self::default() } else { above }.enter(start, true, true)
+        let outer = if above.matches(start, true) { Self::default() } else { above };
+        outer.enter(start, true, true)
     }
 
     /// For the entries of `folder`, which is an entry here. A repository of its own has only its own rules.

@@ -14,7 +14,7 @@ const MAX_CONFIG_FILES: usize = 100;
 const MAX_MODULE_DEPTH: usize = 12;
 
 /// A repository as git would find it. A command may have written the files that say where its folders are, so
-/// nothing may be opened to commands on their word; see [`super::outside_folders`].
+/// these paths must never decide what a command may access; see [`super::outside_folders`].
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Repository {
     pub worktree: PathBuf,
@@ -28,9 +28,10 @@ impl Repository {
     /// The repository whose `.git` is in `folder`.
     pub fn at(folder: &Path) -> Option<Self> {
         let entry = folder.join(".git");
-        let own = match entry.metadata().ok()?.is_dir() {
-            true => entry.canonicalize().ok()?,
-            false => follow(folder, read_start(&entry)?.strip_prefix(b"gitdir: ")?)?,
+        let own = if entry.metadata().ok()?.is_dir() {
+            entry.canonicalize().ok()?
+        } else {
+            follow(folder, read_start(&entry)?.strip_prefix(b"gitdir: ")?)?
         };
         Some(Self { worktree: folder.to_owned(), ..Self::bare(&own) })
     }

@@ -108,7 +108,8 @@ impl<'a> Key<'a> {
     }
 }
 
-/// `awaited` is the name of a secret whose value may be on the first line, and then on the line after the last.
+/// `awaited` carries a secret's name from one chunk to the next, when a chunk ends between the line that has the
+/// name and the line that has the value.
 pub(super) fn scan(bytes: &[u8], awaited: &mut Option<Name>, spans: &mut Vec<Span>) {
     if let Some(name) = awaited.take_if(|_| !bytes.is_empty()) {
         pair::in_next_line(bytes, 0, name, spans);
@@ -136,7 +137,7 @@ pub(super) fn scan(bytes: &[u8], awaited: &mut Option<Name>, spans: &mut Vec<Spa
     }
 }
 
-/// Gives where the scan goes on.
+/// Records the value at `start` if it is a secret. Returns the offset at which the scan continues.
 fn scan_value(bytes: &[u8], start: usize, key: &Key, sign: Sign, spans: &mut Vec<Span>) -> usize {
     let start = if sign == Sign::Colon { after_type(bytes, start).unwrap_or(start) } else { start };
     if let Some(value) = quoted(bytes, start) {
@@ -155,7 +156,9 @@ fn scan_value(bytes: &[u8], start: usize, key: &Key, sign: Sign, spans: &mut Vec
     match key.name {
         Name::Authorization => {
             let (credential, is_secret) = credential(bytes, start);
-            spans.extend(is_secret.then(|| Span::new(credential.clone(), Kind::Token)));
+            if is_secret {
+                spans.push(Span::new(credential.clone(), Kind::Token));
+            }
             credential.end
         }
         Name::Cookie if sign == Sign::Colon => cookies(bytes, start, spans),
@@ -169,13 +172,16 @@ fn scan_value(bytes: &[u8], start: usize, key: &Key, sign: Sign, spans: &mut Vec
                 && sign == Sign::Tight
                 && end - start >= 16
                 && looks_like_token(&bytes[start..end]);
-            spans.extend(is_signed.then(|| Span::new(start..end, Kind::Token)));
+            if is_signed {
+                spans.push(Span::new(start..end, Kind::Token));
+            }
             end
         }
         _ => {
             let end = bare_end(bytes, start, key);
-            let is_secret = is_bare_secret(&bytes[start..end], &bytes[end..], key, sign);
-            spans.extend(is_secret.then(|| Span::new(start..end, kind(key.name))));
+            if is_bare_secret(&bytes[start..end], &bytes[end..], key, sign) {
+                spans.push(Span::new(start..end, kind(key.name)));
+            }
             end
         }
     }
