@@ -103,10 +103,12 @@ pub struct NewChanges {
 }
 
 const NEXT_SEQUENCE: &str = "(SELECT coalesce(max(sequence), 0) + 1 FROM change_sets WHERE workspace = ?1)";
-/// The set that the call `?2` adds to. Once a set has been reversed, the rest of its episode makes a new one.
-const OPEN_SET: &str = "SELECT key FROM change_sets t WHERE workspace = ?1 AND state = 'made'
-    AND episode = (SELECT episode FROM calls WHERE key = ?2)
-    AND NOT EXISTS (SELECT 1 FROM changes WHERE change_set = t.key AND stage = 'planned') ORDER BY sequence DESC";
+/// The set that the call `?2` adds to. Once a reversal of a set has begun, the rest of its episode makes a new one.
+/// A reversal raises `sequence` above `made`. Looking for planned steps instead would read the whole set, and this
+/// runs for each changed path.
+const OPEN_SET: &str =
+    "SELECT key FROM change_sets WHERE workspace = ?1 AND state = 'made' AND made = sequence
+    AND episode = (SELECT episode FROM calls WHERE key = ?2) ORDER BY sequence DESC";
 
 fn change(row: &Row) -> rusqlite::Result<FileChange> {
     let path = OsString::from_vec(row.get(0)?).into();
@@ -322,5 +324,37 @@ impl Store {
             self.write(Survive::Kill, |db| db.execute("DELETE FROM change_sets WHERE key = ?1", [set]))?;
         }
         Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::system::Home;
+
+    #[test]
+    fn an_episode_adds_to_one_set_until_a_reversal_of_it_begins() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(&Home { root: folder.path().into(), cache: folder.path().into() }).unwrap();
+        let stored = r#"{"turn": 1, "episode": 1, "id": "a", "tool": "write", "plugin": "files", "arguments": "{}",
+            "claims": "", "touched": "", "refusals": "", "irreversible": false, "status": "running", "started": 0,
+            "result": "", "original_bytes": 0, "critical_total": 0, "critical_kept": 0, "critical_restored": 0}"#;
+        let mut record: CallRecord = serde_json::from_str(stored).unwrap();
+        record.session = store.main_session("/w").unwrap().key;
+        store.record_call(&mut record, Survive::Kill).unwrap();
+        let after = PathState::Folder { mode: 0o755, owner: None };
+        let changes = vec![FileChange { path: "/w/a".into(), before: PathState::Absent, after }];
+        let new = NewChanges { changes, ..NewChanges::default() };
+        let add = || {
+            store.record_changes("/w", record.key.unwrap(), &new).unwrap();
+            store.change_sets(Some("/w")).unwrap()
+        };
+
+        add();
+        let sets = add();
+        assert_eq!(sets.len(), 1);
+        store.plan_reversal(&sets[0], &new.changes, 0).unwrap();
+        assert_eq!(add().len(), 2);
+        assert_eq!(add().len(), 2);
     }
 }
