@@ -23,6 +23,8 @@ const MAX_RUNNING: usize = 16;
 const MAX_LISTED: usize = 32;
 /// The most output that waits to be read. The oldest goes first.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
+/// How far the end of a line is searched for when old output is dropped.
+const MAX_LINE_BYTES: usize = 8 << 10;
 const MAX_PORTS: usize = 16;
 /// How long a command gets to take its input.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -276,10 +278,26 @@ impl State {
         self.unread.extend(bytes);
         if let Some(excess @ 1..) = self.unread.len().checked_sub(MAX_UNREAD_BYTES) {
             // Whole lines go, so that no half of a secret is left that redaction would miss.
-            let rest_of_line = self.unread.range(excess..).take(bytes.len()).position(|byte| *byte == b'\n');
+            let rest_of_line =
+                self.unread.range(excess..).take(MAX_LINE_BYTES).position(|byte| *byte == b'\n');
             let count = excess + rest_of_line.map_or(0, |position| position + 1);
             self.unread.drain(..count);
             self.dropped_bytes += count as u64;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_write_to_a_full_buffer_drops_a_whole_line() {
+        let mut state = State::default();
+        state.keep(b"token=0123456789\n");
+        state.keep(&vec![b'x'; MAX_UNREAD_BYTES - 17]);
+        state.keep(b"ok\n");
+        assert_eq!(state.dropped_bytes, 17);
+        assert_eq!(state.unread.front(), Some(&b'x'));
     }
 }
