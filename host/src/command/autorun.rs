@@ -184,8 +184,15 @@ pub fn set_aside_new(absent: &[RawPath], writable: &[RawPath]) {
 pub fn apply_draft(path: &Path, before: &[u8], after: &[u8]) -> io::Result<Option<Held>> {
     let write_new = |name: &Path| {
         let mut file = File::create_new(name)?;
-        file.set_permissions(path.metadata()?.permissions())?;
-        file.write_all(after)
+        let written = path
+            .metadata()
+            .and_then(|real| file.set_permissions(real.permissions()))
+            .and_then(|()| file.write_all(after));
+        if written.is_err() {
+            // A lock file that stayed would keep git from ever changing its config.
+            let _ = fs::remove_file(name);
+        }
+        written
     };
     // Git takes the same lock, so no change of the user's is lost.
     let lock = path.with_added_extension("lock");
@@ -197,4 +204,16 @@ pub fn apply_draft(path: &Path, before: &[u8], after: &[u8]) -> io::Result<Optio
     }
     let kept_as = free_name(path);
     write_new(&kept_as).map(|()| Some(Held { path: path.into(), kept_as }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_that_cannot_be_applied_leaves_no_lock_file() {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(apply_draft(&folder.path().join("config"), b"", b"").is_err());
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
 }
