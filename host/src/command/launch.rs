@@ -1,17 +1,16 @@
 //! Starts one command: works out its reach and its variables, opens its proxy, and hands it to a keeper.
 
 use std::env;
-use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::DropGuard;
 
 use super::environment::Environment;
 use super::hints::Hints;
 use super::job::{Job, RawPath, Reach, SUPPLIED, is_within, raw_paths};
 use super::keeper_link::KeeperLink;
-use super::network::{Admission, Gate, allowed_local_addresses, serve_proxy};
+use super::network::{Admission, Gate, allowed_local_addresses, start_proxy};
 use super::reach::Situation;
 use super::running::Running;
 use super::{CommandError, Commands, MAX_LINE, Support, caches};
@@ -148,11 +147,10 @@ impl Commands {
                 locked(&self.keepers).forward_in(keeper, address, gate);
             }
         }
-        let (listener, closed) = (keeper.listen((Ipv4Addr::LOCALHOST, 0).into())?, CancellationToken::new());
-        reach.addresses.push(listener.local_addr()?);
-        environment.use_proxy(listener.local_addr()?, gate.hosts().is_empty() && !gate.can_ask());
-        serve_proxy(listener, admission.clone(), keeper.clone(), closed.clone());
-        Ok(closed.drop_guard())
+        let (address, proxy) = start_proxy(admission.clone(), keeper.clone())?;
+        reach.addresses.push(address);
+        environment.use_proxy(address, gate.hosts().is_empty() && !gate.can_ask());
+        Ok(proxy)
     }
 }
 

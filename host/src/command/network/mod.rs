@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use admission::Admission;
 use async_trait::async_trait;
 pub use forward::{Published, allowed_local_addresses, forward_in, publish};
-pub use proxy::serve_proxy;
+pub use proxy::start_proxy;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;

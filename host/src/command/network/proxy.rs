@@ -1,7 +1,8 @@
 //! The HTTP proxy of one command. It listens in the commands' network, and connects from the user's.
 
 use std::convert::Infallible;
-use std::net::SocketAddr;
+use std::io;
+use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,8 +16,8 @@ use hyper::body::Incoming;
 use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncWrite};
-use tokio::net::{TcpListener, TcpStream};
-use tokio_util::sync::CancellationToken;
+use tokio::net::TcpStream;
+use tokio_util::sync::{CancellationToken, DropGuard};
 use url::Url;
 
 use super::{Admission, Slot, accept};
@@ -39,14 +40,16 @@ struct Proxy {
     keeper: Arc<KeeperLink>,
 }
 
-pub fn serve_proxy(
-    listener: TcpListener,
+/// Starts a proxy on a free port of the commands' loopback. It runs until the guard is dropped.
+pub fn start_proxy(
     admission: Arc<Admission>,
     keeper: Arc<KeeperLink>,
-    closed: CancellationToken,
-) {
+) -> io::Result<(SocketAddr, DropGuard)> {
+    let listener = keeper.listen((Ipv4Addr::LOCALHOST, 0).into())?;
+    let address = listener.local_addr()?;
+    let closed = CancellationToken::new();
     let proxy = Arc::new(Proxy { admission, keeper });
-    accept(listener, closed, move |stream, slot| {
+    accept(listener, closed.clone(), move |stream, slot| {
         let proxy = proxy.clone();
         let service = hyper::service::service_fn(move |request| {
             let (proxy, slot) = (proxy.clone(), slot.clone());
@@ -55,6 +58,7 @@ pub fn serve_proxy(
         let mut server = hyper::server::conn::http1::Builder::new();
         server.preserve_header_case(true).serve_connection(TokioIo::new(stream), service).with_upgrades()
     });
+    Ok((address, closed.drop_guard()))
 }
 
 impl Failure {

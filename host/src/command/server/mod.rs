@@ -4,7 +4,6 @@
 mod toolchain;
 
 use std::ffi::OsString;
-use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
@@ -13,14 +12,14 @@ use std::{fs, io};
 use async_trait::async_trait;
 use tokio::net::unix::pipe;
 use tokio::task::JoinHandle;
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::DropGuard;
 
 use super::Commands;
 use super::environment::Environment;
 use super::job::{Isolation, Job, Only, RawPath, Reach, SUPPLIED, Setup, is_within, raw_paths};
 use super::keeper_link::KeeperLink;
 use super::launch::shell_program;
-use super::network::{Admission, Gate, allowed_local_addresses, forward_in, serve_proxy};
+use super::network::{Admission, Gate, allowed_local_addresses, forward_in, start_proxy};
 use super::reach::Situation;
 use super::running::{Lifeline, Started};
 use crate::access::{Capability, Claim, Command, Grants, HostPattern, Refusal};
@@ -157,11 +156,10 @@ impl Commands {
         let forwarded = reach.addresses.iter().filter(|_| keeper.is_isolated);
         let mut network: Vec<_> =
             forwarded.filter_map(|address| forward_in(&keeper, *address, gate.clone()).ok()).collect();
-        let (listener, closed) = (keeper.listen((Ipv4Addr::LOCALHOST, 0).into())?, CancellationToken::new());
-        reach.addresses.push(listener.local_addr()?);
-        environment.use_proxy(listener.local_addr()?, gate.hosts().is_empty());
-        serve_proxy(listener, admission.clone(), keeper.clone(), closed.clone());
-        network.push(closed.drop_guard());
+        let (address, proxy) = start_proxy(admission.clone(), keeper.clone())?;
+        reach.addresses.push(address);
+        environment.use_proxy(address, gate.hosts().is_empty());
+        network.push(proxy);
 
         let (writable, frozen) = (reach.writable.clone(), reach.view.frozen.clone());
         let job = Job {
