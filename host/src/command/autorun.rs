@@ -64,11 +64,10 @@ impl AutorunFiles {
         while let Some(path) = pending.pop() {
             let is_inert =
                 path.extension().is_some_and(|end| end == "sample" || end == HELD) && !paths.contains(&path);
-            let Some(found) =
-                (!is_inert && !is_within(&path, skipped)).then(|| path.symlink_metadata().ok()).flatten()
-            else {
+            if is_inert || is_within(&path, skipped) {
                 continue;
-            };
+            }
+            let Ok(found) = path.symlink_metadata() else { continue };
             if found.is_dir() {
                 pending.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
             } else if let Ok(target) = path.read_link() {

@@ -137,10 +137,7 @@ fn passes(command: &Command, name: &str, value: &str, redactor: &Redactor) -> bo
     }
     // The address of a package index may hold a login, which a download outside the proxy needs.
     let holds_login = value.contains("://") && value.contains('@');
-    match listed(ORDINARY, &upper) {
-        true => is_online || !holds_login,
-        false => *redactor.redact(value) == *value,
-    }
+    if listed(ORDINARY, &upper) { is_online || !holds_login } else { *redactor.redact(value) == *value }
 }
 
 fn listed(patterns: &str, name: &str) -> bool {

@@ -45,8 +45,13 @@ pub struct Inspection {
 
 impl Inspector {
     pub fn new(policy: &Policy) -> Self {
-        let (repositories, made_here, nested) = Default::default();
-        Self { survey: Survey::load(policy), repositories, made_here, nested, watch: None }
+        Self {
+            survey: Survey::load(policy),
+            repositories: Vec::new(),
+            made_here: HashSet::new(),
+            nested: Vec::new(),
+            watch: None,
+        }
     }
 
     pub fn env_files(&mut self, workspace: &Workspace) -> Vec<PathBuf> {
@@ -108,7 +113,9 @@ impl Inspector {
     /// Takes the `chosen` files as they are now for approved.
     pub fn accept(&mut self, workspace: &Workspace, chosen: impl Fn(&Path) -> bool) {
         let mut now = self.read(workspace);
-        self.watch.iter_mut().for_each(|watch| watch.files.adopt(&mut now, &chosen));
+        if let Some(watch) = &mut self.watch {
+            watch.files.adopt(&mut now, chosen);
+        }
     }
 
     fn read(&self, workspace: &Workspace) -> AutorunFiles {
@@ -139,7 +146,8 @@ impl Inspector {
                 break;
             }
             for (path, is_new) in differences {
-                match (is_new || restores).then(|| watch.files.restore(&path).ok()).flatten() {
+                let held = if is_new || restores { watch.files.restore(&path).ok() } else { None };
+                match held {
                     Some(held) => inspection.held.push(held),
                     None => {
                         watch.files.adopt(&mut now, |other| other == path);

@@ -42,9 +42,10 @@ impl Commands {
         let mut inspector = self.inspector();
         let findings = inspector.survey(&self.policy.workspace);
         let secret_files = self.secret_files(&findings, &closed)?;
-        let keeper = match command.unconfined {
-            true => locked(&self.keepers).plain()?,
-            false => locked(&self.keepers).confining(&self.policy)?,
+        let keeper = if command.unconfined {
+            locked(&self.keepers).plain()?
+        } else {
+            locked(&self.keepers).confining(&self.policy)?
         };
         let mut environment =
             Environment::new(&self.policy, command, &self.secrets.redactor(), &keeper.ready.temp);
@@ -167,9 +168,12 @@ fn needed_paths(environment: &Environment, command: &Command, roots: &[PathBuf])
 #[cfg(target_os = "linux")]
 pub(super) fn users_sockets(reach: &Reach, support: &Support) -> Vec<RawPath> {
     use super::linux::{bound_sockets, run_sockets};
-    let is_open = |path: &Path| match is_within(path, &reach.writable) {
-        true => !reach.network,
-        false => !support.closes_sockets() || is_within(path, &["/tmp", "/dev/shm"]),
+    let is_open = |path: &Path| {
+        if is_within(path, &reach.writable) {
+            !reach.network
+        } else {
+            !support.closes_sockets() || is_within(path, &["/tmp", "/dev/shm"])
+        }
     };
     let in_run = if support.closes_sockets() { Vec::new() } else { run_sockets() };
     // Looking up a name can go through one of these.

@@ -69,10 +69,16 @@ impl Situation<'_> {
         for path in closed.iter().cloned().chain(self.protected(Protection::Hidden)) {
             let (real, mut links) = resolve_with_links(Path::new("/"), &path).unwrap_or((path, Vec::new()));
             // A history file is often a link to `/dev/null`, which every command needs.
-            hidden.extend(Some(real).filter(|real| real != Path::new("/dev/null")));
+            if real != Path::new("/dev/null") {
+                hidden.push(real);
+            }
             // A command that replaced a link would redirect the path.
             links.retain(|link| is_within(link, &reach.writable));
-            if self.is_isolated { &mut frozen } else { &mut hidden }.extend(links);
+            if self.is_isolated {
+                frozen.extend(links);
+            } else {
+                hidden.extend(links);
+            }
         }
         let secrets = self.secret_files;
         if self.is_isolated {
@@ -82,11 +88,10 @@ impl Situation<'_> {
             let links: Vec<_> = named.filter(|path| path.is_symlink()).collect();
             frozen.extend(changeable(&links, &reach.writable).into_iter().filter(|path| path.is_symlink()));
             let copies = secrets.masks.iter().chain(&secrets.plain);
-            match network {
-                true => frozen.extend(copies.map(|(path, _)| path.clone())),
-                false => {
-                    reach.view.masks.extend(copies.map(|(path, text)| (RawPath(path.clone()), text.clone())))
-                }
+            if network {
+                frozen.extend(copies.map(|(path, _)| path.clone()));
+            } else {
+                reach.view.masks.extend(copies.map(|(path, text)| (RawPath(path.clone()), text.clone())));
             }
         } else if !network {
             // Landlock cannot hide a file in a folder where files may be made, so that command needed approval.
@@ -123,9 +128,13 @@ impl Situation<'_> {
             if entry.symlink_metadata().is_ok_and(|found| !found.is_dir()) {
                 frozen.push(entry);
             }
-            paths.extend((own != common).then(|| own.join("gitdir")).filter(|path| path.exists()));
-            // What it does between calls is less sure to be undone, so it gets no hold on the history.
-            frozen.extend(self.is_background.then(|| common.clone()));
+            if own != common && own.join("gitdir").exists() {
+                paths.push(own.join("gitdir"));
+            }
+            // `undo` may miss what a background command does between calls, so git's folder is read-only for it.
+            if self.is_background {
+                frozen.push(common.clone());
+            }
         }
         for path in raw_paths(changeable(&paths, &reach.writable)) {
             match path.symlink_metadata() {

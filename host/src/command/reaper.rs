@@ -177,10 +177,9 @@ impl Reaper<'_> {
             End::Exited(code) => Some(code),
             End::Stopped => None,
             End::HostGone => {
-                self.job
-                    .reach
-                    .iter()
-                    .for_each(|reach| autorun::set_aside_new(&reach.absent, &reach.writable));
+                if let Some(reach) = &self.job.reach {
+                    autorun::set_aside_new(&reach.absent, &reach.writable);
+                }
                 None
             }
             End::Unsafe(reason) => {

@@ -67,9 +67,11 @@ impl Started {
     /// Without `errors`, the job's standard error joins its output.
     pub fn new(keeper: &KeeperLink, job: &Job, errors: Option<OwnedFd>) -> io::Result<Self> {
         let ((reaper, theirs), (output, their_output)) = (UnixStream::pair()?, io::pipe()?);
-        let (their_input, input): (OwnedFd, _) = match job.is_background {
-            true => io::pipe().map(|(theirs, ours)| (theirs.into(), Some(ours)))?,
-            false => (std::fs::File::open("/dev/null")?.into(), None),
+        let (their_input, input): (OwnedFd, _) = if job.is_background {
+            let (theirs, ours) = io::pipe()?;
+            (theirs.into(), Some(ours))
+        } else {
+            (std::fs::File::open("/dev/null")?.into(), None)
         };
         let errors = errors.as_ref().map_or(their_output.as_fd(), OwnedFd::as_fd);
         keeper.start_reaper([theirs.as_fd(), their_output.as_fd(), errors, their_input.as_fd()])?;

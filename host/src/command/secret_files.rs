@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
-
 use std::time::SystemTime;
 
 use memchr::memmem;
@@ -100,7 +99,9 @@ impl SecretFiles {
         {
             let text = String::from_utf8_lossy(&read_start(&path).unwrap_or_default()).into_owned();
             let redacted = secrets.redact(&text).into_string();
-            files.masks.extend((redacted != text).then(|| (path, redacted.into_bytes())));
+            if redacted != text {
+                files.masks.push((path, redacted.into_bytes()));
+            }
         }
         files.masks.sort();
         files.masks.dedup();

@@ -63,17 +63,16 @@ impl Drop for Attention {
 
 impl Commands {
     pub fn new(policy: Policy, secrets: Arc<KnownSecrets>, notices: Arc<Notices>) -> Self {
-        let (keepers, background, attended) = Default::default();
         let inspector = Inspector::new(&policy).into();
         Self {
             policy,
             secrets,
             notices,
             started: SystemTime::now(),
-            keepers,
+            keepers: Mutex::default(),
             inspector,
-            background,
-            attended,
+            background: BackgroundCommands::default(),
+            attended: AtomicUsize::new(0),
         }
     }
 
@@ -189,9 +188,10 @@ impl Commands {
 
     /// Looks at what background commands did. The user is told too.
     pub(super) fn inspect_unattended(&self, is_thorough: bool) -> Unattended {
-        match self.background.can_write() {
-            true => self.inspect_between_calls(is_thorough, self.support().is_isolated()),
-            false => Unattended::default(),
+        if self.background.can_write() {
+            self.inspect_between_calls(is_thorough, self.support().is_isolated())
+        } else {
+            Unattended::default()
         }
     }
 
@@ -233,7 +233,7 @@ impl Commands {
         let note = format!(
             "`{}` was written while a command ran. Other programs run it by themselves, so it needs the user's approval: the \
              new version is set aside as `{}`, and the user can rename it to use it.{others} \
- If git checked it out, do not commit its absence.",
+             If git checked it out, do not commit its absence.",
             show(&first.path),
             show(&first.kept_as)
         );

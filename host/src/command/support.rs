@@ -63,14 +63,15 @@ impl Support {
 
     /// One line on what is not enforced in `auto` mode, if anything.
     pub fn gaps(&self) -> Option<String> {
-        let what = match self.no_namespaces.as_ref().map(|_| self.confines())? {
-            false => "commands cannot be confined, so each needs approval",
-            true if self.stops_signals() => {
-                "a command's change to a git hook or the like is only taken back once it ends"
-            }
-            true => {
-                "a command can signal your other programs, and its change to a git hook or the like is only taken back once it ends"
-            }
+        if self.is_isolated() {
+            return None;
+        }
+        let what = if !self.confines() {
+            "commands cannot be confined, so each needs approval"
+        } else if self.stops_signals() {
+            "a command's change to a git hook or the like is only taken back once it ends"
+        } else {
+            "a command can signal your other programs, and its change to a git hook or the like is only taken back once it ends"
         };
         Some(format!(
             "not enforced on this system, which has no user namespaces: {what} (see `cofferdam doctor`)"

@@ -240,7 +240,9 @@ impl<'a> Walk<'a> {
                 self.workspace.protection(folder, &name, is_folder)
             };
             listing.protected.extend(protection.map(|protection| (name.clone(), protection)));
-            listing.autorun_entries.extend(starts_autorun_name(&name).then(|| name.clone()));
+            if starts_autorun_name(&name) {
+                listing.autorun_entries.push(name.clone());
+            }
             if name == ".git" {
                 listing.has_git = true;
             } else if is_folder

@@ -80,14 +80,18 @@ impl Ledger {
     fn with_read_back_tokens(&self) -> impl Iterator<Item = (&CallFigures, i64)> {
         let mut calls: Vec<_> = self.calls.iter().map(|call| &call.stored).collect();
         calls.sort_by_key(|call| call.call);
-        let (mut latest, mut read_back) = (HashMap::new(), vec![0; calls.len()]);
+        let mut latest: HashMap<&String, usize> = HashMap::new();
+        let mut read_back = vec![0; calls.len()];
         for (index, call) in calls.iter().enumerate() {
             match (&call.retrieved, &call.handle) {
-                (Some(handle), _) => latest
-                    .get(handle)
-                    .into_iter()
-                    .for_each(|&output: &usize| read_back[output] += call.visible_tokens),
-                (None, Some(handle)) => drop(latest.insert(handle, index)),
+                (Some(handle), _) => {
+                    if let Some(&output) = latest.get(handle) {
+                        read_back[output] += call.visible_tokens;
+                    }
+                }
+                (None, Some(handle)) => {
+                    latest.insert(handle, index);
+                }
                 (None, None) => {}
             }
         }

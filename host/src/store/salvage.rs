@@ -81,9 +81,10 @@ fn rebuild(damaged: &Path, new: &Path, workspace: &str) -> rusqlite::Result<(i64
 
 /// After a row that cannot be read, it tries again ever further on. Only errors of `new` are returned.
 fn copy_table(old: &Connection, new: &Connection, table: &str, has_rowid: bool) -> rusqlite::Result<()> {
-    let sql = match has_rowid {
-        true => format!("SELECT rowid, * FROM \"{table}\" WHERE rowid > ?1 ORDER BY rowid"),
-        false => format!("SELECT ?1, * FROM \"{table}\""),
+    let sql = if has_rowid {
+        format!("SELECT rowid, * FROM \"{table}\" WHERE rowid > ?1 ORDER BY rowid")
+    } else {
+        format!("SELECT ?1, * FROM \"{table}\"")
     };
     let Ok(mut select) = old.prepare(&sql) else { return Ok(()) };
     let columns = select.column_count() - 1;
@@ -97,7 +98,8 @@ fn copy_table(old: &Connection, new: &Connection, table: &str, has_rowid: bool) 
             match rows.next() {
                 // A page that is half zeros gives rows out of order, and texts that run into the zeros.
                 Ok(Some(row)) if !has_rowid || row.get::<_, i64>(0)? > start.max(after) => {
-                    (after, skipped) = (row.get(0)?, 0);
+                    after = row.get(0)?;
+                    skipped = 0;
                     let values: Result<Vec<Value>, _> = (1..=columns).map(|column| row.get(column)).collect();
                     let is_cut = |value: &Value| matches!(value, Value::Text(text) if text.ends_with('\0'));
                     if let Some(values) = values.ok().filter(|values| !values.iter().any(is_cut)) {

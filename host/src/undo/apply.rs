@@ -140,7 +140,9 @@ impl ChangeHistory {
                         }
                         None => change(path, expected, &|place| place.put(wanted, &contents, sync_each))?,
                     }
-                    first.into_iter().for_each(|(_, left)| *left = left.saturating_sub(1));
+                    if let Some((_, left)) = first {
+                        *left = left.saturating_sub(1);
+                    }
                 }
             }
         }

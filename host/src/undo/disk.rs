@@ -138,7 +138,9 @@ impl<'a> NameInFolder<'a> {
                 if replaced.is_some() {
                     copy_attributes(&self.open_as_owner()?, &staged)?;
                 }
-                owner.inspect(|owner| set_owner(&staged, *owner));
+                if let Some(owner) = owner {
+                    set_owner(&staged, *owner);
+                }
                 staged.set_permissions(Permissions::from_mode(*mode))?;
                 if sync {
                     staged.sync_all()?;

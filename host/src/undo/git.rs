@@ -26,9 +26,10 @@ pub const SHARED_FOLDERS: [&str; 9] =
 /// The outermost git folder that is or holds `path`. Outside the workspace, that of a linked worktree can have
 /// any name.
 pub fn git_folder<'a>(path: &'a Path, workspace: &Path) -> Option<&'a Path> {
-    let is_git = |folder: &&Path| match path.starts_with(workspace) {
-        true => folder.ends_with(".git") && !workspace.starts_with(folder),
-        false => {
+    let is_git = |folder: &&Path| {
+        if path.starts_with(workspace) {
+            folder.ends_with(".git") && !workspace.starts_with(folder)
+        } else {
             folder.ends_with(".git") || folder.join("worktrees").is_dir() && folder.join("objects").is_dir()
         }
     };
@@ -58,9 +59,10 @@ impl OtherWorktrees {
             {
                 others.branches.extend([common.join(branch), common.join("logs").join(branch)]);
             }
-            match folder == common {
-                true => others.files.extend(MAIN_WORKTREE_FILES.map(|name| common.join(name))),
-                false => others.files.push(folder),
+            if folder == common {
+                others.files.extend(MAIN_WORKTREE_FILES.map(|name| common.join(name)));
+            } else {
+                others.files.push(folder);
             }
         }
         others

@@ -99,7 +99,11 @@ impl OwnListeners {
         let listeners = if self.sockets.is_empty() { Vec::new() } else { tcp_listeners() };
         let own = listeners.into_iter().filter(|(_, inode)| self.sockets.contains(inode));
         let addresses = Vec::from_iter(own.map(|(address, _)| address).collect::<BTreeSet<_>>());
-        (addresses != self.addresses).then(|| self.addresses = addresses).map(|()| self.addresses.clone())
+        if addresses == self.addresses {
+            return None;
+        }
+        self.addresses.clone_from(&addresses);
+        Some(addresses)
     }
 }
 

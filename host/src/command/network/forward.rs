@@ -62,9 +62,10 @@ pub fn forward_in(keeper: &KeeperLink, address: SocketAddr, gate: Arc<dyn Gate>)
 /// have that port, it takes another. With no keeper, the command is in the user's network already.
 pub async fn publish(keeper: Option<Arc<KeeperLink>>, inside: SocketAddr) -> Published {
     let Some(keeper) = keeper else { return Published { inside, outside: Some(inside.port()), _open: None } };
-    let target = match inside.ip().is_unspecified() {
-        true => SocketAddr::new(LOCALHOST[usize::from(inside.is_ipv6())], inside.port()),
-        false => inside,
+    let target = if inside.ip().is_unspecified() {
+        SocketAddr::new(LOCALHOST[usize::from(inside.is_ipv6())], inside.port())
+    } else {
+        inside
     };
     let closed = CancellationToken::new();
     let choices = [inside.port(), 0].map(|port| SocketAddr::from((Ipv4Addr::LOCALHOST, port)));

@@ -121,14 +121,16 @@ impl Commands {
         }
         let capability = Capability::none(&job.name, policy.workspace.clone(), job.grants.clone())
             .with_claims(&job.grants.as_claims())?;
-        let keeper = Arc::new(KeeperLink::start(&match self.support().is_isolated() {
-            true => Setup::Isolated(Isolation {
+        let setup = if self.support().is_isolated() {
+            Setup::Isolated(Isolation {
                 tmp_mb: policy.tmp_mb,
                 processes: policy.processes,
                 overlays: Vec::new(),
-            }),
-            false => Setup::Plain { temp: RawPath(std::env::temp_dir()) },
-        })?);
+            })
+        } else {
+            Setup::Plain { temp: RawPath(std::env::temp_dir()) }
+        };
+        let keeper = Arc::new(KeeperLink::start(&setup)?);
         let own =
             if keeper.is_isolated { Path::new(SUPPLIED).join("caches") } else { job.own_folder.clone() };
         let (words, mut shown) = toolchain::command_line(&job, &own)?;

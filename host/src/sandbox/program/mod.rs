@@ -5,7 +5,7 @@ mod kept_lines;
 mod markdown;
 pub mod ruby;
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use bytes::Bytes;
 use serde_json::json;
@@ -13,6 +13,7 @@ use serde_json::json;
 use super::{
     Body, Breach, Call, Chat, Draft, Guest, Limits, Output, Proposal, Sandbox, SandboxError, Subject,
 };
+use crate::system::locked;
 
 /// How a program is always started.
 #[derive(Clone, Default)]
@@ -38,7 +39,7 @@ pub struct Printed(Mutex<Vec<u8>>);
 
 impl Printed {
     pub fn push(&self, bytes: &[u8], limits: &Limits) -> Result<(), Breach> {
-        let mut printed = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut printed = locked(&self.0);
         if (printed.len() + bytes.len()) as u64 > limits.output_mb << 20 {
             return Err(Breach::Output(limits.output_mb));
         }
@@ -47,7 +48,7 @@ impl Printed {
     }
 
     fn text(&self) -> String {
-        String::from_utf8_lossy(&self.0.lock().unwrap_or_else(PoisonError::into_inner)).into_owned()
+        String::from_utf8_lossy(&locked(&self.0)).into_owned()
     }
 }
 

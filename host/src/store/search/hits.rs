@@ -134,11 +134,9 @@ fn turns_on(
     for row in all.query_map(query.keys(), |row| <(i64, i64)>::try_from(row))? {
         let (key, time) = row?;
         let day = local_date(time);
-        matches.extend(days.iter().any(|days| days.contains(&day)).then_some(Match {
-            key: Key(key),
-            term: 0,
-            score: 1.0,
-        }));
+        if days.iter().any(|days| days.contains(&day)) {
+            matches.push(Match { key: Key(key), term: 0, score: 1.0 });
+        }
     }
     Ok(matches)
 }
@@ -174,7 +172,9 @@ fn choose(
         let age = ((now - time) / DAY_MS).max(0) as f64;
         let lift =
             if days.iter().any(is_named) { NAMED_DAY } else { 1.0 } + LIFT / (1.0 + age / HALF_LIFT_DAYS);
-        chosen.extend(query.since.is_none_or(|since| time >= since).then(|| turn.times(lift)));
+        if query.since.is_none_or(|since| time >= since) {
+            chosen.push(turn.times(lift));
+        }
     }
     chosen.sort_unstable_by(|a, b| b.cmp(a));
     let least = chosen.first().map_or(0.0, |best| best.score() * MIN_SHARE);

@@ -55,7 +55,9 @@ pub fn of_turn(turn: &[StoredMessage], changed: &[Redacted]) -> Vec<Passage> {
             Block::Text { text, .. } => words.push(text),
             Block::Call { id, name, arguments, .. } => {
                 let place = (!RECALL_TOOLS.contains(&name.as_str())).then_some(calls.len());
-                calls.extend(place.map(|_| (hint(name, arguments), Some(id.clone()))));
+                if place.is_some() {
+                    calls.push((hint(name, arguments), Some(id.clone())));
+                }
                 hints.insert(id, place);
             }
             Block::Result { id, text, is_error } => {

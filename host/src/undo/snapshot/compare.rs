@@ -148,7 +148,9 @@ impl Comparison<'_> {
         let covered = || {
             let mut inodes = HashSet::new();
             tree::visit(&self.old.roots, &mut |entry| {
-                inodes.extend(matches!(entry.node, Node::File(_)).then_some(entry.stamp.inode))
+                if matches!(entry.node, Node::File(_)) {
+                    inodes.insert(entry.stamp.inode);
+                }
             });
             inodes
         };

@@ -43,7 +43,9 @@ impl Filler<'_> {
     pub fn fill(&self, snapshot: &mut Snapshot) -> io::Result<u64> {
         let mut used = 0;
         tree::visit(&snapshot.roots, &mut |entry| {
-            used += if matches!(entry.node, Node::File(_)) { weight(entry) } else { 0 }
+            if matches!(entry.node, Node::File(_)) {
+                used += weight(entry);
+            }
         });
         let (room, mut jobs) = (snapshot.room, Vec::new());
         unread(&mut snapshot.roots, Path::new(""), &mut jobs);
@@ -58,7 +60,8 @@ impl Filler<'_> {
             job.fits = size <= MAX_FILE_BYTES
                 && used + weight <= if size > LARGE_FILE_BYTES { room / 5 * 4 } else { room };
             if job.fits {
-                (used, bytes) = (used + weight, bytes + size);
+                used += weight;
+                bytes += size;
             }
         }
         let total = jobs.len();

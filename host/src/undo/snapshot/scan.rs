@@ -179,12 +179,10 @@ impl Scan<'_> {
             (Some(Node::Omitted(old)), Node::Omitted(new)) => old == new,
             _ => false,
         };
-        Ok(match is_same && is_unchanged {
-            true => Found::Same,
-            false => {
-                Found::New(Entry { name: name.into(), stamp, is_settled: stamp.is_settled(self.now), node })
-            }
-        })
+        if is_same && is_unchanged {
+            return Ok(Found::Same);
+        }
+        Ok(Found::New(Entry { name: name.into(), stamp, is_settled: stamp.is_settled(self.now), node }))
     }
 
     /// Whether the rules ignore a path, and whether it is therefore left out.

@@ -7,7 +7,7 @@ mod credential;
 mod simple;
 
 use std::net::SocketAddr;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use credential::Credentials;
@@ -23,7 +23,7 @@ use super::process::MARGIN;
 use crate::access::{Endpoint, Refusal};
 use crate::sandbox::clock::Stop;
 use crate::sandbox::{Call, State};
-use crate::system::web;
+use crate::system::{locked, web};
 
 /// Each may hold a body of the output limit's size in the host's memory.
 const REQUESTS_AT_ONCE: usize = 6;
@@ -191,7 +191,7 @@ fn client(
 ) -> reqwest::Result<reqwest::Client> {
     static LATEST: Mutex<Option<(String, reqwest::Client)>> = Mutex::new(None);
     let key = format!("{} {addresses:?} {connect_timeout:?}", url.origin().ascii_serialization());
-    let mut latest = LATEST.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut latest = locked(&LATEST);
     if let Some((_, client)) = latest.as_ref().filter(|(known, _)| *known == key) {
         return Ok(client.clone());
     }

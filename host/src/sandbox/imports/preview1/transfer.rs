@@ -99,9 +99,10 @@ impl State {
         let (file, open) = self.descriptors().seekable(fd)?;
         file.write(&bytes, (!open.appends).then(|| offset.unwrap_or(open.position)))?;
         if offset.is_none() {
-            open.position = match open.appends {
-                true => file.content().metadata().map_err(Fault::from)?.len(),
-                false => open.position + bytes.len() as u64,
+            open.position = if open.appends {
+                file.content().metadata().map_err(Fault::from)?.len()
+            } else {
+                open.position + bytes.len() as u64
             };
         }
         Ok(bytes.len() as u32)
