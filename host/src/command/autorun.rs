@@ -1,5 +1,6 @@
-//! Keeps commands from planting autorun files where no mount can: files that do not exist yet, repositories that
-//! a command made, and all of them on a system without namespaces.
+//! Keeps commands from planting *autorun files*: files that other programs run by themselves, such as git's hooks.
+//! It covers those that no read-only mount can: files that do not exist yet, files in repositories that a command
+//! made, and every one on a system without namespaces.
 //!
 //! What a command put there is *held*: it gets the ending `.held`, under which nothing runs it, until a person
 //! approves it.
@@ -47,14 +48,14 @@ pub struct AutorunFiles(BTreeMap<PathBuf, Content>);
 
 /// The real form of each path and the links on the way to it, as far as a command could change them.
 pub fn changeable(paths: &[PathBuf], writable: &[RawPath]) -> Vec<PathBuf> {
-    let trail = |path: &PathBuf| {
+    let with_links = |path: &PathBuf| {
         let base = writable.iter().find(|root| path.starts_with(root)).map_or(Path::new("/"), |root| root);
         let (real, mut links) = resolve_with_links(base, path.strip_prefix(base).ok()?).ok()?;
         links.push(real);
         Some(links)
     };
     let is_inside = |path: &PathBuf| path.parent().is_some_and(|parent| is_within(parent, writable));
-    paths.iter().filter_map(trail).flatten().filter(is_inside).collect()
+    paths.iter().filter_map(with_links).flatten().filter(is_inside).collect()
 }
 
 impl AutorunFiles {
@@ -80,18 +81,20 @@ impl AutorunFiles {
         Self(files)
     }
 
-    /// The paths at which `now` can run something that this could not, and whether each is new. With
-    /// `steering_first`, links and git's config come alone if any differ, as they can make an innocent folder count.
-    pub fn differences(&self, now: &Self, steering_first: bool) -> Vec<(PathBuf, bool)> {
+    /// The paths whose content in `now` can run something new, and whether each path is new.
+    ///
+    /// With `redirects_first`, if any link or git config differs, only those are given. They can point git at an
+    /// ordinary folder, whose files must not be held as hooks.
+    pub fn differences(&self, now: &Self, redirects_first: bool) -> Vec<(PathBuf, bool)> {
         let differs = |(path, content): &(&PathBuf, &Content)| {
             self.0.get(*path) != Some(content)
                 && !is_harmless(path, self.0.get(*path), content)
                 && !self.was_moved(path, content)
         };
-        let steers = |(path, content): &(&PathBuf, &Content)| {
-            steering_first && (matches!(content, Content::Link(_)) || steers_git(path))
+        let redirects = |(path, content): &(&PathBuf, &Content)| {
+            redirects_first && (matches!(content, Content::Link(_)) || redirects_git(path))
         };
-        let (first, rest): (Vec<_>, Vec<_>) = now.0.iter().filter(differs).partition(steers);
+        let (first, rest): (Vec<_>, Vec<_>) = now.0.iter().filter(differs).partition(redirects);
         let chosen = if first.is_empty() { rest } else { first };
         chosen.into_iter().map(|(path, _)| (path.clone(), !self.0.contains_key(path))).collect()
     }
@@ -132,7 +135,7 @@ pub fn is_git_config(path: &Path) -> bool {
     (path.ends_with("config") || path.ends_with("config.worktree")) && path.with_file_name("HEAD").exists()
 }
 
-fn steers_git(path: &Path) -> bool {
+fn redirects_git(path: &Path) -> bool {
     is_git_config(path) || path.ends_with("commondir")
 }
 
@@ -172,8 +175,8 @@ fn set_aside(path: &Path) -> io::Result<Held> {
 /// Holds what has appeared at paths that did not exist. The reaper does this when the host has died.
 pub fn set_aside_new(absent: &[RawPath], writable: &[RawPath]) {
     for path in absent {
-        let trail = changeable(&[path.to_path_buf()], writable);
-        if let Some(first) = trail.first().filter(|first| first.symlink_metadata().is_ok()) {
+        let with_links = changeable(&[path.to_path_buf()], writable);
+        if let Some(first) = with_links.first().filter(|first| first.symlink_metadata().is_ok()) {
             let _ = set_aside(first);
         }
     }

@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::keeper_link::KeeperLink;
 use super::launch::Launch;
 use super::network::{Admission, Gate, Published, publish};
-use super::running::{Lifeline, Running};
+use super::running::{Running, StopGuard};
 use super::{CommandError, Commands};
 use crate::access::Command;
 use crate::system::{blocking, locked, size};
@@ -55,10 +55,10 @@ struct State {
     notes: Vec<String>,
     ports: Vec<Published>,
     exit_code: Option<i32>,
-    lifeline: Option<Lifeline>,
+    stop_guard: Option<StopGuard>,
 }
 
-/// How a background command stands.
+/// The current state of a background command.
 pub struct Status {
     pub is_running: bool,
     /// `None` while it runs, and when it was stopped.
@@ -88,7 +88,7 @@ impl BackgroundCommands {
     /// Asks the reapers to end them all.
     pub fn stop_all(&self) {
         for command in std::mem::take(&mut *locked(&self.0)) {
-            locked(&command.state).lifeline = None;
+            locked(&command.state).stop_guard = None;
         }
     }
 }
@@ -107,7 +107,7 @@ impl Commands {
         let admission = launch.admission.clone();
         let commands = self.clone();
         let (env_files, mut running) = blocking(move || {
-            commands.inspect_unattended(true);
+            commands.inspect_background(true);
             let env_files = commands.env_files();
             commands.launch(&launch).map(|running| (env_files, running))
         })
@@ -119,7 +119,7 @@ impl Commands {
             plugin: plugin.into(),
             command: command.clone(),
             admission,
-            state: Mutex::new(State { lifeline: Some(running.lifeline()?), ..State::default() }),
+            state: Mutex::new(State { stop_guard: Some(running.stop_guard()?), ..State::default() }),
             input: running.input.take().into(),
             stop: CancellationToken::new(),
             settled: CancellationToken::new(),
@@ -146,7 +146,8 @@ impl Commands {
 }
 
 impl Background {
-    /// It holds the session weakly, so that dropping the host ends the command.
+    /// Collects output and checks the workspace until the command ends. `commands` is weak, so that dropping the
+    /// host ends the command.
     async fn follow(
         self: Arc<Self>,
         running: Running,
@@ -156,7 +157,7 @@ impl Background {
         let is_watched = !self.command.read_only && !self.command.unconfined;
         let inspect = async |is_last: bool| {
             let Some(commands) = commands.upgrade().filter(|_| is_watched) else { return };
-            let found = blocking(move || commands.inspect_unattended(is_last)).await;
+            let found = blocking(move || commands.inspect_background(is_last)).await;
             locked(&self.state).notes.extend(found.notes);
             if found.is_repeated && !is_last {
                 self.end_because("a file that was set aside keeps coming back");
@@ -201,7 +202,7 @@ impl Background {
             }
         }
         state.ports.clear();
-        state.lifeline = None;
+        state.stop_guard = None;
         self.ended.cancel();
         self.settled.cancel();
     }
@@ -234,7 +235,7 @@ impl Background {
         event.run_until_cancelled(self.admission.wait(time)).await;
     }
 
-    /// Writes to its standard input. No bytes close that.
+    /// Writes to the command's standard input. An empty `bytes` closes the input.
     pub async fn send(&self, bytes: &[u8]) -> Result<(), CommandError> {
         let mut input = self.input.lock().await;
         if bytes.is_empty() {

@@ -26,7 +26,7 @@ const fn cache(variable: &'static str, usual: &'static str, works_read_only: boo
     Cache { variable, usual, works_read_only }
 }
 
-/// Most tools keep their cache in the first one.
+/// Most tools keep their cache under `XDG_CACHE_HOME`, the first entry.
 const CACHES: &[Cache] = &[
     cache("XDG_CACHE_HOME", ".cache", true),
     cache("PIP_CACHE_DIR", ".cache/pip", false),

@@ -11,7 +11,7 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions, kill_process, kill_process_group, wait};
 
 /// How many searches, a millisecond apart, may find nothing to kill before the reaper gives up.
-const MAX_FRUITLESS_ROUNDS: u32 = 50;
+const MAX_EMPTY_SEARCHES: u32 = 50;
 
 static WAKE: AtomicI32 = AtomicI32::new(-1);
 static TERMINATED: AtomicBool = AtomicBool::new(false);
@@ -96,8 +96,8 @@ impl Descendants {
     /// until none is left.
     pub fn end(&self, shell: Pid) -> bool {
         let _ = kill_process_group(shell, Signal::KILL);
-        let (own_group, mut fruitless) = (rustix::process::getpgrp(), 0);
-        while fruitless < MAX_FRUITLESS_ROUNDS {
+        let (own_group, mut empty_searches) = (rustix::process::getpgrp(), 0);
+        while empty_searches < MAX_EMPTY_SEARCHES {
             match wait(WaitOptions::NOHANG) {
                 Ok(Some(_)) | Err(Errno::INTR) => continue,
                 Ok(None) => {}
@@ -114,7 +114,7 @@ impl Descendants {
             if killed {
                 let _ = wait(WaitOptions::empty());
             } else {
-                fruitless += 1;
+                empty_searches += 1;
                 std::thread::sleep(Duration::from_millis(1));
             }
         }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use super::job::SUPPLIED;
 use crate::git::{Repository, outside_folders, read_start};
 
-/// With the filter, git reads a tracked file as what is staged already, and cannot stage another.
+/// With this filter, git reads a tracked file as its staged content, and fails to stage an untracked file.
 const FILTER: &str = "[filter \"cofferdam\"]\nclean = git cat-file blob :%f\nsmudge = cat\nrequired = true\n";
 
 #[derive(Default)]
@@ -52,7 +52,7 @@ impl GitSettings {
                 (format!("git-config-{count}"), config.into_bytes()),
             ]);
             if !read_only && repository.has_filters() {
-                settings.masks.extend(ranking_attributes(repository, root, &patterns));
+                settings.masks.extend(overriding_attributes(repository, root, &patterns));
             }
             let condition = [b"includeIf.gitdir:", &pattern(&repository.own)[..], b".path"].concat();
             settings.variables.extend([
@@ -70,7 +70,7 @@ impl GitSettings {
 
 /// A filter in the project's `.gitattributes` outranks the user's file, and only `info/attributes` outranks that.
 /// A mount needs a file to cover, so an empty one is made.
-fn ranking_attributes(
+fn overriding_attributes(
     repository: &Repository,
     root: &Path,
     patterns: &[Vec<u8>],

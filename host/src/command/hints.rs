@@ -23,7 +23,7 @@ const DENIED: &[&str] = &[
 const REFUSED: &[&str] =
     &["connection refused", "econnrefused", "couldn't connect", "could not connect", "failed to connect"];
 const FULL: &[&str] = &["no space left", "enospc"];
-const CROWDED: &[&str] = &[
+const OUT_OF_PROCESSES: &[&str] = &[
     "fork: retry",
     "fork: resource",
     "cannot fork",
@@ -247,7 +247,7 @@ fn about_limits(output: &Output, support: &Support) -> Option<&'static str> {
         Some(
             "The commands' /tmp may be full. Remove files there; the user can raise `commands.tmp_mb` in config.toml.",
         )
-    } else if output.has_failed && output.shows(CROWDED) {
+    } else if output.has_failed && output.shows(OUT_OF_PROCESSES) {
         Some(
             "The commands may have reached their limit of processes; the user can raise `commands.processes` in config.toml.",
         )

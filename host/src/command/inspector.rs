@@ -11,7 +11,7 @@ use super::survey::{Findings, Survey};
 use crate::access::Workspace;
 use crate::git::Repository;
 
-/// Each round holds what the one before uncovered.
+/// Putting back a link or a git config can reveal more autorun files, so an inspection repeats up to this often.
 const MAX_ROUNDS: usize = 4;
 /// A folder's birth is stamped by a clock that lags by up to one tick of the kernel.
 const CLOCK_LAG: Duration = Duration::from_millis(10);
@@ -29,7 +29,7 @@ pub struct Inspector {
 /// What the commands that are running could change.
 struct Watch {
     writable: Vec<RawPath>,
-    /// Mounts keep all of those commands from these, so a change there is the user's.
+    /// Paths that mounts protect from every running command, so a change there is the user's.
     mounted: Vec<RawPath>,
     files: AutorunFiles,
     started: SystemTime,
@@ -58,7 +58,7 @@ impl Inspector {
         self.survey.env_files(workspace)
     }
 
-    /// A survey that is not remembered.
+    /// Surveys the workspace without changing which repositories and autorun files are watched.
     pub fn peek(&mut self, workspace: &Workspace) -> Findings {
         self.survey.take(workspace)
     }
@@ -88,7 +88,8 @@ impl Inspector {
             .collect()
     }
 
-    /// Notes the autorun files before a command that can write. `is_alone` says that no other such runs.
+    /// Notes the autorun files before a command that can write. `is_alone` says that no other command
+    /// that can write is running.
     pub fn begin(
         &mut self,
         workspace: &Workspace,
@@ -110,7 +111,7 @@ impl Inspector {
         self.accept(workspace, |path| is_within(path, &before));
     }
 
-    /// Takes the `chosen` files as they are now for approved.
+    /// Treats the current content of the `chosen` files as approved.
     pub fn accept(&mut self, workspace: &Workspace, chosen: impl Fn(&Path) -> bool) {
         let mut now = self.read(workspace);
         if let Some(watch) = &mut self.watch {

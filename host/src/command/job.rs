@@ -119,14 +119,14 @@ pub struct Reach {
     pub hidden: Vec<RawPath>,
     /// The folder of the caches that stand in for the user's.
     pub stand_ins: Option<RawPath>,
-    /// What lies in a crowded or private `/tmp`, and must still be found.
+    /// Paths that must stay reachable although they lie in a `/tmp` that is replaced, or too large to list.
     pub needed: Vec<RawPath>,
     /// The command is ended if one of these comes to exist.
     pub forbidden: Vec<RawPath>,
     /// Autorun files that do not exist. If the host dies, the reaper sets aside those that appeared.
     pub absent: Vec<RawPath>,
-    /// With this, it may read much less.
-    pub only: Option<Only>,
+    /// Set for an MCP server, which may read only what this lists.
+    pub allowlist: Option<ReadAllowlist>,
     /// Only used with namespaces.
     pub view: View,
     /// Without namespaces, the user's own local addresses that the command may connect to.
@@ -135,11 +135,11 @@ pub struct Reach {
 
 /// All that an MCP server may read.
 #[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Only {
+pub struct ReadAllowlist {
     pub system: Vec<RawPath>,
     /// What is closed: all else at the top of the file system, and the user's folders within the system's.
     pub covered: Vec<RawPath>,
-    /// What it may read there all the same.
+    /// Paths that it may read although they lie in a closed folder.
     pub shown: Vec<RawPath>,
     /// The folder that it starts in, which must exist even if it is closed.
     pub start: RawPath,

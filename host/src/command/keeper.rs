@@ -24,7 +24,7 @@ use crate::system::remove_tree;
 
 pub const KEEPER_JOB: &str = "keep";
 /// How long the reapers get to end their commands once the host is gone.
-const LAST_WAIT: Duration = Duration::from_secs(3);
+const SHUTDOWN_WAIT: Duration = Duration::from_secs(3);
 
 /// What the commands of one session share.
 pub enum Shared {
@@ -49,7 +49,7 @@ fn serve() -> io::Result<()> {
     let children = Descendants::adopt()?;
     let served =
         channel::send(&host, &Ok::<_, String>(ready), &[]).and_then(|()| answer(host, &shared, &children));
-    children.wait_for_all(Instant::now() + LAST_WAIT);
+    children.wait_for_all(Instant::now() + SHUTDOWN_WAIT);
     match &shared {
         Shared::Plain(folder) => remove_tree(folder).and(served),
         #[cfg(target_os = "linux")]

@@ -11,7 +11,7 @@ use super::hints::Hints;
 use super::job::{Job, RawPath, Reach, SUPPLIED, is_within, raw_paths};
 use super::keeper_link::KeeperLink;
 use super::network::{Admission, Gate, allowed_local_addresses, start_proxy};
-use super::reach::Situation;
+use super::reach::ReachInputs;
 use super::running::Running;
 use super::{CommandError, Commands, MAX_LINE, Support, caches};
 use crate::access::{Command, ShellLine};
@@ -32,7 +32,7 @@ impl Launch {
 }
 
 impl Commands {
-    /// It blocks, and needs the async runtime's context.
+    /// Starts a command. This blocks, and needs the async runtime's context.
     pub(super) fn launch(&self, launch: &Launch) -> Result<Running, CommandError> {
         let (command, root) = (&launch.command, self.policy.workspace.root());
         if command.line.len() > MAX_LINE || command.line.contains('\0') {
@@ -51,7 +51,7 @@ impl Commands {
             Environment::new(&self.policy, command, &self.secrets.redactor(), &keeper.ready.temp);
         let (mut sandbox, mut proxy) = (None, None);
         if !command.unconfined {
-            let situation = Situation {
+            let inputs = ReachInputs {
                 policy: &self.policy,
                 command,
                 writable: if command.read_only { Vec::new() } else { self.policy.writable_roots() },
@@ -61,7 +61,7 @@ impl Commands {
                 secret_files: &secret_files,
                 repositories: &inspector.users_repositories(),
             };
-            let ((mut reach, git), support) = (situation.reach(&closed), self.support());
+            let ((mut reach, git), support) = (inputs.reach(&closed), self.support());
             if is_within(root, &reach.hidden) {
                 return Err(CommandError::UnreadableWorkspace);
             }

@@ -14,7 +14,7 @@ use crate::git::{self, Repository};
 use crate::system::{real_path, resolve_with_links};
 
 /// What is known just before a command starts.
-pub struct Situation<'a> {
+pub struct ReachInputs<'a> {
     pub policy: &'a Policy,
     pub command: &'a Command,
     /// The real folders that it may change.
@@ -58,7 +58,7 @@ fn top_folders() -> impl Iterator<Item = PathBuf> {
     entries.filter(|path| !path.is_symlink() && !is_within(path, &["/dev", "/proc", "/sys"]))
 }
 
-impl Situation<'_> {
+impl ReachInputs<'_> {
     /// `closed` is [`Policy::closed_paths`]. The reach has no caches and no addresses yet.
     pub fn reach(&self, closed: &[PathBuf]) -> (Reach, GitSettings) {
         let Command { read_only, network, .. } = *self.command;

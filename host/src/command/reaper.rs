@@ -23,9 +23,9 @@ use super::{autorun, channel};
 /// How often a running command's guarded files and listening ports are looked at.
 const CHECK_INTERVAL: Duration = Duration::from_millis(50);
 /// How long a process that was signalled just before the shell ended gets to exit by itself.
-const STRAGGLER_WAIT: Duration = Duration::from_millis(50);
+const EXIT_GRACE: Duration = Duration::from_millis(50);
 /// How long a background command gets to end after `SIGTERM`.
-const POLITE_WAIT: Duration = Duration::from_secs(1);
+const SIGTERM_GRACE: Duration = Duration::from_secs(1);
 const KILLED: i32 = 128 + libc::SIGKILL;
 
 #[derive(Debug, thiserror::Error)]
@@ -115,9 +115,9 @@ impl Reaper<'_> {
         while !self.descendants.is_terminated() {
             let mut events = vec![PollFd::new(self.host, PollFlags::IN)];
             events.extend(self.confinement.as_ref().and_then(Confinement::event));
-            let host_spoke = self.descendants.pause(&mut events, Some(next_check))?;
+            let has_host_event = self.descendants.pause(&mut events, Some(next_check))?;
             let mounts_changed = events.len() > 2 && !events[1].revents().is_empty();
-            if host_spoke {
+            if has_host_event {
                 return Ok(if matches!({ self.host }.read(&mut [0]), Ok(1)) {
                     End::Stopped
                 } else {
@@ -157,13 +157,13 @@ impl Reaper<'_> {
     fn finish(self, end: io::Result<End>) -> io::Result<Option<i32>> {
         let note = |text: &str| report(self.host, Report::Note(text.into()));
         match &end {
-            Ok(End::Exited(_)) if !self.descendants.wait_for_all(Instant::now() + STRAGGLER_WAIT) => note(
+            Ok(End::Exited(_)) if !self.descendants.wait_for_all(Instant::now() + EXIT_GRACE) => note(
                 "The command left processes running, and they were ended. To keep a server or a watcher, \
                  call `shell` with `background`.",
             ),
             Ok(End::Stopped) if self.job.is_background => {
                 let _ = kill_process_group(self.shell, Signal::TERM);
-                self.descendants.wait_for_all(Instant::now() + POLITE_WAIT);
+                self.descendants.wait_for_all(Instant::now() + SIGTERM_GRACE);
             }
             _ => {}
         }

@@ -26,9 +26,9 @@ const PIPE_LARGEST: usize = 1024 * 1024;
 const STOP_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Asks the reaper to end the command when it is dropped. If the host dies, the reaper sees the socket close.
-pub struct Lifeline(UnixStream);
+pub struct StopGuard(UnixStream);
 
-impl Drop for Lifeline {
+impl Drop for StopGuard {
     fn drop(&mut self) {
         let _ = self.0.write(b"!");
     }
@@ -37,9 +37,9 @@ impl Drop for Lifeline {
 pub struct Running {
     pub keeper: Arc<KeeperLink>,
     reaper: tokio::net::UnixStream,
-    lifeline: Lifeline,
+    stop_guard: StopGuard,
     output: pipe::Receiver,
-    /// Only a background command has one.
+    /// Only a background command has an input.
     pub input: Option<pipe::Sender>,
     hints: Hints,
     _proxy: Option<DropGuard>,
@@ -57,9 +57,9 @@ pub struct Reported {
 /// The host's ends of a job that a reaper has taken.
 pub struct Started {
     pub reaper: tokio::net::UnixStream,
-    pub lifeline: Lifeline,
+    pub stop_guard: StopGuard,
     pub output: pipe::Receiver,
-    /// Only a background job has one.
+    /// Only a background job has an input.
     pub input: Option<pipe::Sender>,
 }
 
@@ -80,7 +80,7 @@ impl Started {
         let _ = channel::send(&reaper, job, &[]);
         reaper.set_nonblocking(true)?;
         Ok(Self {
-            lifeline: Lifeline(reaper.try_clone()?),
+            stop_guard: StopGuard(reaper.try_clone()?),
             reaper: tokio::net::UnixStream::from_std(reaper)?,
             output: pipe::Receiver::from_owned_fd(output.into())?,
             input: input.map(|input| pipe::Sender::from_owned_fd(input.into())).transpose()?,
@@ -95,23 +95,23 @@ impl Running {
         hints: Hints,
         proxy: Option<DropGuard>,
     ) -> io::Result<Self> {
-        let Started { reaper, lifeline, output, input } = Started::new(&keeper, job, None)?;
-        Ok(Self { keeper, reaper, lifeline, output, input, hints, _proxy: proxy })
+        let Started { reaper, stop_guard, output, input } = Started::new(&keeper, job, None)?;
+        Ok(Self { keeper, reaper, stop_guard, output, input, hints, _proxy: proxy })
     }
 
-    /// A second one, for ending the command from outside the async runtime.
-    pub fn lifeline(&self) -> io::Result<Lifeline> {
-        self.lifeline.0.try_clone().map(Lifeline)
+    /// A second guard, for ending the command from outside the async runtime.
+    pub fn stop_guard(&self) -> io::Result<StopGuard> {
+        self.stop_guard.0.try_clone().map(StopGuard)
     }
 
     /// Passes output on until the command and all its processes are gone. `stop` ends them.
-    pub async fn follow<Heard: Future<Output = ()>>(
+    pub async fn follow<Published: Future<Output = ()>>(
         self,
         stop: impl Future<Output = ()>,
         sink: &mut (dyn FnMut(&[u8]) + Send),
-        listening: impl Fn(Vec<SocketAddr>) -> Heard,
+        listening: impl Fn(Vec<SocketAddr>) -> Published,
     ) -> Result<Reported, CommandError> {
-        let Self { keeper, mut reaper, lifeline, mut output, mut hints, _proxy, .. } = self;
+        let Self { keeper, mut reaper, stop_guard, mut output, mut hints, _proxy, .. } = self;
         let drafts = hints.sandbox.as_ref().map(|(reach, _)| reach.view.drafts.clone()).unwrap_or_default();
         let mut reports = pin!(async {
             let mut reported = Reported::default();
@@ -148,7 +148,7 @@ impl Running {
                 tokio::task::yield_now().await;
             }
         };
-        drop(lifeline);
+        drop(stop_guard);
         let limit = if ended.is_some() { PIPE_LARGEST } else { PIPE_USUAL };
         let mut reported = match ended {
             Some(reported) => reported?,

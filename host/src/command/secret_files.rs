@@ -87,7 +87,7 @@ impl SecretFiles {
                     Ok(None) => files.plain.push((path, content)),
                     Err(_) => files.hidden.push(path),
                 },
-                // With no git to say what is committed, as in a source archive, the folder tells.
+                // Outside a repository, as in a source archive, a key in a test folder is taken for a sample.
                 Some(_) if repository_of(&path).is_none() && is_test_data(&path, root) => {}
                 Some((_, content)) if !may_be_private_key(&content) => {}
                 _ => files.hidden.extend(names_of(&path, root)),

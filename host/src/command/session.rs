@@ -30,34 +30,35 @@ pub struct Commands {
     pub(super) keepers: Mutex<Keepers>,
     inspector: Mutex<Inspector>,
     pub(super) background: BackgroundCommands,
-    /// The number of [`Attention`]s.
-    attended: AtomicUsize,
+    /// The number of [`ActiveCall`]s.
+    active_calls: AtomicUsize,
 }
 
 /// What was found between calls.
 #[derive(Default)]
-pub(super) struct Unattended {
+pub(super) struct BackgroundFindings {
     /// For the model.
     pub notes: Vec<String>,
     /// A file that was held has been written again.
     pub is_repeated: bool,
 }
 
-/// While one exists, a call answers for the autorun files, and the watch on background commands rests.
-pub struct Attention {
+/// A call that checks the autorun files itself when it ends. While one exists, the periodic check for background
+/// commands is skipped.
+pub struct ActiveCall {
     commands: Arc<Commands>,
     /// The autorun files that a person has let the call change.
     approved: Vec<PathBuf>,
 }
 
-impl Drop for Attention {
+impl Drop for ActiveCall {
     fn drop(&mut self) {
         if !self.approved.is_empty() && self.commands.background.can_write() {
             self.commands
                 .inspector()
                 .accept(&self.commands.policy.workspace, |path| is_within(path, &self.approved));
         }
-        self.commands.attended.fetch_sub(1, SeqCst);
+        self.commands.active_calls.fetch_sub(1, SeqCst);
     }
 }
 
@@ -72,7 +73,7 @@ impl Commands {
             keepers: Mutex::default(),
             inspector,
             background: BackgroundCommands::default(),
-            attended: AtomicUsize::new(0),
+            active_calls: AtomicUsize::new(0),
         }
     }
 
@@ -113,10 +114,10 @@ impl Commands {
     }
 
     /// For a call that may change autorun files. The `approved` ones are not taken for a background command's work.
-    pub fn expect_changes(self: &Arc<Self>, approved: Vec<PathBuf>) -> Attention {
-        self.inspect_unattended(true);
-        self.attended.fetch_add(1, SeqCst);
-        Attention { commands: self.clone(), approved }
+    pub fn expect_changes(self: &Arc<Self>, approved: Vec<PathBuf>) -> ActiveCall {
+        self.inspect_background(true);
+        self.active_calls.fetch_add(1, SeqCst);
+        ActiveCall { commands: self.clone(), approved }
     }
 
     /// Makes the values of the workspace's env files known secrets, as those files are now.
@@ -148,7 +149,7 @@ impl Commands {
         let admission = launch.admission.clone();
         let is_watched = !command.read_only && !command.unconfined;
         let commands = self.clone();
-        let (attention, running) = blocking(move || {
+        let (active_call, running) = blocking(move || {
             (is_watched.then(|| commands.expect_changes(Vec::new())), commands.launch(&launch))
         })
         .await;
@@ -162,7 +163,7 @@ impl Commands {
 
         let commands = self.clone();
         let (followed, inspection) = blocking(move || {
-            let inspection = attention.map(|_attention| commands.inspect_after(followed.as_ref().ok()));
+            let inspection = active_call.map(|_active_call| commands.inspect_after(followed.as_ref().ok()));
             (followed, inspection.unwrap_or_default())
         })
         .await;
@@ -186,26 +187,26 @@ impl Commands {
         inspection
     }
 
-    /// Looks at what background commands did. The user is told too.
-    pub(super) fn inspect_unattended(&self, is_thorough: bool) -> Unattended {
+    /// Checks the autorun files for changes by background commands, and warns the user of each.
+    pub(super) fn inspect_background(&self, finds_repositories: bool) -> BackgroundFindings {
         if self.background.can_write() {
-            self.inspect_between_calls(is_thorough, self.support().is_isolated())
+            self.inspect_between_calls(finds_repositories, self.support().is_isolated())
         } else {
-            Unattended::default()
+            BackgroundFindings::default()
         }
     }
 
-    fn inspect_between_calls(&self, is_thorough: bool, is_isolated: bool) -> Unattended {
+    fn inspect_between_calls(&self, finds_repositories: bool, is_isolated: bool) -> BackgroundFindings {
         let mut inspector = self.inspector();
-        if self.attended.load(SeqCst) > 0 {
-            return Unattended::default();
+        if self.active_calls.load(SeqCst) > 0 {
+            return BackgroundFindings::default();
         }
-        if is_thorough {
+        if finds_repositories {
             inspector.find_new_repositories(&self.policy.workspace);
         }
-        // Without mounts, a change is too likely to be the command's.
+        // With mounts, only the user can have changed an existing file. Without them the old version is put back.
         let inspection = inspector.inspect(&self.policy.workspace, !is_isolated);
-        Unattended {
+        BackgroundFindings {
             notes: self.tell(&inspection),
             is_repeated: inspection.held.iter().any(Held::is_repeated),
         }

@@ -1,7 +1,7 @@
 //! Finds the protected files and the repositories in a workspace, at any depth, before each command.
 //!
 //! A folder is listed again only when its change time differs, which no program can set back. The listings are
-//! kept in a file, so that a new process starts warm.
+//! kept in a file, so that a new process need not list every folder again.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -222,7 +222,7 @@ impl<'a> Walk<'a> {
     fn list(&self, listing: &mut Listing, folder: &Path, levels: usize) {
         let root = self.workspace.root();
         let mut old = std::mem::take(listing).folders;
-        // With leave to list a folder but not to enter it, names are seen and nothing else.
+        // `.` makes this fail for a folder that may be listed but not entered, whose files cannot be examined.
         let Ok(entries) = folder.join(".").read_dir() else {
             listing.is_unlisted = folder.symlink_metadata().is_ok();
             return;

@@ -8,7 +8,7 @@ use landlock::{
 };
 use rustix::fs::{Mode, OFlags};
 
-use super::cover::cover;
+use super::trees::trees_except;
 use super::view::DEVICES;
 use crate::command::job::{RawPath, Reach, SUPPLIED, is_within};
 
@@ -32,7 +32,7 @@ fn new_ruleset(scope: BitFlags<Scope>) -> Result<RulesetCreated, RulesetError> {
     Ruleset::default().handle_access(AccessFs::from_all(KNOWN))?.scope(scope)?.create()
 }
 
-fn plain(paths: &[RawPath]) -> Vec<PathBuf> {
+fn path_bufs(paths: &[RawPath]) -> Vec<PathBuf> {
     paths.iter().map(|path| path.to_path_buf()).collect()
 }
 
@@ -44,10 +44,10 @@ pub fn over_mounts(reach: &Reach) -> Result<RulesetCreated, RulesetError> {
     scope.set(Scope::AbstractUnixSocket, reach.network);
     let mut ruleset = allow(new_ruleset(scope)?, Path::new("/"), AccessFs::ReadDir | AccessFs::Execute)?;
     let scratch = [Path::new("/tmp").canonicalize().unwrap_or_default(), "/dev/shm".into()];
-    let open = [plain(&reach.writable), scratch.into()].concat();
-    let mut closed = plain(&reach.hidden);
+    let open = [path_bufs(&reach.writable), scratch.into()].concat();
+    let mut closed = path_bufs(&reach.hidden);
     closed.retain(|path| !is_within(path, &open));
-    for tree in cover(Path::new("/"), &closed, &plain(&reach.needed)) {
+    for tree in trees_except(Path::new("/"), &closed, &path_bufs(&reach.needed)) {
         ruleset = allow(ruleset, &tree, AccessFs::from_read(KNOWN))?;
     }
     for tree in &open {
@@ -60,21 +60,21 @@ pub fn over_mounts(reach: &Reach) -> Result<RulesetCreated, RulesetError> {
 }
 
 /// The rules for a command without namespaces.
-pub fn alone(reach: &Reach, workspace: &Path, temp: &Path) -> Result<RulesetCreated, RulesetError> {
+pub fn without_mounts(reach: &Reach, workspace: &Path, temp: &Path) -> Result<RulesetCreated, RulesetError> {
     let (read, write) = (AccessFs::from_read(KNOWN), write_rights());
-    let (hidden, needed) = (plain(&reach.hidden), plain(&reach.needed));
+    let (hidden, needed) = (path_bufs(&reach.hidden), path_bufs(&reach.needed));
     let mut ruleset = new_ruleset(Scope::Signal | Scope::AbstractUnixSocket)?;
-    let readable = match &reach.only {
-        None => cover(Path::new("/"), &[&hidden[..], &["/dev".into()]].concat(), &needed),
-        Some(only) => {
-            let closed = [&hidden[..], &plain(&only.covered)].concat();
-            let system = only
+    let readable = match &reach.allowlist {
+        None => trees_except(Path::new("/"), &[&hidden[..], &["/dev".into()]].concat(), &needed),
+        Some(allowlist) => {
+            let closed = [&hidden[..], &path_bufs(&allowlist.covered)].concat();
+            let system = allowlist
                 .system
                 .iter()
                 .map(|tree| &**tree)
                 .chain([Path::new("/proc")])
-                .flat_map(|tree| cover(tree, &closed, &[]));
-            system.chain(only.shown.iter().flat_map(|tree| cover(tree, &hidden, &[]))).collect()
+                .flat_map(|tree| trees_except(tree, &closed, &[]));
+            system.chain(allowlist.shown.iter().flat_map(|tree| trees_except(tree, &hidden, &[]))).collect()
         }
     };
     for tree in readable {
@@ -83,7 +83,7 @@ pub fn alone(reach: &Reach, workspace: &Path, temp: &Path) -> Result<RulesetCrea
     for device in DEVICES {
         ruleset = allow(ruleset, Path::new(device), write)?;
     }
-    for tree in reach.writable.iter().flat_map(|root| cover(root, &hidden, &needed)) {
+    for tree in reach.writable.iter().flat_map(|root| trees_except(root, &hidden, &needed)) {
         ruleset = allow(ruleset, &tree, write)?;
     }
     if let Some(stand_ins) = &reach.stand_ins {
@@ -91,8 +91,12 @@ pub fn alone(reach: &Reach, workspace: &Path, temp: &Path) -> Result<RulesetCrea
     }
     let mut sockets = BitFlags::<AccessFs>::empty();
     sockets.set(AccessFs::ResolveUnix, reach.network);
-    for tree in reach.only.as_ref().map_or_else(|| vec![workspace.into()], |only| plain(&only.shown)) {
-        for part in cover(&tree, &hidden, &needed) {
+    for tree in reach
+        .allowlist
+        .as_ref()
+        .map_or_else(|| vec![workspace.into()], |allowlist| path_bufs(&allowlist.shown))
+    {
+        for part in trees_except(&tree, &hidden, &needed) {
             ruleset = allow(ruleset, &part, read | sockets)?;
         }
         // A folder with a hidden file in it gets no rule above, and could not be listed.

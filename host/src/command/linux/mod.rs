@@ -2,12 +2,12 @@
 //! seccomp for the rest.
 
 mod broker;
-mod cover;
 mod files;
 mod listeners;
 mod mounts;
 mod namespaces;
 mod syscalls;
+mod trees;
 mod view;
 
 use std::fs::{self, File};
@@ -51,7 +51,7 @@ impl Confinement {
                 if !reach.network {
                     namespaces.join_network()?;
                 }
-                // The first Landlock refuses every move between folders, and the mounts do its work.
+                // Landlock ABI 1 refuses every move between folders, so there the mounts confine files without it.
                 if abi < 2 {
                     writable_proc = Some(mounts::Tree::of(Path::new("/proc"))?);
                 }
@@ -62,7 +62,7 @@ impl Confinement {
             }
             Shared::Plain(folder) => {
                 if abi > 0 {
-                    ruleset = Some(files::alone(reach, &job.workspace, &temp_in(folder)));
+                    ruleset = Some(files::without_mounts(reach, &job.workspace, &temp_in(folder)));
                 }
                 confinement.broker = Some(Broker::new(reach, folder)?);
                 // Here the limit counts all of the user's threads.
@@ -72,10 +72,11 @@ impl Confinement {
         let mut ruleset = ruleset.transpose().map_err(io::Error::other)?;
         let filters = has_seccomp().then(|| Filters::new(reach, confinement.mount_table.is_some(), abi));
         let filters = filters.transpose().map_err(io::Error::other)?;
-        let to_broker = confinement.broker.as_ref().map(Broker::entrance).transpose()?;
+        let to_broker = confinement.broker.as_ref().map(Broker::command_socket).transpose()?;
         let enter = move || -> io::Result<()> {
             limit_processes(processes)?;
-            // Landlock would keep the command from the memory and mounts of the session's other commands.
+            // Without Landlock, a user namespace of its own keeps the command from the memory and mounts of
+            // the session's other commands.
             if let Some(proc) = &writable_proc {
                 namespaces::enter_user_namespace_through(proc, UnshareFlags::empty())?;
             }

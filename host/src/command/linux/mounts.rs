@@ -58,8 +58,8 @@ pub fn make_read_only(mount: impl AsFd) -> io::Result<()> {
     set_read_only(mount, libc::AT_RECURSIVE)
 }
 
-/// Leaves the mounts below it as they are.
-pub fn make_only_read_only(mount: impl AsFd) -> io::Result<()> {
+/// Makes one mount read-only, and leaves the mounts below it as they are.
+pub fn make_top_read_only(mount: impl AsFd) -> io::Result<()> {
     set_read_only(mount, 0)
 }
 

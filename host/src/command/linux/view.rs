@@ -9,9 +9,9 @@ use std::path::{Path, PathBuf};
 use rustix::mount::MountFlags;
 use rustix::thread::UnshareFlags;
 
-use super::mounts::{Tree, is_uncovered, make_only_read_only, make_read_only, mount_new};
+use super::mounts::{Tree, is_uncovered, make_read_only, make_top_read_only, mount_new};
 use super::namespaces::{STAGE, unshare};
-use crate::command::job::{Only, RawPath, Reach, SUPPLIED, is_within};
+use crate::command::job::{RawPath, Reach, ReadAllowlist, SUPPLIED, is_within};
 
 /// The rest of `/dev` is left out: it holds the user's terminals and, for root, the raw disks.
 pub const DEVICES: [&str; 6] =
@@ -69,9 +69,9 @@ pub fn enter(reach: &Reach) -> io::Result<()> {
     make_read_only(File::open("/")?)?;
     pin_folders(reach)?;
 
-    let shown = reach.only.as_ref().map(shown_trees).transpose()?.unwrap_or_default();
+    let shown = reach.allowlist.as_ref().map(shown_trees).transpose()?.unwrap_or_default();
     let kept =
-        reach.needed.iter().chain(&reach.writable).filter(|_| reach.only.is_none()).filter_map(|path| {
+        reach.needed.iter().chain(&reach.writable).filter(|_| reach.allowlist.is_none()).filter_map(|path| {
             let covered =
                 [&tmp, Path::new("/dev/shm")].into_iter().find(|folder| path.starts_with(folder))?;
             Some(covered.join(path.strip_prefix(covered).ok()?.iter().next()?))
@@ -98,12 +98,12 @@ pub fn enter(reach: &Reach) -> io::Result<()> {
     make_read_only(dev)?;
     let attach = |(path, tree): (PathBuf, Tree)| make_place(&path, &tree).and_then(|()| tree.attach(&path));
     later.drain(..own_count).try_for_each(attach)?;
-    let emptied = reach.only.as_ref().map(cover_the_rest).transpose()?.unwrap_or_default();
+    let emptied = reach.allowlist.as_ref().map(cover_the_rest).transpose()?.unwrap_or_default();
     later.into_iter().try_for_each(attach)?;
-    if let Some(only) = &reach.only {
-        fs::create_dir_all(&*only.start)?;
+    if let Some(allowlist) = &reach.allowlist {
+        fs::create_dir_all(&*allowlist.start)?;
     }
-    emptied.into_iter().try_for_each(make_only_read_only)?;
+    emptied.into_iter().try_for_each(make_top_read_only)?;
     if !reach.view.drafts.is_empty() {
         mount_new("tmpfs", &supplied("drafts"), MountFlags::NODEV, "size=16m,nr_inodes=4096")?;
     }
@@ -114,8 +114,8 @@ pub fn enter(reach: &Reach) -> io::Result<()> {
 }
 
 /// A copy of each path that a server is shown, read-only as the mounts are by now.
-fn shown_trees(only: &Only) -> io::Result<Vec<(PathBuf, Tree)>> {
-    let mut shown: Vec<_> = only.shown.iter().filter(|path| path.symlink_metadata().is_ok()).collect();
+fn shown_trees(allowlist: &ReadAllowlist) -> io::Result<Vec<(PathBuf, Tree)>> {
+    let mut shown: Vec<_> = allowlist.shown.iter().filter(|path| path.symlink_metadata().is_ok()).collect();
     shown.dedup_by(|inner, outer| inner.starts_with(&**outer));
     // Nothing can be mounted on the root, and with that shown nothing is covered.
     shown
@@ -126,9 +126,9 @@ fn shown_trees(only: &Only) -> io::Result<Vec<(PathBuf, Tree)>> {
 }
 
 /// Mounts an empty folder or a blank file on all that a server may not see. Gives the new folders.
-fn cover_the_rest(only: &Only) -> io::Result<Vec<File>> {
+fn cover_the_rest(allowlist: &ReadAllowlist) -> io::Result<Vec<File>> {
     let mut emptied = Vec::new();
-    for path in only.covered.iter().filter(|path| !is_within(path, &only.shown)) {
+    for path in allowlist.covered.iter().filter(|path| !is_within(path, &allowlist.shown)) {
         if path.starts_with("/tmp") {
             fs::create_dir_all(&**path)?;
         }

@@ -1,4 +1,4 @@
-//! The ways across the edge of the commands' private network: a proxy for the hosts that the user allows, and
+//! The ways into and out of the commands' private network: a proxy for the hosts that the user allows, and
 //! single ports that are forwarded in and out.
 
 mod admission;

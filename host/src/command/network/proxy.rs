@@ -128,7 +128,7 @@ impl Proxy {
             .map_err(|cause| Failure::unreachable(web::causes(&cause)))
     }
 
-    /// A program that ignores `NO_PROXY` means the commands' own loopback too.
+    /// Connects to the commands' own loopback, for a program that ignores `NO_PROXY` and sends `localhost` here.
     async fn connect_inside(&self, url: &Url) -> Option<TcpStream> {
         if !(self.keeper.is_isolated && web::is_loopback(url)) {
             return None;

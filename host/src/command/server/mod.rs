@@ -16,12 +16,12 @@ use tokio_util::sync::DropGuard;
 
 use super::Commands;
 use super::environment::Environment;
-use super::job::{Isolation, Job, Only, RawPath, Reach, SUPPLIED, Setup, is_within, raw_paths};
+use super::job::{Isolation, Job, RawPath, Reach, ReadAllowlist, SUPPLIED, Setup, is_within, raw_paths};
 use super::keeper_link::KeeperLink;
 use super::launch::shell_program;
 use super::network::{Admission, Gate, allowed_local_addresses, forward_in, start_proxy};
-use super::reach::Situation;
-use super::running::{Lifeline, Started};
+use super::reach::ReachInputs;
+use super::running::{Started, StopGuard};
 use crate::access::{Capability, Claim, Command, Grants, HostPattern, Refusal};
 use crate::system::{FileError, blocking, locked};
 
@@ -79,7 +79,7 @@ pub enum ServerError {
 
 /// A server that has started. Dropping it ends the server.
 pub struct ConfinedServer {
-    lifeline: Option<Lifeline>,
+    stop_guard: Option<StopGuard>,
     ended: JoinHandle<()>,
     /// What its reaper said.
     notes: Arc<Mutex<Vec<String>>>,
@@ -113,7 +113,7 @@ impl Gate for GrantedHosts {
 }
 
 impl Commands {
-    /// It blocks, and needs the async runtime's context.
+    /// Starts a server in a sandbox of its own. This blocks, and needs the async runtime's context.
     pub fn start_server(&self, job: ServerJob) -> Result<(ConfinedServer, ServerPipes), ServerError> {
         let (policy, root) = (&self.policy, self.policy.workspace.root());
         if !cfg!(target_os = "linux") || !self.support().confines() {
@@ -144,7 +144,7 @@ impl Commands {
         shown.extend(paths(|_| true));
         let mut reach = self.server_reach(paths(Claim::changes).collect(), keeper.is_isolated)?;
         reach.view.masks.retain(|(path, _)| is_within(path, &shown));
-        reach.only = Some(only(shown, root, &job.folder));
+        reach.allowlist = Some(allowlist(shown, root, &job.folder));
         reach.stand_ins = Some(RawPath(job.own_folder.clone()));
 
         let mut environment = Environment { variables: job.variables, withheld: Vec::new() };
@@ -176,7 +176,7 @@ impl Commands {
             reach: Some(reach),
         };
         let (errors, their_errors) = io::pipe()?;
-        let Started { reaper, lifeline, output, input } =
+        let Started { reaper, stop_guard, output, input } =
             Started::new(&keeper, &job, Some(their_errors.into()))?;
         let pipes = ServerPipes {
             input: input.ok_or_else(|| io::Error::other("it has no input"))?,
@@ -187,7 +187,7 @@ impl Commands {
         let ended = tokio::spawn(follow(reaper, keeper, notes.clone()));
         Ok((
             ConfinedServer {
-                lifeline: Some(lifeline),
+                stop_guard: Some(stop_guard),
                 ended,
                 notes,
                 admission,
@@ -204,7 +204,7 @@ impl Commands {
         let (closed, mut inspector) = (self.policy.closed_paths(), self.inspector());
         let findings = inspector.survey(&self.policy.workspace);
         let secret_files = self.secret_files(&findings, &closed)?;
-        let situation = Situation {
+        let inputs = ReachInputs {
             policy: &self.policy,
             command: &Command { line: String::new(), read_only: false, network: false, unconfined: false },
             writable,
@@ -214,7 +214,7 @@ impl Commands {
             secret_files: &secret_files,
             repositories: &inspector.users_repositories(),
         };
-        let mut reach = situation.reach(&closed).0;
+        let mut reach = inputs.reach(&closed).0;
         if !is_isolated {
             // Nobody approves a server's start, so its secret files are hidden even where that keeps it from adding files.
             reach.hidden.extend(raw_paths(secret_files.paths().cloned()));
@@ -228,7 +228,7 @@ impl Commands {
 }
 
 /// Everything but the system is covered, and so are the user's folders within it.
-fn only(shown: Vec<PathBuf>, workspace: &Path, start: &Path) -> Only {
+fn allowlist(shown: Vec<PathBuf>, workspace: &Path, start: &Path) -> ReadAllowlist {
     let top = fs::read_dir("/").into_iter().flatten().flatten().filter(|entry| !entry.path().is_symlink());
     let top = top.filter(|entry| !REPLACED.iter().any(|name| entry.file_name() == *name));
     let (system, others): (Vec<_>, Vec<_>) =
@@ -240,7 +240,7 @@ fn only(shown: Vec<PathBuf>, workspace: &Path, start: &Path) -> Only {
     let uncovered = [&system[..], &["/tmp".into()]].concat();
     let users = users.filter(|folder| is_within(folder, &uncovered) && !uncovered.contains(folder));
     let covered = raw_paths(others.iter().map(fs::DirEntry::path).chain(users));
-    Only {
+    ReadAllowlist {
         system: raw_paths(system),
         covered,
         shown: raw_paths(shown),
@@ -278,20 +278,20 @@ impl ConfinedServer {
             return (call.await, self.notes());
         }
         let (session, writable, frozen) = (commands.clone(), self.writable.clone(), self.frozen.clone());
-        let attention = blocking(move || {
-            let attention = session.expect_changes(Vec::new());
+        let active_call = blocking(move || {
+            let active_call = session.expect_changes(Vec::new());
             session.inspector().begin(
                 &session.policy.workspace,
                 &writable,
                 frozen,
                 !session.background.can_write(),
             );
-            attention
+            active_call
         });
-        let (attention, result, session) = (attention.await, call.await, commands.clone());
+        let (active_call, result, session) = (active_call.await, call.await, commands.clone());
         let held = blocking(move || {
             let notes = session.tell(&session.inspect_after(None));
-            drop(attention);
+            drop(active_call);
             notes
         });
         (result, [held.await, self.notes()].concat())
@@ -300,7 +300,7 @@ impl ConfinedServer {
     /// Waits for the server to exit by itself, and ends it after `grace`.
     pub async fn end(&mut self, grace: Duration) {
         if tokio::time::timeout(grace, &mut self.ended).await.is_err() {
-            self.lifeline = None;
+            self.stop_guard = None;
             let _ = tokio::time::timeout(grace * 3, &mut self.ended).await;
         }
     }

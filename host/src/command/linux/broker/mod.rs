@@ -49,7 +49,7 @@ impl Broker {
     }
 
     /// Where the command sends the descriptor on which its calls wait.
-    pub fn entrance(&self) -> io::Result<UnixStream> {
+    pub fn command_socket(&self) -> io::Result<UnixStream> {
         self.theirs.try_clone()
     }
 

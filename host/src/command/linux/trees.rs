@@ -1,4 +1,4 @@
-//! Turns "this tree, except those paths" into a list of whole trees, as Landlock can only allow.
+//! Turns "this tree, except those paths" into a list of whole trees, because a Landlock rule cannot deny.
 
 use std::collections::BTreeSet;
 use std::ffi::OsString;
@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 /// The most entries of a shared folder, such as `/tmp`, that get a rule each. A folder with more is
 /// "crowded".
-const CROWD: usize = 512;
+const MAX_SHARED_ENTRIES: usize = 512;
 const STICKY: u32 = 0o1000;
 
 /// The largest trees beneath `root` that hold nothing `hidden`. All paths must be resolved.
 ///
 /// Symbolic links are left out, since Landlock checks their targets. In a folder that is crowded or cannot be
 /// listed, only the entries on the way to a `needed` or hidden path are considered.
-pub fn cover(root: &Path, hidden: &[PathBuf], needed: &[PathBuf]) -> Vec<PathBuf> {
+pub fn trees_except(root: &Path, hidden: &[PathBuf], needed: &[PathBuf]) -> Vec<PathBuf> {
     let mut trees = Vec::new();
     let mut pending = vec![root.to_owned()];
     while let Some(path) = pending.pop() {
@@ -45,7 +45,7 @@ fn list(folder: &Path) -> Option<BTreeSet<OsString>> {
         if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
             names.insert(entry.file_name());
         }
-        if shared && names.len() > CROWD {
+        if shared && names.len() > MAX_SHARED_ENTRIES {
             return None;
         }
     }
@@ -57,7 +57,7 @@ mod tests {
     use super::*;
 
     fn covered(root: &Path, hidden: &str, needed: &str) -> Vec<String> {
-        let trees = cover(root, &[root.join(hidden)], &[root.join(needed)]);
+        let trees = trees_except(root, &[root.join(hidden)], &[root.join(needed)]);
         let mut names: Vec<String> =
             trees.iter().map(|tree| tree.strip_prefix(root).unwrap().display().to_string()).collect();
         names.sort();
@@ -86,14 +86,14 @@ mod tests {
 
     #[test]
     fn nothing_beneath_a_hidden_path_is_covered() {
-        assert!(cover(Path::new("/a/b"), &["/a".into()], &[]).is_empty());
+        assert!(trees_except(Path::new("/a/b"), &["/a".into()], &[]).is_empty());
     }
 
     #[test]
     fn a_crowded_shared_folder_keeps_only_what_is_needed() {
         let root = tree();
         fs::set_permissions(root.path(), fs::Permissions::from_mode(0o1700)).unwrap();
-        for number in 0..CROWD {
+        for number in 0..MAX_SHARED_ENTRIES {
             fs::write(root.path().join(number.to_string()), "").unwrap();
         }
         assert_eq!(covered(root.path(), "home/keys", "work/src"), ["home/keys2", "work"]);
