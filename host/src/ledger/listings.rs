@@ -92,7 +92,7 @@ impl Ledger {
         .collect()
     }
 
-    /// The outputs about which the host decided so.
+    /// The calls whose output got this decision.
     pub fn decided(&self, decision: Decision) -> Vec<&Call> {
         self.calls_where(|call| call.is_output() && call.stored.decision == Some(decision))
     }

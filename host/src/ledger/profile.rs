@@ -21,7 +21,7 @@ pub struct Profile {
     pub sources: Vec<Slice>,
     /// What the tool output would have been without shaping. It is no part of the shares.
     pub original_tool_output_tokens: i64,
-    /// Dearest first.
+    /// The most tokens first.
     pub schemas: Vec<Slice>,
     pub zones: Vec<Slice>,
     /// Thinking that the provider requires back unchanged.

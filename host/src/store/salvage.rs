@@ -79,7 +79,7 @@ fn rebuild(damaged: &Path, new: &Path, workspace: &str) -> rusqlite::Result<(i64
     connection.pragma_update(None, "journal_mode", "WAL").map(|()| counts)
 }
 
-/// After a row that cannot be read, it tries again ever further on. Only errors of `new` are returned.
+/// After a row that cannot be read, it skips ahead by growing steps. Only errors of `new` are returned.
 fn copy_table(old: &Connection, new: &Connection, table: &str, has_rowid: bool) -> rusqlite::Result<()> {
     let sql = if has_rowid {
         format!("SELECT rowid, * FROM \"{table}\" WHERE rowid > ?1 ORDER BY rowid")

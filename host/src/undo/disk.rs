@@ -23,7 +23,7 @@ pub const PERMISSIONS: u32 = 0o7777;
 /// The temporary name under which a file is written before it is renamed. Tools' temporary files have the
 /// same form, so [`clear_leftovers`] finds both. A fixed name is safe because the workspace lock lets only
 /// one `undo` run at a time.
-const STAGED: &str = ".cofferdam-0000000000000000";
+const TEMPORARY_NAME: &str = ".cofferdam-0000000000000000";
 
 /// A path as an open parent folder plus a file name, so that no link is followed when it is used.
 pub struct NameInFolder<'a> {
@@ -129,11 +129,14 @@ impl<'a> NameInFolder<'a> {
             // writing.
             PathState::Folder { .. } => return Ok(rustix::fs::mkdirat(&self.folder, self.name, Mode::RWXU)?),
             PathState::Link { target } => {
-                rustix::fs::symlinkat(OsStr::from_bytes(target), &self.folder, STAGED)?
+                rustix::fs::symlinkat(OsStr::from_bytes(target), &self.folder, TEMPORARY_NAME)?
             }
             PathState::File { digest, mode, owner, .. } => {
-                let mut staged =
-                    open(&self.folder, OsStr::new(STAGED), OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL)?;
+                let mut staged = open(
+                    &self.folder,
+                    OsStr::new(TEMPORARY_NAME),
+                    OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL,
+                )?;
                 contents.copy(digest, &mut staged)?;
                 if replaced.is_some() {
                     copy_attributes(&self.open_as_owner()?, &staged)?;
@@ -148,16 +151,16 @@ impl<'a> NameInFolder<'a> {
             }
         }
         if self.identity()? != replaced {
-            self.folder.remove_file(STAGED)?;
+            self.folder.remove_file(TEMPORARY_NAME)?;
             return Err(io::Error::other("it has just changed"));
         }
-        self.folder.rename(STAGED, &self.folder, self.name)
+        self.folder.rename(TEMPORARY_NAME, &self.folder, self.name)
     }
 
     /// Makes this a second name of the file `other`, in one step.
     pub fn link_to(&self, other: &NameInFolder) -> io::Result<()> {
-        other.folder.hard_link(other.name, &self.folder, STAGED)?;
-        self.folder.rename(STAGED, &self.folder, self.name)
+        other.folder.hard_link(other.name, &self.folder, TEMPORARY_NAME)?;
+        self.folder.rename(TEMPORARY_NAME, &self.folder, self.name)
     }
 
     pub fn set_mode(&self, mode: u32) -> io::Result<()> {
@@ -200,7 +203,7 @@ pub fn is_leftover(name: &OsStr) -> bool {
 
 /// Removes the temporary files that a killed tool or a killed `undo` left in a folder.
 pub fn clear_leftovers(folder: &Path) -> io::Result<()> {
-    let staged = folder.join(STAGED);
+    let staged = folder.join(TEMPORARY_NAME);
     let Some(NameInFolder { folder, .. }) = NameInFolder::find(&staged)? else { return Ok(()) };
     for entry in folder.entries()? {
         let name = entry?.file_name();

@@ -68,8 +68,8 @@ impl OtherWorktrees {
         others
     }
 
-    /// A branch that was removed still comes back.
-    pub fn own(&self, change: &FileChange) -> bool {
+    /// Whether a change belongs to another worktree. The removal of a branch does not, so `undo` brings it back.
+    pub fn includes(&self, change: &FileChange) -> bool {
         self.files.iter().any(|file| change.path.starts_with(file))
             || change.after != PathState::Absent && self.branches.contains(&change.path)
     }

@@ -20,6 +20,7 @@ pub enum Holder {
     Snapshot(PathBuf),
 }
 
+/// A change set or a snapshot, with the contents that it needs.
 pub struct Holding {
     pub holder: Holder,
     pub workspace: String,

@@ -20,13 +20,13 @@ pub struct CallJournal {
     call: i64,
     session: i64,
     /// A model knows what it wrote. A script that only writes a file has no view of it that could go stale.
-    is_models: bool,
+    is_from_model: bool,
 }
 
 impl CallJournal {
     /// `None` for a call that is not stored yet, which is one that changes nothing.
     pub fn new(history: ChangeHistory, record: &CallRecord) -> Option<Self> {
-        Some(Self { history, call: record.key?, session: record.session, is_models: record.turn > 0 })
+        Some(Self { history, call: record.key?, session: record.session, is_from_model: record.turn > 0 })
     }
 
     /// Copies a file into the vault durably, unless this turn wrote it. Gives its digest and the room it took.
@@ -104,7 +104,7 @@ impl Journal for CallJournal {
     }
 
     fn note_seen(&self, path: &Path, content: &File) -> io::Result<()> {
-        if self.is_models || self.seen(path)?.is_some() {
+        if self.is_from_model || self.seen(path)?.is_some() {
             self.history
                 .store
                 .set_seen(self.session, &[(path.into(), file_version(content)?)])

@@ -94,7 +94,7 @@ impl Direction {
         if self == Self::Undo { SetState::Undone } else { SetState::Redone }
     }
 
-    /// The one that can reverse a set.
+    /// The direction that reverses this set next.
     fn of(set: &ChangeSet) -> Self {
         if set.state == SetState::Undone { Self::Redo } else { Self::Undo }
     }
@@ -152,7 +152,7 @@ impl ChangeHistory {
         Ok(report)
     }
 
-    /// Holds the workspace and the contents still, with every change on record.
+    /// Locks the workspace and the stored contents, and records the changes of a command whose host was killed.
     fn lock(&self) -> Result<[File; 2], UndoError> {
         let workspace = self.store.home().lock(&self.workspace.lock_key())?;
         self.recover()?;

@@ -1,4 +1,5 @@
-//! Opens the user's own folders whose mode would keep a reversal out, as after `chmod -R 644`.
+//! Gives the user full permissions on their own folders for the time of a reversal, which would otherwise fail
+//! after a command such as `chmod -R 644`.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -10,7 +11,7 @@ use crate::store::FileChange;
 
 const OWNER_ALL: u32 = 0o700;
 
-/// Each opened folder with its real mode. Dropping this closes those that are still listed.
+/// Each opened folder with its real mode. Dropping this restores the modes of those that are still listed.
 pub struct OpenedFolders(pub BTreeMap<PathBuf, u32>);
 
 impl OpenedFolders {

@@ -29,7 +29,8 @@ pub fn is_same(a: &PathState, b: &PathState) -> bool {
     }
 }
 
-/// A tool's change is recorded first, so it may never have been made.
+/// Whether a path can be in `state` after this change. A tool's change is recorded first, so it may never have
+/// been made.
 fn may_leave(change: &FileChange, state: &PathState) -> bool {
     is_same(state, &change.after) || is_same(state, &change.before)
 }

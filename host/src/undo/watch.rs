@@ -98,7 +98,7 @@ impl ChangeHistory {
                 path.extension().is_some_and(|end| end == "lock") && git::git_folder(path, root).is_some()
             };
             changes.changes.retain(|change| {
-                !(others.own(change) || change.after == PathState::Absent && is_lock(&change.path))
+                !(others.includes(change) || change.after == PathState::Absent && is_lock(&change.path))
             });
         }
         self.store.end_watch(self.workspace.key(), call, &changes)?;

@@ -62,7 +62,7 @@ pub fn describe(bytes: &[u8]) -> Result<(Vec<ToolSpec>, Vec<String>), ForeignErr
     }
     let (mut tools, mut notes) = (Vec::new(), Vec::new());
     for ((export, function), name) in exports.iter().zip(functions).zip(tool_names(&exports)) {
-        if export.is_plumbing() {
+        if export.is_from_toolchain() {
             continue;
         }
         match arguments(&resolve, function) {

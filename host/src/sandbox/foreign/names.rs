@@ -20,7 +20,7 @@ impl Export {
     }
 
     /// Whether a toolchain added it: WASI entry points, and componentize-py's initialiser.
-    pub fn is_plumbing(&self) -> bool {
+    pub fn is_from_toolchain(&self) -> bool {
         self.interface
             .as_deref()
             .is_some_and(|name| name.starts_with("wasi:") || (name == "exports" && self.function == "init"))

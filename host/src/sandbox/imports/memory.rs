@@ -9,7 +9,7 @@ use crate::sandbox::{Services, State};
 impl State {
     fn memory(&self, verb: &str, thing: &str) -> Result<&dyn Services, String> {
         let services = self.services(|capability| capability.require(&Grant::Memory, "use memory"))?;
-        // Not its start, which could end inside a secret.
+        // A long name is not cut short, because the cut could leave half a secret that redaction would miss.
         self.call.audit.touch(verb, if thing.len() > 100 { "(too long)" } else { thing });
         Ok(services)
     }

@@ -13,7 +13,7 @@ use crate::sandbox::{CommandServices, State};
 use crate::spool::{self, Original};
 
 /// A command ends this long before the call must, so that its output so far can still be returned.
-pub(super) const MARGIN: Duration = Duration::from_millis(200);
+pub(super) const DEADLINE_MARGIN: Duration = Duration::from_millis(200);
 /// How long `start` waits for a command to fail or to listen.
 const START_WAIT: Duration = Duration::from_secs(1);
 
@@ -47,14 +47,14 @@ impl Host for State {
 }
 
 /// A command's output, with the host's notes after it.
-struct Transcript<'a> {
+struct CommandOutput<'a> {
     services: &'a dyn CommandServices,
     /// Made at the first output, so that it knows the secrets that were found as the command started.
     spool: Option<spool::Spool>,
     is_line_open: bool,
 }
 
-impl<'a> Transcript<'a> {
+impl<'a> CommandOutput<'a> {
     fn new(services: &'a dyn CommandServices) -> Self {
         Self { services, spool: None, is_line_open: false }
     }
@@ -97,7 +97,7 @@ impl State {
     }
 
     fn time_left(&self) -> Duration {
-        self.stop.deadline.saturating_duration_since(Instant::now() + MARGIN)
+        self.stop.deadline.saturating_duration_since(Instant::now() + DEADLINE_MARGIN)
     }
 
     async fn run_command(
@@ -112,11 +112,11 @@ impl State {
             timeout_seconds.map(|seconds| Duration::from_secs(seconds.into())).filter(|asked| *asked < left);
         let (call_ends, running) = (self.call_ends(), self.command_running.clone());
         let _running = running.lock().await;
-        let mut transcript = Transcript::new(&*services);
+        let mut collected = CommandOutput::new(&*services);
         let ended = services
             .session()?
             .run(&command, services.gate(), asked.unwrap_or(left), call_ends, &mut |bytes| {
-                transcript.push(bytes)
+                collected.push(bytes)
             })
             .await;
         let ended = ended.map_err(|error| error.to_string())?;
@@ -129,7 +129,7 @@ impl State {
             None => format!("timed out at the limit of {:?} (`limits.command_time_s` in config.toml)", self.call.time()),
         });
         let notes = services.conclude(&command, ended).await;
-        Ok((transcript.finish(timed_out.into_iter().chain(notes)), exit_code))
+        Ok((collected.finish(timed_out.into_iter().chain(notes)), exit_code))
     }
 
     async fn start_command(&mut self, line: &str) -> Result<(Status, Original), String> {
@@ -142,7 +142,7 @@ impl State {
             () = started.wait(START_WAIT, true) => {}
             () = self.call_ends() => {}
         }
-        Ok(news(&*services, &started))
+        Ok(status_and_output(&*services, &started))
     }
 
     async fn check_command(
@@ -173,11 +173,11 @@ impl State {
         if stop {
             command.stop().await;
         }
-        Ok(news(&*services, command))
+        Ok(status_and_output(&*services, command))
     }
 
-    fn update(&mut self, news: Result<(Status, Original), String>) -> Result<Result<Update, String>> {
-        Ok(match news {
+    fn update(&mut self, result: Result<(Status, Original), String>) -> Result<Result<Update, String>> {
+        Ok(match result {
             Ok((status, output)) => Ok(Update { status, output: self.table.push(Spool(output))? }),
             Err(message) => Err(message),
         })
@@ -206,11 +206,11 @@ fn status(command: &Background) -> Status {
     }
 }
 
-/// The state comes first, so that a command that is said to have ended has no output left.
-fn news(services: &dyn CommandServices, command: &Background) -> (Status, Original) {
-    let (status, mut transcript) = (status(command), Transcript::new(services));
+/// The status is read before the output, so that a command that is said to have ended has no output left.
+fn status_and_output(services: &dyn CommandServices, command: &Background) -> (Status, Original) {
+    let (status, mut collected) = (status(command), CommandOutput::new(services));
     let (output, mut notes) = command.take_output();
-    transcript.push(&output);
+    collected.push(&output);
     notes.push(format!("background command {} {}", status.id, status.summary));
-    (status, transcript.finish(notes))
+    (status, collected.finish(notes))
 }

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use crate::sandbox::Proposal;
 use crate::sandbox::imports::bindings::cofferdam::plugin::types::LineRange;
 
-/// A printed line that is not found in its turn counts as the program's own words.
+/// A printed line that is not found after the previous match counts as the program's own words.
 pub fn plan(original: &str, printed: &str) -> Vec<Proposal> {
     let (original, printed): (Vec<_>, Vec<_>) = (original.lines().collect(), printed.lines().collect());
     let mut pieces = Vec::new();
@@ -34,10 +34,10 @@ fn places(original: &[&str], printed: &[&str]) -> Vec<Option<usize>> {
     for (position, &at) in known.iter().enumerate() {
         let next = known.get(position + 1).map(|&next| printed[next]).filter(|next| *next != printed[at]);
         // A blank line or a brace of the program's own must not match far ahead, past the lines that follow it.
-        let strands_next = |place: usize| {
+        let skips_next = |place: usize| {
             next.is_some_and(|next| find(next, from).is_some() && find(next, place + 1).is_none())
         };
-        places[at] = find(printed[at], from).filter(|place| !strands_next(*place));
+        places[at] = find(printed[at], from).filter(|place| !skips_next(*place));
         from = places[at].map_or(from, |place| place + 1);
     }
     // Of several equal lines, the one right before the next kept line is the likely one.

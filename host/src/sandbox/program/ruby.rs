@@ -66,21 +66,25 @@ pub async fn start(store: &mut Store<State>, instance: Instance) -> wasmtime::Re
     instance.get_typed_func::<(), ()>(&mut *store, "_initialize")?.call_async(&mut *store, ()).await?;
     let mut list = Vec::new();
     for arg in ["ruby", "-EUTF-8", "-e_=0", "--"].into_iter().chain(given.iter().map(String::as_str)) {
-        let (address, length) = lend(store, instance, format!("{arg}\0").as_bytes()).await?;
+        let (address, length) = copy_to_guest(store, instance, format!("{arg}\0").as_bytes()).await?;
         list.extend([address, length].into_iter().flat_map(u32::to_le_bytes));
     }
-    let (address, bytes) = lend(store, instance, &list).await?;
+    let (address, bytes) = copy_to_guest(store, instance, &list).await?;
     instance
         .get_typed_func::<_, ()>(&mut *store, RUBY_INIT)?
         .call_async(&mut *store, (address, bytes / 8))
         .await?;
-    let main = lend(store, instance, format!("{MAIN}\0").as_bytes()).await?;
+    let main = copy_to_guest(store, instance, format!("{MAIN}\0").as_bytes()).await?;
     instance.get_typed_func::<_, u32>(&mut *store, EVALUATE)?.call_async(&mut *store, main).await?;
     bail!("this build of Ruby could not be started")
 }
 
 /// Copies bytes into the guest, and gives their address and length.
-async fn lend(store: &mut Store<State>, instance: Instance, bytes: &[u8]) -> wasmtime::Result<(u32, u32)> {
+async fn copy_to_guest(
+    store: &mut Store<State>,
+    instance: Instance,
+    bytes: &[u8],
+) -> wasmtime::Result<(u32, u32)> {
     let (allocate, length) =
         (instance.get_typed_func::<_, u32>(&mut *store, "cabi_realloc")?, bytes.len() as u32);
     let address = allocate.call_async(&mut *store, (0u32, 0u32, 4u32, length)).await?;

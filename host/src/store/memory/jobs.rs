@@ -1,4 +1,4 @@
-//! How far each job's schedule has been served, and the record of its runs.
+//! Stores up to when each job's scheduled runs are done, and the record of its runs.
 
 use rusqlite::{OptionalExtension, params};
 use serde::{Deserialize, Serialize};
@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use crate::store::{Store, StoreError, Survive, json, to_json};
 use crate::system::time::now;
 
-/// A job that is served further ahead than this ran while the clock was wrong, and starts afresh. After a smaller
-/// step back it waits, so that it does not run twice.
+/// If a job's last run is further in the future than this, the clock was wrong, and its schedule starts afresh.
+/// If the clock was set back by less, the job waits, so that it does not run twice.
 const CLOCK_STEP_MS: i64 = 10 * 60_000;
 
 /// One run of a job.
@@ -27,7 +27,7 @@ pub struct JobRun {
 }
 
 impl Store {
-    /// A job's key, and the time up to which its schedule is served. A new job starts at `first`.
+    /// A job's key, and the time up to which its scheduled runs are done. A new job starts at `first`.
     pub fn job_progress(&self, workspace: &str, name: &str, first: i64) -> Result<(i64, i64), StoreError> {
         self.write(Survive::Kill, |db| {
             let add = "INSERT OR IGNORE INTO jobs (workspace, name, served) VALUES (?1, ?2, ?3)";
@@ -42,7 +42,7 @@ impl Store {
         })
     }
 
-    /// Records the start of a run, which serves every scheduled time so far. Gives the run's key.
+    /// Records the start of a run, which counts for every scheduled time so far. Gives the run's key.
     pub fn start_job_run(&self, job: i64, run: &JobRun) -> Result<i64, StoreError> {
         self.write(Survive::PowerCut, |db| {
             db.execute("UPDATE jobs SET served = ?2 WHERE key = ?1", [job, now()])?;

@@ -23,15 +23,17 @@ const MAX_HITS: u32 = 20;
 const MIN_SHARE: f64 = 0.15;
 
 /// How much more today's turn scores than a very old one.
-const LIFT: f64 = 0.25;
-/// The age at which half of the lift is left.
-const HALF_LIFT_DAYS: f64 = 30.0;
+const RECENCY_BOOST: f64 = 0.25;
+/// The age at which half of the boost is left.
+const HALF_BOOST_DAYS: f64 = 30.0;
 /// How many times more a turn scores if the question names its day.
-const NAMED_DAY: f64 = 2.0;
+const NAMED_DAY_FACTOR: f64 = 2.0;
 /// People speak of a day's work in the days after it.
 const DAYS_AFTER: i64 = 3;
-/// How many of the best turns are looked up for their time, and how many if the question names a day.
-const TIMED: [usize; 2] = [60, 2000];
+/// How many of the best turns are scored again with their time.
+const MAX_CANDIDATES: usize = 60;
+/// The same if the question names a day, which can move a turn up much further.
+const MAX_DATED_CANDIDATES: usize = 2000;
 
 /// What to look for, and where.
 #[derive(Debug, Clone, Default)]
@@ -96,11 +98,12 @@ impl Store {
                 if is_only_dates { turns_on(&db, &days, query)? } else { matches(&db, &terms, query)? };
             let ranked = rank(matches, terms.all.len(), terms.words);
             let chosen = choose(&db, ranked, query, &days)?;
-            // The scores fall as the hits do.
-            let head_start = chosen.iter().find(|turn| !turn.has_every_word).map_or(0.0, |turn| turn.score());
+            // Turns with every word come first, so their scores are raised above those of the other turns.
+            let best_partial =
+                chosen.iter().find(|turn| !turn.has_every_word).map_or(0.0, |turn| turn.score());
             let expression = terms.all.join(" OR ");
             let hit = |turn: &Ranked| {
-                let score = turn.score() + if turn.has_every_word { head_start } else { 0.0 };
+                let score = turn.score() + if turn.has_every_word { best_partial } else { 0.0 };
                 Ok(RecallHit { score, ..describe(&db, &expression, turn.key)? })
             };
             chosen.iter().map(hit).collect()
@@ -153,7 +156,8 @@ fn choose(
     let mut time_of = db.prepare_cached("SELECT time FROM passages WHERE key = ?1")?;
     let (mut is_wanted, mut chosen, now) = (HashMap::new(), Vec::new(), now());
     is_wanted.extend(query.exclude.map(|session| (session, false)));
-    while chosen.len() < TIMED[usize::from(!days.is_empty())]
+    let most = if days.is_empty() { MAX_CANDIDATES } else { MAX_DATED_CANDIDATES };
+    while chosen.len() < most
         && let Some(turn) = ranked.pop()
     {
         let session = turn.key.session();
@@ -170,10 +174,10 @@ fn choose(
             (*days.start()..=days.end().saturating_add(DAYS_AFTER.days())).contains(&local_date(time))
         };
         let age = ((now - time) / DAY_MS).max(0) as f64;
-        let lift =
-            if days.iter().any(is_named) { NAMED_DAY } else { 1.0 } + LIFT / (1.0 + age / HALF_LIFT_DAYS);
+        let boost = if days.iter().any(is_named) { NAMED_DAY_FACTOR } else { 1.0 }
+            + RECENCY_BOOST / (1.0 + age / HALF_BOOST_DAYS);
         if query.since.is_none_or(|since| time >= since) {
-            chosen.push(turn.times(lift));
+            chosen.push(turn.times(boost));
         }
     }
     chosen.sort_unstable_by(|a, b| b.cmp(a));

@@ -10,8 +10,8 @@ use crate::transcript::Block;
 
 /// Marking the matches of a passage takes SQLite time by the square of its size.
 const PASSAGE_BYTES: usize = 3000;
-const HINT_BYTES: usize = 120;
-const HINTS: usize = 4;
+const ARGUMENT_BYTES: usize = 120;
+const MAX_ARGUMENTS: usize = 4;
 const MAX_PATHS: usize = 30;
 const RESULT_HEAD_BYTES: usize = 300;
 const LINE_BYTES: usize = 300;
@@ -19,7 +19,7 @@ const LINE_BYTES: usize = 300;
 const CRITICAL_LINES_AT_EACH_END: usize = 25;
 /// A failed command ends with its cause, in whatever words.
 const LAST_LINES: usize = 3;
-/// The second is its name in the imported sessions of an agent that `setup` wired.
+/// The names of `recall`. It has the second in the imported sessions of an agent that `setup` wired.
 const RECALL_TOOLS: [&str; 2] = ["recall", "mcp__cofferdam__recall"];
 
 pub struct Passage {
@@ -49,20 +49,20 @@ pub fn of_words(words: &Redacted) -> Vec<Passage> {
 /// Notes and the results of `recall` are left out: they quote other sessions, which must stay unfindable once
 /// they are deleted or closed with memory off. `changed` are the files that the turn changed.
 pub fn of_turn(turn: &[StoredMessage], changed: &[Redacted]) -> Vec<Passage> {
-    let (mut words, mut calls, mut hints) = (Vec::new(), Vec::new(), HashMap::new());
+    let (mut words, mut calls, mut call_indexes) = (Vec::new(), Vec::new(), HashMap::new());
     for block in turn.iter().flat_map(|stored| &stored.message.blocks) {
         match block {
             Block::Text { text, .. } => words.push(text),
             Block::Call { id, name, arguments, .. } => {
                 let place = (!RECALL_TOOLS.contains(&name.as_str())).then_some(calls.len());
                 if place.is_some() {
-                    calls.push((hint(name, arguments), Some(id.clone())));
+                    calls.push((describe_call(name, arguments), Some(id.clone())));
                 }
-                hints.insert(id, place);
+                call_indexes.insert(id, place);
             }
             Block::Result { id, text, is_error } => {
                 let gist = gist(text, RESULT_HEAD_BYTES, *is_error);
-                match hints.remove(id) {
+                match call_indexes.remove(id) {
                     Some(Some(place)) => calls[place].0.push(&joined!["\n", gist]),
                     Some(None) => {}
                     None => calls.push((gist, None)),
@@ -112,9 +112,10 @@ pub fn gist(text: &Redacted, head_bytes: usize, is_error: bool) -> Redacted {
 }
 
 /// One line: a tool's name, the start of its first text arguments, and the paths further on in them.
-fn hint(name: &Redacted, arguments: &Redacted) -> Redacted {
+fn describe_call(name: &Redacted, arguments: &Redacted) -> Redacted {
     let texts = arguments.json_strings().unwrap_or_else(|| vec![arguments.clone()]);
-    let starts = Redacted::join(texts.iter().take(HINTS).map(|text| text.one_line(HINT_BYTES)), " ");
+    let starts =
+        Redacted::join(texts.iter().take(MAX_ARGUMENTS).map(|text| text.one_line(ARGUMENT_BYTES)), " ");
     let words = texts.iter().flat_map(|text| text.borrowed().words());
     let words = words.map(|word| word.part(|word| word.trim_matches(|end: char| !end.is_alphanumeric())));
     let mut seen = HashSet::new();

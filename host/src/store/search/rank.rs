@@ -54,11 +54,11 @@ pub fn rank(mut matches: Vec<Match>, terms: usize, words: u64) -> BinaryHeap<Ran
         for (index, turn) in turns.iter().enumerate() {
             let near =
                 &turns[index.saturating_sub(NEIGHBOURS.len())..turns.len().min(index + NEIGHBOURS.len() + 1)];
-            let lent = |other: &Ranked| {
+            let from_neighbour = |other: &Ranked| {
                 let distance = other.key.turn().abs_diff(turn.key.turn()) as usize;
                 Some(NEIGHBOURS.get(distance.checked_sub(1)?)? * other.score())
             };
-            let score = turn.score() + near.iter().filter_map(lent).sum::<f64>() + of_session;
+            let score = turn.score() + near.iter().filter_map(from_neighbour).sum::<f64>() + of_session;
             ranked.push(Ranked { score_bits: score.to_bits(), ..*turn });
         }
     }

@@ -20,7 +20,7 @@ const MIN_STEM_CHARS: usize = 4;
 const MAX_NAME_BYTES: usize = 80;
 
 /// English words that say nothing of a subject. They count only in a query that has no others.
-const FILLERS: &str = "a about above after again against all also am an and any are aren as at be because been before \
+const STOP_WORDS: &str = "a about above after again against all also am an and any are aren as at be because been before \
     being below between both but by can could couldn d did didn do does doesn doing don during each few for from \
     further had has have having he her here hers herself him himself his how i if in into is isn it its itself just \
     ll m me might more most much must my myself no nor not of on once only or other our ours ourselves over re s \
@@ -113,7 +113,7 @@ impl Terms {
         terms
     }
 
-    fn add_all(&mut self, text: &str, are_words: bool, with_fillers: bool) {
+    fn add_all(&mut self, text: &str, are_words: bool, with_stop_words: bool) {
         for chunk in normalized(text).split_whitespace() {
             let characters: Vec<char> = chunk.chars().collect();
             let class = |character: &char| (is_word_part(*character), is_unspaced(*character));
@@ -128,7 +128,7 @@ impl Terms {
                     continue;
                 }
                 let word: String = run.iter().collect();
-                if with_fillers || !is_filler(&word) {
+                if with_stop_words || !is_stop_word(&word) {
                     self.add_word(&word, are_words);
                 }
                 words.push(word.to_lowercase());
@@ -156,8 +156,8 @@ impl Terms {
     }
 }
 
-fn is_filler(word: &str) -> bool {
-    FILLERS.split(' ').any(|filler| filler.eq_ignore_ascii_case(word))
+fn is_stop_word(word: &str) -> bool {
+    STOP_WORDS.split(' ').any(|stop_word| stop_word.eq_ignore_ascii_case(word))
 }
 
 /// SQLite stems only English, so a Cyrillic word loses its last vowels and matches as a prefix.
@@ -194,7 +194,7 @@ mod tests {
     }
 
     #[test]
-    fn fillers_count_only_alone() {
+    fn stop_words_count_only_alone() {
         assert_eq!(expression("the port").unwrap(), r#""port""#);
         assert_eq!(expression("the").unwrap(), r#""the""#);
     }

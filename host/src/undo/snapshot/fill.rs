@@ -32,14 +32,14 @@ pub struct Filler<'a> {
     pub cancel: &'a CancellationToken,
 }
 
-struct Job<'a> {
+struct UnreadFile<'a> {
     path: PathBuf,
     entry: &'a mut Entry,
     fits: bool,
 }
 
 impl Filler<'_> {
-    /// Leaves no file unread, and no content off the disk. Gives the bytes added to the vault.
+    /// Reads or omits every unread file, and syncs the new contents to disk. Gives the bytes added to the vault.
     pub fn fill(&self, snapshot: &mut Snapshot) -> io::Result<u64> {
         let mut used = 0;
         tree::visit(&snapshot.roots, &mut |entry| {
@@ -74,7 +74,7 @@ impl Filler<'_> {
         }
         self.contents.prepare()?;
         let (started, done, reported) = (Instant::now(), AtomicU64::new(0), AtomicU64::new(0));
-        let work = |job: Job| {
+        let work = |job: UnreadFile| {
             if self.cancel.is_cancelled() {
                 return Err(ErrorKind::Interrupted.into());
             }
@@ -90,7 +90,7 @@ impl Filler<'_> {
     }
 
     /// Fails only when the vault does.
-    fn read(&self, Job { path, entry, fits }: Job) -> io::Result<Option<Kept>> {
+    fn read(&self, UnreadFile { path, entry, fits }: UnreadFile) -> io::Result<Option<Kept>> {
         let why = if fits { Omission::Unreadable } else { Omission::TooLarge };
         let Node::Unread(previous) = std::mem::replace(&mut entry.node, Node::Omitted(why)) else {
             return Ok(None);
@@ -122,12 +122,12 @@ fn weight(entry: &Entry) -> u64 {
     if entry.stamp.size > MAX_FILE_BYTES { 0 } else { entry.stamp.size.max(BLOCK_BYTES) }
 }
 
-/// A shared folder is an unchanged one, so it holds no unread file.
-fn unread<'a>(entries: &'a mut [Entry], folder: &Path, jobs: &mut Vec<Job<'a>>) {
+/// Collects the unread files. A folder that is shared with the old snapshot is unchanged, so it is skipped.
+fn unread<'a>(entries: &'a mut [Entry], folder: &Path, jobs: &mut Vec<UnreadFile<'a>>) {
     for entry in entries.iter_mut().filter(|entry| matches!(entry.node, Node::Unread(_) | Node::Folder(_))) {
         let path = folder.join(entry.name());
         if matches!(entry.node, Node::Unread(_)) {
-            jobs.push(Job { path, entry, fits: false });
+            jobs.push(UnreadFile { path, entry, fits: false });
         } else if let Node::Folder(inner) = &mut entry.node
             && let Some(inner) = Arc::get_mut(inner)
         {

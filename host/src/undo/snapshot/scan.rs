@@ -172,7 +172,7 @@ impl Scan<'_> {
                     node => node?,
                 }
             }
-            _ => Node::Omitted(Omission::Foreign),
+            _ => Node::Omitted(Omission::Unsupported),
         };
         let is_same = match (old_node, &node) {
             (Some(Node::Folder(old)), Node::Folder(new)) => Arc::ptr_eq(old, new),

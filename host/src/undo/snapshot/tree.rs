@@ -97,7 +97,7 @@ pub enum Omission {
     TooLarge,
     Unreadable,
     /// A pipe, a socket, a device, or a folder beside git's own in a linked worktree's repository.
-    Foreign,
+    Unsupported,
 }
 
 impl Entry {

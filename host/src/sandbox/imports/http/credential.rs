@@ -83,7 +83,7 @@ impl Credentials {
             headers.insert(name, value);
         }
         if !spellings.is_empty() {
-            // Either would let an echo come back in a form that cannot be found.
+            // A partial or compressed response could echo a secret in a form that `scrub` cannot find.
             headers.remove(RANGE);
             headers.insert(ACCEPT_ENCODING, HeaderValue::from_static("identity"));
         }

@@ -19,7 +19,7 @@ use wasmtime_wasi_http::{
     Error, RequestOptions, WasiBody, WasiHttpCtx, WasiHttpCtxView, WasiHttpHooks, WasiHttpView,
 };
 
-use super::process::MARGIN;
+use super::process::DEADLINE_MARGIN;
 use crate::access::{Endpoint, Refusal};
 use crate::sandbox::clock::Stop;
 use crate::sandbox::{Call, State};
@@ -42,7 +42,7 @@ struct Sender {
 
 impl Http {
     fn new(call: &Call, stop: &Stop) -> Self {
-        let credentials = Arc::new(Credentials::new(call.clone(), stop.deadline - MARGIN));
+        let credentials = Arc::new(Credentials::new(call.clone(), stop.deadline - DEADLINE_MARGIN));
         let slots = Arc::new(Semaphore::new(REQUESTS_AT_ONCE));
         Self { settings: WasiHttpCtx::new(), sender: Sender { call: call.clone(), credentials, slots } }
     }
@@ -139,11 +139,12 @@ impl Sender {
         if !reads || !body.is_empty() {
             head.headers.insert(CONTENT_LENGTH, body.len().into());
         }
-        let client = client(&url, &addresses, options.connect_timeout).map_err(transport)?;
+        let client = client(&url, &addresses, options.connect_timeout).map_err(transport_error)?;
         let sending = client.request(head.method, url).headers(head.headers).body(body).send();
-        let response = within(options.first_byte_timeout, sending).await?.map_err(transport)?;
+        let response = within(options.first_byte_timeout, sending).await?.map_err(transport_error)?;
         let (head, body) = http::Response::from(response).into_parts();
-        let body = paced(body.map_err(transport).boxed_unsync(), options.between_bytes_timeout);
+        let body =
+            with_frame_timeout(body.map_err(transport_error).boxed_unsync(), options.between_bytes_timeout);
         if secrets.is_empty() {
             return Ok(http::Response::from_parts(head, body));
         }
@@ -160,7 +161,7 @@ async fn within<T>(limit: Option<Duration>, work: impl Future<Output = T>) -> Re
 }
 
 /// A body that fails when its next part takes longer than `limit`.
-fn paced(body: WasiBody, limit: Option<Duration>) -> WasiBody {
+fn with_frame_timeout(body: WasiBody, limit: Option<Duration>) -> WasiBody {
     let frames = futures::stream::try_unfold(BodyStream::new(body), move |mut frames| async move {
         Ok(within(limit, frames.next()).await?.transpose()?.map(|frame| (frame, frames)))
     });
@@ -205,7 +206,7 @@ fn client(
 }
 
 /// The code of `wasi:http` for a failure, where it has one.
-fn transport(error: reqwest::Error) -> Error {
+fn transport_error(error: reqwest::Error) -> Error {
     use std::io::ErrorKind;
     let error = error.without_url();
     let mut causes = std::iter::successors(Some(&error as &dyn std::error::Error), |cause| cause.source());

@@ -11,7 +11,7 @@ use wiggle::{GuestMemory, GuestPtr};
 
 use super::super::streams::CHUNK;
 use super::table::{Open, Result, Slot, filestat, times};
-use super::transfer::{give, path};
+use super::transfer::{copy_to_guest, path};
 use crate::sandbox::files::{Descriptor, Fault, Opening};
 use crate::sandbox::{Breach, State};
 
@@ -37,36 +37,36 @@ impl State {
 
 impl WasiSnapshotPreview1 for State {
     fn set_hostcall_fuel(&mut self, fuel: usize) {
-        self.preview1().stock.set_hostcall_fuel(fuel);
+        self.preview1().builtin.set_hostcall_fuel(fuel);
     }
 
     fn args_get(&mut self, memory: Memory, list: GuestPtr<Bytes>, buffer: Bytes) -> Result<()> {
-        self.preview1().stock.args_get(memory, list, buffer)
+        self.preview1().builtin.args_get(memory, list, buffer)
     }
 
     fn args_sizes_get(&mut self, memory: Memory) -> Result<(u32, u32)> {
-        self.preview1().stock.args_sizes_get(memory)
+        self.preview1().builtin.args_sizes_get(memory)
     }
 
     fn environ_get(&mut self, memory: Memory, list: GuestPtr<Bytes>, buffer: Bytes) -> Result<()> {
-        self.preview1().stock.environ_get(memory, list, buffer)
+        self.preview1().builtin.environ_get(memory, list, buffer)
     }
 
     fn environ_sizes_get(&mut self, memory: Memory) -> Result<(u32, u32)> {
-        self.preview1().stock.environ_sizes_get(memory)
+        self.preview1().builtin.environ_sizes_get(memory)
     }
 
     fn clock_res_get(&mut self, memory: Memory, clock: Clockid) -> Result<u64> {
-        self.preview1().stock.clock_res_get(memory, clock)
+        self.preview1().builtin.clock_res_get(memory, clock)
     }
 
     fn clock_time_get(&mut self, memory: Memory, clock: Clockid, precision: u64) -> Result<u64> {
-        self.preview1().stock.clock_time_get(memory, clock, precision)
+        self.preview1().builtin.clock_time_get(memory, clock, precision)
     }
 
     fn random_get(&mut self, memory: Memory, buffer: Bytes, length: u32) -> Result<()> {
         for start in (0..length).step_by(CHUNK) {
-            self.preview1().stock.random_get(
+            self.preview1().builtin.random_get(
                 memory,
                 buffer.add(start)?,
                 (length - start).min(CHUNK as u32),
@@ -103,7 +103,7 @@ impl WasiSnapshotPreview1 for State {
         if ready > 0 {
             Ok(ready)
         } else {
-            self.preview1().stock.poll_oneoff(memory, wanted, events, count).await
+            self.preview1().builtin.poll_oneoff(memory, wanted, events, count).await
         }
     }
 
@@ -156,7 +156,7 @@ impl WasiSnapshotPreview1 for State {
         first: u64,
     ) -> Result<u32> {
         let records = self.listing(fd, first, room)?;
-        give(memory, buffer, room, &records)
+        copy_to_guest(memory, buffer, room, &records)
     }
 
     async fn fd_seek(&mut self, _: Memory<'_, '_>, fd: Fd, offset: i64, whence: Whence) -> Result<u64> {
@@ -257,7 +257,7 @@ impl WasiSnapshotPreview1 for State {
         if name.len() > room as usize {
             return Err(Errno::Nametoolong.into());
         }
-        give(memory, buffer, room, name.as_bytes()).map(drop)
+        copy_to_guest(memory, buffer, room, name.as_bytes()).map(drop)
     }
 
     async fn path_open(
@@ -351,7 +351,7 @@ impl WasiSnapshotPreview1 for State {
         room: u32,
     ) -> Result<u32> {
         let (base, name) = self.path_at(memory, fd, name)?;
-        give(memory, buffer, room, self.files.read_link_at(&base, &name)?.as_bytes())
+        copy_to_guest(memory, buffer, room, self.files.read_link_at(&base, &name)?.as_bytes())
     }
 
     async fn path_link(

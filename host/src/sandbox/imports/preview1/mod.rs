@@ -19,7 +19,8 @@ use crate::sandbox::files::Descriptor;
 pub const PREVIEW1: &str = "wasi_snapshot_preview1";
 
 pub struct Preview1 {
-    stock: WasiP1Ctx,
+    /// wasmtime's own implementation, for the calls that touch no file.
+    builtin: WasiP1Ctx,
     table: Table,
     /// How much of the standard input was read.
     input_position: usize,
@@ -44,7 +45,7 @@ impl State {
                     ..Open::new(Descriptor::Folder(real))
                 }));
             }
-            Box::new(Preview1 { stock: self.wasi_builder().build_p1(), table, input_position: 0 })
+            Box::new(Preview1 { builtin: self.wasi_builder().build_p1(), table, input_position: 0 })
         });
         self.preview1.insert(state)
     }

@@ -21,7 +21,12 @@ pub fn path(memory: &GuestMemory<'_>, path: GuestPtr<str>) -> Result<String> {
 }
 
 /// Copies as much as fits, and gives how much that was.
-pub fn give(memory: &mut GuestMemory<'_>, buffer: GuestPtr<u8>, room: u32, bytes: &[u8]) -> Result<u32> {
+pub fn copy_to_guest(
+    memory: &mut GuestMemory<'_>,
+    buffer: GuestPtr<u8>,
+    room: u32,
+    bytes: &[u8],
+) -> Result<u32> {
     let count = bytes.len().min(room as usize);
     memory.copy_from_slice(&bytes[..count], buffer.as_array(count as u32))?;
     Ok(count as u32)
