@@ -105,11 +105,11 @@ impl Running {
     }
 
     /// Passes output on until the command and all its processes are gone. `stop` ends them.
-    pub async fn follow<Published: Future<Output = ()>>(
+    pub async fn follow<Handled: Future<Output = ()>>(
         self,
         stop: impl Future<Output = ()>,
         sink: &mut (dyn FnMut(&[u8]) + Send),
-        listening: impl Fn(Vec<SocketAddr>) -> Published,
+        listening: impl Fn(Vec<SocketAddr>) -> Handled,
     ) -> Result<Reported, CommandError> {
         let Self { keeper, mut reaper, stop_guard, mut output, mut hints, _proxy, .. } = self;
         let drafts = hints.sandbox.as_ref().map(|(reach, _)| reach.view.drafts.clone()).unwrap_or_default();
