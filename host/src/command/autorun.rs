@@ -1,5 +1,6 @@
-//! Keeps commands from planting autorun files where no mount can: files that do not exist yet, repositories that
-//! a command made, and all of them on a system without namespaces.
+//! Keeps commands from planting *autorun files*: files that other programs run by themselves, such as git's hooks.
+//! It covers those that no read-only mount can: files that do not exist yet, files in repositories that a command
+//! made, and every one on a system without namespaces.
 //!
 //! What a command put there is *held*: it gets the ending `.held`, under which nothing runs it, until a person
 //! approves it.
@@ -47,14 +48,14 @@ pub struct AutorunFiles(BTreeMap<PathBuf, Content>);
 
 /// The real form of each path and the links on the way to it, as far as a command could change them.
 pub fn changeable(paths: &[PathBuf], writable: &[RawPath]) -> Vec<PathBuf> {
-    let trail = |path: &PathBuf| {
+    let with_links = |path: &PathBuf| {
         let base = writable.iter().find(|root| path.starts_with(root)).map_or(Path::new("/"), |root| root);
         let (real, mut links) = resolve_with_links(base, path.strip_prefix(base).ok()?).ok()?;
         links.push(real);
         Some(links)
     };
     let is_inside = |path: &PathBuf| path.parent().is_some_and(|parent| is_within(parent, writable));
-    paths.iter().filter_map(trail).flatten().filter(is_inside).collect()
+    paths.iter().filter_map(with_links).flatten().filter(is_inside).collect()
 }
 
 impl AutorunFiles {
@@ -64,11 +65,10 @@ impl AutorunFiles {
         while let Some(path) = pending.pop() {
             let is_inert =
                 path.extension().is_some_and(|end| end == "sample" || end == HELD) && !paths.contains(&path);
-            let Some(found) =
-                (!is_inert && !is_within(&path, skipped)).then(|| path.symlink_metadata().ok()).flatten()
-            else {
+            if is_inert || is_within(&path, skipped) {
                 continue;
-            };
+            }
+            let Ok(found) = path.symlink_metadata() else { continue };
             if found.is_dir() {
                 pending.extend(path.read_dir().into_iter().flatten().flatten().map(|entry| entry.path()));
             } else if let Ok(target) = path.read_link() {
@@ -81,18 +81,20 @@ impl AutorunFiles {
         Self(files)
     }
 
-    /// The paths at which `now` can run something that this could not, and whether each is new. With
-    /// `steering_first`, links and git's config come alone if any differ, as they can make an innocent folder count.
-    pub fn differences(&self, now: &Self, steering_first: bool) -> Vec<(PathBuf, bool)> {
+    /// The paths whose content in `now` can run something new, and whether each path is new.
+    ///
+    /// With `redirects_first`, if any link or git config differs, only those are given. They can point git at an
+    /// ordinary folder, whose files must not be held as hooks.
+    pub fn differences(&self, now: &Self, redirects_first: bool) -> Vec<(PathBuf, bool)> {
         let differs = |(path, content): &(&PathBuf, &Content)| {
             self.0.get(*path) != Some(content)
                 && !is_harmless(path, self.0.get(*path), content)
                 && !self.was_moved(path, content)
         };
-        let steers = |(path, content): &(&PathBuf, &Content)| {
-            steering_first && (matches!(content, Content::Link(_)) || steers_git(path))
+        let redirects = |(path, content): &(&PathBuf, &Content)| {
+            redirects_first && (matches!(content, Content::Link(_)) || redirects_git(path))
         };
-        let (first, rest): (Vec<_>, Vec<_>) = now.0.iter().filter(differs).partition(steers);
+        let (first, rest): (Vec<_>, Vec<_>) = now.0.iter().filter(differs).partition(redirects);
         let chosen = if first.is_empty() { rest } else { first };
         chosen.into_iter().map(|(path, _)| (path.clone(), !self.0.contains_key(path))).collect()
     }
@@ -133,7 +135,7 @@ pub fn is_git_config(path: &Path) -> bool {
     (path.ends_with("config") || path.ends_with("config.worktree")) && path.with_file_name("HEAD").exists()
 }
 
-fn steers_git(path: &Path) -> bool {
+fn redirects_git(path: &Path) -> bool {
     is_git_config(path) || path.ends_with("commondir")
 }
 
@@ -173,8 +175,8 @@ fn set_aside(path: &Path) -> io::Result<Held> {
 /// Holds what has appeared at paths that did not exist. The reaper does this when the host has died.
 pub fn set_aside_new(absent: &[RawPath], writable: &[RawPath]) {
     for path in absent {
-        let trail = changeable(&[path.to_path_buf()], writable);
-        if let Some(first) = trail.first().filter(|first| first.symlink_metadata().is_ok()) {
+        let with_links = changeable(&[path.to_path_buf()], writable);
+        if let Some(first) = with_links.first().filter(|first| first.symlink_metadata().is_ok()) {
             let _ = set_aside(first);
         }
     }
@@ -184,8 +186,15 @@ pub fn set_aside_new(absent: &[RawPath], writable: &[RawPath]) {
 pub fn apply_draft(path: &Path, before: &[u8], after: &[u8]) -> io::Result<Option<Held>> {
     let write_new = |name: &Path| {
         let mut file = File::create_new(name)?;
-        file.set_permissions(path.metadata()?.permissions())?;
-        file.write_all(after)
+        let written = path
+            .metadata()
+            .and_then(|real| file.set_permissions(real.permissions()))
+            .and_then(|()| file.write_all(after));
+        if written.is_err() {
+            // A lock file that stayed would keep git from ever changing its config.
+            let _ = fs::remove_file(name);
+        }
+        written
     };
     // Git takes the same lock, so no change of the user's is lost.
     let lock = path.with_added_extension("lock");
@@ -197,4 +206,16 @@ pub fn apply_draft(path: &Path, before: &[u8], after: &[u8]) -> io::Result<Optio
     }
     let kept_as = free_name(path);
     write_new(&kept_as).map(|()| Some(Held { path: path.into(), kept_as }))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_draft_that_cannot_be_applied_leaves_no_lock_file() {
+        let folder = tempfile::tempdir().unwrap();
+        assert!(apply_draft(&folder.path().join("config"), b"", b"").is_err());
+        assert_eq!(folder.path().read_dir().unwrap().count(), 0);
+    }
 }

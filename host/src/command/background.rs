@@ -13,7 +13,7 @@ use tokio_util::sync::CancellationToken;
 use super::keeper_link::KeeperLink;
 use super::launch::Launch;
 use super::network::{Admission, Gate, Published, publish};
-use super::running::{Lifeline, Running};
+use super::running::{Running, StopGuard};
 use super::{CommandError, Commands};
 use crate::access::Command;
 use crate::system::{blocking, locked, size};
@@ -23,6 +23,8 @@ const MAX_RUNNING: usize = 16;
 const MAX_LISTED: usize = 32;
 /// The most output that waits to be read. The oldest goes first.
 const MAX_UNREAD_BYTES: usize = 4 << 20;
+/// How far the end of a line is searched for when old output is dropped.
+const MAX_LINE_BYTES: usize = 8 << 10;
 const MAX_PORTS: usize = 16;
 /// How long a command gets to take its input.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -53,10 +55,10 @@ struct State {
     notes: Vec<String>,
     ports: Vec<Published>,
     exit_code: Option<i32>,
-    lifeline: Option<Lifeline>,
+    stop_guard: Option<StopGuard>,
 }
 
-/// How a background command stands.
+/// The current state of a background command.
 pub struct Status {
     pub is_running: bool,
     /// `None` while it runs, and when it was stopped.
@@ -86,7 +88,7 @@ impl BackgroundCommands {
     /// Asks the reapers to end them all.
     pub fn stop_all(&self) {
         for command in std::mem::take(&mut *locked(&self.0)) {
-            locked(&command.state).lifeline = None;
+            locked(&command.state).stop_guard = None;
         }
     }
 }
@@ -105,7 +107,7 @@ impl Commands {
         let admission = launch.admission.clone();
         let commands = self.clone();
         let (env_files, mut running) = blocking(move || {
-            commands.inspect_unattended(true);
+            commands.inspect_background(true);
             let env_files = commands.env_files();
             commands.launch(&launch).map(|running| (env_files, running))
         })
@@ -117,7 +119,7 @@ impl Commands {
             plugin: plugin.into(),
             command: command.clone(),
             admission,
-            state: Mutex::new(State { lifeline: Some(running.lifeline()?), ..State::default() }),
+            state: Mutex::new(State { stop_guard: Some(running.stop_guard()?), ..State::default() }),
             input: running.input.take().into(),
             stop: CancellationToken::new(),
             settled: CancellationToken::new(),
@@ -144,7 +146,8 @@ impl Commands {
 }
 
 impl Background {
-    /// It holds the session weakly, so that dropping the host ends the command.
+    /// Collects output and checks the workspace until the command ends. `commands` is weak, so that dropping the
+    /// host ends the command.
     async fn follow(
         self: Arc<Self>,
         running: Running,
@@ -154,7 +157,7 @@ impl Background {
         let is_watched = !self.command.read_only && !self.command.unconfined;
         let inspect = async |is_last: bool| {
             let Some(commands) = commands.upgrade().filter(|_| is_watched) else { return };
-            let found = blocking(move || commands.inspect_unattended(is_last)).await;
+            let found = blocking(move || commands.inspect_background(is_last)).await;
             locked(&self.state).notes.extend(found.notes);
             if found.is_repeated && !is_last {
                 self.end_because("a file that was set aside keeps coming back");
@@ -199,7 +202,7 @@ impl Background {
             }
         }
         state.ports.clear();
-        state.lifeline = None;
+        state.stop_guard = None;
         self.ended.cancel();
         self.settled.cancel();
     }
@@ -232,7 +235,7 @@ impl Background {
         event.run_until_cancelled(self.admission.wait(time)).await;
     }
 
-    /// Writes to its standard input. No bytes close that.
+    /// Writes to the command's standard input. An empty `bytes` closes the input.
     pub async fn send(&self, bytes: &[u8]) -> Result<(), CommandError> {
         let mut input = self.input.lock().await;
         if bytes.is_empty() {
@@ -276,10 +279,26 @@ impl State {
         self.unread.extend(bytes);
         if let Some(excess @ 1..) = self.unread.len().checked_sub(MAX_UNREAD_BYTES) {
             // Whole lines go, so that no half of a secret is left that redaction would miss.
-            let rest_of_line = self.unread.range(excess..).take(bytes.len()).position(|byte| *byte == b'\n');
+            let rest_of_line =
+                self.unread.range(excess..).take(MAX_LINE_BYTES).position(|byte| *byte == b'\n');
             let count = excess + rest_of_line.map_or(0, |position| position + 1);
             self.unread.drain(..count);
             self.dropped_bytes += count as u64;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_small_write_to_a_full_buffer_drops_a_whole_line() {
+        let mut state = State::default();
+        state.keep(b"token=0123456789\n");
+        state.keep(&vec![b'x'; MAX_UNREAD_BYTES - 17]);
+        state.keep(b"ok\n");
+        assert_eq!(state.dropped_bytes, 17);
+        assert_eq!(state.unread.front(), Some(&b'x'));
     }
 }

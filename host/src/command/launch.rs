@@ -1,18 +1,17 @@
 //! Starts one command: works out its reach and its variables, opens its proxy, and hands it to a keeper.
 
 use std::env;
-use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use tokio_util::sync::{CancellationToken, DropGuard};
+use tokio_util::sync::DropGuard;
 
 use super::environment::Environment;
 use super::hints::Hints;
 use super::job::{Job, RawPath, Reach, SUPPLIED, is_within, raw_paths};
 use super::keeper_link::KeeperLink;
-use super::network::{Admission, Gate, allowed_local_addresses, serve_proxy};
-use super::reach::Situation;
+use super::network::{Admission, Gate, allowed_local_addresses, start_proxy};
+use super::reach::ReachInputs;
 use super::running::Running;
 use super::{CommandError, Commands, MAX_LINE, Support, caches};
 use crate::access::{Command, ShellLine};
@@ -33,7 +32,7 @@ impl Launch {
 }
 
 impl Commands {
-    /// It blocks, and needs the async runtime's context.
+    /// Starts a command. This blocks, and needs the async runtime's context.
     pub(super) fn launch(&self, launch: &Launch) -> Result<Running, CommandError> {
         let (command, root) = (&launch.command, self.policy.workspace.root());
         if command.line.len() > MAX_LINE || command.line.contains('\0') {
@@ -43,15 +42,16 @@ impl Commands {
         let mut inspector = self.inspector();
         let findings = inspector.survey(&self.policy.workspace);
         let secret_files = self.secret_files(&findings, &closed)?;
-        let keeper = match command.unconfined {
-            true => locked(&self.keepers).plain()?,
-            false => locked(&self.keepers).confining(&self.policy)?,
+        let keeper = if command.unconfined {
+            locked(&self.keepers).plain()?
+        } else {
+            locked(&self.keepers).confining(&self.policy)?
         };
         let mut environment =
             Environment::new(&self.policy, command, &self.secrets.redactor(), &keeper.ready.temp);
         let (mut sandbox, mut proxy) = (None, None);
         if !command.unconfined {
-            let situation = Situation {
+            let inputs = ReachInputs {
                 policy: &self.policy,
                 command,
                 writable: if command.read_only { Vec::new() } else { self.policy.writable_roots() },
@@ -61,7 +61,7 @@ impl Commands {
                 secret_files: &secret_files,
                 repositories: &inspector.users_repositories(),
             };
-            let ((mut reach, git), support) = (situation.reach(&closed), self.support());
+            let ((mut reach, git), support) = (inputs.reach(&closed), self.support());
             if is_within(root, &reach.hidden) {
                 return Err(CommandError::UnreadableWorkspace);
             }
@@ -148,11 +148,10 @@ impl Commands {
                 locked(&self.keepers).forward_in(keeper, address, gate);
             }
         }
-        let (listener, closed) = (keeper.listen((Ipv4Addr::LOCALHOST, 0).into())?, CancellationToken::new());
-        reach.addresses.push(listener.local_addr()?);
-        environment.use_proxy(listener.local_addr()?, gate.hosts().is_empty() && !gate.can_ask());
-        serve_proxy(listener, admission.clone(), keeper.clone(), closed.clone());
-        Ok(closed.drop_guard())
+        let (address, proxy) = start_proxy(admission.clone(), keeper.clone())?;
+        reach.addresses.push(address);
+        environment.use_proxy(address, gate.hosts().is_empty() && !gate.can_ask());
+        Ok(proxy)
     }
 }
 
@@ -169,9 +168,12 @@ fn needed_paths(environment: &Environment, command: &Command, roots: &[PathBuf])
 #[cfg(target_os = "linux")]
 pub(super) fn users_sockets(reach: &Reach, support: &Support) -> Vec<RawPath> {
     use super::linux::{bound_sockets, run_sockets};
-    let is_open = |path: &Path| match is_within(path, &reach.writable) {
-        true => !reach.network,
-        false => !support.closes_sockets() || is_within(path, &["/tmp", "/dev/shm"]),
+    let is_open = |path: &Path| {
+        if is_within(path, &reach.writable) {
+            !reach.network
+        } else {
+            !support.closes_sockets() || is_within(path, &["/tmp", "/dev/shm"])
+        }
     };
     let in_run = if support.closes_sockets() { Vec::new() } else { run_sockets() };
     // Looking up a name can go through one of these.

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::io;
 use std::os::unix::fs::{DirEntryExt, MetadataExt};
 use std::path::{Path, PathBuf};
-
 use std::time::SystemTime;
 
 use memchr::memmem;
@@ -88,7 +87,7 @@ impl SecretFiles {
                     Ok(None) => files.plain.push((path, content)),
                     Err(_) => files.hidden.push(path),
                 },
-                // With no git to say what is committed, as in a source archive, the folder tells.
+                // Outside a repository, as in a source archive, a key in a test folder is taken for a sample.
                 Some(_) if repository_of(&path).is_none() && is_test_data(&path, root) => {}
                 Some((_, content)) if !may_be_private_key(&content) => {}
                 _ => files.hidden.extend(names_of(&path, root)),
@@ -100,7 +99,9 @@ impl SecretFiles {
         {
             let text = String::from_utf8_lossy(&read_start(&path).unwrap_or_default()).into_owned();
             let redacted = secrets.redact(&text).into_string();
-            files.masks.extend((redacted != text).then(|| (path, redacted.into_bytes())));
+            if redacted != text {
+                files.masks.push((path, redacted.into_bytes()));
+            }
         }
         files.masks.sort();
         files.masks.dedup();

@@ -1,4 +1,4 @@
-//! The ways across the edge of the commands' private network: a proxy for the hosts that the user allows, and
+//! The ways into and out of the commands' private network: a proxy for the hosts that the user allows, and
 //! single ports that are forwarded in and out.
 
 mod admission;
@@ -11,7 +11,7 @@ use std::sync::Arc;
 pub use admission::Admission;
 use async_trait::async_trait;
 pub use forward::{Published, allowed_local_addresses, forward_in, publish};
-pub use proxy::serve_proxy;
+pub use proxy::start_proxy;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use tokio_util::sync::CancellationToken;

@@ -172,19 +172,17 @@ impl Scan<'_> {
                     node => node?,
                 }
             }
-            _ => Node::Omitted(Omission::Foreign),
+            _ => Node::Omitted(Omission::Unsupported),
         };
         let is_same = match (old_node, &node) {
             (Some(Node::Folder(old)), Node::Folder(new)) => Arc::ptr_eq(old, new),
             (Some(Node::Omitted(old)), Node::Omitted(new)) => old == new,
             _ => false,
         };
-        Ok(match is_same && is_unchanged {
-            true => Found::Same,
-            false => {
-                Found::New(Entry { name: name.into(), stamp, is_settled: stamp.is_settled(self.now), node })
-            }
-        })
+        if is_same && is_unchanged {
+            return Ok(Found::Same);
+        }
+        Ok(Found::New(Entry { name: name.into(), stamp, is_settled: stamp.is_settled(self.now), node }))
     }
 
     /// Whether the rules ignore a path, and whether it is therefore left out.

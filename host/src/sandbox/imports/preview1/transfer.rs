@@ -21,7 +21,12 @@ pub fn path(memory: &GuestMemory<'_>, path: GuestPtr<str>) -> Result<String> {
 }
 
 /// Copies as much as fits, and gives how much that was.
-pub fn give(memory: &mut GuestMemory<'_>, buffer: GuestPtr<u8>, room: u32, bytes: &[u8]) -> Result<u32> {
+pub fn copy_to_guest(
+    memory: &mut GuestMemory<'_>,
+    buffer: GuestPtr<u8>,
+    room: u32,
+    bytes: &[u8],
+) -> Result<u32> {
     let count = bytes.len().min(room as usize);
     memory.copy_from_slice(&bytes[..count], buffer.as_array(count as u32))?;
     Ok(count as u32)
@@ -99,9 +104,10 @@ impl State {
         let (file, open) = self.descriptors().seekable(fd)?;
         file.write(&bytes, (!open.appends).then(|| offset.unwrap_or(open.position)))?;
         if offset.is_none() {
-            open.position = match open.appends {
-                true => file.content().metadata().map_err(Fault::from)?.len(),
-                false => open.position + bytes.len() as u64,
+            open.position = if open.appends {
+                file.content().metadata().map_err(Fault::from)?.len()
+            } else {
+                open.position + bytes.len() as u64
             };
         }
         Ok(bytes.len() as u32)
