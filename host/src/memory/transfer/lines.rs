@@ -269,14 +269,43 @@ fn redact_call(redactor: &Redactor, mut call: CallRecord) -> CallRecord {
         &mut call.claims,
         &mut call.touched,
         &mut call.refusals,
+        &mut call.printed,
         &mut call.result,
     ] {
         *text = redactor.redact(text);
     }
-    call.shaping.reason.iter_mut().for_each(|reason| redact_plain(redactor, reason));
+    redact_plain(redactor, &mut call.plugin);
+    for text in [&mut call.shaping.reason, &mut call.shaping.transformer].into_iter().flatten() {
+        redact_plain(redactor, text);
+    }
     for attempt in &mut call.shaping.attempts {
         redact_plain(redactor, &mut attempt.plugin);
         attempt.cause = attempt.cause.as_ref().map(|cause| redactor.redact(cause));
+        attempt.printed = redactor.redact(&attempt.printed);
     }
     call
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_text_of_an_imported_call_is_redacted() {
+        let token = ["gh", "p_a1B2c3D4e5", "f6G7h8I9j0k1"].concat();
+        let attempt = serde_json::json!({
+            "plugin": token, "outcome": "used", "micros": 1, "cause": token, "printed": token,
+        });
+        let record = serde_json::json!({
+            "turn": 1, "episode": 1, "id": token, "tool": token, "plugin": token, "arguments": "{}",
+            "claims": token, "touched": token, "refusals": token, "printed": token, "irreversible": false,
+            "status": "ok", "started": 1, "result": token, "reason": token, "transformer": token,
+            "original_bytes": 1, "critical_total": 0, "critical_kept": 0, "critical_restored": 0,
+            "attempts": [attempt],
+        });
+        let call = redact_call(&Redactor::default(), typed(&record).unwrap());
+        let stored = serde_json::to_string(&call).unwrap();
+        assert!(!stored.contains(&token), "{stored}");
+        assert!(call.printed.starts_with("[REDACTED:token#"), "{stored}");
+    }
 }
