@@ -57,7 +57,7 @@ struct Log {
 
 impl Agent {
     /// The session files at or below `places`, or in the agent's own folder when none is given.
-    /// Those of one name lie together.
+    /// Files with the same [`session_name`] are next to each other.
     pub fn files(self, places: &[PathBuf]) -> Result<Vec<PathBuf>, MemoryError> {
         let (variable, usual, inner) = match self {
             Self::Claude => ("CLAUDE_CONFIG_DIR", "~/.claude", "projects"),
@@ -77,12 +77,15 @@ impl Agent {
                     .map_err(system::file_error("list", place))?
                     .into_path();
                 // `history.jsonl` is a list of all prompts.
-                if name(&path).ends_with(".jsonl") && !path.ends_with("history.jsonl") && path.is_file() {
+                if session_name(&path).ends_with(".jsonl")
+                    && !path.ends_with("history.jsonl")
+                    && path.is_file()
+                {
                     files.push(path);
                 }
             }
         }
-        files.sort_by(|a, b| (a.file_name(), a).cmp(&(b.file_name(), b)));
+        files.sort_by_cached_key(|file| (session_name(file), file.clone()));
         files.dedup();
         Ok(files)
     }
@@ -115,7 +118,7 @@ impl Agent {
         }
         Ok(History {
             // Both agents put the session's id in the file's name.
-            source: format!("agent {}", name(file)),
+            source: format!("agent {}", session_name(file)),
             workspace: workspace(host, log.folder.as_deref()),
             title: log.title,
             stays_deleted: true,
@@ -124,8 +127,8 @@ impl Agent {
     }
 }
 
-/// Codex compresses its older files, which stay the same sessions.
-fn name(file: &Path) -> String {
+/// A file's name without `.zst`. Codex compresses its older files, which stay the same sessions.
+pub(super) fn session_name(file: &Path) -> String {
     file.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(".zst").into()
 }
 
@@ -235,5 +238,21 @@ impl Log {
             }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compressed_copy_has_the_name_of_its_session() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a.jsonl", "a.jsonl.old.jsonl", "a.jsonl.zst"] {
+            std::fs::write(folder.path().join(name), "").unwrap();
+        }
+        let files = Agent::Codex.files(&[folder.path().to_owned()]).unwrap();
+        let names: Vec<String> = files.iter().map(|file| session_name(file)).collect();
+        assert_eq!(names, ["a.jsonl", "a.jsonl", "a.jsonl.old.jsonl"]);
     }
 }

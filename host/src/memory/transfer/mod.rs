@@ -15,6 +15,7 @@ pub use export::export;
 pub use history::{History, HistoryItem};
 use serde::Serialize;
 
+use self::agents::session_name;
 use self::history::without_copies;
 use super::MemoryError;
 use crate::host::Host;
@@ -102,8 +103,8 @@ pub fn import_from(host: &Host, agent: Agent, places: &[PathBuf]) -> Result<Impo
     let _importing = host.home.lock("import")?;
     let (mut sessions, mut report) = (Vec::new(), Imported::default());
     let files = agent.files(places)?;
-    for namesakes in files.chunk_by(|a, b| a.file_name() == b.file_name()) {
-        let histories = namesakes.iter().map(|file| agent.read(host, file, &mut report.warnings));
+    for copies in files.chunk_by(|a, b| session_name(a) == session_name(b)) {
+        let histories = copies.iter().map(|file| agent.read(host, file, &mut report.warnings));
         let histories = histories.collect::<Result<Vec<_>, _>>()?;
         for history in without_copies(histories) {
             sessions.extend(news(host, history, &mut report)?);
