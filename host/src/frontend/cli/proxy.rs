@@ -11,8 +11,9 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::{App, UsageError, interrupt, terminal};
-use crate::frontend::proxy::wrap::Agent;
+use crate::frontend::proxy::wrap::Route;
 use crate::frontend::proxy::{Proxy, Totals};
+use crate::memory::transfer::Agent;
 use crate::system::quantity;
 
 #[derive(clap::Args)]
@@ -54,7 +55,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn wrap(args: WrapArgs, app: &App) -> anyhow::Result<ExitCode> {
-    let route = args.agent.route(&args.arguments)?;
+    let route = Route::new(args.agent, &args.arguments)?;
     let url = match args.upstream {
         Some(url) => url,
         None => upstream(route.upstream()?)
@@ -69,7 +70,7 @@ pub async fn wrap(args: WrapArgs, app: &App) -> anyhow::Result<ExitCode> {
     let (mut terminations, mut hangups) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let mut child = tokio::process::Command::from(route.command(&proxy.address()?, &args.arguments))
         .spawn()
-        .with_context(|| format!("cannot start `{}`; install it, or put it on PATH", args.agent.program()))?;
+        .with_context(|| format!("cannot start `{}`; install it, or put it on PATH", route.program()))?;
     let stop = CancellationToken::new();
     let serving = tokio::spawn(proxy.serve(stop.clone()));
     let status = loop {

@@ -5,20 +5,13 @@ use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
-use crate::system::{expand_home, read_optional};
+use crate::memory::transfer::Agent;
+use crate::system::read_optional;
 
 const MAX_SETTINGS_BYTES: u64 = 64 << 20;
 /// With these, Claude Code speaks another protocol.
 const CLAUDE_CLOUDS: [&str; 3] =
     ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-pub enum Agent {
-    /// Claude Code
-    Claude,
-    /// OpenAI's Codex
-    Codex,
-}
 
 /// Why an agent cannot be wrapped.
 #[derive(Debug, thiserror::Error)]
@@ -40,36 +33,22 @@ pub struct Route {
     key: String,
 }
 
-impl Agent {
-    pub fn program(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-        }
+fn claude_route() -> Result<Route, WrapError> {
+    let file = Agent::Claude.folder().join("settings.json");
+    let settings: Value = serde_json::from_str(&read_or_empty(file)).unwrap_or_default();
+    // A project's settings are not read: a repository must not choose where the user's key goes.
+    let setting = |name: &str| settings["env"][name].as_str().map(str::to_owned).or_else(|| variable(name));
+    if let Some(cloud) =
+        CLAUDE_CLOUDS.into_iter().find(|name| setting(name).is_some_and(|value| value != "0"))
+    {
+        return Err(WrapError::Cloud(cloud));
     }
-
-    /// `arguments` are those that the user gives the agent.
-    pub fn route(self, arguments: &[String]) -> Result<Route, WrapError> {
-        if self == Self::Codex {
-            return Ok(codex_route(arguments));
-        }
-        let file = folder("CLAUDE_CONFIG_DIR", "~/.claude").join("settings.json");
-        let settings: Value = serde_json::from_str(&text(file)).unwrap_or_default();
-        // A project's settings are not read: a repository must not choose where the user's key goes.
-        let setting =
-            |name: &str| settings["env"][name].as_str().map(str::to_owned).or_else(|| variable(name));
-        if let Some(cloud) =
-            CLAUDE_CLOUDS.into_iter().find(|name| setting(name).is_some_and(|value| value != "0"))
-        {
-            return Err(WrapError::Cloud(cloud));
-        }
-        let upstream = setting("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com".into());
-        Ok(Route { agent: self, upstream: Some(upstream), key: String::new() })
-    }
+    let upstream = setting("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com".into());
+    Ok(Route { agent: Agent::Claude, upstream: Some(upstream), key: String::new() })
 }
 
 fn codex_route(arguments: &[String]) -> Route {
-    let home = folder("CODEX_HOME", "~/.codex");
+    let home = Agent::Codex.folder();
     let parse = |text: &str| toml::from_str::<Value>(text).unwrap_or_default();
     let values = |short: &'static str, long: &'static str| {
         arguments
@@ -77,15 +56,17 @@ fn codex_route(arguments: &[String]) -> Route {
             .filter(move |pair| pair[0] == short || pair[0] == long)
             .map(|pair| pair[1].as_str())
     };
-    // A value that is no TOML is text, as for Codex.
+    // Codex takes a value that is not valid TOML as a plain string.
     let given = values("-c", "--config").filter_map(|setting| {
         let (key, value) = setting.split_once('=')?;
         Some(toml::from_str(setting).unwrap_or_else(|_| parse(&format!("{key}={}", json!(value)))))
     });
-    let config = parse(&text(home.join("config.toml")));
+    let config = parse(&read_or_empty(home.join("config.toml")));
     let profile = values("-p", "--profile").next_back().or(config["profile"].as_str()).unwrap_or_default();
-    let profiles =
-        [config["profiles"][profile].clone(), parse(&text(home.join(format!("{profile}.config.toml"))))];
+    let profiles = [
+        config["profiles"][profile].clone(),
+        parse(&read_or_empty(home.join(format!("{profile}.config.toml")))),
+    ];
     let layers: Vec<Value> = [config.clone()].into_iter().chain(profiles).chain(given).collect();
     let setting =
         |path: &str| layers.iter().rev().find_map(|layer| Some(layer.pointer(path)?.as_str()?.to_owned()));
@@ -95,7 +76,8 @@ fn codex_route(arguments: &[String]) -> Route {
             Route { agent: Agent::Codex, upstream, key: format!("model_providers.{name}.base_url") }
         }
         None => {
-            let login: Value = serde_json::from_str(&text(home.join("auth.json"))).unwrap_or_default();
+            let login: Value =
+                serde_json::from_str(&read_or_empty(home.join("auth.json"))).unwrap_or_default();
             let has_key = login["OPENAI_API_KEY"].is_string() || variable("CODEX_API_KEY").is_some();
             let usual =
                 if has_key { "https://api.openai.com/v1" } else { "https://chatgpt.com/backend-api/codex" };
@@ -107,6 +89,21 @@ fn codex_route(arguments: &[String]) -> Route {
 }
 
 impl Route {
+    /// `arguments` are those that the user gives the agent.
+    pub fn new(agent: Agent, arguments: &[String]) -> Result<Self, WrapError> {
+        match agent {
+            Agent::Claude => claude_route(),
+            Agent::Codex => Ok(codex_route(arguments)),
+        }
+    }
+
+    pub fn program(&self) -> &'static str {
+        match self.agent {
+            Agent::Claude => "claude",
+            Agent::Codex => "codex",
+        }
+    }
+
     pub fn upstream(&self) -> Result<&str, WrapError> {
         self.upstream
             .as_deref()
@@ -115,7 +112,7 @@ impl Route {
 
     /// The agent's command, with the proxy at `address`.
     pub fn command(&self, address: &str, arguments: &[String]) -> std::process::Command {
-        let mut command = std::process::Command::new(self.agent.program());
+        let mut command = std::process::Command::new(self.program());
         match self.agent {
             Agent::Claude => {
                 let settings = json!({"env": {"ANTHROPIC_BASE_URL": address}, "permissions": {"allow": ["Bash(cofferdam show:*)"]}});
@@ -158,15 +155,7 @@ fn variable(name: &str) -> Option<String> {
     env::var(name).ok().filter(|value| !value.trim().is_empty())
 }
 
-fn folder(name: &str, usual: &str) -> PathBuf {
-    variable(name).map_or_else(|| expand_home(usual), PathBuf::from)
-}
-
 /// Empty for a file that cannot be read, which the agent itself will report.
-fn text(file: PathBuf) -> String {
-    read_optional(&file, MAX_SETTINGS_BYTES)
-        .ok()
-        .flatten()
-        .map(|text| text.plain().to_owned())
-        .unwrap_or_default()
+fn read_or_empty(file: PathBuf) -> String {
+    read_optional(&file, MAX_SETTINGS_BYTES).ok().flatten().map(|text| text.plain()).unwrap_or_default()
 }

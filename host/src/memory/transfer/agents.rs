@@ -9,8 +9,7 @@ use super::history::{History, HistoryItem};
 use super::input::{self, text};
 use crate::host::Host;
 use crate::memory::MemoryError;
-use crate::system::expand_home;
-use crate::system::{self, real_path};
+use crate::system::{self, expand_home, real_path};
 use crate::transcript::Role;
 
 /// How the texts start that these agents send in the user's name.
@@ -39,7 +38,7 @@ const NOTES: [&str; 6] = [
     "<bash-stderr>",
 ];
 
-/// An agent whose sessions can be imported.
+/// An agent whose sessions can be imported, and which `wrap` can start behind the proxy.
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum Agent {
     Claude,
@@ -56,15 +55,24 @@ struct Log {
 }
 
 impl Agent {
+    /// The folder in which the agent keeps its settings and its sessions.
+    pub fn folder(self) -> PathBuf {
+        let (variable, usual) = match self {
+            Self::Claude => ("CLAUDE_CONFIG_DIR", "~/.claude"),
+            Self::Codex => ("CODEX_HOME", "~/.codex"),
+        };
+        let moved = std::env::var_os(variable).filter(|value| !value.is_empty());
+        moved.map_or_else(|| expand_home(usual), PathBuf::from)
+    }
+
     /// The session files at or below `places`, or in the agent's own folder when none is given.
     /// Files with the same [`session_name`] are next to each other.
     pub fn files(self, places: &[PathBuf]) -> Result<Vec<PathBuf>, MemoryError> {
-        let (variable, usual, inner) = match self {
-            Self::Claude => ("CLAUDE_CONFIG_DIR", "~/.claude", "projects"),
-            Self::Codex => ("CODEX_HOME", "~/.codex", "sessions"),
+        let sessions = match self {
+            Self::Claude => "projects",
+            Self::Codex => "sessions",
         };
-        let root = std::env::var_os(variable).filter(|value| !value.is_empty());
-        let own = [root.map_or_else(|| expand_home(usual), PathBuf::from).join(inner)];
+        let own = [self.folder().join(sessions)];
         let mut files = Vec::new();
         for place in if places.is_empty() { own.as_slice() } else { places } {
             if place.metadata().map_err(system::file_error("find sessions in", place))?.is_file() {
