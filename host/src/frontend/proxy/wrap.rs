@@ -39,12 +39,17 @@ fn claude_route() -> Result<Route, WrapError> {
     // A project's settings are not read: a repository must not choose where the user's key goes.
     let setting = |name: &str| settings["env"][name].as_str().map(str::to_owned).or_else(|| variable(name));
     if let Some(cloud) =
-        CLAUDE_CLOUDS.into_iter().find(|name| setting(name).is_some_and(|value| value != "0"))
+        CLAUDE_CLOUDS.into_iter().find(|name| setting(name).is_some_and(|value| is_on(&value)))
     {
         return Err(WrapError::Cloud(cloud));
     }
     let upstream = setting("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com".into());
     Ok(Route { agent: Agent::Claude, upstream: Some(upstream), key: String::new() })
+}
+
+/// Whether the value of a variable switches a feature on.
+fn is_on(value: &str) -> bool {
+    !matches!(value.trim().to_ascii_lowercase().as_str(), "" | "0" | "false" | "no" | "off")
 }
 
 fn codex_route(arguments: &[String]) -> Route {
@@ -158,4 +163,14 @@ fn variable(name: &str) -> Option<String> {
 /// Empty for a file that cannot be read, which the agent itself will report.
 fn read_or_empty(file: PathBuf) -> String {
     read_optional(&file, MAX_SETTINGS_BYTES).ok().flatten().map(|text| text.plain()).unwrap_or_default()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::is_on;
+
+    #[test]
+    fn cloud_that_is_switched_off_does_not_count() {
+        assert_eq!(["1", "true", "0", "False", ""].map(is_on), [true, true, false, false, false]);
+    }
 }
