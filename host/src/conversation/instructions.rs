@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use super::BYTES_PER_TOKEN;
 use crate::access::HardLinked;
 use crate::access::rules::DeniedPaths;
 use crate::host::Host;
@@ -28,9 +29,13 @@ pub(super) struct Instructions<'a> {
 }
 
 impl<'a> Instructions<'a> {
-    /// At four bytes a token, one file takes at most a fifth of a window of `capacity` tokens.
+    /// One file takes at most a fifth of a window of `capacity` tokens.
     pub fn new(host: &'a Host, capacity: u64) -> Self {
-        Self { host, most_bytes: MAX_SENT_BYTES.min((capacity * 4 / 5) as usize), notices: Vec::new() }
+        Self {
+            host,
+            most_bytes: MAX_SENT_BYTES.min((capacity * BYTES_PER_TOKEN / 5) as usize),
+            notices: Vec::new(),
+        }
     }
 
     pub fn of_user(&mut self) -> Option<Redacted> {

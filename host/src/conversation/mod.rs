@@ -41,6 +41,9 @@ use crate::system::time;
 use crate::transcript::{Message, Usage, tokens};
 use crate::window::{ResultInfo, Window};
 
+/// The usual size of a token, for estimates that are made without the tokenizer.
+pub const BYTES_PER_TOKEN: u64 = 4;
+
 type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 
 /// One session, locked against other processes, with a model to continue it.
@@ -172,7 +175,7 @@ impl Conversation {
 
     /// About how many tokens the next request holds. It never waits for the tokenizer.
     pub fn window_tokens(&self) -> u64 {
-        if tokens::ready() { self.window.size() } else { self.window.size_at_most() / 4 }
+        if tokens::ready() { self.window.size() } else { self.window.size_at_most() / BYTES_PER_TOKEN }
     }
 
     /// Adds a message that has just been stored to the window.

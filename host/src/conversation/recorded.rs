@@ -6,8 +6,8 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
-use super::TurnError;
 use super::account::{Account, SideRequest};
+use super::{BYTES_PER_TOKEN, TurnError};
 use crate::host::Host;
 use crate::model::{Model, Reply, Stop, Unanswered};
 use crate::sandbox::{Completer, Question};
@@ -100,7 +100,10 @@ impl PluginModel {
 /// Estimates when the server reports no usage, or the plugin's token budget would never run out.
 fn tokens_used(request: &SideRequest, reply: &Reply) -> u64 {
     match reply.usage.total() {
-        0 => (request.instructions.len() + request.prompt.len() + reply.text().len()).div_ceil(4) as u64,
+        0 => {
+            let bytes = request.instructions.len() + request.prompt.len() + reply.text().len();
+            (bytes as u64).div_ceil(BYTES_PER_TOKEN)
+        }
         reported => reported,
     }
 }

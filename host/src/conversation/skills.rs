@@ -5,6 +5,7 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
+use super::BYTES_PER_TOKEN;
 use super::instructions::{MAX_INSTRUCTIONS_BYTES, read_in_workspace};
 use crate::host::Host;
 use crate::secrets::{Redacted, joined};
@@ -72,7 +73,7 @@ pub fn all(host: &Host, notices: &mut Vec<String>) -> Vec<Skill> {
 
 /// One line for each skill, in at most a tenth of a window of `capacity` tokens.
 pub(super) fn listing(host: &Host, capacity: u64, notices: &mut Vec<String>) -> Option<Redacted> {
-    let mut room = MAX_LISTING_BYTES.min((capacity * 2 / 5) as usize);
+    let mut room = MAX_LISTING_BYTES.min((capacity * BYTES_PER_TOKEN / 10) as usize);
     let (mut lines, mut left_out) = (Vec::new(), 0);
     for skill in all(host, notices).into_iter().filter(|skill| !skill.is_for_user_only) {
         let line = joined!["- ", skill.name, " (", skill.path, "): ", skill.description];

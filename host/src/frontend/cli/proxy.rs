@@ -11,6 +11,7 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::{App, UsageError, interrupt, terminal};
+use crate::conversation::BYTES_PER_TOKEN;
 use crate::frontend::proxy::wrap::Route;
 use crate::frontend::proxy::{Proxy, Totals};
 use crate::memory::transfer::Agent;
@@ -101,7 +102,7 @@ fn summary(Totals { requests, usage, bill }: Totals) -> String {
         "cofferdam: saved about {:.0}% of the conversation's input cost, or {:.0} tokens at the uncached price, in {} \
          with {} input tokens. `cofferdam compression` has the details.",
         100.0 * (1.0 - bill.after / bill.before),
-        (bill.before - bill.after) / 4.0,
+        (bill.before - bill.after) / BYTES_PER_TOKEN as f64,
         quantity(requests, "request"),
         usage.total_input(),
     )

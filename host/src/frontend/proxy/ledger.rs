@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::known::Known;
 use super::outputs::Prepared;
+use crate::conversation::BYTES_PER_TOKEN;
 use crate::dispatch::Context;
 use crate::host::Host;
 use crate::secrets::{Redacted, joined};
@@ -14,9 +15,6 @@ use crate::store::{
 use crate::system::{locked, time};
 use crate::transcript::{Arguments, ToolCall, Usage};
 use crate::window::{PartSource, label};
-
-/// The parts are not stored, so their tokens cannot be counted later.
-const BYTES_PER_TOKEN: usize = 4;
 
 /// What the ledger has of one conversation.
 #[derive(Default)]
@@ -120,7 +118,8 @@ impl Report {
                 call: call.as_deref(),
                 text: &no_text,
                 is_pointer: false,
-                tokens: Some(part.bytes.div_ceil(BYTES_PER_TOKEN) as i64),
+                // The text is not stored, so its tokens cannot be counted later.
+                tokens: Some((part.bytes as u64).div_ceil(BYTES_PER_TOKEN) as i64),
             },
         );
         let added: Vec<_> = parts.collect();

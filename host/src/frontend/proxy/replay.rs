@@ -7,6 +7,7 @@ use serde::Serialize;
 use super::conversation::Conversation;
 use super::outputs::Outputs;
 use super::request::{Item, Message};
+use crate::conversation::BYTES_PER_TOKEN;
 use crate::host::Host;
 use crate::memory::transfer::{History, HistoryItem};
 use crate::transcript::Role;
@@ -14,7 +15,6 @@ use crate::window::reduce::CachePrices;
 
 /// An agent compacts its conversation at about this size, which counts here as a fresh start.
 const WINDOW_BYTES: usize = 600_000;
-const BYTES_PER_TOKEN: f64 = 4.0;
 
 /// One session's input, in tokens at the price of uncached input.
 #[derive(Debug, Serialize)]
@@ -54,7 +54,7 @@ pub async fn estimate(host: &Arc<Host>, history: History) -> Option<Estimate> {
         (bytes, was_model) = (bytes + size, is_from_model);
     }
     conversation.end_request(&outputs);
-    let tokens = |bytes: f64| (bytes / BYTES_PER_TOKEN).round() as u64;
+    let tokens = |bytes: f64| (bytes / BYTES_PER_TOKEN as f64).round() as u64;
     let (bill, title) =
         (conversation.bill(), host.secrets.redact(&title.unwrap_or_default()).one_line(60).into_string());
     (calls > 0).then(|| Estimate {
