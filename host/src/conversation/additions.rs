@@ -69,8 +69,7 @@ impl Conversation {
             replay: None,
         };
         let message = Message { role: Role::Assistant, blocks: calls.iter().map(block).collect() };
-        self.store.append_message(self.session.key, self.turn, &message)?;
-        self.push(message, Vec::new());
+        self.store_and_push(message, Vec::new())?;
         self.answer_calls(calls, context, &mut TurnState::default(), observer).await.map(drop)
     }
 }

@@ -178,6 +178,13 @@ impl Conversation {
         if tokens::ready() { self.window.size() } else { self.window.size_at_most() / BYTES_PER_TOKEN }
     }
 
+    /// Stores a message of the current turn, and adds it to the window.
+    fn store_and_push(&mut self, message: Message, results: Vec<ResultInfo>) -> Result<(), TurnError> {
+        self.store.append_message(self.session.key, self.turn, &message)?;
+        self.push(message, results);
+        Ok(())
+    }
+
     /// Adds a message that has just been stored to the window.
     fn push(&mut self, message: Message, results: Vec<ResultInfo>) {
         self.window.push(message, results, Some(time::now()));

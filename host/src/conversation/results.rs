@@ -63,8 +63,7 @@ impl Conversation {
             blocks.extend(self.steering.take().into_iter().map(words));
         }
         let message = Message { role: Role::User, blocks };
-        self.store.append_message(self.session.key, self.turn, &message)?;
-        self.push(message, records().map(result_info).collect());
+        self.store_and_push(message, records().map(result_info).collect())?;
         match outcomes.into_iter().find_map(|outcome| outcome.store_error) {
             Some(cause) => Err(TurnError::Unrecorded(cause)),
             None => Ok(verdict),

@@ -8,7 +8,6 @@ use super::{Conversation, TurnError};
 use crate::dispatch::Context;
 use crate::secrets::Redacted;
 use crate::store::{CallRecord, Status};
-use crate::system::time;
 use crate::transcript::{Arguments, Block, Message, Role, ToolCall};
 use crate::window::{POINTER_START, ResultInfo, Snapshot, Window, stub};
 
@@ -64,13 +63,11 @@ impl Conversation {
             blocks.push(result_block(id, &record));
             results.push(result_info(&record));
         }
+        self.window = window;
         if !blocks.is_empty() {
-            let message = Message { role: Role::User, blocks };
-            self.store.append_message(key, self.turn, &message)?;
-            window.push(message, results, Some(time::now()));
+            self.store_and_push(Message { role: Role::User, blocks }, results)?;
             self.notices.push("the last turn was interrupted; none of its calls is run again".into());
         }
-        self.window = window;
         Ok(())
     }
 
