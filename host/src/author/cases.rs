@@ -103,19 +103,11 @@ pub async fn test(
     for (index, case) in cases.case.iter().enumerate() {
         let mut verdict = trial.run(case).await?;
         let (expected, output) = (case.expected.replace("\r\n", "\n"), verdict.output.replace("\r\n", "\n"));
-        match expected.trim_end() == output.trim_end() {
-            true => {}
-            false if update && verdict.faults.is_empty() => {
-                updates.push((index, output.trim_end().to_owned()))
-            }
-            false => {
-                let [expected, output] = [expected, output].map(|text| format!("{}\n", text.trim_end()));
-                verdict.faults.push(
-                    similar::TextDiff::from_lines(&expected, &output)
-                        .unified_diff()
-                        .header("expected", "actual")
-                        .to_string(),
-                );
+        if expected.trim_end() != output.trim_end() {
+            if update && verdict.faults.is_empty() {
+                updates.push((index, output.trim_end().to_owned()));
+            } else {
+                verdict.faults.push(difference(&expected, &output));
             }
         }
         verdicts.push(verdict);
@@ -130,4 +122,11 @@ pub async fn test(
         system::write_atomically(&path, &text.encode_file(&updated.map_err(unreadable)?))?;
     }
     Ok(verdicts)
+}
+
+/// A unified diff that ignores white space at the end of the texts.
+fn difference(expected: &str, actual: &str) -> String {
+    let [expected, actual] = [expected, actual].map(|text| format!("{}\n", text.trim_end()));
+    let lines = similar::TextDiff::from_lines(&expected, &actual);
+    lines.unified_diff().header("expected", "actual").to_string()
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Mutex, MutexGuard};
 
 use async_trait::async_trait;
 use base64::Engine;
@@ -118,7 +118,7 @@ impl Script {
     }
 
     fn unused(&self) -> MutexGuard<'_, Unused> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        system::locked(&self.0)
     }
 
     /// Where the plugin went off the script, and what it left unused.

@@ -19,9 +19,11 @@ use crate::plugin::{MANIFEST_SECTION, outline, with_section};
 /// Makes a component of a core module that exports the contract. A program and a component stay as they are.
 pub(super) fn adapt(mut module: Vec<u8>, wit: &Path) -> Result<Vec<u8>, AuthorError> {
     if !Parser::is_core_wasm(&module) {
-        return Parser::is_component(&module)
-            .then_some(module)
-            .ok_or_else(|| invalid("it is not a WebAssembly file"));
+        return if Parser::is_component(&module) {
+            Ok(module)
+        } else {
+            Err(invalid("it is not a WebAssembly file"))
+        };
     }
     let (mut has_own_wit, mut exports) = (false, Vec::new());
     for payload in Parser::new(0).parse_all(&module) {

@@ -81,9 +81,9 @@ impl<'a> Instructions<'a> {
         let file = match file {
             Ok(file) => file,
             Err(error) => {
-                self.notices.extend(
-                    (error.kind() != io::ErrorKind::NotFound).then(|| format!("{name} is not used: {error}")),
-                );
+                if error.kind() != io::ErrorKind::NotFound {
+                    self.notices.push(format!("{name} is not used: {error}"));
+                }
                 return None;
             }
         };

@@ -83,7 +83,9 @@ impl Repetition {
             has_failed_change |=
                 record.status != Status::Ok && matches!(record.tool.as_str(), "edit" | "write");
         }
-        self.failed_changes.extend(has_failed_change.then(|| hasher.finish()));
+        if has_failed_change {
+            self.failed_changes.insert(hasher.finish());
+        }
         self.step(hasher.finish(), has_waited)
     }
 

@@ -47,15 +47,19 @@ pub fn all(host: &Host, notices: &mut Vec<String>) -> Vec<Skill> {
         for (skill, path) in
             skills.iter().map(|skill| (skill, skill.join("SKILL.md"))).filter(|(_, path)| path.is_file())
         {
-            let file = match path.starts_with(workspace.root()) {
-                true => read_in_workspace(host, &path),
-                false => Text::open(&path, MAX_INSTRUCTIONS_BYTES),
+            let file = if path.starts_with(workspace.root()) {
+                read_in_workspace(host, &path)
+            } else {
+                Text::open(&path, MAX_INSTRUCTIONS_BYTES)
             };
             let shown = workspace.show(&path).replace('\n', "\\n");
             let found = file.map_err(|cause| cause.to_string()).and_then(|file| front_matter(&file.plain()));
-            let Ok(found) = found.map_err(|cause| notices.push(format!("{shown} is not used: {cause}")))
-            else {
-                continue;
+            let found = match found {
+                Ok(found) => found,
+                Err(cause) => {
+                    notices.push(format!("{shown} is not used: {cause}"));
+                    continue;
+                }
             };
             let name =
                 found.name.unwrap_or_else(|| skill.file_name().unwrap_or_default().to_string_lossy().into());
@@ -95,19 +99,20 @@ pub(super) fn listing(host: &Host, capacity: u64, notices: &mut Vec<String>) -> 
 fn front_matter(text: &str) -> Result<FrontMatter, String> {
     let mut lines = text.trim_start().lines();
     let is_fence = |line: &str| line.trim_end() == "---";
-    let lines: Vec<_> = match lines.next().is_some_and(is_fence) {
-        true => lines.take_while(|line| !is_fence(line)).collect(),
-        false => Vec::new(),
+    let lines: Vec<_> = if lines.next().is_some_and(is_fence) {
+        lines.take_while(|line| !is_fence(line)).collect()
+    } else {
+        Vec::new()
     };
     // Many skills have a description with an unquoted colon, which other agents accept and YAML does not.
     let field = |name: &str| lines.iter().find_map(|line| Some(line.strip_prefix(name)?.trim().to_owned()));
-    let found = yaml::parse(&lines.join("\n")).unwrap_or_else(|_| FrontMatter {
+    let found: FrontMatter = yaml::parse(&lines.join("\n")).unwrap_or_else(|_| FrontMatter {
         name: field("name:"),
         description: field("description:").unwrap_or_default(),
         is_for_user_only: field("disable-model-invocation:").is_some_and(|value| value == "true"),
     });
-    match found.description.trim().is_empty() {
-        true => Err("it has no `description:` between two `---` lines at its start".into()),
-        false => Ok(found),
+    if found.description.trim().is_empty() {
+        return Err("it has no `description:` between two `---` lines at its start".into());
     }
+    Ok(found)
 }

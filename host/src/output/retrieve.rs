@@ -51,7 +51,9 @@ impl Stored {
         let (mut total, mut position, mut start) = (0, 0, 0);
         while let length @ 1.. = reader.skip_until(b'\n')? {
             total += 1;
-            start = if total == first { position } else { start };
+            if total == first {
+                start = position;
+            }
             position += length as u64;
         }
         if lines.is_some() && (first == 0 || first > last || first > total) {

@@ -139,10 +139,12 @@ pub fn can_be_transformed(reason: &str) -> bool {
 impl Shaper<'_> {
     pub async fn shape(&self, original: Arc<Original>, request: &ShapingRequest) -> Shaped {
         let settings = self.settings;
-        let limit = match request.verbatim {
-            _ if !settings.enabled => usize::MAX,
-            true => settings.page_bytes,
-            false => settings.budget_bytes,
+        let limit = if !settings.enabled {
+            usize::MAX
+        } else if request.verbatim {
+            settings.page_bytes
+        } else {
+            settings.budget_bytes
         };
         let budget = limit.min(request.max_bytes);
         let size = original.bytes() as usize;
@@ -163,9 +165,11 @@ impl Shaper<'_> {
         let fits = original.is_whole() && size <= budget;
         let Verdict { transformer, mut plan, attempts, log: mut explanation } = verdict;
 
-        let stored = match (plan.is_ok() || !fits).then(|| original.clone()) {
-            Some(original) => blocking(move || original.store().map(Some)).await,
-            None => Ok(None),
+        let stored = if plan.is_ok() || !fits {
+            let original = original.clone();
+            blocking(move || original.store().map(Some)).await
+        } else {
+            Ok(None)
         };
         let handle = stored.unwrap_or_else(|cause| {
             explanation.push(format!("the original could not be stored: {cause}"));
@@ -175,7 +179,7 @@ impl Shaper<'_> {
         let frame = Frame { handle: handle.as_deref(), budget, ..frame };
         let mut shaping =
             Shaping { transformer, attempts, original_bytes: size as i64, ..Shaping::default() };
-        let text = match &plan {
+        let mut text = match &plan {
             Ok(plan) => counted(render(plan, &original, &frame), &mut shaping),
             Err(_) if fits => whole(&original, request),
             Err(reason) if reason.is_paged() => first_page(&original, request, &frame),
@@ -193,11 +197,9 @@ impl Shaper<'_> {
             }
         };
         let shortened = plan.is_ok() || !(fits || plan.as_ref().is_err_and(|reason| reason.is_paged()));
-        let text = request
-            .continuation
-            .iter()
-            .filter(|_| shortened)
-            .fold(text, |text, paged| with_line(text, &continuation(paged)));
+        if shortened && let Some(paged) = &request.continuation {
+            text = with_line(text, &continuation(paged));
+        }
         let (decision, reason) = plan.err().map_or((Decision::Transformed, "shortened"), Reason::recorded);
         Shaped {
             text,

@@ -6,7 +6,7 @@ mod need;
 mod question;
 
 use std::collections::HashSet;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 
 pub(super) use gate::HostGate;
 use need::Need;
@@ -17,6 +17,7 @@ use serde_json::Value;
 use super::{ImportBackends, Tool};
 use crate::access::{Capability, Claim, HostPattern, Mode, Rule, rules};
 use crate::config::Config;
+use crate::system::locked;
 
 const DENIED: &str =
     "refused by a rule in the user's config (`approval.deny`); do not try another way to do the same";
@@ -92,7 +93,7 @@ impl Approvals {
     }
 
     fn consent(&self) -> MutexGuard<'_, Consent> {
-        self.consent.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.consent)
     }
 
     pub fn mode(&self) -> Mode {

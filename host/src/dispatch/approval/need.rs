@@ -28,11 +28,15 @@ impl Need {
         match claim {
             Claim::NetRead(_) => unnamed.map(Self::Host),
             Claim::NetWrite(_) => Some(unnamed.map_or(Self::Yes, Self::Host)),
-            Claim::Write(path) | Claim::WriteTree(path) => Some(match capability.changes_autorun(claim) {
-                true => Self::Autorun(path.clone()),
-                false if path.starts_with('/') => Self::Yes,
-                false => Self::Auto,
-            }),
+            Claim::Write(path) | Claim::WriteTree(path) => {
+                if capability.changes_autorun(claim) {
+                    Some(Self::Autorun(path.clone()))
+                } else if path.starts_with('/') {
+                    Some(Self::Yes)
+                } else {
+                    Some(Self::Auto)
+                }
+            }
             Claim::Run(command) => Self::of_command(request, command),
             _ => None,
         }

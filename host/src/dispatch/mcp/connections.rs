@@ -1,7 +1,7 @@
 //! Connects to the configured MCP servers, one task each, and keeps their tools in the catalogue up to date.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
@@ -11,6 +11,7 @@ use super::server::Server;
 use super::{McpClient, launch, process, remote};
 use crate::config::servers::{self, ServerError};
 use crate::dispatch::catalog::ServerTools;
+use crate::system::locked;
 
 impl McpClient {
     /// Starts every configured server and lists their tools. Returns when each has answered, failed
@@ -133,7 +134,7 @@ impl Shared {
         let listed = server.within_limit("list its tools", link.tools()).await?;
         let (tools, problems) = remote::offer(server, listed, &self.client.secrets.redactor());
         tracing::debug!(server = %self.client.secrets.redact(&server.name), tools = tools.len(), "listed an MCP server's tools");
-        let mut offered = self.offered.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut offered = locked(&self.offered);
         offered.insert(
             server.name.clone(),
             ServerTools { server: server.name.clone(), tools, instructions: link.instructions() },

@@ -25,8 +25,10 @@ type Offered = Vec<(Tool, Arc<dyn External>)>;
 /// The tools that a server listed, ready for the host, and a sentence for each that is left out.
 pub fn offer(server: &Arc<Server>, listed: Vec<Value>, redactor: &Redactor) -> (Offered, Vec<String>) {
     let plugin = safe_name(&server.name, &mut HashSet::new());
-    let (mut taken, mut seen, mut tools, mut problems) =
-        (HashSet::new(), HashSet::new(), Offered::new(), Vec::new());
+    let mut taken = HashSet::new();
+    let mut seen = HashSet::new();
+    let mut tools = Offered::new();
+    let mut problems = Vec::new();
     for tool in &listed {
         let Some(name) = tool["name"].as_str() else {
             problems.push("a tool without a name is left out".to_owned());
@@ -108,8 +110,8 @@ impl External for Remote {
     }
 
     async fn call(&self, arguments: Value, cancel: CancellationToken) -> (Output, Vec<Attachment>) {
-        let ((result, notes), mut attachments) =
-            (self.server.call(&self.tool, arguments, &cancel).await, Vec::new());
+        let (result, notes) = self.server.call(&self.tool, arguments, &cancel).await;
+        let mut attachments = Vec::new();
         let is_error = !result.as_ref().is_ok_and(|result| result["isError"] != true);
         let (is_error, mut text) = match result.and_then(|result| text_of(&result, &mut attachments)) {
             Ok(text) => (is_error, text),

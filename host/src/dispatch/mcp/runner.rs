@@ -91,9 +91,10 @@ impl RunnerLine {
                 }
             }
         };
-        match line.packages.is_empty() {
-            true => line.packages.push(first),
-            false => line.program = Some(first),
+        if line.packages.is_empty() {
+            line.packages.push(first);
+        } else {
+            line.program = Some(first);
         }
         Ok(Some(Self { args: words.cloned().collect(), ..line }))
     }

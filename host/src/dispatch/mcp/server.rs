@@ -102,8 +102,8 @@ impl Server {
         }
         let limit = Duration::from_secs(self.config.timeout_s);
         let mut options = PeerRequestOptions::with_timeout(limit);
-        (options.reset_timeout_on_progress, options.max_total_timeout) =
-            (true, Some(LONGEST_CALL.max(limit)));
+        options.reset_timeout_on_progress = true;
+        options.max_total_timeout = Some(LONGEST_CALL.max(limit));
         let (peer, request) = (link.peer(), ClientRequest::CallToolRequest(CallToolRequest::new(params)));
         let answer = match peer.send_cancellable_request(request, options).await {
             Ok(sent) => {

@@ -29,9 +29,8 @@ pub struct Args {
 pub fn run(args: Args, app: &App) -> Result<ExitCode> {
     let host = app.host()?;
     let stored = Stored::open(host.store()?.open_artifact(&args.handle, None)?, args.lines)?;
-    let show = |text: &str| match app.json {
-        true => terminal::json(&serde_json::json!({ "text": text })),
-        false => terminal::out(text),
+    let show = |text: &str| {
+        if app.json { terminal::json(&serde_json::json!({ "text": text })) } else { terminal::out(text) }
     };
     if let Some(pattern) = &args.grep {
         let (hits, count) = stored.search(pattern, args.limit.into(), usize::MAX, &|| false)?;

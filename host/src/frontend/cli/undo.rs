@@ -96,6 +96,8 @@ pub fn print_diff(host: &Host, session: Option<i64>, json: bool) -> Result<()> {
         text if stdout().is_terminal() => Stream::Out.write(&paint_diff(Stream::Out, text)),
         text => terminal::out(text),
     }
-    diff.uncovered.iter().filter(|_| !json).for_each(|text| terminal::note(&format!("Not covered: {text}")));
+    if !json {
+        diff.uncovered.iter().for_each(|text| terminal::note(&format!("Not covered: {text}")));
+    }
     Ok(())
 }

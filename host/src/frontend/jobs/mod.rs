@@ -19,9 +19,8 @@ use crate::config;
 use crate::host::{Host, Options};
 use crate::memory::{Closing, Idle, close_idle};
 use crate::store::{JobRun, Kind, StoreError};
-use crate::system::FileError;
-use crate::system::expand_home;
 use crate::system::time::{now, rfc3339};
+use crate::system::{FileError, expand_home};
 
 const MINUTE_MS: i64 = 60_000;
 const MAX_ATTEMPTS: u32 = 20;
@@ -106,7 +105,8 @@ pub fn list(host: &Arc<Host>) -> Vec<Listing> {
         let mut listing = Listing { name: name.clone(), cron: settings.cron.clone(), ..Listing::default() };
         let filled = Job::open(host, name).and_then(|job| {
             let (key, next) = job.progress()?;
-            (listing.workspace, listing.next) = (job.host.workspace.key().into(), next.map(rfc3339));
+            listing.workspace = job.host.workspace.key().into();
+            listing.next = next.map(rfc3339);
             listing.last = job.host.store()?.latest_job_run(key)?;
             Ok(())
         });

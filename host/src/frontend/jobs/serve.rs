@@ -78,7 +78,9 @@ pub async fn serve(mut host: Arc<Host>, cancel: &CancellationToken, tell: impl F
         };
         let report = result
             .map_or_else(|error| is_news.then(|| Report::not_started(&name, &error)), |(report, _)| report);
-        report.into_iter().for_each(|report| tell(News::Ran(report)));
+        if let Some(report) = report {
+            tell(News::Ran(report));
+        }
     }
 }
 

@@ -55,9 +55,12 @@ impl AgentCall {
         };
         let values = fields.as_object().into_iter().flat_map(|fields| fields.values());
         let values = values.map(json::plain);
-        let text = command.clone().unwrap_or_else(|| match fields.is_object() {
-            true => std::iter::once(name.to_owned()).chain(values).collect::<Vec<_>>().join("\n"),
-            false => format!("{name}\n{arguments}"),
+        let text = command.clone().unwrap_or_else(|| {
+            if fields.is_object() {
+                std::iter::once(name.to_owned()).chain(values).collect::<Vec<_>>().join("\n")
+            } else {
+                format!("{name}\n{arguments}")
+            }
         });
         Self { call: Call { label: label(&text), text }, command, kind }
     }

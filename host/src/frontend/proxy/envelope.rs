@@ -62,7 +62,10 @@ impl Envelope {
         let start = if head.starts_with("{\"") { 0 } else { head.find("\n{\"chunk_id\"")? + 1 };
         let Fields { output, exit_code, metadata } = serde_json::from_str(&text[start..]).ok()?;
         let exit_code = exit_code.or(metadata["exit_code"].as_i64().map(|code| code as i32));
-        exit_code.map(drop).or(text[start..].starts_with("{\"chunk_id\"").then_some(()))?;
+        if exit_code.is_none() && !text[start..].starts_with("{\"chunk_id\"") {
+            // It is the command's own JSON, which happens to have an `output` field.
+            return None;
+        }
         let place = span(text, output.get());
         let envelope = Self {
             before: text[..place.start].into(),

@@ -117,7 +117,8 @@ impl Recent {
             let (message, seen) = incoming.take(index);
             known.conversation.add(&message, prepared.get(index).map_or(&[], Vec::as_slice), outputs).await;
             if message.is_from_model {
-                (known.first_new, before) = (known.conversation.entries.len(), known.conversation.bill());
+                known.first_new = known.conversation.entries.len();
+                before = known.conversation.bill();
             }
             known.seen.push(seen);
         }

@@ -154,7 +154,9 @@ fn record_output(host: &Host, session: &Session, prepared: &Prepared) -> Result<
     let context = Context { turn: 1, ..Context::new(Some(session.clone())) };
     let mut record = context.begin(&ToolCall::new("shell", arguments), &redactor).record;
     record.status = if prepared.output.is_failed { Status::Failed } else { Status::Ok };
-    (record.result, record.shaping, record.ended) = (text, shaping, Some(time::now()));
+    record.result = text;
+    record.shaping = shaping;
+    record.ended = Some(time::now());
     host.store()?.record_call(&mut record, Survive::Kill)?;
     Ok(call_reference(&record.id, record.ended))
 }

@@ -67,10 +67,12 @@ impl Outputs {
         match (&call.command, call.cofferdam_arguments()) {
             (_, Some((arguments, is_alone))) => {
                 prepared.output.kind = OutputKind::Other;
-                if let Some(text) =
-                    (is_failed && is_alone).then(|| self.read_back(&arguments, handles)).flatten()
+                if is_failed
+                    && is_alone
+                    && let Some(text) = self.read_back(&arguments, handles)
                 {
-                    (prepared.output.text, prepared.is_changed) = (format!("{READ_BY_PROXY}{text}"), true);
+                    prepared.output.text = format!("{READ_BY_PROXY}{text}");
+                    prepared.is_changed = true;
                 }
             }
             (Some(command), None) => self.shape(command, &mut prepared).await,
@@ -123,7 +125,8 @@ impl Outputs {
             output.text.replace_range(footer + 1..footer + "[exit 1".len(), "failed");
         }
         output.handle.clone_from(&shaped.shaping.handle);
-        (prepared.is_changed, prepared.shaped) = (true, Some((shaped.text, shaped.shaping)));
+        prepared.is_changed = true;
+        prepared.shaped = Some((shaped.text, shaped.shaping));
     }
 
     /// Stores an output that is to be put away, and gives its handle. The text of a file with a secret stays, as

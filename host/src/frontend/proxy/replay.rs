@@ -48,10 +48,13 @@ pub async fn estimate(host: &Arc<Host>, history: History) -> Option<Estimate> {
         if is_from_model && !was_model && bytes > WINDOW_BYTES {
             conversation.end_request(&outputs);
             let bill = std::mem::replace(&mut conversation, Conversation::new(CachePrices::default())).bill();
-            (before, after, bytes) = (before + bill.before, after + bill.after, 0);
+            before += bill.before;
+            after += bill.after;
+            bytes = 0;
         }
         conversation.add(&Message { is_from_model, items: vec![item] }, &[], &outputs).await;
-        (bytes, was_model) = (bytes + size, is_from_model);
+        bytes += size;
+        was_model = is_from_model;
     }
     conversation.end_request(&outputs);
     let tokens = |bytes: f64| (bytes / BYTES_PER_TOKEN as f64).round() as u64;

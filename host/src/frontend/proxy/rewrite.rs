@@ -26,8 +26,9 @@ pub fn rewrite(request: &Request, known: &Known, can_bind: bool) -> Option<Rewri
     let first_changed = conversation.entries.iter().find(|entry| entry.json.is_some())?.message;
     let config =
         request.thinking.filter(|json| can_bind && json.contains("\"type\"") && !json.contains("disabled"));
-    let (mut edits, mut is_bound, mut may_be_refused): (Vec<(Range<usize>, &str)>, _, _) =
-        (Vec::new(), false, false);
+    let mut edits: Vec<(Range<usize>, &str)> = Vec::new();
+    let mut is_bound = false;
+    let mut may_be_refused = false;
     let spans = known.seen.iter().flat_map(|seen| &seen.spans);
     for (entry, place) in conversation.entries.iter().zip(spans) {
         let Some(place) = place else { continue };

@@ -241,7 +241,8 @@ fn pass_back(response: reqwest::Response, mut passing: Option<Passing>) -> Answe
         chunk.map(Frame::data)
     });
     let mut answer = Answer::new(StreamBody::new(chunks).boxed_unsync());
-    (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
+    *answer.status_mut() = status;
+    *answer.headers_mut() = headers;
     answer
 }
 

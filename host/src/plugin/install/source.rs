@@ -74,9 +74,7 @@ impl Source {
                 .split_once('/')
                 .is_some_and(|(host, _)| host.contains(['.', ':']) || host == "localhost");
             let reference = rest.parse::<Reference>().map_err(|cause| bad(&cause.to_string()))?;
-            return named
-                .then_some(Self::Registry(reference))
-                .ok_or_else(|| bad("write oci://HOST/NAME:TAG"));
+            return if named { Ok(Self::Registry(reference)) } else { Err(bad("write oci://HOST/NAME:TAG")) };
         }
         let mut url = Url::parse(text).map_err(|cause| bad(&cause.to_string()))?;
         match url.scheme() {

@@ -74,7 +74,7 @@ async fn examine(host: &Arc<Host>, repair: bool, checks: &mut Checks) {
     checks.add("config", "failed", Ok(host.home.config_file().display().to_string()));
     checks.add("workspace", "warning", workspace(host));
     checks.add("model", "warning", model::describe(host));
-    if let Some(repaired) = repair.then(|| repair_store(host)).and_then(Result::transpose) {
+    if repair && let Some(repaired) = repair_store(host).transpose() {
         checks.add("repair", "failed", repaired);
     }
     // Rebuild first: the store's integrity check covers the index, and would report damage that the rebuild

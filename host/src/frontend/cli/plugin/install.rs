@@ -235,8 +235,9 @@ async fn settle(host: &Host, mut proposal: Proposal, terms: &Terms) -> anyhow::R
     }
     if asked.iter().all(|grant| grant.scope().is_none())
         && !installer.config.output.routes.values().any(|routed| *routed == name)
+        && let Some(advice) = missing_scope(&plugin)
     {
-        missing_scope(&plugin).inspect(|advice| terminal::note(&format!("note: {advice}")));
+        terminal::note(&format!("note: {advice}"));
     }
     Ok(plugin)
 }

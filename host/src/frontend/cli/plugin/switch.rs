@@ -21,8 +21,10 @@ pub fn enable(name: &str, app: &App) -> anyhow::Result<()> {
     }
     if host.config.output.disabled.contains(&plugin.name) {
         terminal::note("note: `output.disabled` in the config names it, so it still shapes nothing");
-    } else if !host.config.output.routes.values().any(|routed| routed == name) {
-        missing_scope(&plugin).inspect(|advice| terminal::note(&format!("note: {advice}")));
+    } else if !host.config.output.routes.values().any(|routed| routed == name)
+        && let Some(advice) = missing_scope(&plugin)
+    {
+        terminal::note(&format!("note: {advice}"));
     }
     Ok(())
 }

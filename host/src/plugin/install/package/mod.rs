@@ -150,10 +150,11 @@ fn choose<'a>(wanted: &PackageName, top: &Path, files: &'a [PathBuf]) -> Result<
         Some(file) => found.retain(|path| path.ends_with(file) || stem(path) == *file),
         None => {
             let can_run = |path: &&Path| fs::read(top.join(path)).is_ok_and(|bytes| outline(&bytes).is_ok());
-            // If none can, the first one's refusal says why.
-            found = Some(all.iter().copied().filter(can_run).collect::<Vec<_>>())
-                .filter(|found| !found.is_empty())
-                .unwrap_or(vec![all[0]]);
+            found.retain(can_run);
+            if found.is_empty() {
+                // Take the first file, so that the error from examining it tells the user why it cannot run.
+                found.push(all[0]);
+            }
             let named: Vec<_> =
                 found.iter().copied().filter(|path| wanted.name.contains(&stem(path))).collect();
             if named.len() == 1 {

@@ -162,10 +162,8 @@ impl<'a> Session<'a> {
             .flatten()
             .filter_map(|error| error["message"].as_str())
             .collect();
-        Err(self.failed(match messages.is_empty() {
-            true => format!("{server} answered {status}"),
-            false => format!("{server} answered {status}: {}", messages.join("; ")),
-        }))
+        let details = if messages.is_empty() { String::new() } else { format!(": {}", messages.join("; ")) };
+        Err(self.failed(format!("{server} answered {status}{details}")))
     }
 
     /// Null for a body that is not JSON.
