@@ -34,6 +34,12 @@ pub struct Args {
     limit: Option<usize>,
 }
 
+impl Args {
+    fn row_limit(&self) -> usize {
+        self.limit.unwrap_or(if self.all { usize::MAX } else { DEFAULT_ROWS })
+    }
+}
+
 #[derive(clap::Subcommand)]
 enum Report {
     /// Totals: outputs, savings, the provider's counts and the cost (the default)
@@ -77,16 +83,9 @@ struct InChat {
 
 pub async fn run(args: Args, app: &App) -> Result<ExitCode> {
     let host = app.host()?;
+    let limit = args.row_limit();
     match args.report {
-        Some(Report::Replay(wanted)) => {
-            replay::run(
-                wanted,
-                &host,
-                args.limit.unwrap_or(if args.all { usize::MAX } else { DEFAULT_ROWS }),
-                app.json,
-            )
-            .await?
-        }
+        Some(Report::Replay(wanted)) => replay::run(wanted, &host, limit, app.json).await?,
         _ => show(&host, None, args, app.json)?,
     }
     Ok(ExitCode::SUCCESS)
@@ -117,7 +116,7 @@ fn show(host: &Host, current: Option<&Session>, args: Args, json: bool) -> Resul
         }),
     };
     let ledger = Ledger::load(store, session.as_ref(), &host.config.prices)?;
-    let limit = args.limit.unwrap_or(if args.all { usize::MAX } else { DEFAULT_ROWS });
+    let limit = args.row_limit();
     match args.report.unwrap_or(Report::Stats) {
         Report::Stats => print(&ledger.stats(), json, |stats| {
             let bars = if session.is_some() { ledger.bars() } else { Vec::new() };

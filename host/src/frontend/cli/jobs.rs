@@ -37,7 +37,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         Command::Run { names } => run_once(&host, names, app.json).await?,
         Command::Serve => return serve(host, app.json).await,
     };
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(super::status(!has_failed))
 }
 
 /// True if a job cannot start.

@@ -194,5 +194,5 @@ async fn close_idle(host: &Arc<Host>, idle: Idle, how: How, json: bool) -> anyho
     } else {
         closed.iter().for_each(|closed| terminal::line(&closed.to_string()));
     }
-    Ok(if closed.len() == results.len() { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(super::status(closed.len() == results.len()))
 }

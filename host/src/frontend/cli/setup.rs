@@ -61,5 +61,5 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         (false, false) => "Already set up.",
         (false, true) => "Nothing to remove.",
     });
-    Ok(if declined { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(super::status(!declined))
 }
