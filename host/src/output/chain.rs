@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::lineup::Lineup;
+use super::candidates::Candidates;
 use super::plan::{MARKER_BYTES, Plan};
 use super::sections::Section;
 use super::shape::Reason;
@@ -87,7 +87,7 @@ impl Search<'_> {
         self.subject = Subject { origin, excerpt };
         self.is_section = true;
         self.frame.budget = budget;
-        self.run(Lineup { named: None, others: transformers.to_vec() }).await;
+        self.run(Candidates { named: None, others: transformers.to_vec() }).await;
         std::mem::replace(&mut self.verdict.plan, Err(Reason::NoSaving)).ok()
     }
 }

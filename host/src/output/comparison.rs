@@ -64,7 +64,7 @@ pub struct HiddenLine {
     pub occurrences: u32,
     /// The index of its output, to keep ties in order.
     #[serde(skip)]
-    place: usize,
+    output_index: usize,
 }
 
 #[derive(Debug, Serialize)]
@@ -168,20 +168,20 @@ impl Comparison {
                     output: label.into(),
                     line: Some(rows.number(row) as usize),
                     occurrences: 0,
-                    place: self.outputs.len(),
+                    output_index: self.outputs.len(),
                 });
             }
         }
         // The present transformer may tell in its own words what the candidate cuts.
         for line in said_lines(present).filter(|line| !originals.contains(line.as_str())) {
             *self.occurrences.entry(pattern(&line)).or_default() += 1;
-            let (key, output, place) = (pattern(&line), label.into(), self.outputs.len());
+            let (key, output, output_index) = (pattern(&line), label.into(), self.outputs.len());
             self.hidden.entry(key).or_insert(HiddenLine {
                 text: line.head(LINE_BYTES),
                 output,
                 line: None,
                 occurrences: 0,
-                place,
+                output_index,
             });
             count += 1;
         }
@@ -193,7 +193,7 @@ impl Comparison {
         let counted = |(key, line)| HiddenLine { occurrences: self.occurrences[&key], ..line };
         let mut hidden: Vec<_> = self.hidden.into_iter().map(counted).collect();
         hidden.sort_by_key(|line| {
-            (line.occurrences, line.line.is_none(), line.place, line.line, line.text.to_string())
+            (line.occurrences, line.line.is_none(), line.output_index, line.line, line.text.to_string())
         });
         let mut patterns = HashSet::new();
         self.said.retain(|line| patterns.insert(pattern(line)));

@@ -6,10 +6,10 @@
 //! host shortens the output itself. The *budget* is the size limit of the result, in bytes. A *section* is the
 //! part of an output that one command of a chain printed.
 
+mod candidates;
 mod chain;
 mod comparison;
 mod fit;
-mod lineup;
 mod plan;
 mod render;
 pub mod retrieve;

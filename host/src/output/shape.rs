@@ -180,13 +180,13 @@ impl Shaper<'_> {
         let mut shaping =
             Shaping { transformer, attempts, original_bytes: size as i64, ..Shaping::default() };
         let mut text = match &plan {
-            Ok(plan) => counted(render(plan, &original, &frame), &mut shaping),
+            Ok(plan) => record_counts(render(plan, &original, &frame), &mut shaping),
             Err(_) if fits => whole(&original, request),
             Err(reason) if reason.is_paged() => first_page(&original, request, &frame),
             Err(_) => {
                 // No transformer kept these lines; the host did.
                 let fitted = fit(&original, &frame);
-                counted(
+                record_counts(
                     Rendered {
                         critical_kept: 0,
                         critical_restored: fitted.critical_kept + fitted.critical_restored,
@@ -260,7 +260,7 @@ impl Shaper<'_> {
     }
 }
 
-fn counted(rendered: Rendered, shaping: &mut Shaping) -> Redacted {
+fn record_counts(rendered: Rendered, shaping: &mut Shaping) -> Redacted {
     shaping.critical_total = rendered.critical_total as i64;
     shaping.critical_kept = rendered.critical_kept as i64;
     shaping.critical_restored = rendered.critical_restored as i64;

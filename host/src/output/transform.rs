@@ -7,7 +7,7 @@ use std::cmp::Reverse;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::lineup::Lineup;
+use super::candidates::Candidates;
 use super::plan::{Plan, PlanFault};
 use super::sections::Section;
 use super::shape::Reason;
@@ -84,16 +84,16 @@ impl Shaper<'_> {
         limit: usize,
     ) -> Verdict {
         let mut verdict = Verdict::without_asking(Reason::NoSaving);
-        let mut lineup = Lineup::new(&self.known_plugins(), self.settings, request, &mut verdict.log);
+        let mut candidates = Candidates::new(&self.known_plugins(), self.settings, request, &mut verdict.log);
         let subject = Subject { origin: request.origin.clone(), excerpt };
         let mut search = Search { shaper: self, request, subject, is_section: false, frame, verdict };
         if matches!(sections, [] | [Section { is_paged: false, .. }]) {
-            search.run(lineup).await;
+            search.run(candidates).await;
             return search.verdict;
         }
         // A transformer that the user chose for these commands goes first, and gets the whole output.
-        let bundled = lineup.take_bundled();
-        search.run(lineup).await;
+        let bundled = candidates.take_bundled();
+        search.run(candidates).await;
         if search.verdict.plan.is_err() {
             search.plan_sections(sections, &bundled, limit).await;
         }
@@ -121,10 +121,10 @@ impl Verdict {
 }
 
 impl Search<'_> {
-    pub async fn run(&mut self, Lineup { named, others }: Lineup) {
+    pub async fn run(&mut self, Candidates { named, others }: Candidates) {
         if let Some(plugin) = named {
             self.verdict.log.push(format!("{} was chosen by name", plugin.name));
-            if self.settles(&plugin).await {
+            if self.try_plan(&plugin).await {
                 return;
             }
         }
@@ -140,7 +140,7 @@ impl Search<'_> {
                 }
             }
             ranked.sort_by_key(|(rank, _)| Reverse(*rank));
-            if ranked.is_empty() || self.settles(&ranked.remove(0).1).await {
+            if ranked.is_empty() || self.try_plan(&ranked.remove(0).1).await {
                 return;
             }
         }
@@ -169,7 +169,7 @@ impl Search<'_> {
     }
 
     /// Asks for a plan, and gives whether the search ends with the answer.
-    async fn settles(&mut self, plugin: &Arc<Plugin>) -> bool {
+    async fn try_plan(&mut self, plugin: &Arc<Plugin>) -> bool {
         let is_requested = self.request.transformer.as_ref() == Some(&plugin.name);
         if !is_requested && self.shaper.settings.disabled.contains(&plugin.name) {
             self.verdict.transformer = Some(plugin.name.clone());

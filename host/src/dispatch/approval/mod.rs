@@ -132,21 +132,21 @@ impl Approvals {
         {
             return Err(Withheld::because(refusal));
         }
-        let open = || -> Vec<(Option<&Claim>, Need)> {
+        let unmet = || -> Vec<(Option<&Claim>, Need)> {
             let parts = claims.iter().map(Some).chain(capability.is_none().then_some(None));
             let needs = parts.filter_map(|claim| Some((claim, Need::of(request, claim, &hosts())?)));
             needs.filter(|(claim, need)| !self.covers(request, *claim, need)).collect()
         };
-        if open().is_empty() {
+        if unmet().is_empty() {
             return Ok(());
         }
         let mut remembered = self.remembered.lock().await;
         let always = |(claim, need): &(Option<&Claim>, Need)| {
             Always::of(tool, *claim, need, backends.workspace.root())
         };
-        let mut open = open();
-        open.retain(|part| !remembered.contains(&always(part).words));
-        let Some((_, hardest)) = open.iter().max_by_key(|(_, need)| need.rank()) else { return Ok(()) };
+        let mut unmet = unmet();
+        unmet.retain(|part| !remembered.contains(&always(part).words));
+        let Some((_, hardest)) = unmet.iter().max_by_key(|(_, need)| need.rank()) else { return Ok(()) };
 
         let Some(person) = &self.person else {
             let advice = hardest.advice();
@@ -157,9 +157,9 @@ impl Approvals {
             );
             return Err(Withheld { message, advice: Some(advice) });
         };
-        let mut lasting: Vec<Always> = open.iter().map(always).collect();
+        let mut lasting: Vec<Always> = unmet.iter().map(always).collect();
         lasting.dedup_by(|a, b| a.words == b.words);
-        let warnings = open.iter().filter_map(|(_, need)| need.warning()).collect();
+        let warnings = unmet.iter().filter_map(|(_, need)| need.warning()).collect();
         match person.ask(&Question::about_call(request, warnings, &lasting)).await {
             Answer::No(reason) => return Err(Withheld::because(Answer::refusal("this call", reason))),
             Answer::Always => {}

@@ -17,7 +17,7 @@ pub enum Need {
 }
 
 impl Need {
-    /// `None` when the claim needs no approval. No claim stands for an MCP server's call.
+    /// `None` when the claim needs no approval. `claim` is `None` for a call of an MCP server's tool.
     pub(super) fn of(request: Request, claim: Option<&Claim>, hosts: &[HostPattern]) -> Option<Self> {
         let Some((claim, capability)) = claim.zip(request.capability) else { return Some(Self::Yes) };
         let unnamed =
@@ -71,7 +71,7 @@ impl Need {
         )
     }
 
-    /// The higher, the more it takes.
+    /// Higher for a need that is harder to meet.
     pub(super) fn rank(&self) -> u8 {
         match self {
             Self::Auto => 0,
@@ -91,7 +91,7 @@ impl Need {
         }
     }
 
-    /// What lets it run with nobody to ask.
+    /// How the user can allow the call when nobody can be asked.
     pub(super) fn advice(&self) -> String {
         let rule = |with: &str| {
             format!(
@@ -121,11 +121,11 @@ pub(super) fn allow_host_advice(host: &HostPattern) -> String {
 pub(super) fn refusal_in_plan(Request { backends, claims, capability, .. }: Request) -> Option<String> {
     let has_command = claims.iter().any(|claim| claim.command().is_some());
     let can_confine = !has_command || backends.commands.support().confines();
-    let way_on =
+    let advice =
         if has_command && can_confine { "Set `read_only` to look around, and describe" } else { "Describe" };
     (capability.is_none() || claims.iter().any(Claim::changes) || !can_confine).then(|| {
         format!(
-            "not run: the session is in plan mode, where nothing may change. {way_on} what you would change; the user can \
+            "not run: the session is in plan mode, where nothing may change. {advice} what you would change; the user can \
              then switch with `/mode` or `--mode`"
         )
     })

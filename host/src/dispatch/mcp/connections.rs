@@ -100,7 +100,7 @@ impl Connections {
 }
 
 impl Drop for Connections {
-    /// The catalogue's tools hold the servers.
+    /// The tools in the catalogue keep their servers alive, so they must be removed.
     fn drop(&mut self) {
         self.shared.client.catalog.set_servers(Vec::new());
     }
@@ -109,7 +109,7 @@ impl Drop for Connections {
 /// Opens the session with one server, follows its list of tools, and closes it at the end.
 async fn run_session(shared: Arc<Shared>, server: Arc<Server>, report: mpsc::UnboundedSender<String>) {
     let follow = async {
-        let listed = shared.take_tools(&server).await;
+        let listed = shared.refresh_tools(&server).await;
         for problem in listed.clone().unwrap_or_else(|cause| vec![cause]) {
             let _ = report.send(ServerError::server(&server.name, problem).to_string());
         }
@@ -120,7 +120,7 @@ async fn run_session(shared: Arc<Shared>, server: Arc<Server>, report: mpsc::Unb
         loop {
             server.tools_changed.notified().await;
             // On failure the earlier list stays, and its calls report what is wrong.
-            let _ = shared.take_tools(&server).await;
+            let _ = shared.refresh_tools(&server).await;
         }
     };
     shared.stop.run_until_cancelled(follow).await;
@@ -128,8 +128,8 @@ async fn run_session(shared: Arc<Shared>, server: Arc<Server>, report: mpsc::Unb
 }
 
 impl Shared {
-    /// Gives a sentence for each tool that is left out.
-    async fn take_tools(&self, server: &Arc<Server>) -> Result<Vec<String>, String> {
+    /// Lists a server's tools and puts them in the catalogue. Gives a sentence for each tool that is left out.
+    async fn refresh_tools(&self, server: &Arc<Server>) -> Result<Vec<String>, String> {
         let link = server.link().await?;
         let listed = server.within_limit("list its tools", link.tools()).await?;
         let (tools, problems) = remote::offer(server, listed, &self.client.secrets.redactor());

@@ -1,4 +1,5 @@
-//! The HTTP side of a session. It is rmcp's own, but for requests about tools, whose answers are mended.
+//! The HTTP transport of a session. It delegates to rmcp's, except for requests to list or call tools: their
+//! answers are repaired first (see `messages`).
 
 use std::collections::HashMap;
 use std::sync::Arc;

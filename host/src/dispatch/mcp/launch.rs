@@ -24,7 +24,7 @@ pub struct Program {
     pub args: Vec<String>,
     pub env: BTreeMap<String, String>,
     pub folder: PathBuf,
-    /// With these it is confined.
+    /// If set, the server is confined to these grants.
     pub grants: Option<Grants>,
 }
 
@@ -92,7 +92,7 @@ impl Expander<'_> {
             .ok_or_else(|| {
                 format!("the variable `{name}` is not set: export it, or write `${{{name}:-DEFAULT}}`")
             })?;
-        self.notice(name, &value);
+        self.collect_if_secret(name, &value);
         Ok(value)
     }
 
@@ -109,7 +109,7 @@ impl Expander<'_> {
         grants.iter().map(expand).collect::<Result<_, _>>().map(Grants::of)
     }
 
-    /// Those of `env` over those of `env_file` over the granted ones.
+    /// The server's variables. `env` overrides `env_file`, which overrides the `env:` grants.
     fn variables(&mut self, server: &McpServer) -> Result<BTreeMap<String, String>, String> {
         let granted = server.grants.iter().flatten().filter_map(|grant| match grant {
             Grant::Env(name) => Some((name.clone(), (self.variable)(name)?)),
@@ -121,7 +121,7 @@ impl Expander<'_> {
                 .map_err(|cause| cause.to_string())?;
             variables.extend(env_variables(&text.content));
         }
-        variables.iter().for_each(|(name, value)| self.notice(name, value));
+        variables.iter().for_each(|(name, value)| self.collect_if_secret(name, value));
         variables.extend(self.table(&server.env)?);
         Ok(variables)
     }
@@ -130,7 +130,7 @@ impl Expander<'_> {
         let mut expanded = BTreeMap::new();
         for (name, value) in table {
             let value = self.text(value)?;
-            self.notice(name, &value);
+            self.collect_if_secret(name, &value);
             expanded.insert(name.clone(), value);
         }
         Ok(expanded)
@@ -144,14 +144,14 @@ impl Expander<'_> {
         }
         self.secrets.extend(url.password().map(str::to_owned));
         for (name, value) in url.query().unwrap_or("").split('&').filter_map(|pair| pair.split_once('=')) {
-            self.notice(name, value);
+            self.collect_if_secret(name, value);
         }
         Ok(url.into())
     }
 
     /// Collects `value` if it is a secret. Headers and query parameters are judged like environment variables
     /// of the same name.
-    fn notice(&mut self, name: &str, value: &str) {
+    fn collect_if_secret(&mut self, name: &str, value: &str) {
         let (name, value) = if name.to_ascii_lowercase().ends_with("authorization") {
             // Collect only the token of `Bearer TOKEN`, because output may repeat it without the scheme.
             ("TOKEN", value.split_once(' ').map_or(value, |(_, token)| token))

@@ -31,7 +31,7 @@ const CLOSE_TIMEOUT: Duration = Duration::from_secs(1);
 
 /// A session. Dropping it kills the server's process group.
 pub struct Link {
-    service: RunningService<RoleClient, Client>,
+    service: RunningService<RoleClient, Handler>,
     pub process: Option<Process>,
 }
 
@@ -45,32 +45,32 @@ impl Link {
     /// Tries the `initialize` handshake before discovery, because some older servers hang or exit on any
     /// other first request.
     pub async fn open(
-        setup: &McpClient,
+        client: &McpClient,
         launch: &Launch,
         tools_changed: &Arc<Notify>,
     ) -> Result<Self, String> {
-        let client = || Client { tools_changed: tools_changed.clone() };
-        let refusal = match Self::attempt(setup, launch, client(), ClientLifecycleMode::Initialize).await {
+        let handler = || Handler { tools_changed: tools_changed.clone() };
+        let refusal = match Self::attempt(client, launch, handler(), ClientLifecycleMode::Initialize).await {
             Ok(link) => return Ok(link),
             Err(Failure::Other(cause)) => return Err(cause),
             Err(Failure::Refused(cause)) => cause,
         };
         let discover = ClientLifecycleMode::Discover { preferred_versions: vec![ProtocolVersion::LATEST] };
-        Self::attempt(setup, launch, client(), discover).await.map_err(|_| refusal)
+        Self::attempt(client, launch, handler(), discover).await.map_err(|_| refusal)
     }
 
     async fn attempt(
-        setup: &McpClient,
+        client: &McpClient,
         launch: &Launch,
-        client: Client,
+        handler: Handler,
         mode: ClientLifecycleMode,
     ) -> Result<Self, Failure> {
         let (opened, process) = match launch {
             Launch::Program(program) => {
                 let (process, output, input) =
-                    Process::start(setup, program).await.map_err(Failure::Other)?;
+                    Process::start(client, program).await.map_err(Failure::Other)?;
                 let pipes = (messages::mending_lines(output, messages::from_server), input);
-                let opening = serve_client_with_lifecycle(client, pipes, mode).boxed();
+                let opening = serve_client_with_lifecycle(handler, pipes, mode).boxed();
                 (opening.await, Some(process))
             }
             Launch::Address { url, headers } => {
@@ -78,7 +78,7 @@ impl Link {
                     .custom_headers(header_map(headers).map_err(Failure::Other)?);
                 let http = http_client(url).map_err(Failure::Other)?;
                 let transport = StreamableHttpClientTransport::with_client(Http(http), config);
-                (serve_client_with_lifecycle(client, transport, mode).await, None)
+                (serve_client_with_lifecycle(handler, transport, mode).await, None)
             }
         };
         let cause = match opened {
@@ -164,11 +164,11 @@ fn header_map(headers: &BTreeMap<String, String>) -> Result<HashMap<HeaderName, 
 }
 
 /// Declares no capability: a server gets no model, no roots and no way to question the user.
-struct Client {
+struct Handler {
     tools_changed: Arc<Notify>,
 }
 
-impl ClientHandler for Client {
+impl ClientHandler for Handler {
     fn get_info(&self) -> ClientConfig {
         ClientConfig::new(ClientCapabilities::default(), super::identity())
             .with_protocol_version(ProtocolVersion::LATEST_WITH_INITIALIZE)

@@ -29,10 +29,10 @@ const STDERR_BYTES: usize = 2000;
 /// Whether a cofferdam process with the same home started this one as an MCP server. That ancestor has
 /// started the configured servers already, and starting them here would recurse without end.
 pub fn is_nested(home: &Home) -> bool {
-    std::env::var(ANCESTORS).is_ok_and(|homes| homes.contains(&mark(home)))
+    std::env::var(ANCESTORS).is_ok_and(|homes| homes.contains(&home_hash(home)))
 }
 
-fn mark(home: &Home) -> String {
+fn home_hash(home: &Home) -> String {
     system::sha256(home.root.as_os_str().as_encoded_bytes())
 }
 
@@ -51,29 +51,29 @@ enum Holder {
     Sandbox(ConfinedServer),
 }
 
-fn variables(setup: &McpClient, program: &Program) -> Vec<(OsString, OsString)> {
+fn variables(client: &McpClient, program: &Program) -> Vec<(OsString, OsString)> {
     let inherited = INHERITED.split_whitespace().filter_map(|name| {
         let value = std::env::var_os(name)?;
         let holds_login =
             name.to_ascii_uppercase().ends_with("_PROXY") && value.to_string_lossy().contains('@');
-        // Those lead to the user's folders.
+        // These variables name folders of the user, which a confined server cannot reach.
         let is_closed =
             program.grants.is_some() && (name.starts_with("XDG_") || name.starts_with("COFFERDAM_"));
         (!holds_login && !is_closed).then_some((name.into(), value))
     });
-    let ancestors = std::env::var(ANCESTORS).unwrap_or_default() + &mark(&setup.home) + ":";
+    let ancestors = std::env::var(ANCESTORS).unwrap_or_default() + &home_hash(&client.home) + ":";
     let own = program.env.iter().map(|(name, value)| (name.into(), value.into()));
     inherited.chain(own).chain([(ANCESTORS.into(), ancestors.into())]).collect()
 }
 
 impl Process {
-    pub async fn start(setup: &McpClient, program: &Program) -> Result<(Self, Output, Input), String> {
-        let (command, variables) = (&program.command, variables(setup, program));
+    pub async fn start(client: &McpClient, program: &Program) -> Result<(Self, Output, Input), String> {
+        let (command, variables) = (&program.command, variables(client, program));
         if !program.folder.is_dir() {
             return Err(format!("its `cwd`, `{}`, is not a folder", program.folder.display()));
         }
         if let Some(grants) = program.grants.clone() {
-            let (own_folder, start) = runner::prepare(setup, program)?;
+            let (own_folder, start) = runner::prepare(client, program)?;
             let job = ServerJob {
                 name: program.name.clone(),
                 start,
@@ -82,7 +82,7 @@ impl Process {
                 own_folder,
                 grants,
             };
-            let commands = setup.commands.clone();
+            let commands = client.commands.clone();
             let (server, pipes) =
                 blocking(move || commands.start_server(job)).await.map_err(|cause| cause.to_string())?;
             let process = Self { holder: Holder::Sandbox(server), stderr: StderrTail::of(pipes.errors) };

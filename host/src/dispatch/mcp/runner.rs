@@ -178,14 +178,15 @@ fn all_folders(home: &Home, name: &str) -> PathBuf {
 }
 
 /// The server's own folder, and the record of what was installed there.
-fn places(setup: &McpClient, name: &str) -> (PathBuf, PathBuf) {
-    let workspace = system::sha256(setup.workspace.root().as_os_str().as_encoded_bytes());
-    let folder = all_folders(&setup.home, name).join(&workspace[..16]);
+fn folder_and_record(client: &McpClient, name: &str) -> (PathBuf, PathBuf) {
+    let workspace = system::sha256(client.workspace.root().as_os_str().as_encoded_bytes());
+    let folder = all_folders(&client.home, name).join(&workspace[..16]);
     (folder.join("files"), folder.join(RECORD))
 }
 
-fn installed(setup: &McpClient, name: &str, line: &RunnerLine) -> Option<Installed> {
-    let record: Installed = serde_json::from_str(&fs::read_to_string(places(setup, name).1).ok()?).ok()?;
+fn installed(client: &McpClient, name: &str, line: &RunnerLine) -> Option<Installed> {
+    let record: Installed =
+        serde_json::from_str(&fs::read_to_string(folder_and_record(client, name).1).ok()?).ok()?;
     (record.request == line.request()).then_some(record)
 }
 
@@ -203,13 +204,13 @@ pub fn remove_server_files(home: &Home, name: &str) -> Result<(), FileError> {
 }
 
 /// Installs the package of a confined `npx` or `uvx` server, unless that is done. This blocks.
-pub fn fetch_once(setup: &McpClient, program: &Program) -> Result<(), String> {
+pub fn fetch_once(client: &McpClient, program: &Program) -> Result<(), String> {
     let Some(line) = RunnerLine::of(program)? else { return Ok(()) };
-    let _lock = setup.home.lock(&format!("server {}", program.name)).map_err(|cause| cause.to_string())?;
-    if installed(setup, &program.name, &line).is_some() {
+    let _lock = client.home.lock(&format!("server {}", program.name)).map_err(|cause| cause.to_string())?;
+    if installed(client, &program.name, &line).is_some() {
         return Ok(());
     }
-    let (folder, record) = places(setup, &program.name);
+    let (folder, record) = folder_and_record(client, &program.name);
     // An earlier server could have left settings or links for the installer, so that works in a new folder.
     let fresh = folder.with_file_name("installing");
     system::remove_tree(&fresh).map_err(|cause| cause.to_string())?;
@@ -232,8 +233,8 @@ pub fn fetch_once(setup: &McpClient, program: &Program) -> Result<(), String> {
 }
 
 /// A confined server's own folder, and how it starts.
-pub fn prepare(setup: &McpClient, program: &Program) -> Result<(PathBuf, ServerStart), String> {
-    let folder = places(setup, &program.name).0;
+pub fn prepare(client: &McpClient, program: &Program) -> Result<(PathBuf, ServerStart), String> {
+    let folder = folder_and_record(client, &program.name).0;
     system::private_folder(&folder).map_err(|cause| cause.to_string())?;
     let Some(line) = RunnerLine::of(program)? else {
         return Ok((
@@ -242,7 +243,7 @@ pub fn prepare(setup: &McpClient, program: &Program) -> Result<(PathBuf, ServerS
         ));
     };
     let Installed { programs, runtime, .. } =
-        installed(setup, &program.name, &line).ok_or("its package is not installed")?;
+        installed(client, &program.name, &line).ok_or("its package is not installed")?;
     Ok((folder, ServerStart::Installed { programs, runtime, args: line.args }))
 }
 

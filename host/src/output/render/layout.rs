@@ -145,7 +145,7 @@ impl<'a> Layout<'a> {
     /// Shows one critical line for each signature that is not yet shown. Returns the added rows.
     pub fn show_distinct_critical(&mut self, limit: usize) -> Vec<usize> {
         let critical = self.rows.critical();
-        let mut in_sight: HashSet<u64> =
+        let mut shown_signatures: HashSet<u64> =
             critical.iter().filter(|&&(row, _)| self.shown[row]).map(|&(_, signature)| signature).collect();
         let mut seen = HashSet::new();
         let mut firsts: Vec<_> =
@@ -165,7 +165,7 @@ impl<'a> Layout<'a> {
         };
         let mut added = Vec::new();
         for (row, signature) in firsts {
-            if in_sight.insert(signature)
+            if shown_signatures.insert(signature)
                 && !adds_nothing(row)
                 && (self.show(row, CLIP, limit) || self.show(row, CLIP / 4, limit))
             {
@@ -212,7 +212,7 @@ impl<'a> Layout<'a> {
             draft.add_line(joined![if is_escaped { ESCAPE } else { "" }, line].borrowed());
             if let Some(offset) = clip {
                 if is_escaped {
-                    // All of an escaped line is the output's own.
+                    // An escaped line holds only the output's text, so the marker goes on the next line.
                     draft.end_line();
                 }
                 draft.text.push(&clip_marker(number, offset));
@@ -279,10 +279,10 @@ impl<'a> Layout<'a> {
             let end = start + self.shown[start..].iter().take_while(|shown| !**shown).count();
             let first = if start == 0 { 1 } else { rows.number(start - 1) + 1 };
             let last = if end == rows.count() { rows.last_line() } else { rows.number(end) - 1 };
-            let is_at_hand = (1..=self.gap_cost).contains(&(end - start))
+            let is_in_memory = (1..=self.gap_cost).contains(&(end - start))
                 && last + 1 - first == (end - start) as u64
                 && (start..end).all(|row| rows.is_whole(row));
-            if is_at_hand
+            if is_in_memory
                 && (start..end).map(|row| self.cost(row, None)).sum::<usize>()
                     <= gap_marker(first, last).len()
             {

@@ -71,7 +71,7 @@ pub(super) fn likeness(kind: &Kind, line: &str) -> i64 {
     let score = |is_like: bool, like: i64, unlike: i64| if is_like { like } else { unlike };
     match kind {
         Kind::Echo(text) => score(text.lines().any(|echoed| is_echo(echoed, line)), 40, -1000),
-        Kind::Source | Kind::AnyFile if opens_run(line) => -200,
+        Kind::Source | Kind::AnyFile if starts_test_run_or_crash(line) => -200,
         Kind::Source | Kind::AnyFile if is_report(line) => -2,
         Kind::Source | Kind::AnyFile => score(is_code(line) || is_prose(line), 2, 0),
         Kind::Json | Kind::Data => {
@@ -87,7 +87,7 @@ pub(super) fn likeness(kind: &Kind, line: &str) -> i64 {
         Kind::Diff => score(is_in_diff(line), 2, -6),
         Kind::Status if starts_with_any(line, STATUS_STARTS) || is_short_status(line) => 8,
         Kind::Status => score(line.starts_with('\t'), 3, -6),
-        Kind::Other if opens_run(line) => 20,
+        Kind::Other if starts_test_run_or_crash(line) => 20,
         Kind::Other => score(is_report(line), 2, 0),
     }
 }
@@ -114,7 +114,7 @@ pub(super) fn is_source_or_prose(lines: &[&str], quarters: usize) -> bool {
     let is_repetitive = sample.len() >= 20 && first_words.values().any(|&same| same * 5 > sample.len() * 2);
     let opens_data =
         lines.first().is_some_and(|line| line.starts_with(['{', '[']) || line.starts_with("commit "));
-    let is_special = |line: &&str| opens_run(line) || line.starts_with("@@ -");
+    let is_special = |line: &&str| starts_test_run_or_crash(line) || line.starts_with("@@ -");
     count(|line| is_code(line) || is_prose(line)) * 4 >= sample.len() * quarters
         && count(is_report) * 25 <= sample.len()
         && !(is_repetitive || opens_data || lines.iter().any(is_special))
@@ -168,7 +168,7 @@ fn is_report(line: &str) -> bool {
 }
 
 /// The first line that a test runner or a crash prints.
-fn opens_run(line: &str) -> bool {
+fn starts_test_run_or_crash(line: &str) -> bool {
     line.starts_with('=') && line.contains(" test session starts ")
         || starts_with_any(
             line,

@@ -75,7 +75,8 @@ pub(super) fn find(text: &str, line: Option<&str>, exit_code: Option<i32>, budge
     sections
 }
 
-/// Where each part ends: the division in which the lines are most like what their parts print.
+/// The line at which each part ends. Dynamic programming finds the division with the highest total
+/// [`line_forms::likeness`].
 fn ends(parts: &[Part], lines: &[&str]) -> Vec<usize> {
     let mut ends = vec![lines.len(); parts.len()];
     if parts.len() == 1 {

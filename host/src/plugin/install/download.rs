@@ -39,7 +39,7 @@ pub async fn body(
     collect(url.as_str(), response.bytes_stream(), total, limit, progress).await
 }
 
-pub async fn package(
+pub async fn component(
     url: &Url,
     limit: u64,
     progress: &(dyn Fn(Progress) + Sync),

@@ -110,7 +110,7 @@ impl Installer<'_> {
         parse(&text, Some(&at)).map_err(bad)
     }
 
-    /// The entries that hold every word, those that are named by one first.
+    /// The entries that contain every word. Those with a word in their name come first.
     pub async fn search(&self, words: &[String]) -> (Vec<Listed>, Vec<InstallError>) {
         let (mut entries, problems) = self.listed().await;
         let query = words.join(" ").to_lowercase();

@@ -29,7 +29,7 @@ pub struct Proposal {
     /// What it asks for and does not hold.
     pub asked: Vec<Grant>,
     pub(super) old: Option<Record>,
-    pub(super) place: Destination,
+    pub(super) destination: Destination,
     pub(super) fetched: Fetched,
     pub(super) notes: Vec<String>,
 }
@@ -60,20 +60,20 @@ impl Proposal {
 impl Installer<'_> {
     /// Fetches and checks a plugin. Installing it again keeps its grants.
     pub async fn propose_install(&self, request: Request<'_>) -> Result<Proposal, InstallError> {
-        let (source, package) = self.fetch_typed(request.source).await?;
-        let place = if request.project { Destination::Project } else { Destination::User };
+        let (source, fetched) = self.fetch_argument(request.source).await?;
+        let destination = if request.project { Destination::Project } else { Destination::User };
         // The name comes from the bytes, so the signer is the one pinned for this source. Checking
         // it first means that bytes which fail it are never compiled.
         let pinned = self.pinned_signer(&source)?;
         let expected = request.key.map(signature::public_key).transpose()?.or(pinned);
-        self.signer(&source, &package, expected.as_deref())?;
-        let name = request.name.map_or_else(|| name_of(&source, &package), str::to_owned);
-        let (digest, contents) = self.examine(&name, &source, &package).await?;
+        self.signer(&source, &fetched, expected.as_deref())?;
+        let name = request.name.map_or_else(|| name_of(&source, &fetched), str::to_owned);
+        let (digest, contents) = self.examine(&name, &source, &fetched).await?;
         check_name(&name).map_err(|cause| PluginError::Other(format!("{cause} (`--name` sets another)")))?;
         if self.is_bundled(&name)? {
             return Err(InstallError::BundledName(name));
         }
-        let old = self.record(place, &name)?;
+        let old = self.record(destination, &name)?;
         if let Some(Record { pin, .. }) = &old
             && pin.digest != digest
         {
@@ -88,9 +88,9 @@ impl Installer<'_> {
             }
         }
         let expected = expected_signer(request.key, old.as_ref())?.or(expected);
-        let signer = self.signer(&source, &package, expected.as_deref())?;
-        let plugin = self.candidate(name, &source, place, digest, signer, contents);
-        propose(plugin, package, request.policy, old, place)
+        let signer = self.signer(&source, &fetched, expected.as_deref())?;
+        let plugin = self.candidate(name, &source, destination, digest, signer, contents);
+        propose(plugin, fetched, request.policy, old, destination)
     }
 
     /// Fetches what an installed plugin's source holds now, or what `from` holds.
@@ -100,23 +100,23 @@ impl Installer<'_> {
         from: Option<&str>,
         key: Option<&str>,
     ) -> Result<Proposal, InstallError> {
-        let (place, old) = self.in_force(name)?;
-        let (source, package) = match from {
-            Some(text) => self.fetch_typed(text).await?,
+        let (destination, old) = self.in_force(name)?;
+        let (source, fetched) = match from {
+            Some(text) => self.fetch_argument(text).await?,
             None => self.fetch_newest(Source::parse(&old.pin.source, self.root)?, name).await?,
         };
-        let signer = self.signer(&source, &package, expected_signer(key, Some(&old))?.as_deref())?;
-        let digest = kept::digest(&package.bytes);
+        let signer = self.signer(&source, &fetched, expected_signer(key, Some(&old))?.as_deref())?;
+        let digest = kept::digest(&fetched.bytes);
         let contents = match old.contents.clone().filter(|_| digest == old.pin.digest) {
             Some(contents) => contents,
-            None => self.examine(name, &source, &package).await?.1,
+            None => self.examine(name, &source, &fetched).await?.1,
         };
         let asked_before = old.contents.as_ref().map(Contents::asked_grants).unwrap_or_default();
-        let plugin = self.candidate(name.into(), &source, place, digest, signer, contents);
-        let mut proposal = propose(plugin, package, None, Some(old), place)?;
-        // What the user declined or revoked stays so, also under `--yes`.
+        let plugin = self.candidate(name.into(), &source, destination, digest, signer, contents);
+        let mut proposal = propose(plugin, fetched, None, Some(old), destination)?;
+        // Do not ask again for grants that the user declined or revoked, or `--yes` would give them back.
         proposal.asked.retain(|grant| !asked_before.contains(grant));
-        // What the old policy asked is not kept, so any request of a policy may be such a one.
+        // The old policy's requests are not stored, so the user may have declined any of the new policy's.
         let in_manifest = proposal.plugin.contents.asked_grants();
         for grant in proposal.asked.extract_if(.., |grant| !in_manifest.contains(grant)) {
             proposal.notes.push(format!(
@@ -139,9 +139,9 @@ impl Installer<'_> {
 
     /// Describes a component without installing it. Its signature is not looked at.
     pub async fn inspect(&self, source: &str, name: Option<&str>) -> Result<Plugin, InstallError> {
-        let (source, package) = self.fetch_typed(source).await?;
-        let name = name.map_or_else(|| name_of(&source, &package), str::to_owned);
-        let (digest, contents) = self.examine(&name, &source, &package).await?;
+        let (source, fetched) = self.fetch_argument(source).await?;
+        let name = name.map_or_else(|| name_of(&source, &fetched), str::to_owned);
+        let (digest, contents) = self.examine(&name, &source, &fetched).await?;
         Ok(self.candidate(name, &source, Destination::User, digest, None, contents))
     }
 
@@ -158,11 +158,11 @@ impl Installer<'_> {
     pub(super) fn signer(
         &self,
         source: &Source,
-        package: &Fetched,
+        fetched: &Fetched,
         expected: Option<&str>,
     ) -> Result<Option<String>, InstallError> {
         let what = source.to_string();
-        let signer = signature::verify(&what, &package.bytes, package.signature.as_deref(), expected)?;
+        let signer = signature::verify(&what, &fetched.bytes, fetched.signature.as_deref(), expected)?;
         self.require_signer(&what, signer.as_deref())?;
         Ok(signer)
     }
@@ -185,12 +185,12 @@ impl Installer<'_> {
         &self,
         name: String,
         source: &Source,
-        place: Destination,
+        destination: Destination,
         digest: String,
         signer: Option<String>,
         contents: Contents,
     ) -> Plugin {
-        let (source, scope) = match place {
+        let (source, scope) = match destination {
             Destination::User => (source.to_string(), Scope::User),
             Destination::Project => (source.within(self.root), Scope::Project),
         };
@@ -199,7 +199,7 @@ impl Installer<'_> {
 }
 
 /// A source from the command line, where a path starts from the current folder.
-pub(super) fn typed(text: &str) -> Result<Source, InstallError> {
+pub(super) fn parse_argument(text: &str) -> Result<Source, InstallError> {
     Source::parse(text, &std::env::current_dir().map_err(system::file_error("find", Path::new(".")))?)
 }
 
@@ -215,7 +215,7 @@ fn expected_signer(key: Option<&str>, old: Option<&Record>) -> Result<Option<Str
 }
 
 /// Appends the grants that are not in the list yet.
-pub(super) fn add(list: &mut Vec<Grant>, grants: impl IntoIterator<Item = Grant>) {
+pub(super) fn add_missing(list: &mut Vec<Grant>, grants: impl IntoIterator<Item = Grant>) {
     for grant in grants {
         if !list.contains(&grant) {
             list.push(grant);
@@ -225,10 +225,10 @@ pub(super) fn add(list: &mut Vec<Grant>, grants: impl IntoIterator<Item = Grant>
 
 fn propose(
     mut plugin: Plugin,
-    package: Fetched,
+    fetched: Fetched,
     policy_file: Option<&Path>,
     old: Option<Record>,
-    place: Destination,
+    destination: Destination,
 ) -> Result<Proposal, InstallError> {
     // Old `deny` entries stay too: dropping one would widen a grant.
     plugin.grants = old.as_ref().map(|old| old.pin.grants.clone()).unwrap_or_default();
@@ -237,22 +237,23 @@ fn propose(
         plugin.grants.unapproved = plugin.contents.kinds().filter(is_unapproved).collect();
     }
     let (mut asked, mut notes) = (Vec::new(), Vec::new());
-    add(&mut asked, plugin.contents.asked_grants());
-    add(&mut asked, package.listed.iter().flat_map(|listed| listed.grants.clone()));
+    add_missing(&mut asked, plugin.contents.asked_grants());
+    add_missing(&mut asked, fetched.listed.iter().flat_map(|listed| listed.grants.clone()));
     let policies =
-        [(package.policy.clone(), plugin.signer.is_some()), (policy_file.map(read_text).transpose()?, false)];
-    for (text, poses_as_signed) in policies.into_iter().filter_map(|(text, signed)| Some((text?, signed))) {
+        [(fetched.policy.clone(), plugin.signer.is_some()), (policy_file.map(read_text).transpose()?, false)];
+    for (text, is_in_signed_image) in policies.into_iter().filter_map(|(text, signed)| Some((text?, signed)))
+    {
         let (mut grants, left_out) = policy::parse(&plugin.name, &text)?;
         // Whoever can change the image can change its policy, and the signature would still pass.
-        if poses_as_signed && !std::mem::take(&mut grants.allow).is_empty() {
+        if is_in_signed_image && !std::mem::take(&mut grants.allow).is_empty() {
             notes.push(
                 "the signature does not cover the image's policy, so what that asks for is left out".into(),
             );
         }
-        add(&mut asked, grants.allow);
-        add(&mut plugin.grants.deny, grants.deny);
+        add_missing(&mut asked, grants.allow);
+        add_missing(&mut plugin.grants.deny, grants.deny);
         notes.extend(left_out);
     }
     asked.retain(|grant| !plugin.grants.allow.contains(grant));
-    Ok(Proposal { plugin, asked, old, place, fetched: package, notes })
+    Ok(Proposal { plugin, asked, old, destination, fetched, notes })
 }

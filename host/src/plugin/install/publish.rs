@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::Serialize;
 use serde_json::json;
 
-use super::proposal::{name_of, typed};
+use super::proposal::{name_of, parse_argument};
 use super::source::Source;
 use super::{InstallError, Installer, Progress, SigningKey, registry};
 use crate::plugin::examine::exports;
@@ -22,7 +22,7 @@ pub struct Published {
 impl Installer<'_> {
     /// `to` is an `oci://` reference or a file. Only a component that would install is published.
     pub async fn publish(&self, file: &Path, to: &str, key: &SigningKey) -> Result<Published, InstallError> {
-        let (source, target) = (Source::File(file.into()), typed(to)?);
+        let (source, target) = (Source::File(file.into()), parse_argument(to)?);
         let what = target.to_string();
         let fetched = self.fetch(&source, None).await?.1;
         let name = name_of(&target, &fetched);

@@ -2,7 +2,7 @@
 
 use std::os::unix::fs::PermissionsExt;
 
-use super::proposal::add;
+use super::proposal::add_missing;
 use super::{InstallError, Installer, Proposal};
 use crate::access::{Grant, Grants, PluginKind};
 use crate::config::Project;
@@ -37,12 +37,12 @@ pub fn pin_of(plugin: &Plugin) -> Pin {
 impl Installer<'_> {
     /// Installs a proposal with these grants beside those that it keeps.
     pub fn commit(&self, proposal: Proposal, grants: Vec<Grant>) -> Result<Plugin, InstallError> {
-        let Proposal { mut plugin, old, place, fetched, .. } = proposal;
-        give(&mut plugin.grants, grants);
+        let Proposal { mut plugin, old, destination, fetched, .. } = proposal;
+        add_grants(&mut plugin.grants, grants);
         self.keep(&fetched, &plugin.contents)?;
         // The user may have read the prompt for minutes; a revoke made meanwhile must not be undone.
         let seen = old.map(|old| old.pin);
-        let done = match place {
+        let done = match destination {
             Destination::User => self.plugins.change(|set| Ok(replace(set, plugin.clone(), seen)))?,
             Destination::Project => self.change_pins(|pins| {
                 let unchanged = pins.iter().find(|pin| pin.name == plugin.name) == seen.as_ref();
@@ -68,7 +68,7 @@ impl Installer<'_> {
             return Err(InstallError::NoPrevious(name.into()));
         }
         earlier.grants.allow.retain(|grant| current.grants.allow.contains(grant));
-        add(&mut earlier.grants.deny, current.grants.deny.clone());
+        add_missing(&mut earlier.grants.deny, current.grants.deny.clone());
         let done = self.plugins.change(|set| Ok(replace(set, earlier.clone(), Some(pin_of(&current)))))?;
         if done { Ok(earlier) } else { Err(InstallError::Raced(name.into())) }
     }
@@ -94,7 +94,7 @@ impl Installer<'_> {
     /// Adds grants, and gives all that the plugin now has.
     pub fn grant(&self, name: &str, grants: Vec<Grant>) -> Result<Grants, InstallError> {
         self.change_grants(name, |held| {
-            give(held, grants);
+            add_grants(held, grants);
             Ok(())
         })
     }
@@ -193,12 +193,16 @@ impl Installer<'_> {
         if self.is_bundled(name)? {
             return Err(InstallError::Bundled(name.into()));
         }
-        let place = if pinned { Destination::Project } else { Destination::User };
-        Ok((place, self.record(place, name)?.ok_or_else(|| PluginError::NotFound(name.into()))?))
+        let destination = if pinned { Destination::Project } else { Destination::User };
+        Ok((destination, self.record(destination, name)?.ok_or_else(|| PluginError::NotFound(name.into()))?))
     }
 
-    pub(super) fn record(&self, place: Destination, name: &str) -> Result<Option<Record>, InstallError> {
-        if place == Destination::Project {
+    pub(super) fn record(
+        &self,
+        destination: Destination,
+        name: &str,
+    ) -> Result<Option<Record>, InstallError> {
+        if destination == Destination::Project {
             let pins =
                 lockfile::parse(Project::read(self.home, self.root)?.lock.as_deref().unwrap_or_default())?;
             return Ok(pins.into_iter().find(|pin| pin.name == name).map(|pin| {
@@ -212,11 +216,11 @@ impl Installer<'_> {
 }
 
 /// Adds grants. A user who gives a scope has agreed to the transformer.
-fn give(held: &mut Grants, grants: Vec<Grant>) {
+fn add_grants(held: &mut Grants, grants: Vec<Grant>) {
     if grants.iter().any(|grant| grant.scope().is_some()) {
         held.unapproved.retain(|kind| *kind != PluginKind::Transformer);
     }
-    add(&mut held.allow, grants);
+    add_missing(&mut held.allow, grants);
 }
 
 /// Puts a plugin in the user's set, unless the entry of its name is no longer `seen`.

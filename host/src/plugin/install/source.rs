@@ -14,7 +14,7 @@ use crate::plugin::{Manifest, kept};
 use crate::system::web::is_loopback;
 use crate::system::{self, real_path};
 
-/// The most that a signature, a key or a policy may weigh.
+/// The size limit for a signature, a key or a policy.
 pub const MAX_TEXT_BYTES: u64 = 256 << 10;
 
 #[derive(Debug, Clone, PartialEq)]
@@ -40,7 +40,7 @@ pub struct Fetched {
 }
 
 impl Fetched {
-    /// What stands in for a manifest that the file lacks.
+    /// The manifest to use if the file has none of its own.
     pub fn manifest(&self) -> Option<Manifest> {
         let version = self.unpacked.as_ref().and_then(|unpacked| unpacked.name.version.clone());
         if let Some(listed) = &self.listed {
@@ -143,9 +143,9 @@ impl fmt::Display for Source {
 impl Installer<'_> {
     /// Fetches a source from the command line, where a path starts from the current folder and a plain name is looked
     /// up in the indexes. Gives the source as it is recorded.
-    pub(super) async fn fetch_typed(&self, text: &str) -> Result<(Source, Fetched), InstallError> {
+    pub(super) async fn fetch_argument(&self, text: &str) -> Result<(Source, Fetched), InstallError> {
         if text.is_empty() || text.contains(['/', '.', ':']) || Path::new(text).exists() {
-            return self.fetch(&super::proposal::typed(text)?, None).await;
+            return self.fetch(&super::proposal::parse_argument(text)?, None).await;
         }
         self.fetch_listed(self.listed_as(&text.to_ascii_lowercase()).await?).await
     }
@@ -173,7 +173,7 @@ impl Installer<'_> {
                 let signature = beside.exists().then(|| read_text(&beside)).transpose()?;
                 Fetched { bytes, signature, ..Fetched::default() }
             }
-            Source::Web(url) => download::package(url, limit, self.progress).await?,
+            Source::Web(url) => download::component(url, limit, self.progress).await?,
             Source::Registry(reference) => registry::pull(reference, pinned, limit, self.progress).await?,
             Source::Package(wanted) => return self.fetch_package(wanted.clone(), limit).await,
         };
@@ -246,7 +246,7 @@ pub fn read_text(path: &Path) -> Result<String, InstallError> {
     Ok(system::read_text_file(path, MAX_TEXT_BYTES)?.content)
 }
 
-/// The same, when it was downloaded. What cannot be decoded is left for its parser to refuse.
+/// Decodes a downloaded signature, policy or index. Damaged text is left for its parser to refuse.
 pub fn text(bytes: &[u8]) -> String {
     system::read_text(bytes, bytes.len() as u64).map(|text| text.content).unwrap_or_default()
 }

@@ -35,21 +35,21 @@ impl Installer<'_> {
         if offline && !matches!(source, Source::File(_)) {
             return Err(InstallError::NotCached(pin.name.clone()));
         }
-        let (_, mut package) = self.fetch(&source, Some(&pin.digest)).await?;
-        let found = kept::digest(&package.bytes);
+        let (_, mut fetched) = self.fetch(&source, Some(&pin.digest)).await?;
+        let found = kept::digest(&fetched.bytes);
         if found != pin.digest {
             let Pin { name, source: what, digest: pinned, .. } = pin.clone();
             return Err(InstallError::Changed { name, what, pinned, found });
         }
-        // Bytes that a tag no longer names come without their signature. The pinned digest stands for it.
-        if let Some(signer) = pin.signer.as_deref().filter(|_| !package.is_past_version) {
-            self.signer(&source, &package, Some(signer))?;
+        // A version that is fetched by its digest comes without a signature, so the digest is the only check.
+        if let Some(signer) = pin.signer.as_deref().filter(|_| !fetched.is_past_version) {
+            self.signer(&source, &fetched, Some(signer))?;
         }
-        if package.listed.is_none() && !offline && own_name(&package.bytes).is_none() {
-            package.listed = self.listed().await.0.into_iter().find(|entry| entry.digest == pin.digest);
+        if fetched.listed.is_none() && !offline && own_name(&fetched.bytes).is_none() {
+            fetched.listed = self.listed().await.0.into_iter().find(|entry| entry.digest == pin.digest);
         }
-        let (_, contents) = self.examine(&pin.name, &source, &package).await?;
-        self.keep(&package, &contents)?;
+        let (_, contents) = self.examine(&pin.name, &source, &fetched).await?;
+        self.keep(&fetched, &contents)?;
         Ok(true)
     }
 

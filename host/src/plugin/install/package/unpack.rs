@@ -22,7 +22,8 @@ impl<'a> Unpacker<'a> {
         Self { folder, room: MAX_UNPACKED_MB << 20, entries: 0, files: Vec::new() }
     }
 
-    /// Links, devices and folders have no `content`, and are left out. The first `skipped` parts of the name go.
+    /// Links, devices and folders have no `content`, and are left out. The first `skipped` parts of the name
+    /// are removed.
     fn add(&mut self, name: &Path, skipped: usize, content: Option<(u64, &mut dyn Read)>) -> io::Result<()> {
         self.entries += 1;
         if self.entries > MAX_ENTRIES {

@@ -22,7 +22,7 @@ fn is_local(reference: &Reference) -> bool {
     Url::parse(&format!("http://{}", reference.registry())).is_ok_and(|url| web::is_loopback(&url))
 }
 
-/// `credentials` says what became of Docker's.
+/// The message for refused access. `credentials` says why Docker's stored login did not help.
 fn refusal(reference: &Reference, credentials: &str) -> String {
     format!(
         "the registry refused access, and {credentials}; log in with `docker login {}`",

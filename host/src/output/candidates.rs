@@ -7,14 +7,14 @@ use crate::access::{OutputScope, OutputSource, PluginKind};
 use crate::config::OutputSettings;
 use crate::plugin::{Plugin, Scope};
 
-pub(super) struct Lineup {
+pub(super) struct Candidates {
     /// The one that the request or a route names. It plans first, with no ranking.
     pub named: Option<Arc<Plugin>>,
     /// The others, in the order that they rank: installed ones before bundled ones.
     pub others: Vec<Arc<Plugin>>,
 }
 
-impl Lineup {
+impl Candidates {
     /// `log` gets a line for each transformer that is left out for its scope.
     pub fn new(
         plugins: &[Arc<Plugin>],
