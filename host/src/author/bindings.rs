@@ -12,7 +12,7 @@ use super::wrap::{invalid, resolve_world};
 use crate::access::PluginKind;
 use crate::system;
 
-/// Where they go in the project.
+/// The project's folder for the generated files.
 pub(super) const FOLDER: &str = "wit_bindings";
 const GO_MODULE: &str = "local/plugin";
 
@@ -66,7 +66,7 @@ fn write(project: &Path, mut files: BTreeMap<String, String>) -> Result<(), Auth
     files.insert(".gitignore".into(), "*\n".into());
     for (name, text) in files {
         let path = project.join(FOLDER).join(name);
-        // A compiler's cache goes by times.
+        // Rewriting an unchanged file would change its time, and so invalidate the compiler's cache.
         if fs::read_to_string(&path).is_ok_and(|old| old == text) {
             continue;
         }

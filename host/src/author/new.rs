@@ -2,7 +2,7 @@
 //!
 //! A project is its language's folder, its kind's manifest and cases, and the WIT. The language's
 //! folder holds one source file for each kind, of which the project gets one. It may also hold
-//! a `plugin.toml`, which goes on from the kind's.
+//! a `plugin.toml`, which is appended to the kind's.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;

@@ -15,25 +15,26 @@ use crate::system;
 
 /// Something that a build needs, and the command that installs it.
 #[derive(Clone, Copy)]
-struct Need {
+struct Requirement {
     what: &'static str,
     install: &'static str,
 }
 
-const CARGO: Need = Need {
+const CARGO: Requirement = Requirement {
     what: "cargo",
     install: "curl -sSf https://sh.rustup.rs | sh -s -- -y --target wasm32-unknown-unknown",
 };
-const RUST_TARGET: Need =
-    Need { what: "Rust's WebAssembly target", install: "rustup target add wasm32-unknown-unknown" };
-const COMPONENTIZE_PY: Need =
-    Need { what: "componentize-py", install: "pip install componentize-py==0.25.1" };
-const ZIG: Need = Need { what: "Zig, which compiles C plugins,", install: "pip install ziglang==0.17.1" };
-const GO: Need = Need {
+const RUST_TARGET: Requirement =
+    Requirement { what: "Rust's WebAssembly target", install: "rustup target add wasm32-unknown-unknown" };
+const COMPONENTIZE_PY: Requirement =
+    Requirement { what: "componentize-py", install: "pip install componentize-py==0.25.1" };
+const ZIG: Requirement =
+    Requirement { what: "Zig, which compiles C plugins,", install: "pip install ziglang==0.17.1" };
+const GO: Requirement = Requirement {
     what: "Go",
     install: if cfg!(target_os = "macos") { "brew install go" } else { "conda install -c conda-forge go" },
 };
-const NODE: Need = Need {
+const NODE: Requirement = Requirement {
     what: "Node.js with npm",
     install: if cfg!(target_os = "macos") {
         "brew install node"
@@ -41,7 +42,7 @@ const NODE: Need = Need {
         "conda install -c conda-forge nodejs"
     },
 };
-const NODE_PACKAGES: Need = Need {
+const NODE_PACKAGES: Requirement = Requirement {
     what: "the project's JavaScript toolchain",
     install: "npm install --include=dev --save-dev @bytecodealliance/jco esbuild",
 };
@@ -59,7 +60,7 @@ const CARGO_SETTINGS: [&str; 7] = [
     "CARGO_TERM_",
 ];
 
-impl Need {
+impl Requirement {
     fn missing(self) -> AuthorError {
         AuthorError::MissingToolchain { what: self.what, install: self.install }
     }
@@ -278,10 +279,10 @@ fn command(program: impl AsRef<Path>, folder: &Path) -> Command {
 }
 
 /// Runs a command to its end, and returns its standard output if that was piped.
-fn run(command: &mut Command, need: Need) -> Result<String, AuthorError> {
+fn run(command: &mut Command, requirement: Requirement) -> Result<String, AuthorError> {
     let program = PathBuf::from(command.get_program());
     let output = command.output().map_err(|cause| match cause.kind() {
-        ErrorKind::NotFound => need.missing(),
+        ErrorKind::NotFound => requirement.missing(),
         _ => system::file_error("run", &program)(cause).into(),
     })?;
     if !output.status.success() {

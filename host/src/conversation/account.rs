@@ -51,7 +51,7 @@ impl Account {
         Ok(Self { sent, usage, store, session, unanswered: Unanswered::default(), latest: None })
     }
 
-    /// Call this before a request. It gives the place for the usage of the attempts that fail.
+    /// Call this before a request. The model client adds the usage of failed attempts to the result.
     pub fn begin(&mut self, purpose: Purpose, turn: u32, model: &Model) -> Result<&Unanswered, StoreError> {
         self.record_unanswered()?;
         self.latest = Some((purpose, turn, model.name().into(), time::now()));

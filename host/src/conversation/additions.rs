@@ -1,4 +1,5 @@
-//! What reaches the model from the user beside a prompt: its mode, the images that it names, and later words.
+//! Adds to a prompt: a note about plan mode, the images that the prompt names, and what the user types while
+//! the turn runs.
 
 use std::sync::{Arc, Mutex};
 

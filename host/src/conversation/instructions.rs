@@ -18,7 +18,7 @@ pub const MAX_INSTRUCTIONS_BYTES: u64 = 16 << 20;
 const MAX_SENT_BYTES: usize = 32 << 10;
 /// This many bytes past the cut are also scanned, so that a secret that spans the cut is still redacted.
 const MARGIN_BYTES: usize = 16 << 10;
-/// What these hold is other people's, and gives no instructions.
+/// These folders hold other people's code, so instruction files in them are ignored.
 const PACKAGE_FOLDERS: [&str; 5] = ["node_modules", "site-packages", "vendor", "third_party", ".git"];
 
 pub(super) struct Instructions<'a> {
@@ -48,7 +48,7 @@ impl<'a> Instructions<'a> {
         self.of_folder(self.host.workspace.root(), &|_| false)
     }
 
-    /// Those of each subfolder on the way to `path`, but for the ones whose heading `is_known`.
+    /// The instructions of each subfolder on the way to `path`. A file is skipped if its heading `is_known`.
     pub fn below_root(&mut self, path: &Path, is_known: &dyn Fn(&str) -> bool) -> Vec<Redacted> {
         let root = self.host.workspace.root();
         let names = path.strip_prefix(root).into_iter().flatten();

@@ -52,7 +52,7 @@ pub(super) fn system(host: &Host, capacity: u64) -> (Redacted, Vec<String>) {
     );
     let mut notices = instructions.notices;
     parts.extend(skills::listing(host, capacity, &mut notices));
-    parts.push(host.secrets.redact(&surroundings(host, start)));
+    parts.push(host.secrets.redact(&environment(host, start)));
     (Redacted::join(parts, "\n\n"), notices)
 }
 
@@ -82,7 +82,7 @@ fn start_folder(host: &Host) -> Option<String> {
 }
 
 /// Names come from the project, so they are quoted and escaped.
-fn surroundings(host: &Host, start: Option<String>) -> String {
+fn environment(host: &Host, start: Option<String>) -> String {
     let started =
         start.map(|folder| format!(" The user started in its subfolder {folder:?}.")).unwrap_or_default();
     let git = Repository::enclosing(host.workspace.root()).map_or_else(

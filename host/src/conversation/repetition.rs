@@ -36,7 +36,7 @@ pub(super) struct Repetition {
     seen: HashSet<u64>,
     /// How often each has occurred since the last new step, or the last wait.
     counts: HashMap<u64, u32>,
-    /// Those with an `edit` or a `write` that failed. No wait is a reason to repeat one.
+    /// The steps in which an `edit` or a `write` failed. A wait does not reset their counts.
     failed_changes: HashSet<u64>,
 }
 

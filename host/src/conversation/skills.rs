@@ -34,7 +34,7 @@ pub struct Skill {
     pub is_for_user_only: bool,
 }
 
-/// Every skill that can be used. `notices` gets the reason for each other.
+/// Every skill that can be used. `notices` gets the reason for each one that cannot.
 pub fn all(host: &Host, notices: &mut Vec<String>) -> Vec<Skill> {
     let workspace = &host.workspace;
     let folders =

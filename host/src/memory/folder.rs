@@ -6,8 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::MemoryError;
 use crate::host::Host;
-use crate::system::expand_home;
-use crate::system::{self, FileError, Text, real_path};
+use crate::system::{self, FileError, Text, expand_home, real_path};
 
 const HEADING: &str = "# index";
 const MAX_INDEX_BYTES: u64 = 64 << 20;

@@ -27,7 +27,7 @@ pub fn remember(host: &Host, text: &str) -> Result<PathBuf, MemoryError> {
     let append = || {
         let mut file = std::fs::File::options().create(true).append(true).open(&real)?;
         let old = Text::open(&real, MAX_INSTRUCTIONS_BYTES)?;
-        // ASCII is the same in the older encodings. Any other text would leave the file in two.
+        // ASCII is the same in the legacy encodings. Other text would give such a file two encodings.
         let is_safe_to_add = text.is_ascii() && !old.content.contains('\0');
         let old = if is_safe_to_add { old } else { old.undamaged()? };
         let gap = if old.content.is_empty() || old.content.ends_with('\n') { "" } else { "\n" };

@@ -7,9 +7,7 @@ mod distill;
 mod folder;
 mod inert;
 mod instructions;
-
 mod rebuild;
-
 pub mod transfer;
 
 use std::path::PathBuf;
@@ -56,7 +54,6 @@ pub enum MemoryError {
     Unusable { path: PathBuf, problem: &'static str },
     #[error("there is nothing to remember; give the text too")]
     NothingToRemember,
-
     #[error("`{file}`, line {line}: {cause}; nothing was imported")]
     Line { file: String, line: usize, cause: String },
     #[error("cannot write the export: {0}")]

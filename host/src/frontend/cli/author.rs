@@ -29,7 +29,7 @@ pub enum Command {
         #[arg(default_value = ".")]
         dir: PathBuf,
         #[command(flatten)]
-        when: When,
+        rebuild: RebuildOptions,
         /// Write the plugin here
         #[arg(long, value_name = "FILE")]
         output: Option<PathBuf>,
@@ -48,7 +48,7 @@ pub enum Command {
         #[arg(default_value = ".")]
         dir: PathBuf,
         #[command(flatten)]
-        when: When,
+        rebuild: RebuildOptions,
         /// Rewrite each case's expected output
         #[arg(long)]
         update: bool,
@@ -59,7 +59,7 @@ pub enum Command {
 }
 
 #[derive(clap::Args)]
-pub struct When {
+pub struct RebuildOptions {
     /// Run the toolchain even if no source has changed
     #[arg(long)]
     force: bool,
@@ -68,7 +68,7 @@ pub struct When {
     watch: bool,
 }
 
-impl When {
+impl RebuildOptions {
     /// Runs `step` once, or with `--watch` after each change. Only the first run is forced.
     async fn run(&self, folder: &Path, step: impl AsyncFn(bool) -> Result<ExitCode>) -> Result<ExitCode> {
         if !self.watch || !folder.join("plugin.toml").is_file() {
@@ -114,7 +114,7 @@ pub async fn run(command: Command, app: &App) -> Result<ExitCode> {
                 ),
             );
         }
-        Command::Build { dir, when, output, install, yes, allow } => {
+        Command::Build { dir, rebuild, output, install, yes, allow } => {
             let folder = app.current.join(dir);
             let step = async |force| {
                 let Built { path, is_reused } = build(app, &folder, output.as_deref(), force)?;
@@ -128,15 +128,15 @@ pub async fn run(command: Command, app: &App) -> Result<ExitCode> {
                 }
                 Ok(ExitCode::SUCCESS)
             };
-            return when.run(&folder, step).await;
+            return rebuild.run(&folder, step).await;
         }
-        Command::Test { dir, when, update, no_build } => {
+        Command::Test { dir, rebuild, update, no_build } => {
             let folder = app.current.join(dir);
             let step = async |force| {
                 let built = (!no_build).then(|| build(app, &folder, None, force)).transpose()?;
                 test(&folder, built.map(|built| built.path), update, app).await
             };
-            return when.run(&folder, step).await;
+            return rebuild.run(&folder, step).await;
         }
     }
     Ok(ExitCode::SUCCESS)

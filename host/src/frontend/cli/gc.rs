@@ -1,4 +1,4 @@
-//! `gc`.
+//! `gc`: removes old stored outputs, undo history and unused components.
 
 use std::process::ExitCode;
 

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use super::{App, terminal};
-use crate::frontend::jobs::{self, Listing, News, Report};
+use crate::frontend::jobs::{self, Listing, Report, ServeEvent};
 use crate::host::Host;
 use crate::system::quantity;
 
@@ -91,15 +91,17 @@ async fn run_once(host: &Arc<Host>, names: Vec<String>, json: bool) -> anyhow::R
 async fn serve(host: Arc<Host>, json: bool) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(!host.config.jobs.is_empty(), "{NO_JOBS}");
     let cancel = super::interrupt();
-    let tell = |news| match news {
-        News::Ran(report) if json => terminal::json(&report),
-        News::Ran(report) => terminal::line(&report.to_string()),
-        News::Reloaded(count) => {
+    let observer = |event| match event {
+        ServeEvent::Ran(report) if json => terminal::json(&report),
+        ServeEvent::Ran(report) => terminal::line(&report.to_string()),
+        ServeEvent::Reloaded(count) => {
             terminal::note(&format!("the config changed; serving {}", quantity(count, "job")))
         }
-        News::BadConfig(cause) => terminal::note(&format!("error: {cause}\nthe jobs stay as they were")),
+        ServeEvent::BadConfig(cause) => {
+            terminal::note(&format!("error: {cause}\nthe jobs stay as they were"))
+        }
     };
     terminal::note("serving jobs; Ctrl-C stops");
-    jobs::serve(host, &cancel, tell).await;
+    jobs::serve(host, &cancel, observer).await;
     Ok(ExitCode::SUCCESS)
 }

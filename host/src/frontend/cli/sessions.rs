@@ -41,7 +41,7 @@ enum Command {
         /// An id, the start of one, or a title; the latest chat by default
         session: Option<String>,
         #[command(flatten)]
-        how: How,
+        options: CloseOptions,
     },
     /// Close the chats that have not been used for some days, oldest first
     CloseIdle {
@@ -58,7 +58,7 @@ enum Command {
         #[arg(long, value_name = "N")]
         limit: Option<usize>,
         #[command(flatten)]
-        how: How,
+        options: CloseOptions,
     },
     /// Write sessions as JSON Lines, with their calls, digests and stored outputs
     Export {
@@ -94,7 +94,7 @@ enum Command {
 }
 
 #[derive(clap::Args)]
-struct How {
+struct CloseOptions {
     /// The plugin that writes the digest; by default `summarise` with a model, else `extract`
     #[arg(long, value_name = "NAME")]
     distiller: Option<String>,
@@ -109,7 +109,7 @@ struct How {
     base_url: Option<String>,
 }
 
-impl How {
+impl CloseOptions {
     fn closing(self, host: &Host, reason: &str) -> anyhow::Result<Closing> {
         let mut model = self
             .model
@@ -137,15 +137,15 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         Command::Show { session } => {
             show::session(host.store()?, &find(&host, session.as_deref())?, app.json)?
         }
-        Command::Close { session, how } => {
+        Command::Close { session, options } => {
             let session = match session {
                 Some(name) => find(&host, Some(&name))?,
                 None => memory::latest_chat(&host)?,
             };
-            report(&memory::close(&host, &session, how.closing(&host, "user")?).await?, app.json);
+            report(&memory::close(&host, &session, options.closing(&host, "user")?).await?, app.json);
         }
-        Command::CloseIdle { kind, days, since, limit, how } => {
-            return close_idle(&host, Idle { kind, days, since, limit }, how, app.json).await;
+        Command::CloseIdle { kind, days, since, limit, options } => {
+            return close_idle(&host, Idle { kind, days, since, limit }, options, app.json).await;
         }
         Command::Export { sessions, all, output } => export::run(&host, &sessions, all, output.as_deref())?,
         Command::Import { files, from } => {
@@ -181,8 +181,13 @@ fn report(result: &(impl serde::Serialize + std::fmt::Display), json: bool) {
     }
 }
 
-async fn close_idle(host: &Arc<Host>, idle: Idle, how: How, json: bool) -> anyhow::Result<ExitCode> {
-    let results = memory::close_idle(host, idle, &how.closing(host, "idle")?).await?;
+async fn close_idle(
+    host: &Arc<Host>,
+    idle: Idle,
+    options: CloseOptions,
+    json: bool,
+) -> anyhow::Result<ExitCode> {
+    let results = memory::close_idle(host, idle, &options.closing(host, "idle")?).await?;
     let closed: Vec<&Closed> = results.iter().flatten().collect();
     for error in results.iter().filter_map(|result| result.as_ref().err()) {
         terminal::note(&format!("error: {error}"));

@@ -1,4 +1,4 @@
-//! `tools`.
+//! `tools`: lists the tools of the plugins and of the MCP servers.
 
 use std::process::ExitCode;
 

@@ -14,7 +14,7 @@ use jiff::tz::TimeZone;
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-pub use self::serve::{News, serve};
+pub use self::serve::{ServeEvent, serve};
 use crate::config;
 use crate::host::{Host, Options};
 use crate::memory::{Closing, Idle, close_idle};

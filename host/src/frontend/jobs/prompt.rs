@@ -70,12 +70,12 @@ async fn converse(
         )
         .await?;
     }
-    judge(&host.store()?.calls(session.key)?, answer)
+    check_refusals(&host.store()?.calls(session.key)?, answer)
 }
 
 /// A model may say "done" after it was refused. The job has failed unless a later call succeeded, and the
 /// refusal leads the outcome in any case.
-fn judge(calls: &[CallRecord], answer: String) -> Result<String, Failure> {
+fn check_refusals(calls: &[CallRecord], answer: String) -> Result<String, Failure> {
     let Some(last) = calls.iter().rposition(|call| call.status == Status::Refused) else { return Ok(answer) };
     let outcome = format!(
         "`{}` was refused: {}\n{answer}",

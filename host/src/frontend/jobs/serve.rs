@@ -18,7 +18,7 @@ const TICK: Duration = Duration::from_millis(500);
 /// A job is checked at least this often, as its folder may come back, and the clock may be set.
 const RECHECK: Duration = Duration::from_secs(30);
 
-pub enum News {
+pub enum ServeEvent {
     Ran(Report),
     /// The config has changed, and has this many jobs.
     Reloaded(usize),
@@ -31,12 +31,12 @@ struct State {
     is_running: bool,
     /// When it was last checked, and its next time.
     checked: Option<(Instant, Option<i64>)>,
-    /// Why it last could not start, which is told once.
+    /// Why it last could not start. The same fault is reported only once.
     fault: Option<String>,
 }
 
-/// Until cancelled. A run that has begun ends under the config with which it began.
-pub async fn serve(mut host: Arc<Host>, cancel: &CancellationToken, tell: impl Fn(News)) {
+/// Runs the jobs until cancelled. A config change does not affect a run that has started.
+pub async fn serve(mut host: Arc<Host>, cancel: &CancellationToken, observer: impl Fn(ServeEvent)) {
     let files = [host.home.config_file(), host.project.config_path()];
     let read_files = || files.each_ref().map(|file| std::fs::read(file).ok());
     let (mut seen, mut states, mut running) =
@@ -47,9 +47,9 @@ pub async fn serve(mut host: Arc<Host>, cancel: &CancellationToken, tell: impl F
                 Ok(fresh) => {
                     host = fresh;
                     states.values_mut().for_each(|state| state.checked = None);
-                    tell(News::Reloaded(host.config.jobs.len()));
+                    observer(ServeEvent::Reloaded(host.config.jobs.len()));
                 }
-                Err(cause) => tell(News::BadConfig(cause)),
+                Err(cause) => observer(ServeEvent::BadConfig(cause)),
             }
         }
         for name in host.config.jobs.keys().filter(|_| !cancel.is_cancelled()) {
@@ -70,16 +70,18 @@ pub async fn serve(mut host: Arc<Host>, cancel: &CancellationToken, tell: impl F
         let (state, fault) =
             (states.entry(name.clone()).or_default(), result.as_ref().err().map(JobError::cause));
         let next = result.as_ref().ok().and_then(|(_, next)| *next);
-        let is_news = state.fault != fault;
+        let is_new_fault = state.fault != fault;
         *state = State {
             is_running: false,
             checked: Arc::ptr_eq(&used, &host).then(|| (Instant::now(), next)),
             fault,
         };
-        let report = result
-            .map_or_else(|error| is_news.then(|| Report::not_started(&name, &error)), |(report, _)| report);
+        let report = result.map_or_else(
+            |error| is_new_fault.then(|| Report::not_started(&name, &error)),
+            |(report, _)| report,
+        );
         if let Some(report) = report {
-            tell(News::Ran(report));
+            observer(ServeEvent::Ran(report));
         }
     }
 }

@@ -14,7 +14,7 @@ use crate::system::locked;
 use crate::window::reduce::{Bill, CachePrices};
 
 const MAX_CONVERSATIONS: usize = 32;
-/// Of their requests, together. The latest conversation stays in any case.
+/// The limit for the messages of all remembered conversations. The latest conversation is always kept.
 const MAX_BYTES: usize = 32 << 20;
 
 /// A message as it last came.
@@ -28,6 +28,7 @@ pub struct Seen {
     pub spans: Vec<Option<Range<usize>>>,
 }
 
+/// A conversation that the proxy remembers from earlier requests.
 pub struct Known {
     pub model: String,
     pub seen: Vec<Seen>,
@@ -41,7 +42,7 @@ pub struct Known {
     pub billed: Bill,
 }
 
-/// The latest is last. One that is in use is taken out.
+/// The remembered conversations, with the most recently used last. One is removed while a request uses it.
 #[derive(Default)]
 pub struct Recent(Mutex<Vec<Known>>);
 
@@ -153,7 +154,8 @@ impl Recent {
             (shared, shared == known.seen.len(), place)
         });
         let (shared, is_prefix, place) = closest.max().unwrap_or_default();
-        // More from the user moves the end of the last request, so the decision there is made anew.
+        // If the next message is not the model's, the previous request has grown. What the reducer decided at
+        // its end may then be wrong, so the conversation is built again.
         let is_next_step = || shared == incoming.parsed.len() || incoming.parsed(shared).1.is_from_model;
         if is_prefix && all[place].model == *model && is_next_step() {
             return (all.remove(place), Vec::new());

@@ -71,7 +71,7 @@ impl Report {
     }
 
     /// For a request that is no part of an agent's work, such as one for a title. All of them share `account`.
-    pub fn aside(account: Arc<Mutex<Account>>, model: String) -> Self {
+    pub fn of_side_request(account: Arc<Mutex<Account>>, model: String) -> Self {
         Self { account, model, started: time::now(), kept: 0, added: Vec::new(), usage: Usage::default() }
     }
 

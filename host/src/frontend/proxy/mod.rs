@@ -65,8 +65,9 @@ struct Shared {
     outputs: Outputs,
     recent: Recent,
     reports: mpsc::Sender<Report>,
-    /// Of the requests that are no part of a conversation with tools.
-    aside: Arc<Mutex<Account>>,
+    /// Records the requests that are not part of a conversation with tools, such as those for a title.
+    side_account: Arc<Mutex<Account>>,
+    /// The provider has refused `block_binding` (see `rewrite`), so it is not sent again.
     refuses_binding: AtomicBool,
     bill: Mutex<Bill>,
 }
@@ -80,10 +81,18 @@ impl Proxy {
         // A redirect goes back to the agent, so that its key is sent nowhere else from here.
         let client = web::client(&upstream).redirect(redirect::Policy::none()).build()?;
         let (sender, reports) = mpsc::channel(MAX_UNRECORDED);
-        let (recent, aside, refuses_binding, bill) = Default::default();
+        let (recent, side_account, refuses_binding, bill) = Default::default();
         let outputs = Outputs { host, is_trial: false };
-        let shared =
-            Shared { upstream, client, outputs, recent, reports: sender, aside, refuses_binding, bill };
+        let shared = Shared {
+            upstream,
+            client,
+            outputs,
+            recent,
+            reports: sender,
+            side_account,
+            refuses_binding,
+            bill,
+        };
         Ok(Self { listener, shared, reports })
     }
 

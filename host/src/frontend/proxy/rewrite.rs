@@ -1,4 +1,4 @@
-//! Writes the request that goes on: the agent's bytes, with the outputs that changed.
+//! Writes the request to forward: the agent's own bytes, with the changed outputs spliced in.
 
 use std::ops::Range;
 
@@ -6,7 +6,8 @@ use super::known::Known;
 use super::request::{Request, span};
 use crate::window::PartSource;
 
-/// The field with which Anthropic drops thinking whose history has changed, and refuses nothing.
+/// With this field, Anthropic drops a thinking block whose earlier messages have changed, instead of refusing
+/// the request.
 const BINDING: &str = r#""block_binding":{"prefix_mismatch_behavior":"drop_block"},"#;
 /// A message cannot be empty.
 const IN_PLACE_OF_THINKING: &str = r#"{"type":"text","text":"(thinking left out)"}"#;

@@ -46,12 +46,12 @@ type Answer = http::Response<UnsyncBoxBody<Bytes, reqwest::Error>>;
 struct Refusal(StatusCode, String);
 
 /// Records a request when its reply ends, also if the agent hangs up first.
-struct Passing {
+struct PendingReport {
     meter: Meter,
     report: Option<(Report, OwnedPermit<Report>)>,
 }
 
-impl Drop for Passing {
+impl Drop for PendingReport {
     fn drop(&mut self) {
         if let Some((mut report, permit)) = self.report.take() {
             report.usage = self.meter.usage();
@@ -85,7 +85,7 @@ pub(super) async fn accept(listener: TcpListener, shared: &Arc<Shared>, stop: Ca
 impl Shared {
     async fn answer(&self, request: http::Request<IncomingBody>) -> Result<Answer, Refusal> {
         let (head, body) = request.into_parts();
-        check(&head)?;
+        check_headers(&head)?;
         let too_large = || {
             Refusal(
                 StatusCode::PAYLOAD_TOO_LARGE,
@@ -108,7 +108,7 @@ impl Shared {
             format,
             content_type.is_some_and(|kind| kind.as_bytes().starts_with(b"application/json")),
         );
-        Ok(pass_back(response, Some(Passing { meter, report: permit.map(|permit| (report, permit)) })))
+        Ok(pass_back(response, Some(PendingReport { meter, report: permit.map(|permit| (report, permit)) })))
     }
 
     async fn send_reduced(
@@ -129,12 +129,12 @@ impl Shared {
                 known.refused_thinking = request.messages.len();
             }
             let rewritten = rewrite(request, &known, !self.refuses_binding.load(Ordering::Relaxed));
-            let is_work =
+            let is_agent_step =
                 request.has_tools || known.conversation.entries.iter().any(|entry| entry.output.is_some());
-            let report = if is_work {
+            let report = if is_agent_step {
                 Report::new(&known, model.clone())
             } else {
-                Report::aside(self.aside.clone(), model.clone())
+                Report::of_side_request(self.side_account.clone(), model.clone())
             };
             {
                 let mut bill = locked(&self.bill);
@@ -200,8 +200,9 @@ impl Shared {
     }
 }
 
-/// A web page can reach loopback too, but names its origin or another host.
-fn check(head: &Parts) -> Result<(), Refusal> {
+/// Refuses WebSockets, and requests from web pages. A page can reach loopback too, but its request has an
+/// `Origin` header or a `Host` that is not loopback.
+fn check_headers(head: &Parts) -> Result<(), Refusal> {
     let host = head
         .headers
         .get(header::HOST)
@@ -232,11 +233,11 @@ async fn buffered(response: reqwest::Response) -> Result<(reqwest::Response, Str
     Ok((http::Response::from_parts(head, bytes).into(), text))
 }
 
-fn pass_back(response: reqwest::Response, mut passing: Option<Passing>) -> Answer {
+fn pass_back(response: reqwest::Response, mut pending: Option<PendingReport>) -> Answer {
     let (status, headers) = (response.status(), end_to_end(response.headers()));
     let chunks = response.bytes_stream().map(move |chunk| {
-        if let (Some(passing), Ok(chunk)) = (&mut passing, &chunk) {
-            passing.meter.feed(chunk);
+        if let (Some(pending), Ok(chunk)) = (&mut pending, &chunk) {
+            pending.meter.feed(chunk);
         }
         chunk.map(Frame::data)
     });

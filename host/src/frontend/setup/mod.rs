@@ -3,7 +3,6 @@
 mod agent;
 mod edits;
 pub mod hook;
-
 mod rollout;
 
 use std::fs;
@@ -47,10 +46,10 @@ pub fn plan(agent: Agent, scope: Scope<'_>, remove: bool) -> Result<Vec<Change>,
         let edited = if remove { edits::remove(old, part, &wiring) } else { edits::add(old, part, &wiring) };
         let new = edited.map_err(|cause| SetupError::Malformed { path: path.clone(), cause })?;
         if new != old {
-            // A link belongs to someone's dotfiles, so it stays even when nothing is left behind it.
-            let spent = matches!(new.split_whitespace().collect::<String>().as_str(), "" | "{}")
+            // A symlink usually leads into the user's dotfiles, so it stays even when the file becomes empty.
+            let can_remove = matches!(new.split_whitespace().collect::<String>().as_str(), "" | "{}")
                 && !path.is_symlink();
-            changes.push(Change { path, before, after: (!spent).then_some(new) });
+            changes.push(Change { path, before, after: (!can_remove).then_some(new) });
         }
     }
     Ok(changes)

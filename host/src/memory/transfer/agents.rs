@@ -12,7 +12,7 @@ use crate::memory::MemoryError;
 use crate::system::{self, expand_home, real_path};
 use crate::transcript::Role;
 
-/// How the texts start that these agents send in the user's name.
+/// Prefixes of the user messages that the agents write themselves. These messages are left out.
 const INJECTED: [&str; 12] = [
     "<system-reminder>",
     "<command-name>",
@@ -28,7 +28,7 @@ const INJECTED: [&str; 12] = [
     "# AGENTS.md instructions",
 ];
 
-/// How the texts start that they write in the user's name, and that belong in the transcript.
+/// Prefixes of other such messages, which are kept as notes.
 const NOTES: [&str; 6] = [
     "<recommended_plugins>",
     "<subagent_notification>",

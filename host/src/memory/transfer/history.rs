@@ -75,7 +75,7 @@ impl HistoryItem {
 impl History {
     /// What to store, or `None` when nothing is new. Entries that start with those of an earlier
     /// import continue its session; any others make a new one, so that none is ever dropped.
-    pub fn news(self, store: &Store, redactor: &Redactor) -> Result<Option<ImportedSession>, StoreError> {
+    pub fn new_part(self, store: &Store, redactor: &Redactor) -> Result<Option<ImportedSession>, StoreError> {
         let source = crate::system::sha256(self.source.as_bytes());
         let marks = store.import_marks(&source)?;
         for longer in

@@ -31,9 +31,9 @@ pub struct Reader<'a> {
     redactor: Arc<Redactor>,
     ledger_columns: BTreeMap<String, Vec<String>>,
     exports: Vec<Exported>,
-    export_places: HashMap<String, usize>,
+    export_indexes: HashMap<String, usize>,
     histories: Vec<History>,
-    history_places: HashMap<String, usize>,
+    history_indexes: HashMap<String, usize>,
 }
 
 impl<'a> Reader<'a> {
@@ -43,9 +43,9 @@ impl<'a> Reader<'a> {
             redactor: host.secrets.redactor(),
             ledger_columns: host.store()?.ledger_columns()?,
             exports: Vec::new(),
-            export_places: HashMap::new(),
+            export_indexes: HashMap::new(),
             histories: Vec::new(),
-            history_places: HashMap::new(),
+            history_indexes: HashMap::new(),
         })
     }
 
@@ -70,8 +70,8 @@ impl<'a> Reader<'a> {
         if record["type"] == "session" {
             return self.add_header(typed(&record)?);
         }
-        match self.export_places.get(&name) {
-            Some(&place) => self.add_exported(place, &record),
+        match self.export_indexes.get(&name) {
+            Some(&index) => self.add_exported(index, &record),
             None => self.add_plain(name, &record),
         }
     }
@@ -92,7 +92,7 @@ impl<'a> Reader<'a> {
             "system" | "developer" | "tool" | "function" => HistoryItem::Note(text),
             _ => return Err("`role` must be `user`, `assistant`, `system` or `tool`".into()),
         };
-        let place = *self.history_places.entry(name).or_insert_with_key(|name| {
+        let index = *self.history_indexes.entry(name).or_insert_with_key(|name| {
             let workspace = self.host.workspace.key().to_owned();
             let source = format!("lines {workspace}\n{name}");
             self.histories.push(History {
@@ -104,7 +104,7 @@ impl<'a> Reader<'a> {
             self.histories.len() - 1
         });
         if !blank {
-            self.histories[place].entries.push((time, entry));
+            self.histories[index].entries.push((time, entry));
         }
         Ok(())
     }
@@ -125,7 +125,7 @@ impl<'a> Reader<'a> {
         }
         texts.into_iter().for_each(|text| *text = self.redactor.redact(text));
         notes.into_iter().flatten().for_each(|note| redact_plain(&self.redactor, note));
-        self.export_places.insert(header.id.clone(), self.exports.len());
+        self.export_indexes.insert(header.id.clone(), self.exports.len());
         let workspace = self.host.workspace.key().into();
         let session = ImportedSession {
             workspace,
@@ -139,8 +139,8 @@ impl<'a> Reader<'a> {
         Ok(())
     }
 
-    fn add_exported(&mut self, place: usize, record: &Value) -> Result<(), String> {
-        let (redactor, Exported { session, outputs }) = (&*self.redactor, &mut self.exports[place]);
+    fn add_exported(&mut self, index: usize, record: &Value) -> Result<(), String> {
+        let (redactor, Exported { session, outputs }) = (&*self.redactor, &mut self.exports[index]);
         match record["type"].as_str() {
             Some("call") => session.calls.push(redact_call(redactor, typed(record)?)),
             Some("output") => outputs

@@ -93,7 +93,7 @@ pub fn import(host: &Host, files: &[PathBuf]) -> Result<Imported, MemoryError> {
     let mut report = Imported::default();
     let (mut sessions, histories) = reader.finish(&mut report)?;
     for history in histories {
-        sessions.extend(news(host, history, &mut report)?);
+        sessions.extend(new_part(host, history, &mut report)?);
     }
     commit(host, sessions, report)
 }
@@ -107,13 +107,13 @@ pub fn import_from(host: &Host, agent: Agent, places: &[PathBuf]) -> Result<Impo
         let histories = copies.iter().map(|file| agent.read(host, file, &mut report.warnings));
         let histories = histories.collect::<Result<Vec<_>, _>>()?;
         for history in without_copies(histories) {
-            sessions.extend(news(host, history, &mut report)?);
+            sessions.extend(new_part(host, history, &mut report)?);
         }
     }
     commit(host, sessions, report)
 }
 
-fn news(
+fn new_part(
     host: &Host,
     history: History,
     report: &mut Imported,
@@ -121,7 +121,7 @@ fn news(
     if history.entries.is_empty() {
         return Ok(None);
     }
-    let session = history.news(host.store()?, &host.secrets.redactor())?;
+    let session = history.new_part(host.store()?, &host.secrets.redactor())?;
     report.unchanged += usize::from(session.is_none());
     Ok(session)
 }

@@ -22,11 +22,9 @@ pub fn render(plugin: &Plugin, consent: &Consent) -> String {
     {
         if !entries.is_empty() {
             lines.push(title.into());
-            lines.extend(
-                entries
-                    .iter()
-                    .flat_map(|(label, text)| fenced("  | ", &format!("{label}: {text}"), MAX_QUOTED_LINES)),
-            );
+            lines.extend(entries.iter().flat_map(|(label, text)| {
+                wrap_with_margin("  | ", &format!("{label}: {text}"), MAX_QUOTED_LINES)
+            }));
         }
     }
     lines.extend([
@@ -41,7 +39,7 @@ pub fn render(plugin: &Plugin, consent: &Consent) -> String {
     {
         if !entries.is_empty() {
             lines.push(title.into());
-            lines.extend(entries.iter().flat_map(|entry| fenced("  - ", entry, usize::MAX)));
+            lines.extend(entries.iter().flat_map(|entry| wrap_with_margin("  - ", entry, usize::MAX)));
         }
     }
     if consent.holds.is_empty() && consent.asks.is_empty() {
@@ -54,7 +52,7 @@ pub fn render(plugin: &Plugin, consent: &Consent) -> String {
 
 /// Wraps one line of text and prefixes each row with `margin`. A `-` bullet appears only on the first row; a
 /// `|` quotation bar appears on every row.
-fn fenced(margin: &str, text: &str, max_lines: usize) -> Vec<String> {
+fn wrap_with_margin(margin: &str, text: &str, max_lines: usize) -> Vec<String> {
     let mut rows = Vec::new();
     let (mut row, mut width) = (String::new(), 0);
     for word in text.split_inclusive(' ') {

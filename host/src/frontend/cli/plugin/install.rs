@@ -30,7 +30,7 @@ pub struct Install {
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
     #[command(flatten)]
-    terms: Terms,
+    options: ConsentOptions,
 }
 
 #[derive(clap::Args)]
@@ -47,11 +47,11 @@ pub struct Update {
     #[arg(long, conflicts_with = "rollback")]
     dry_run: bool,
     #[command(flatten)]
-    terms: Terms,
+    options: ConsentOptions,
 }
 
 #[derive(clap::Args)]
-struct Terms {
+struct ConsentOptions {
     /// Grant what the plugin asks for, with no question
     #[arg(long, short)]
     yes: bool,
@@ -69,12 +69,12 @@ pub async fn install(args: Install, app: &App) -> anyhow::Result<()> {
     let request = Request {
         source: &args.source,
         name: args.name.as_deref(),
-        key: args.terms.key.as_deref(),
+        key: args.options.key.as_deref(),
         policy: args.policy.as_deref(),
         project: args.project,
     };
     let proposal = installer.propose_install(request).await?;
-    let plugin = settle(&host, proposal, &args.terms).await?;
+    let plugin = confirm_and_commit(&host, proposal, &args.options).await?;
     announce("Installed", &host, &plugin, app.json);
     if args.project && !host.project.trusted {
         terminal::note("The pin counts once you have reviewed this workspace with `cofferdam trust`.");
@@ -95,7 +95,7 @@ pub async fn install_built(
     // An author who rebuilds their own plugin is asked only when it wants more.
     let yes = yes
         || (proposal.replaces() && proposal.asked.is_empty() && proposal.plugin.grants.unapproved.is_empty());
-    let plugin = settle(host, proposal, &Terms { yes, allow, key: None }).await?;
+    let plugin = confirm_and_commit(host, proposal, &ConsentOptions { yes, allow, key: None }).await?;
     terminal::note(&format!("Installed {}.", plugin.name));
     Ok(())
 }
@@ -109,7 +109,7 @@ pub async fn update(args: Update, app: &App) -> anyhow::Result<ExitCode> {
             return Ok(ExitCode::SUCCESS);
         }
         Some(name) => vec![name.clone()],
-        None if args.terms.key.is_some() || !args.terms.allow.is_empty() => {
+        None if args.options.key.is_some() || !args.options.allow.is_empty() => {
             return Err(crate::frontend::cli::UsageError(
                 "`--allow` and `--key` need the name of a plugin".into(),
             )
@@ -138,11 +138,11 @@ pub async fn update(args: Update, app: &App) -> anyhow::Result<ExitCode> {
 /// Gives the plugin's entry for `--json`.
 async fn update_one(host: &Host, name: &str, args: &Update, json: bool) -> anyhow::Result<Value> {
     let installer = installer(host);
-    let proposal = installer.propose_update(name, args.from.as_deref(), args.terms.key.as_deref()).await?;
-    let is_current = proposal.is_current() && args.terms.allow.is_empty();
+    let proposal = installer.propose_update(name, args.from.as_deref(), args.options.key.as_deref()).await?;
+    let is_current = proposal.is_current() && args.options.allow.is_empty();
     let mut result = json!({ "name": name, "updated": !is_current && !args.dry_run });
     if args.dry_run {
-        let consent = Consent::of_proposal(&proposal, &args.terms.allow);
+        let consent = Consent::of_proposal(&proposal, &args.options.allow);
         result["would_update"] = (!is_current).into();
         result["changes"] = consent.changes.iter().map(|(label, text)| format!("{label}: {text}")).collect();
         result["asks"] = json!(proposal.asked);
@@ -151,7 +151,7 @@ async fn update_one(host: &Host, name: &str, args: &Update, json: bool) -> anyho
             terminal::line(&format!("{name} would be updated. Nothing was changed."));
         }
     } else if !is_current {
-        let plugin = settle(host, proposal, &args.terms).await?;
+        let plugin = confirm_and_commit(host, proposal, &args.options).await?;
         if !json {
             announce("Updated", host, &plugin, false);
         }
@@ -179,12 +179,16 @@ pub fn remove(name: &str, app: &App) -> anyhow::Result<()> {
 }
 
 /// Shows a proposal, gets the user's answer, and commits it.
-async fn settle(host: &Host, mut proposal: Proposal, terms: &Terms) -> anyhow::Result<Plugin> {
+async fn confirm_and_commit(
+    host: &Host,
+    mut proposal: Proposal,
+    options: &ConsentOptions,
+) -> anyhow::Result<Plugin> {
     let installer = installer(host);
-    terminal::note(&consent::render(&proposal.plugin, &Consent::of_proposal(&proposal, &terms.allow)));
+    terminal::note(&consent::render(&proposal.plugin, &Consent::of_proposal(&proposal, &options.allow)));
     let name = proposal.plugin.name.clone();
     let mut asked = proposal.asked.clone();
-    asked.retain(|grant| !terms.allow.contains(grant));
+    asked.retain(|grant| !options.allow.contains(grant));
     let new_kinds: Vec<_> = proposal.plugin.grants.unapproved.iter().map(|kind| kind.name()).collect();
     let question = format!(
         "Install {name}{}{}?",
@@ -195,8 +199,8 @@ async fn settle(host: &Host, mut proposal: Proposal, terms: &Terms) -> anyhow::R
         },
         if asked.is_empty() { "" } else { " and grant what it asks" }
     );
-    let answer = if terms.yes { Some(true) } else { terminal::confirm(&question)? };
-    let mut grants = terms.allow.clone();
+    let answer = if options.yes { Some(true) } else { terminal::confirm(&question)? };
+    let mut grants = options.allow.clone();
     match answer {
         Some(true) => {
             grants.append(&mut asked);

@@ -13,7 +13,7 @@ use crate::plugin::install::plain;
 use crate::store::{AttemptOutcome, CallRecord, DistillerRun};
 
 /// One thing that a plugin did.
-struct Entry {
+struct LogEntry {
     time: i64,
     plugin: String,
     kind: PluginKind,
@@ -53,7 +53,7 @@ pub fn run(name: Option<&str>, limit: u32, app: &App) -> anyhow::Result<()> {
     entries.sort_by_key(|entry| Reverse(entry.time));
     entries.truncate(limit as usize);
     if app.json {
-        terminal::json(&entries.into_iter().map(Entry::into_json).collect::<anyhow::Result<Vec<_>>>()?);
+        terminal::json(&entries.into_iter().map(LogEntry::into_json).collect::<anyhow::Result<Vec<_>>>()?);
         return Ok(());
     }
     for entry in &entries {
@@ -70,7 +70,7 @@ pub fn run(name: Option<&str>, limit: u32, app: &App) -> anyhow::Result<()> {
     Ok(())
 }
 
-impl Entry {
+impl LogEntry {
     fn time_text(&self) -> anyhow::Result<String> {
         Ok(format!("{:.0}", jiff::Timestamp::from_millisecond(self.time)?))
     }
@@ -88,13 +88,13 @@ impl Entry {
     }
 }
 
-fn tool_entry(call: &CallRecord) -> Entry {
+fn tool_entry(call: &CallRecord) -> LogEntry {
     let lists = [&call.claims, &call.touched, &call.refusals].map(|text| text.lines().collect::<Vec<_>>());
     let labelled = ["claimed", "touched", "refused"].into_iter().zip(&lists);
     let details =
         labelled.flat_map(|(label, lines)| lines.iter().map(move |line| (label, line.to_string()))).collect();
     let [claims, touched, refusals] = lists;
-    Entry {
+    LogEntry {
         time: call.started,
         plugin: call.plugin.clone(),
         kind: PluginKind::Tool,
@@ -108,7 +108,7 @@ fn tool_entry(call: &CallRecord) -> Entry {
     }
 }
 
-fn transformer_entry(run: &TransformerRun, totals: &TransformerTotals) -> Entry {
+fn transformer_entry(run: &TransformerRun, totals: &TransformerTotals) -> LogEntry {
     let TransformerRun { call, attempt, saved_tokens, read_back_tokens } = run;
     let ms = attempt.micros as f64 / 1e3;
     let mut details = vec![("output", format!("{} {}", call.tool, call.arguments))];
@@ -116,7 +116,7 @@ fn transformer_entry(run: &TransformerRun, totals: &TransformerTotals) -> Entry 
         details.push(("tokens", format!("~{saved_tokens} saved, ~{read_back_tokens} read back")));
     }
     details.extend(attempt.cause.iter().map(|cause| ("cause ", cause.to_string())));
-    Entry {
+    LogEntry {
         time: call.time,
         plugin: attempt.plugin.clone(),
         kind: PluginKind::Transformer,
@@ -130,10 +130,10 @@ fn transformer_entry(run: &TransformerRun, totals: &TransformerTotals) -> Entry 
     }
 }
 
-fn distiller_entry(DistillerRun { session, plugin, time, micros, error, printed }: DistillerRun) -> Entry {
+fn distiller_entry(DistillerRun { session, plugin, time, micros, error, printed }: DistillerRun) -> LogEntry {
     let (status, ms) = (if error.is_some() { "failed" } else { "ok" }, micros as f64 / 1e3);
     let cause = error.iter().map(|cause| ("cause  ", cause.to_string()));
-    Entry {
+    LogEntry {
         time,
         plugin,
         kind: PluginKind::Distiller,

@@ -1,4 +1,4 @@
-//! `plugin publish`.
+//! `plugin publish`: builds and signs a plugin, and pushes it or writes it to a file.
 
 use std::path::PathBuf;
 

@@ -1,4 +1,4 @@
-//! `plugin search`.
+//! `plugin search`: finds plugins in the indexes.
 
 use std::process::ExitCode;
 

@@ -1,4 +1,4 @@
-//! `plugin sync`.
+//! `plugin sync`: fetches the pinned plugins that are not in the home yet.
 
 use std::process::ExitCode;
 

@@ -57,7 +57,7 @@ impl Project {
     }
 
     /// The shell lines that enter the project, if it is kept.
-    pub fn way_in(&self) -> Option<[String; 2]> {
+    pub fn lines_to_enter(&self) -> Option<[String; 2]> {
         let quoted = |name| {
             let folder = self.folder(name);
             shlex::try_quote(&folder.to_string_lossy()).unwrap_or_default().into_owned()

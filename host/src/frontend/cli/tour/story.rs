@@ -86,7 +86,7 @@ impl Tour<'_> {
 
     fn end(&self) {
         self.print(BOLD, "\nNext");
-        match self.project.way_in() {
+        match self.project.lines_to_enter() {
             Some(lines) if self.json => terminal::json(&json!({ "kept": lines })),
             Some(lines) => {
                 self.say("The project is kept. To repeat a command there:");

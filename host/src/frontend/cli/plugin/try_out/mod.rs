@@ -101,7 +101,8 @@ pub async fn run(args: Args, app: &App) -> Result<ExitCode> {
     Ok(status(is_complete))
 }
 
-/// The plugin as it would be with what it asks for. Of that it gets only what cannot reach past the report.
+/// The plugin to try. Of the grants that it asks for, it gets only `rewrite` and `shape:`, which affect nothing
+/// but the report.
 async fn candidate(host: &Host, args: &Args) -> Result<Plugin> {
     args.name.as_deref().map(check_name).transpose()?;
     let (mut plugin, is_installed) = installed_or_fetched(host, &args.source, args.name.as_deref()).await?;
