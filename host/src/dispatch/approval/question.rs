@@ -121,7 +121,8 @@ fn command_abilities(command: &Command) -> &'static str {
 
 /// What "always" adds for one claim.
 pub(super) struct Always {
-    /// The words shown to the user. They are also the key in `Approvals::remembered`, so they must tell all cases apart.
+    /// The words shown to the user. They are also the key in `Approvals::remembered`, so they must tell all
+    /// cases apart.
     pub words: String,
     pub rules: Vec<Rule>,
     pub host: Option<HostPattern>,
