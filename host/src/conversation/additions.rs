@@ -1,4 +1,5 @@
-//! What reaches the model from the user beside a prompt: its mode, the images that it names, and later words.
+//! Adds to a prompt: a note about plan mode, the images that the prompt names, and what the user types while
+//! the turn runs.
 
 use std::sync::{Arc, Mutex};
 
@@ -69,8 +70,7 @@ impl Conversation {
             replay: None,
         };
         let message = Message { role: Role::Assistant, blocks: calls.iter().map(block).collect() };
-        self.store.append_message(self.session.key, self.turn, &message)?;
-        self.push(message, Vec::new());
+        self.store_and_push(message, Vec::new())?;
         self.answer_calls(calls, context, &mut TurnState::default(), observer).await.map(drop)
     }
 }

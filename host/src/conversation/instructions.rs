@@ -5,6 +5,7 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
+use super::BYTES_PER_TOKEN;
 use crate::access::HardLinked;
 use crate::access::rules::DeniedPaths;
 use crate::host::Host;
@@ -17,7 +18,7 @@ pub const MAX_INSTRUCTIONS_BYTES: u64 = 16 << 20;
 const MAX_SENT_BYTES: usize = 32 << 10;
 /// This many bytes past the cut are also scanned, so that a secret that spans the cut is still redacted.
 const MARGIN_BYTES: usize = 16 << 10;
-/// What these hold is other people's, and gives no instructions.
+/// These folders hold other people's code, so instruction files in them are ignored.
 const PACKAGE_FOLDERS: [&str; 5] = ["node_modules", "site-packages", "vendor", "third_party", ".git"];
 
 pub(super) struct Instructions<'a> {
@@ -28,9 +29,13 @@ pub(super) struct Instructions<'a> {
 }
 
 impl<'a> Instructions<'a> {
-    /// At four bytes a token, one file takes at most a fifth of a window of `capacity` tokens.
+    /// One file takes at most a fifth of a window of `capacity` tokens.
     pub fn new(host: &'a Host, capacity: u64) -> Self {
-        Self { host, most_bytes: MAX_SENT_BYTES.min((capacity * 4 / 5) as usize), notices: Vec::new() }
+        Self {
+            host,
+            most_bytes: MAX_SENT_BYTES.min((capacity * BYTES_PER_TOKEN / 5) as usize),
+            notices: Vec::new(),
+        }
     }
 
     pub fn of_user(&mut self) -> Option<Redacted> {
@@ -43,7 +48,7 @@ impl<'a> Instructions<'a> {
         self.of_folder(self.host.workspace.root(), &|_| false)
     }
 
-    /// Those of each subfolder on the way to `path`, but for the ones whose heading `is_known`.
+    /// The instructions of each subfolder on the way to `path`. A file is skipped if its heading `is_known`.
     pub fn below_root(&mut self, path: &Path, is_known: &dyn Fn(&str) -> bool) -> Vec<Redacted> {
         let root = self.host.workspace.root();
         let names = path.strip_prefix(root).into_iter().flatten();
@@ -76,9 +81,9 @@ impl<'a> Instructions<'a> {
         let file = match file {
             Ok(file) => file,
             Err(error) => {
-                self.notices.extend(
-                    (error.kind() != io::ErrorKind::NotFound).then(|| format!("{name} is not used: {error}")),
-                );
+                if error.kind() != io::ErrorKind::NotFound {
+                    self.notices.push(format!("{name} is not used: {error}"));
+                }
                 return None;
             }
         };

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use std::sync::Arc;
 
 use super::{App, terminal};
-use crate::frontend::jobs::{self, Listing, News, Report};
+use crate::frontend::jobs::{self, Listing, Report, ServeEvent};
 use crate::host::Host;
 use crate::system::quantity;
 
@@ -37,7 +37,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
         Command::Run { names } => run_once(&host, names, app.json).await?,
         Command::Serve => return serve(host, app.json).await,
     };
-    Ok(if has_failed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+    Ok(super::status(!has_failed))
 }
 
 /// True if a job cannot start.
@@ -91,15 +91,17 @@ async fn run_once(host: &Arc<Host>, names: Vec<String>, json: bool) -> anyhow::R
 async fn serve(host: Arc<Host>, json: bool) -> anyhow::Result<ExitCode> {
     anyhow::ensure!(!host.config.jobs.is_empty(), "{NO_JOBS}");
     let cancel = super::interrupt();
-    let tell = |news| match news {
-        News::Ran(report) if json => terminal::json(&report),
-        News::Ran(report) => terminal::line(&report.to_string()),
-        News::Reloaded(count) => {
+    let observer = |event| match event {
+        ServeEvent::Ran(report) if json => terminal::json(&report),
+        ServeEvent::Ran(report) => terminal::line(&report.to_string()),
+        ServeEvent::Reloaded(count) => {
             terminal::note(&format!("the config changed; serving {}", quantity(count, "job")))
         }
-        News::BadConfig(cause) => terminal::note(&format!("error: {cause}\nthe jobs stay as they were")),
+        ServeEvent::BadConfig(cause) => {
+            terminal::note(&format!("error: {cause}\nthe jobs stay as they were"))
+        }
     };
     terminal::note("serving jobs; Ctrl-C stops");
-    jobs::serve(host, &cancel, tell).await;
+    jobs::serve(host, &cancel, observer).await;
     Ok(ExitCode::SUCCESS)
 }

@@ -11,8 +11,10 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::{App, UsageError, interrupt, terminal};
-use crate::frontend::proxy::wrap::Agent;
+use crate::conversation::BYTES_PER_TOKEN;
+use crate::frontend::proxy::wrap::Route;
 use crate::frontend::proxy::{Proxy, Totals};
+use crate::memory::transfer::Agent;
 use crate::system::quantity;
 
 #[derive(clap::Args)]
@@ -54,7 +56,7 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
 }
 
 pub async fn wrap(args: WrapArgs, app: &App) -> anyhow::Result<ExitCode> {
-    let route = args.agent.route(&args.arguments)?;
+    let route = Route::new(args.agent, &args.arguments)?;
     let url = match args.upstream {
         Some(url) => url,
         None => upstream(route.upstream()?)
@@ -69,7 +71,7 @@ pub async fn wrap(args: WrapArgs, app: &App) -> anyhow::Result<ExitCode> {
     let (mut terminations, mut hangups) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
     let mut child = tokio::process::Command::from(route.command(&proxy.address()?, &args.arguments))
         .spawn()
-        .with_context(|| format!("cannot start `{}`; install it, or put it on PATH", args.agent.program()))?;
+        .with_context(|| format!("cannot start `{}`; install it, or put it on PATH", route.program()))?;
     let stop = CancellationToken::new();
     let serving = tokio::spawn(proxy.serve(stop.clone()));
     let status = loop {
@@ -100,7 +102,7 @@ fn summary(Totals { requests, usage, bill }: Totals) -> String {
         "cofferdam: saved about {:.0}% of the conversation's input cost, or {:.0} tokens at the uncached price, in {} \
          with {} input tokens. `cofferdam compression` has the details.",
         100.0 * (1.0 - bill.after / bill.before),
-        (bill.before - bill.after) / 4.0,
+        (bill.before - bill.after) / BYTES_PER_TOKEN as f64,
         quantity(requests, "request"),
         usage.total_input(),
     )

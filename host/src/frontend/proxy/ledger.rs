@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use super::known::Known;
 use super::outputs::Prepared;
+use crate::conversation::BYTES_PER_TOKEN;
 use crate::dispatch::Context;
 use crate::host::Host;
 use crate::secrets::{Redacted, joined};
@@ -14,9 +15,6 @@ use crate::store::{
 use crate::system::{locked, time};
 use crate::transcript::{Arguments, ToolCall, Usage};
 use crate::window::{PartSource, label};
-
-/// The parts are not stored, so their tokens cannot be counted later.
-const BYTES_PER_TOKEN: usize = 4;
 
 /// What the ledger has of one conversation.
 #[derive(Default)]
@@ -73,7 +71,7 @@ impl Report {
     }
 
     /// For a request that is no part of an agent's work, such as one for a title. All of them share `account`.
-    pub fn aside(account: Arc<Mutex<Account>>, model: String) -> Self {
+    pub fn of_side_request(account: Arc<Mutex<Account>>, model: String) -> Self {
         Self { account, model, started: time::now(), kept: 0, added: Vec::new(), usage: Usage::default() }
     }
 
@@ -120,7 +118,8 @@ impl Report {
                 call: call.as_deref(),
                 text: &no_text,
                 is_pointer: false,
-                tokens: Some(part.bytes.div_ceil(BYTES_PER_TOKEN) as i64),
+                // The text is not stored, so its tokens cannot be counted later.
+                tokens: Some((part.bytes as u64).div_ceil(BYTES_PER_TOKEN) as i64),
             },
         );
         let added: Vec<_> = parts.collect();
@@ -155,7 +154,9 @@ fn record_output(host: &Host, session: &Session, prepared: &Prepared) -> Result<
     let context = Context { turn: 1, ..Context::new(Some(session.clone())) };
     let mut record = context.begin(&ToolCall::new("shell", arguments), &redactor).record;
     record.status = if prepared.output.is_failed { Status::Failed } else { Status::Ok };
-    (record.result, record.shaping, record.ended) = (text, shaping, Some(time::now()));
+    record.result = text;
+    record.shaping = shaping;
+    record.ended = Some(time::now());
     host.store()?.record_call(&mut record, Survive::Kill)?;
     Ok(call_reference(&record.id, record.ended))
 }

@@ -1,4 +1,4 @@
-//! Writes the request that goes on: the agent's bytes, with the outputs that changed.
+//! Writes the request to forward: the agent's own bytes, with the changed outputs spliced in.
 
 use std::ops::Range;
 
@@ -6,7 +6,8 @@ use super::known::Known;
 use super::request::{Request, span};
 use crate::window::PartSource;
 
-/// The field with which Anthropic drops thinking whose history has changed, and refuses nothing.
+/// With this field, Anthropic drops a thinking block whose earlier messages have changed, instead of refusing
+/// the request.
 const BINDING: &str = r#""block_binding":{"prefix_mismatch_behavior":"drop_block"},"#;
 /// A message cannot be empty.
 const IN_PLACE_OF_THINKING: &str = r#"{"type":"text","text":"(thinking left out)"}"#;
@@ -26,8 +27,9 @@ pub fn rewrite(request: &Request, known: &Known, can_bind: bool) -> Option<Rewri
     let first_changed = conversation.entries.iter().find(|entry| entry.json.is_some())?.message;
     let config =
         request.thinking.filter(|json| can_bind && json.contains("\"type\"") && !json.contains("disabled"));
-    let (mut edits, mut is_bound, mut may_be_refused): (Vec<(Range<usize>, &str)>, _, _) =
-        (Vec::new(), false, false);
+    let mut edits: Vec<(Range<usize>, &str)> = Vec::new();
+    let mut is_bound = false;
+    let mut may_be_refused = false;
     let spans = known.seen.iter().flat_map(|seen| &seen.spans);
     for (entry, place) in conversation.entries.iter().zip(spans) {
         let Some(place) = place else { continue };

@@ -9,11 +9,10 @@ use super::history::{History, HistoryItem};
 use super::input::{self, text};
 use crate::host::Host;
 use crate::memory::MemoryError;
-use crate::system::expand_home;
-use crate::system::{self, real_path};
+use crate::system::{self, expand_home, real_path};
 use crate::transcript::Role;
 
-/// How the texts start that these agents send in the user's name.
+/// Prefixes of the user messages that the agents write themselves. These messages are left out.
 const INJECTED: [&str; 12] = [
     "<system-reminder>",
     "<command-name>",
@@ -29,7 +28,7 @@ const INJECTED: [&str; 12] = [
     "# AGENTS.md instructions",
 ];
 
-/// How the texts start that they write in the user's name, and that belong in the transcript.
+/// Prefixes of other such messages, which are kept as notes.
 const NOTES: [&str; 6] = [
     "<recommended_plugins>",
     "<subagent_notification>",
@@ -39,7 +38,7 @@ const NOTES: [&str; 6] = [
     "<bash-stderr>",
 ];
 
-/// An agent whose sessions can be imported.
+/// An agent whose sessions can be imported, and which `wrap` can start behind the proxy.
 #[derive(Debug, Clone, Copy, clap::ValueEnum)]
 pub enum Agent {
     Claude,
@@ -56,15 +55,24 @@ struct Log {
 }
 
 impl Agent {
-    /// The session files at or below `places`, or in the agent's own folder when none is given.
-    /// Those of one name lie together.
-    pub fn files(self, places: &[PathBuf]) -> Result<Vec<PathBuf>, MemoryError> {
-        let (variable, usual, inner) = match self {
-            Self::Claude => ("CLAUDE_CONFIG_DIR", "~/.claude", "projects"),
-            Self::Codex => ("CODEX_HOME", "~/.codex", "sessions"),
+    /// The folder in which the agent keeps its settings and its sessions.
+    pub fn folder(self) -> PathBuf {
+        let (variable, usual) = match self {
+            Self::Claude => ("CLAUDE_CONFIG_DIR", "~/.claude"),
+            Self::Codex => ("CODEX_HOME", "~/.codex"),
         };
-        let root = std::env::var_os(variable).filter(|value| !value.is_empty());
-        let own = [root.map_or_else(|| expand_home(usual), PathBuf::from).join(inner)];
+        let moved = std::env::var_os(variable).filter(|value| !value.is_empty());
+        moved.map_or_else(|| expand_home(usual), PathBuf::from)
+    }
+
+    /// The session files at or below `places`, or in the agent's own folder when none is given.
+    /// Files with the same [`session_name`] are next to each other.
+    pub fn files(self, places: &[PathBuf]) -> Result<Vec<PathBuf>, MemoryError> {
+        let sessions = match self {
+            Self::Claude => "projects",
+            Self::Codex => "sessions",
+        };
+        let own = [self.folder().join(sessions)];
         let mut files = Vec::new();
         for place in if places.is_empty() { own.as_slice() } else { places } {
             if place.metadata().map_err(system::file_error("find sessions in", place))?.is_file() {
@@ -77,12 +85,15 @@ impl Agent {
                     .map_err(system::file_error("list", place))?
                     .into_path();
                 // `history.jsonl` is a list of all prompts.
-                if name(&path).ends_with(".jsonl") && !path.ends_with("history.jsonl") && path.is_file() {
+                if session_name(&path).ends_with(".jsonl")
+                    && !path.ends_with("history.jsonl")
+                    && path.is_file()
+                {
                     files.push(path);
                 }
             }
         }
-        files.sort_by(|a, b| (a.file_name(), a).cmp(&(b.file_name(), b)));
+        files.sort_by_cached_key(|file| (session_name(file), file.clone()));
         files.dedup();
         Ok(files)
     }
@@ -115,7 +126,7 @@ impl Agent {
         }
         Ok(History {
             // Both agents put the session's id in the file's name.
-            source: format!("agent {}", name(file)),
+            source: format!("agent {}", session_name(file)),
             workspace: workspace(host, log.folder.as_deref()),
             title: log.title,
             stays_deleted: true,
@@ -124,8 +135,8 @@ impl Agent {
     }
 }
 
-/// Codex compresses its older files, which stay the same sessions.
-fn name(file: &Path) -> String {
+/// A file's name without `.zst`. Codex compresses its older files, which stay the same sessions.
+pub(super) fn session_name(file: &Path) -> String {
     file.file_name().unwrap_or_default().to_string_lossy().trim_end_matches(".zst").into()
 }
 
@@ -235,5 +246,21 @@ impl Log {
             }
             _ => {}
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn compressed_copy_has_the_name_of_its_session() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a.jsonl", "a.jsonl.old.jsonl", "a.jsonl.zst"] {
+            std::fs::write(folder.path().join(name), "").unwrap();
+        }
+        let files = Agent::Codex.files(&[folder.path().to_owned()]).unwrap();
+        let names: Vec<String> = files.iter().map(|file| session_name(file)).collect();
+        assert_eq!(names, ["a.jsonl", "a.jsonl", "a.jsonl.old.jsonl"]);
     }
 }

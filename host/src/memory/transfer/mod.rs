@@ -15,6 +15,7 @@ pub use export::export;
 pub use history::{History, HistoryItem};
 use serde::Serialize;
 
+use self::agents::session_name;
 use self::history::without_copies;
 use super::MemoryError;
 use crate::host::Host;
@@ -92,7 +93,7 @@ pub fn import(host: &Host, files: &[PathBuf]) -> Result<Imported, MemoryError> {
     let mut report = Imported::default();
     let (mut sessions, histories) = reader.finish(&mut report)?;
     for history in histories {
-        sessions.extend(news(host, history, &mut report)?);
+        sessions.extend(new_part(host, history, &mut report)?);
     }
     commit(host, sessions, report)
 }
@@ -102,17 +103,17 @@ pub fn import_from(host: &Host, agent: Agent, places: &[PathBuf]) -> Result<Impo
     let _importing = host.home.lock("import")?;
     let (mut sessions, mut report) = (Vec::new(), Imported::default());
     let files = agent.files(places)?;
-    for namesakes in files.chunk_by(|a, b| a.file_name() == b.file_name()) {
-        let histories = namesakes.iter().map(|file| agent.read(host, file, &mut report.warnings));
+    for copies in files.chunk_by(|a, b| session_name(a) == session_name(b)) {
+        let histories = copies.iter().map(|file| agent.read(host, file, &mut report.warnings));
         let histories = histories.collect::<Result<Vec<_>, _>>()?;
         for history in without_copies(histories) {
-            sessions.extend(news(host, history, &mut report)?);
+            sessions.extend(new_part(host, history, &mut report)?);
         }
     }
     commit(host, sessions, report)
 }
 
-fn news(
+fn new_part(
     host: &Host,
     history: History,
     report: &mut Imported,
@@ -120,7 +121,7 @@ fn news(
     if history.entries.is_empty() {
         return Ok(None);
     }
-    let session = history.news(host.store()?, &host.secrets.redactor())?;
+    let session = history.new_part(host.store()?, &host.secrets.redactor())?;
     report.unchanged += usize::from(session.is_none());
     Ok(session)
 }
