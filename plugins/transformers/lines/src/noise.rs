@@ -178,12 +178,30 @@ pub fn last_drawn(line: &str) -> Option<&str> {
 
 /// Whether `next` is the same progress display as `line`, drawn again.
 pub fn is_redrawn(line: &str, next: &str) -> bool {
-    let percent = |line: &'_ str| {
-        let (label, rest) = line.split_at(line.find(|c: char| c.is_ascii_digit())?);
-        let (value, after) = rest.split_once('%').filter(|(value, _)| value.len() <= "100.00".len())?;
-        let label: String = label.chars().filter(|c| c.is_alphabetic()).collect();
-        (!label.is_empty() || after.starts_with('|')).then_some((label, number(value)?.0.parse::<u8>().ok()?))
-    };
     line.contains('%')
-        && percent(line).zip(percent(next)).is_some_and(|(old, new)| old.0 == new.0 && old.1 <= new.1)
+        && percentage(line).zip(percentage(next)).is_some_and(|(old, new)| old.0 == new.0 && old.1 <= new.1)
+}
+
+/// The label and the percentage of a line that could be a progress display.
+fn percentage(line: &str) -> Option<(String, u8)> {
+    let first_digit = line.find(|c: char| c.is_ascii_digit())?;
+    let (figures, after) =
+        line[first_digit..].split_once('%').filter(|parts| parts.0.len() <= "100.00".len())?;
+    // In `cpu1 45%`, the first number belongs to the label.
+    let gap = figures.trim_ascii_end().bytes().rposition(|byte| !matches!(byte, b'0'..=b'9' | b'.' | b','));
+    let (label, value) = line.split_at(first_digit + gap.map_or(0, |at| at + 1));
+    let label: String = label.chars().filter(|c| c.is_alphabetic() || c.is_ascii_digit()).collect();
+    let is_named = label.bytes().next().is_some_and(|byte| !byte.is_ascii_digit());
+    (is_named || after.starts_with('|')).then_some((label, number(value)?.0.parse().ok()?))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn rows_with_numbered_names_are_not_one_progress_display() {
+        assert!(!is_redrawn("cpu0 10%", "cpu1 95%") && !is_redrawn("core 1:10%", "core 2:95%"));
+        assert!(is_redrawn("Epoch 1:  5%|#", "Epoch 1: 45%|###") && is_redrawn("done 4.5 %", "done 12 %"));
+    }
 }
