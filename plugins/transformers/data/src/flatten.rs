@@ -29,6 +29,10 @@ impl<'a> Rows<'a> {
     fn set(&mut self, row: &mut Vec<String>, name: &str, text: String) -> Option<usize> {
         let columns = &mut self.table.columns;
         let column = columns.iter().position(|known| known == name).unwrap_or(columns.len());
+        // Two cells can have one name: a label and a field, or the field `a.b` and the field `b` of `a`.
+        if row.get(column).is_some_and(|cell| !cell.is_empty()) {
+            return self.set(row, &[".", name].concat(), text);
+        }
         if column == MAX_COLUMNS {
             self.table.left_out.push(name.into());
             return None;

@@ -38,6 +38,13 @@ fn findings_inside_rows_are_shown() {
 }
 
 #[test]
+fn a_field_named_key_does_not_replace_the_keys_of_an_object() {
+    let entry = |n: u32| (format!("name{n}"), json!({ "key": format!("k{n}"), "text": "x".repeat(400) }));
+    let shown = shorten(&serde_json::Value::Object((0..60).map(entry).collect()).to_string()).unwrap();
+    assert!(shown.contains("key|.key\nname0|k0\n"), "{shown}");
+}
+
+#[test]
 fn csv_with_a_bom_crlf_and_blank_rows_keeps_the_right_lines() {
     let row = |n: u32| match n {
         100 => "100,\"disk\r\nfailure\",20\r\n\r\n".into(),
