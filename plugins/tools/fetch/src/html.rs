@@ -34,7 +34,7 @@ struct Writer {
     /// The text of the open `pre` element.
     preformatted: Option<String>,
     link: Option<Url>,
-    /// For each open list, the last item's number when it is numbered.
+    /// For each open list, the next item's number when the list is numbered.
     lists: Vec<Option<usize>>,
     in_row: bool,
 }
@@ -57,6 +57,8 @@ impl Writer {
         if let Some(preformatted) = &mut self.preformatted {
             if name == "br" {
                 preformatted.push('\n');
+            } else if name == "sup" {
+                preformatted.push('^');
             }
             return;
         }
@@ -67,11 +69,15 @@ impl Writer {
             "title" | "h1" | "h2" | "h3" | "h4" | "h5" | "h6" => {
                 self.line_mark = "#".repeat(name[1..].parse().unwrap_or(1)) + " ";
             }
-            "ul" | "ol" => self.lists.push((name == "ol").then_some(0)),
+            "ul" => self.lists.push(None),
+            "ol" => {
+                self.lists.push(Some(attribute("start").and_then(|start| start.parse().ok()).unwrap_or(1)))
+            }
             "li" => self.item(),
             "blockquote" => self.line_mark = "> ".into(),
             "pre" => self.preformatted = Some(String::new()),
             "code" => self.word_mark.push('`'),
+            "sup" => self.word_mark.push('^'),
             "tr" => self.in_row = false,
             "td" | "th" if self.in_row => self.words(" | "),
             "td" | "th" => self.in_row = true,
@@ -111,6 +117,7 @@ impl Writer {
                 self.lists.pop();
             }
             "code" => self.end_mark('`', "`"),
+            "sup" => self.end_mark('^', ""),
             "a" => self.end_link(),
             _ => {}
         }
@@ -162,8 +169,9 @@ impl Writer {
     fn item(&mut self) {
         let indent = "  ".repeat(self.lists.len().saturating_sub(1).min(DEEPEST_INDENT));
         self.line_mark = match self.lists.last_mut() {
-            Some(Some(number)) => {
-                *number += 1;
+            Some(Some(next)) => {
+                let number = *next;
+                *next = number.saturating_add(1);
                 format!("{indent}{number}. ")
             }
             _ => format!("{indent}- "),
@@ -221,6 +229,12 @@ mod tests {
     fn lists_and_tables_keep_their_shape() {
         assert_eq!(text("<ol><li>a<ul><li>b</ul><li>c</ol>"), "1. a\n  - b\n2. c");
         assert_eq!(text("<table><tr><th>a<th>b<tr><td>1<td>2</table>"), "a | b\n1 | 2");
+    }
+
+    #[test]
+    fn exponents_and_list_numbers_keep_their_value() {
+        assert_eq!(text("2<sup>32</sup> bytes<sup></sup>."), "2^32 bytes.");
+        assert_eq!(text("<ol start=5><li>a<li>b</ol>"), "5. a\n6. b");
     }
 
     #[test]
