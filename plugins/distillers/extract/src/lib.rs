@@ -10,7 +10,7 @@ use sentences::{Kind, excerpt};
 
 cofferdam_sdk::distiller!(Extract);
 
-const MOST_ITEMS: usize = 40;
+const MAX_ITEMS: usize = 40;
 const TITLE_BYTES: usize = 60;
 const SUMMARY_LINE_BYTES: usize = 200;
 const ITEM_BYTES: usize = 400;
@@ -66,12 +66,12 @@ fn notable<'a>(messages: &[&'a Message], kind: Kind) -> Vec<&'a str> {
     all.filter(|&sentence| sentences::kind(sentence) == Some(kind) && seen.insert(sentence)).collect()
 }
 
-/// A heading and its list. A list over the cap loses its middle.
+/// A heading and its list. Of a list longer than [`MAX_ITEMS`], the middle is left out.
 fn section(heading: &str, items: &[&str], item_bytes: usize) -> String {
     if items.is_empty() {
         return String::new();
     }
-    let left_out = MOST_ITEMS / 2..items.len().saturating_sub(MOST_ITEMS / 2);
+    let left_out = MAX_ITEMS / 2..items.len().saturating_sub(MAX_ITEMS / 2);
     let mut text = format!("## {heading}\n\n");
     for (index, item) in items.iter().enumerate() {
         if !left_out.contains(&index) {
@@ -106,8 +106,8 @@ mod tests {
 
     #[test]
     fn long_list_counts_what_it_leaves_out() {
-        let text = section("Facts", &["x"; MOST_ITEMS + 7], 10);
-        assert_eq!(text.matches("- x").count(), MOST_ITEMS);
+        let text = section("Facts", &["x"; MAX_ITEMS + 7], 10);
+        assert_eq!(text.matches("- x").count(), MAX_ITEMS);
         assert!(text.contains("(7 more)"));
     }
 

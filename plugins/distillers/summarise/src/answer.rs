@@ -18,10 +18,11 @@ pub fn to_draft(answer: &str, chat_name: &str) -> Option<Draft> {
     let (mut title, mut summary, mut body) = (None, Vec::new(), Vec::new());
     let mut part = Part::Notes;
     for mut line in unwrapped(answer).lines() {
-        // A note such as `- Title: Dune` is about the chat, and no label.
+        // A note such as `- Title: Dune` is content, not a label.
         let is_note = part == Part::Notes && !summary.is_empty() && line.trim_start().starts_with("- ");
         if !is_note && let Some((labelled, rest)) = label(line) {
-            (part, line) = (labelled, rest);
+            part = labelled;
+            line = rest;
             if body.last().is_some_and(|last: &&str| !last.is_empty()) {
                 body.push("");
             }

@@ -9,7 +9,7 @@ cofferdam_sdk::distiller!(Summarise);
 
 const TRANSCRIPT_BYTES: usize = 24_000;
 const ANSWER_TOKENS: u32 = 2048;
-/// Low enough for code and for scripts other than Latin.
+/// A low estimate, so that it also holds for code and for scripts other than Latin.
 const BYTES_PER_TOKEN: usize = 2;
 
 const PROMPT: &str = "\

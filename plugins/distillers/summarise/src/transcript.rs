@@ -3,7 +3,7 @@
 use cofferdam_sdk::{Message, Role};
 
 /// The least room in which a message is still worth showing.
-const LEAST_SHARE: usize = 300;
+const MIN_SHARE: usize = 300;
 /// Room for a speaker's name and the mark of a cut.
 const OVERHEAD: usize = 20;
 
@@ -27,9 +27,9 @@ fn cost(message: &Message, share: usize) -> usize {
 fn ends(messages: &[Message], budget: usize) -> (&[Message], &[Message]) {
     let mut spent = 0;
     let mut fits = |message: &Message, limit: usize| {
-        let fits = spent + cost(message, LEAST_SHARE) <= limit;
+        let fits = spent + cost(message, MIN_SHARE) <= limit;
         if fits {
-            spent += cost(message, LEAST_SHARE);
+            spent += cost(message, MIN_SHARE);
         }
         fits
     };

@@ -28,7 +28,7 @@ impl Tool for Pdf {
     fn call(self) -> Result<Output> {
         let document =
             Document::load_mem(&crate::decode(self.content)?).map_err(|cause| cause.to_string())?;
-        // One whose password is empty has been decrypted by now.
+        // Loading has already decrypted a document whose password is empty.
         if document.is_encrypted() {
             return Err("it needs a password".into());
         }

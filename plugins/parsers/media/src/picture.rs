@@ -61,7 +61,7 @@ fn prepare(bytes: Vec<u8>) -> ImageResult<Prepared> {
     let mut image = DynamicImage::from_decoder(decoder)?;
     let mut original = (image.width(), image.height());
     let is_large = original.0.max(original.1) > MAX_SIDE;
-    // A photo's EXIF data can say where it was taken, so it never goes along.
+    // A photo's EXIF data can say where it was taken, so an image that has any is encoded again without it.
     if !is_large
         && !has_exif
         && bytes.len() <= MAX_BYTES

@@ -54,7 +54,8 @@ fn list(fd: Fd) -> Result<String, Errno> {
                 tail.split_at_checked(u32::from_le_bytes(head[16..20].try_into().unwrap()) as usize)
         {
             names.push(format!("{}:{}", String::from_utf8_lossy(name), head[20]));
-            (cookie, rest) = (u64::from_le_bytes(head[..8].try_into().unwrap()), tail);
+            cookie = u64::from_le_bytes(head[..8].try_into().unwrap());
+            rest = tail;
         }
         if used < buffer.len() {
             names.sort();

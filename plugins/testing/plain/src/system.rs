@@ -27,7 +27,8 @@ pub fn write(fd: Fd, mut bytes: &[u8], mut offset: Option<u64>) -> Result<(), Er
             Some(offset) => unsafe { wasip1::fd_pwrite(fd, &buffers, offset) },
             None => unsafe { wasip1::fd_write(fd, &buffers) },
         }?;
-        (bytes, offset) = (&bytes[count..], offset.map(|offset| offset + count as u64));
+        bytes = &bytes[count..];
+        offset = offset.map(|offset| offset + count as u64);
     }
     Ok(())
 }

@@ -54,7 +54,6 @@ pub fn step(step: &[&str]) -> Option<Result<String>> {
             reading(path).and_then(|file| file.set_times(LONG_AGO, LONG_AGO)).map(done)
         }
         ["wasi-write-readonly", path] => reading(path).and_then(|file| write_any_way(&file, "overwritten")),
-        ["wasi-write-readonly", path, text] => reading(path).and_then(|file| write_any_way(&file, text)),
         ["wasi-handles", path] => loop {
             match reading(path) {
                 Ok(file) => std::mem::forget(file),

@@ -3,7 +3,7 @@
 use html5gum::{DefaultEmitter, StartTag, Token, Tokenizer};
 use url::Url;
 
-const DEEPEST_INDENT: usize = 8;
+const MAX_INDENT: usize = 8;
 
 pub fn to_text(html: &str, base: &Url) -> String {
     let mut emitter = DefaultEmitter::<()>::default();
@@ -29,7 +29,7 @@ struct Writer {
     space: bool,
     line_mark: String,
     word_mark: String,
-    /// The element whose content is left out, and how many of its name are open.
+    /// The element whose content is left out, and how many elements with that name are open.
     hidden: Option<(String, usize)>,
     /// The text of the open `pre` element.
     preformatted: Option<String>,
@@ -151,7 +151,8 @@ impl Writer {
         }
         self.text.extend(self.line_mark.drain(..).chain(self.word_mark.drain(..)));
         self.text.push_str(word);
-        (self.breaks, self.space) = (0, false);
+        self.breaks = 0;
+        self.space = false;
     }
 
     fn break_for(&mut self, name: &str) {
@@ -167,7 +168,7 @@ impl Writer {
     }
 
     fn item(&mut self) {
-        let indent = "  ".repeat(self.lists.len().saturating_sub(1).min(DEEPEST_INDENT));
+        let indent = "  ".repeat(self.lists.len().saturating_sub(1).min(MAX_INDENT));
         self.line_mark = match self.lists.last_mut() {
             Some(Some(next)) => {
                 let number = *next;

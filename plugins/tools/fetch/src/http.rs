@@ -8,7 +8,7 @@ use wasip2::io::streams::StreamError;
 use crate::address::authority;
 use crate::failure::explain;
 
-pub const MOST_BYTES: usize = 8 << 20;
+pub const MAX_BYTES: usize = 8 << 20;
 
 const HEADERS: [(&str, &str); 3] = [
     ("user-agent", concat!("cofferdam/", env!("CARGO_PKG_VERSION"))),
@@ -45,12 +45,12 @@ impl Response {
         values.first().map(|value| String::from_utf8_lossy(value).into_owned())
     }
 
-    /// The body, and whether it was cut at [`MOST_BYTES`].
+    /// The body, and whether it was cut at [`MAX_BYTES`].
     pub fn body(&self) -> Result<(Vec<u8>, bool), String> {
         let body = self.0.consume().map_err(|()| "the body was already read")?;
         let stream = body.stream().map_err(|()| "the body was already read")?;
         let mut bytes = Vec::new();
-        while bytes.len() <= MOST_BYTES {
+        while bytes.len() <= MAX_BYTES {
             match stream.blocking_read(1 << 16) {
                 Ok(chunk) => bytes.extend_from_slice(&chunk),
                 Err(StreamError::Closed) => return Ok((bytes, false)),
@@ -59,7 +59,7 @@ impl Response {
                 }
             }
         }
-        bytes.truncate(MOST_BYTES);
+        bytes.truncate(MAX_BYTES);
         Ok((bytes, true))
     }
 }

@@ -16,7 +16,7 @@ use http::Response;
 
 cofferdam_sdk::tools!(Fetch);
 
-const MOST_REDIRECTS: usize = 10;
+const MAX_REDIRECTS: usize = 10;
 
 /// Get a web page as text.
 #[derive(Deserialize, JsonSchema)]
@@ -31,14 +31,14 @@ impl Tool for Fetch {
 
     fn claims(&self) -> Result<Vec<Claim>> {
         let url = address::parse(&self.url)?;
-        // A plain page may redirect to the secure one, so only that is held to its port.
+        // An http URL may redirect to https on the same host, so only an https claim names the default port.
         let port = if url.scheme() == "https" && url.port().is_none() { ":443" } else { "" };
         Ok(vec![Claim::NetRead(format!("{}{port}", address::authority(&url)))])
     }
 
     fn call(self) -> Result<Output> {
         let mut url = address::parse(&self.url)?;
-        for _ in 0..=MOST_REDIRECTS {
+        for _ in 0..=MAX_REDIRECTS {
             let response = Response::get(&url).map_err(|cause| format!("cannot fetch {url}: {cause}"))?;
             let (301..=303 | 307 | 308, Some(location)) = (response.status(), response.header("location"))
             else {
@@ -53,7 +53,7 @@ impl Tool for Fetch {
             }
             url = target;
         }
-        Err(format!("{url} still redirects after {MOST_REDIRECTS} redirects; try another URL").into())
+        Err(format!("{url} still redirects after {MAX_REDIRECTS} redirects; try another URL").into())
     }
 }
 
@@ -75,7 +75,7 @@ fn show(url: &Url, response: &Response) -> Result<Output> {
         text.insert_str(0, &format!("HTTP {status} from {url}\n"));
     }
     if cut {
-        text += &format!("\n[only the first {} MiB were fetched]", http::MOST_BYTES >> 20);
+        text += &format!("\n[only the first {} MiB were fetched]", http::MAX_BYTES >> 20);
     }
     Ok(Output { is_error, verbatim, ..Output::text(text) })
 }

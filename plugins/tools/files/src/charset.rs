@@ -45,13 +45,13 @@ pub fn is_utf16(encoding: &Encoding) -> bool {
     encoding == UTF_16LE || encoding == UTF_16BE
 }
 
-/// Whether some bytes are not UTF-8. A character that is cut off at the end does not count.
+/// Whether some bytes are not UTF-8. A character that the size limit of a read cut in two does not count.
 pub fn is_legacy(bytes: &[u8]) -> bool {
     str::from_utf8(bytes)
         .is_err_and(|error| error.error_len().is_some() || bytes.len() < crate::LARGEST_READ as usize)
 }
 
-/// The text, with any mark as its first character, if encoding that gives the same bytes again.
+/// The text, with any byte order mark as its first character. Fails unless it encodes back to the same bytes.
 pub fn decode(file: &[u8], encoding: &'static Encoding) -> Result<String, String> {
     let name = encoding.name();
     let text = encoding

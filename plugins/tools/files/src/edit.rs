@@ -6,12 +6,12 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::charset::{NAME_ENCODING, declared, decode, encode, is_legacy};
-use crate::encoding::{Ending, is_binary, without_bom};
 use crate::nearest::{nearest, unseen_differences};
 use crate::replace::Source;
+use crate::text::{Ending, is_binary, without_bom};
 use crate::{LARGEST_READ, MARKER, unmasked};
 
-const MOST_EDITS: usize = 200;
+const MAX_EDITS: usize = 200;
 const LINES_NAMED: usize = 20;
 
 /// Replace exact text in a file: `old` with `new`, or each of `edits`.
@@ -46,7 +46,7 @@ impl Tool for Edit {
     fn claims(&self) -> Result<Vec<Claim>> {
         let count = self.edits.as_ref().map_or(0, Vec::len);
         match (&self.old, &self.new, count) {
-            (_, _, count) if count > MOST_EDITS => Err(format!("`edits` holds {MOST_EDITS} at most").into()),
+            (_, _, count) if count > MAX_EDITS => Err(format!("`edits` holds {MAX_EDITS} at most").into()),
             (Some(_), Some(_), _) | (None, None, 1..) => Ok(vec![Claim::Write(self.path.clone())]),
             _ => Err("`edit` needs both `old` and `new`, or `edits`".into()),
         }
@@ -60,8 +60,8 @@ impl Tool for Edit {
         };
         let first = old.zip(new).filter(|texts| !is_filler(texts)).map(|(old, new)| Change { old, new, all });
         let changes: Vec<_> = first.into_iter().chain(edits.unwrap_or_default()).collect();
-        let (mut file, mut matches, count) =
-            (workspace::read(&path, 0, LARGEST_READ)?, Vec::new(), changes.len());
+        let mut file = workspace::read(&path, 0, LARGEST_READ)?;
+        let (mut matches, count) = (Vec::new(), changes.len());
         for (index, Change { old, new, all: own }) in changes.into_iter().enumerate() {
             let change = Change { old: unmasked(&path, old)?, new: unmasked(&path, new)?, all: all || own };
             let which = if count > 1 { format!("in edit {} of {count}, ", index + 1) } else { String::new() };
@@ -77,7 +77,7 @@ impl Tool for Edit {
 }
 
 impl Change {
-    /// The edited file, and words for where it changed.
+    /// The edited file, and a description of the matches for the result.
     fn apply(&self, file: &[u8], label: Option<&str>) -> Result<(Vec<u8>, String), String> {
         if file.len() >= LARGEST_READ as usize {
             return Err(format!("`edit` takes files under {} MiB; use `shell`", LARGEST_READ >> 20));
@@ -152,9 +152,10 @@ fn describe(source: &Source, starts: &[usize]) -> String {
 }
 
 fn no_match(source: &Source, old: &str) -> String {
-    let cause = match old.contains(MARKER) {
-        true => "`old` holds a redaction marker that stands for no secret of this file",
-        false => "`old` was not found",
+    let cause = if old.contains(MARKER) {
+        "`old` holds a redaction marker that stands for no secret of this file"
+    } else {
+        "`old` was not found"
     };
     match nearest(&source.plain, old) {
         Some(lines) => format!("{cause}. The nearest text is:\n{lines}{}", unseen_differences(&lines, old)),

@@ -2,12 +2,12 @@
 
 mod charset;
 mod edit;
-mod encoding;
 mod list;
 mod nearest;
 mod page;
 mod read;
 mod replace;
+mod text;
 mod write;
 
 cofferdam_sdk::tools!(read::Read, write::Write, edit::Edit, list::List);

@@ -5,8 +5,8 @@ use cofferdam_sdk::{Claim, Output, Result, Tool};
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-const MOST_SHOWN: usize = 2000;
-const MOST_WALKED: usize = 100_000;
+const MAX_SHOWN: usize = 2000;
+const MAX_WALKED: usize = 100_000;
 
 /// List files and folders, recursively, less what git ignores unless `path` names it.
 #[derive(Deserialize, JsonSchema)]
@@ -35,7 +35,7 @@ impl Tool for List {
         let glob = self.glob.as_deref().filter(|glob| !glob.is_empty());
         let walk = workspace::open_walk(self.root(), glob)?;
         let mut entries = Vec::new();
-        while entries.len() < MOST_WALKED {
+        while entries.len() < MAX_WALKED {
             let batch = walk.next();
             if batch.is_empty() {
                 break;
@@ -45,7 +45,7 @@ impl Tool for List {
         let mut text = match glob {
             Some(glob) if entries.is_empty() => format!("No files in `{}` match `{glob}`", self.root()),
             None if entries.is_empty() => format!("No files in `{}`", self.root()),
-            _ => render(&entries, MOST_SHOWN),
+            _ => render(&entries, MAX_SHOWN),
         };
         for note in walk.notes(entries.is_empty()) {
             text += &format!("{}[not listed: {note}]\n", if text.ends_with('\n') { "" } else { "\n" });
@@ -68,7 +68,7 @@ fn render(entries: &[Entry], cap: usize) -> String {
         text += if matches!(entry.kind, Kind::Folder) { "/\n" } else { "\n" };
     }
     if entries.len() > cap {
-        let (total, more) = (entries.len(), if entries.len() >= MOST_WALKED { " or more" } else { "" });
+        let (total, more) = (entries.len(), if entries.len() >= MAX_WALKED { " or more" } else { "" });
         text +=
             &format!("[showing the {cap} shallowest of {total}{more} entries; narrow `path` or `glob`]\n");
     }

@@ -2,11 +2,11 @@
 
 use std::fmt::Write;
 
-const MOST_LINES: usize = 20;
-const MOST_NAMED: usize = 4;
+const MAX_LINES: usize = 20;
+const MAX_NAMED: usize = 4;
 const LONGEST_LINE: usize = 1000;
 /// The share of byte pairs, in percent, below which two lines have nothing to do with each other.
-const LEAST_LIKENESS: u64 = 40;
+const MIN_LIKENESS: u64 = 40;
 
 /// Numbered lines of `file` around the one that is most like the longest line of `wanted`.
 pub fn nearest(file: &[u8], wanted: &str) -> Option<String> {
@@ -17,18 +17,19 @@ pub fn nearest(file: &[u8], wanted: &str) -> Option<String> {
         in_anchor[pair] = true;
     }
     let lines = || file.strip_suffix(b"\n").unwrap_or(file).split(|&byte| byte == b'\n').enumerate();
-    let (mut best, mut best_likeness) = (None, LEAST_LIKENESS);
+    let (mut best, mut best_likeness) = (None, MIN_LIKENESS);
     for (index, line) in lines() {
         let line = line.trim_ascii();
         let shared = pairs(line).filter(|&pair| in_anchor[pair]).count().min(anchor.len());
         let likeness = 200 * shared as u64 / (line.len() + anchor.len()).max(1) as u64;
         if likeness > best_likeness {
-            (best, best_likeness) = (Some(index), likeness);
+            best = Some(index);
+            best_likeness = likeness;
         }
     }
-    let first = best?.saturating_sub(lines_before.min(MOST_LINES / 2));
+    let first = best?.saturating_sub(lines_before.min(MAX_LINES / 2));
     let mut text = String::new();
-    for (index, line) in lines().skip(first).take(wanted.lines().count().min(MOST_LINES)) {
+    for (index, line) in lines().skip(first).take(wanted.lines().count().min(MAX_LINES)) {
         // A line is shown whole or not at all: the host would not recognise half of a secret.
         let _ = match line.len() {
             ..=LONGEST_LINE => writeln!(text, "{}\t{}", index + 1, String::from_utf8_lossy(line)),
@@ -52,9 +53,9 @@ pub fn unseen_differences(lines: &str, wanted: &str) -> String {
 
 fn name_missing(text: &mut String, subject: &str, own: &str, other: &str) {
     let missing = own.chars().enumerate().filter(|(_, c)| !c.is_ascii() && !other.contains(*c));
-    let missing: Vec<_> = missing.take(MOST_NAMED + 1).collect();
-    // More are another text, not another spelling.
-    if missing.len() <= MOST_NAMED {
+    let missing: Vec<_> = missing.take(MAX_NAMED + 1).collect();
+    // With more differences, the text is simply another one, and naming characters would not help.
+    if missing.len() <= MAX_NAMED {
         for (index, c) in missing {
             let _ = writeln!(text, "{subject} has U+{:04X} as character {}.", u32::from(c), index + 1);
         }

@@ -8,6 +8,7 @@ use memchr::{memchr, memchr_iter};
 const PAGE_BYTES: usize = 40_000;
 const LONGEST_LINE_MIB: usize = 8;
 
+#[derive(Default)]
 pub struct Page {
     pub text: String,
     first: u32,
@@ -24,8 +25,7 @@ pub struct Page {
 
 impl Page {
     pub fn new(first: u32, limit: u32) -> Self {
-        let (text, line) = Default::default();
-        Self { text, first, limit, shown: 0, ended: 0, mid_line: false, line, line_cut: false, full: false }
+        Self { first, limit, ..Self::default() }
     }
 
     /// Whether more chunks only add to the count of lines.

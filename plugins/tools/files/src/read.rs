@@ -7,13 +7,13 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::charset::{declared, is_utf16};
-use crate::encoding::{is_binary, without_bom};
 use crate::page::Page;
+use crate::text::{is_binary, without_bom};
 
 const DEFAULT_LINES: u32 = 2000;
 const LARGEST_MEDIA_MIB: u64 = 24;
 const CHUNK: u32 = 1 << 20;
-/// Past this size, a total is not worth reading the rest of the file for.
+/// Past this size, the rest of a file is not read just to count its lines.
 const COUNTED_BYTES: u64 = 256 << 20;
 
 /// Read a text file, with line numbers, or an image or PDF.
@@ -45,9 +45,10 @@ impl Tool for Read {
         let is_pdf = memchr::memmem::find(&chunk[..chunk.len().min(start)], b"%PDF-").is_some();
         if is_pdf || is_image(&chunk) {
             let content = whole(path, chunk)?;
-            match is_pdf {
-                true => media::attach_pdf(&content, self.offset.unwrap_or(1), self.limit)?,
-                false => media::attach_image(&content)?,
+            if is_pdf {
+                media::attach_pdf(&content, self.offset.unwrap_or(1), self.limit)?;
+            } else {
+                media::attach_image(&content)?;
             }
             return Ok(Output::verbatim(""));
         }

@@ -2,7 +2,7 @@
 
 use memchr::{memchr_iter, memmem};
 
-use crate::encoding::{Ending, without_bom};
+use crate::text::{Ending, without_bom};
 
 /// A file, with a view of it that matches what `read` shows.
 pub struct Source<'a> {

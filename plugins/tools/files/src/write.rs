@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::charset::{NAME_ENCODING, declared, encode, is_legacy, is_utf16};
-use crate::encoding::{Ending, is_binary};
+use crate::text::{Ending, is_binary};
 use crate::{LARGEST_READ, MARKER, unmasked};
 
 const MARK: char = '\u{FEFF}';
@@ -61,7 +61,7 @@ fn saved_like(old: Option<&[u8]>, content: &str, label: Option<&str>) -> Result<
     let declared = declared(old.unwrap_or_default(), label)?;
     let encoding = declared.unwrap_or(UTF_8);
     let Some(old) = old else {
-        // Without a mark, few programs can tell UTF-16.
+        // Few programs recognise UTF-16 without a byte order mark.
         return encode(&marked(content, is_utf16(encoding)), encoding);
     };
     let (text, had_bad_bytes) = encoding.decode_without_bom_handling(old);

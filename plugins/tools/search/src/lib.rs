@@ -14,7 +14,7 @@ use scan::Scan;
 
 cofferdam_sdk::tools!(Search);
 
-const MOST_CONTEXT: u32 = 100;
+const MAX_CONTEXT: u32 = 100;
 const PAGE_BYTES: u32 = 4 << 20;
 
 /// Search the files that `list` shows. Prints path:line:text.
@@ -48,8 +48,8 @@ impl Tool for Search {
 
     fn call(self) -> Result<Output> {
         let context = self.context.unwrap_or(0);
-        if context > MOST_CONTEXT {
-            return Err(format!("`context` is at most {MOST_CONTEXT}; use `read` to see more").into());
+        if context > MAX_CONTEXT {
+            return Err(format!("`context` is at most {MAX_CONTEXT}; use `read` to see more").into());
         }
         let mut scan = Scan::new(Pattern::new(&self.pattern, self.ignore_case)?, context as usize);
         let walk = workspace::open_walk(self.root(), self.glob.as_deref().filter(|glob| !glob.is_empty()))?;

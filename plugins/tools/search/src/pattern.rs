@@ -16,7 +16,7 @@ pub struct Pattern {
     /// Finds every matching line. A Unicode `\b` would push the whole buffer onto the slowest
     /// engine, so this form has none, and may find lines that do not match.
     loose: Regex,
-    /// Confirms a line, when `loose` left something out.
+    /// The pattern as given, which confirms each line that `loose` finds. Only set when the two differ.
     exact: Option<Regex>,
 }
 

@@ -9,11 +9,11 @@ use crate::clip::{LONGEST_LINE, clip};
 use crate::lines;
 use crate::pattern::Pattern;
 
-const MOST_HITS: usize = 2000;
-const MOST_OUTPUT: usize = 2 << 20;
+const MAX_HITS: usize = 2000;
+const MAX_OUTPUT: usize = 2 << 20;
 /// How much of a paged file may be held at once, which bounds the length of its lines.
-const MOST_HELD_MIB: usize = 32;
-const MOST_SKIPS_NAMED: usize = 5;
+const MAX_HELD_MIB: usize = 32;
+const MAX_SKIPS_NAMED: usize = 5;
 
 pub struct Scan {
     pattern: Pattern,
@@ -31,8 +31,8 @@ struct Progress<'a> {
     path: &'a str,
     /// The last line printed, or 0.
     printed: u64,
-    /// Lines of context that the last hit is still owed.
-    owed: usize,
+    /// Lines of context still to print after the last hit.
+    context_left: usize,
 }
 
 impl Scan {
@@ -59,9 +59,13 @@ impl Scan {
     pub fn whole_file(&mut self, path: &str, bytes: &[u8]) {
         match (from_utf16(bytes), as_text(bytes)) {
             (Some(text), _) => self.whole_file(path, text.as_bytes()),
-            (None, Some(text)) => self.buffer(&mut Progress { path, printed: 0, owed: 0 }, text, 0, 1),
+            (None, Some(text)) => {
+                self.buffer(&mut Progress { path, printed: 0, context_left: 0 }, text, 0, 1)
+            }
             (None, None) => {
-                self.binary_hits.extend(self.pattern.next_line(bytes, 0).map(|_| path.replace('\n', "\\n")))
+                if self.pattern.next_line(bytes, 0).is_some() {
+                    self.binary_hits.push(path.replace('\n', "\\n"));
+                }
             }
         }
     }
@@ -86,11 +90,11 @@ impl Scan {
                 if others.is_empty() { String::new() } else { format!(" and in {} more", others.len()) };
             let _ = writeln!(self.output, "[not shown: matches in the binary file {first}{more}]");
         }
-        for cause in self.skipped.iter().take(MOST_SKIPS_NAMED) {
+        for cause in self.skipped.iter().take(MAX_SKIPS_NAMED) {
             let _ = writeln!(self.output, "[not searched: {cause}]");
         }
-        if self.skipped.len() > MOST_SKIPS_NAMED {
-            let _ = writeln!(self.output, "[not searched: {} more]", self.skipped.len() - MOST_SKIPS_NAMED);
+        if self.skipped.len() > MAX_SKIPS_NAMED {
+            let _ = writeln!(self.output, "[not searched: {} more]", self.skipped.len() - MAX_SKIPS_NAMED);
         }
         self.output
     }
@@ -100,7 +104,7 @@ impl Scan {
         let Some(mut held) = as_text(&first).map(<[u8]>::to_vec) else {
             return Err(format!("`{path}`, which is over 8 MiB and is binary or UTF-16").into());
         };
-        let mut progress = Progress { path, printed: 0, owed: 0 };
+        let mut progress = Progress { path, printed: 0, context_left: 0 };
         // `held[..from]` has been searched, and stays only as context for the next hit.
         let (mut offset, mut from, mut number) = (first.len() as u64, 0, 1);
         while !self.full {
@@ -112,8 +116,8 @@ impl Scan {
                 held.drain(..kept);
                 from = end - kept;
             }
-            if held.len() > MOST_HELD_MIB << 20 {
-                return Err(format!("`{path}` from line {number}, which is over {MOST_HELD_MIB} MiB").into());
+            if held.len() > MAX_HELD_MIB << 20 {
+                return Err(format!("`{path}` from line {number}, which is over {MAX_HELD_MIB} MiB").into());
             }
             let page = read(offset)?;
             if page.is_empty() {
@@ -130,13 +134,13 @@ impl Scan {
     fn buffer(&mut self, file: &mut Progress, text: &[u8], mut at: usize, mut number: u64) {
         loop {
             let hit = self.pattern.next_line(text, at);
-            while file.owed > 0 && at < hit.unwrap_or(text.len()) {
+            while file.context_left > 0 && at < hit.unwrap_or(text.len()) {
                 at = self.print(file, text, at, number, '-');
                 number += 1;
-                file.owed -= 1;
+                file.context_left -= 1;
             }
             let Some(hit) = hit else { return };
-            if self.hits == MOST_HITS || self.output.len() > MOST_OUTPUT {
+            if self.hits == MAX_HITS || self.output.len() > MAX_OUTPUT {
                 self.full = true;
                 return;
             }
@@ -148,7 +152,7 @@ impl Scan {
             }
             at = self.print(file, text, at, number, ':');
             number += 1;
-            file.owed = self.context;
+            file.context_left = self.context;
             self.hits += 1;
         }
     }
@@ -170,7 +174,7 @@ impl Scan {
     }
 }
 
-/// The text of a file that starts with the byte order mark of UTF-16. That of UTF-32 starts alike.
+/// The text of a file that starts with the byte order mark of UTF-16. UTF-32's mark starts the same way.
 fn from_utf16(file: &[u8]) -> Option<String> {
     let unit: fn([u8; 2]) -> u16 = match file {
         [0xFF, 0xFE, 0, 0, ..] => return None,
@@ -225,7 +229,7 @@ mod tests {
 
     #[test]
     fn cap_is_stated_only_when_a_hit_is_left_out() {
-        for (hits, stated) in [(MOST_HITS, false), (MOST_HITS + 1, true)] {
+        for (hits, stated) in [(MAX_HITS, false), (MAX_HITS + 1, true)] {
             let mut scan = scan(0);
             scan.whole_file("a", "x\n".repeat(hits).as_bytes());
             assert_eq!(scan.finish().contains("[stopped at 2000 hits"), stated);

@@ -1,4 +1,4 @@
-//! Finds the messages of compilers and linters, each with its place and its lines.
+//! Finds the messages of compilers and linters, each with its location and its lines.
 
 use std::ops::Range;
 
@@ -13,7 +13,7 @@ pub enum Severity {
     Warning,
 }
 
-/// One message about one place.
+/// One message about one source location.
 pub struct Diagnostic<'a> {
     /// The message, its excerpt and its notes.
     pub lines: Range<usize>,

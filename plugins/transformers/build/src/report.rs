@@ -35,15 +35,21 @@ pub fn write(diagnostics: &[Diagnostic], lines: &[&str], detail: Detail, draft: 
     for kind in groups(diagnostics.iter().map(|found| ((found.severity, unquote(found.message).0), found))) {
         let first = kind[0];
         let is_error = first.severity == Severity::Error;
-        let aside = failed && first.severity == Severity::Warning;
+        let is_warning_beside_errors = failed && first.severity == Severity::Warning;
         errors += usize::from(is_error);
         others += usize::from(!is_error);
         let whole = match (is_error, detail) {
-            (true, Detail::Full) => kind.len().min(if kind.len() <= 3 { 3 } else { 1 }),
-            (true, _) => usize::from(errors <= EXCERPTS),
-            (false, Detail::Full) => {
-                usize::from(!aside && (others <= EXCERPTS || kind.len() == 1 && others <= 12))
+            (true, Detail::Full) => {
+                if kind.len() <= 3 {
+                    kind.len()
+                } else {
+                    1
+                }
             }
+            (true, _) => usize::from(errors <= EXCERPTS),
+            (false, Detail::Full) => usize::from(
+                !is_warning_beside_errors && (others <= EXCERPTS || kind.len() == 1 && others <= 12),
+            ),
             (false, _) => 0,
         };
         for diagnostic in &kind[..whole] {
@@ -51,16 +57,17 @@ pub fn write(diagnostics: &[Diagnostic], lines: &[&str], detail: Detail, draft: 
         }
         let limit = match detail {
             Detail::Counts => 3,
-            _ if aside => 5,
+            _ if is_warning_beside_errors => 5,
             _ => usize::MAX,
         };
-        let known = if whole == 0 { String::new() } else { cause(first, lines) };
-        let news = |found: &Diagnostic| {
+        let shown_cause = if whole == 0 { String::new() } else { cause(first, lines) };
+        let other_cause = |found: &Diagnostic| {
             let own = cause(found, lines);
-            let is_news = is_error && detail != Detail::Counts && own != known;
-            if is_news && !own.is_empty() { format!(" ({own})") } else { String::new() }
+            let differs = is_error && detail != Detail::Counts && own != shown_cause;
+            if differs && !own.is_empty() { format!(" ({own})") } else { String::new() }
         };
-        let wordings = groups(kind[whole..].iter().map(|&found| ((found.message, news(found)), found)));
+        let wordings =
+            groups(kind[whole..].iter().map(|&found| ((found.message, other_cause(found)), found)));
         let at = first.lines.end - 1;
         if !is_error && wordings.len() > WORDINGS {
             let shown = if detail == Detail::Counts { WORDINGS } else { usize::MAX };
@@ -71,7 +78,8 @@ pub fn write(diagnostics: &[Diagnostic], lines: &[&str], detail: Detail, draft: 
             continue;
         }
         for same in wordings {
-            let (message, list) = (format!("{}{}", same[0].message, news(same[0])), places(&same, limit));
+            let (message, list) =
+                (format!("{}{}", same[0].message, other_cause(same[0])), places(&same, limit));
             let count = same.len();
             draft.note(
                 at,

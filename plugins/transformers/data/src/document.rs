@@ -155,7 +155,7 @@ fn table(name: &str, rows: &Rows, detail: Detail, out: &mut Vec<String>) {
     }
     // Test runners and linters put their findings in a list inside each row.
     for list in groups(rows.nested.iter().map(|entry| (entry.0, *entry))) {
-        if detail.depth > 0 && list.iter().any(|entry| reports(entry.2)) {
+        if detail.depth > 0 && list.iter().any(|entry| has_finding(entry.2)) {
             let label = varying.iter().copied().find(|&column| data.cell(0, column).starts_with(is_label));
             let mut inner = Rows::default();
             for &(_, row, item) in &list {
@@ -173,12 +173,12 @@ fn is_label(first: char) -> bool {
     first.is_alphabetic() || first == '/' || first == '.'
 }
 
-/// Whether a value holds a message or a word of trouble.
-fn reports(value: &Value) -> bool {
+/// Whether a value holds a `message` field, or a word such as "error" or "failed".
+fn has_finding(value: &Value) -> bool {
     match value {
         Value::String(text) => is_trouble(text),
-        Value::Array(items) => items.iter().any(reports),
-        Value::Object(fields) => fields.contains_key("message") || fields.values().any(reports),
+        Value::Array(items) => items.iter().any(has_finding),
+        Value::Object(fields) => fields.contains_key("message") || fields.values().any(has_finding),
         _ => false,
     }
 }

@@ -11,7 +11,7 @@ mod unfinished;
 use cofferdam_sdk::{Origin, Plan, Transformer};
 use transformer_lines::is_diff;
 
-/// This many rows are what the command was run to show, if they fit.
+/// Up to this many rows are shown whole if they fit, as the reader probably wants each one.
 const FEW_ROWS: usize = 100;
 
 struct Data;
@@ -44,21 +44,21 @@ impl Transformer for Data {
     }
 }
 
-/// Of a huge output, the text lacks the middle. A document cannot be read across that.
+/// The text up to the part that the host left out of a huge output. A document cannot be parsed across that gap.
 fn before_gap<'a>(text: &'a str, origin: &Origin) -> &'a str {
     let count =
         origin.line_numbers.chunk_by(|line, next| line + 1 == *next).next().map_or(usize::MAX, <[u64]>::len);
     &text[..text.split_inclusive('\n').take(count).map(str::len).sum()]
 }
 
-/// Logs open with `[` too, so the text must be JSON as far as a first look goes.
+/// Logs open with `[` too, so the first 200 bytes of the first line must parse as the start of JSON.
 fn opens_json(text: &str) -> bool {
     let text = text.trim_start();
     let line = text.lines().next().unwrap_or_default();
     let start = &line[..line.floor_char_boundary(200)];
     text.starts_with(['{', '['])
         && serde_json::from_str::<serde_json::Value>(start).err().is_none_or(|error| {
-            // The look may end inside a number or a word.
+            // The sample may end inside a number or a word.
             error.is_eof() || (start.len() < line.len() && error.column() + 1 >= start.len())
         })
 }

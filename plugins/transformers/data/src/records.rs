@@ -54,7 +54,8 @@ pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
         let raw = text.get(offset..end)?;
         let first = line + breaks(raw) - breaks(raw.trim_start_matches(['\r', '\n']));
         let place = first..first + breaks(raw.trim_matches(['\r', '\n'])) + 1;
-        (offset, line) = (end, line + breaks(raw));
+        offset = end;
+        line += breaks(raw);
         let cells: Vec<String> = record.iter().take(MAX_COLUMNS).map(one_line).collect();
         if table.columns.is_empty() {
             table.columns = cells;
@@ -68,7 +69,7 @@ pub fn delimited(text: &str, budget: usize) -> Option<Plan> {
             others.push(place);
         }
     }
-    // A total is no measurement, so it is shown apart from the columns' ranges.
+    // A row of totals would distort each column's range, so it is shown but not counted.
     for row in table.totals().into_iter().rev() {
         table.rows.remove(row);
         others.push(places.remove(row));

@@ -85,7 +85,7 @@ impl Table {
         (1..self.rows.len()).all(|row| self.cell(row, column) == self.cell(0, column))
     }
 
-    /// One line on a column. `room` is the most bytes for a list of names.
+    /// One line that describes a column. `room` is the most bytes for a list of names.
     pub fn describe(&self, column: usize, room: usize) -> String {
         let name = &self.columns[column];
         let values = sorted_by(&self.values(column), |rows| -(rows.len() as f64));
@@ -107,7 +107,7 @@ impl Table {
             return format!("{name}: {low} to {high}, median {median}{}", clip(&also, room));
         }
         let names = NAMES.contains(&name.as_str()) || name.ends_with(".name");
-        // A field that few rows have is a notice, so its values are listed too.
+        // A field that few rows have often flags something, so its values are listed too.
         let is_sparse =
             self.cell(values[0][0], column).is_empty() && values[0].len() * 10 >= self.rows.len() * 9;
         let room = if names || is_sparse || values.len() <= CATEGORIES { room } else { 40 };

@@ -1,4 +1,4 @@
-//! Summarises the start of a JSON document that breaks off, as one longer than the window does.
+//! Summarises the start of a JSON document that breaks off, such as one longer than the host passes on.
 
 use cofferdam_sdk::Plan;
 use serde_json::Value;

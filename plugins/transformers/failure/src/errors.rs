@@ -88,7 +88,7 @@ impl<'a> Log<'a> {
         (self.kinds(inside), self.kinds(outside))
     }
 
-    /// The kinds of line, within the steps, that have a word of trouble and are neither errors nor warnings.
+    /// The kinds of line, within the steps, that have a word such as "failed" but are neither errors nor warnings.
     pub fn hints(&self, steps: &[Range<usize>]) -> Vec<Kind> {
         let is_hint = |&index: &usize| {
             let text = self.texts[index];
@@ -179,7 +179,7 @@ fn is_frame(text: &str) -> bool {
     text.starts_with([' ', '\t']) && text.trim_start().starts_with("at ")
 }
 
-/// The host holds the summary of a good run critical too.
+/// Whether the line sums up a run that passed. The host marks those as critical too.
 fn is_success(text: &str) -> bool {
     let has_failures = |word: &str| text.contains(word) && !text.contains(&format!(" 0 {word}"));
     [" passed", " passing", "SUCCESS", "Failures: 0, Errors: 0"].iter().any(|word| text.contains(word))

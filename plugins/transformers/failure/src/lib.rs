@@ -37,7 +37,7 @@ enum Stage {
     Headlines,
     /// The lines around those.
     Blocks,
-    /// Lines that only have a word of trouble.
+    /// Lines with a word such as "failed" that the host does not count as errors.
     Hints,
     /// The other errors of each kind.
     Repeats,
@@ -103,9 +103,9 @@ impl Transformer for Failure {
 
 /// Takes the command of each step, and its last lines. The steps take turns, the last one first.
 fn pick_ends(log: &Log, steps: &[Range<usize>], count: usize, picks: &mut Picks) {
-    let is_news =
+    let is_informative =
         |index: &usize| !log.is_noise(*index) && log.texts.get(index + 1) != Some(&log.texts[*index]);
-    let mut ends: Vec<_> = steps.iter().rev().map(|step| step.clone().rev().filter(is_news)).collect();
+    let mut ends: Vec<_> = steps.iter().rev().map(|step| step.clone().rev().filter(is_informative)).collect();
     for turn in 0..count {
         for (end, step) in ends.iter_mut().zip(steps.iter().rev()) {
             if let Some(index) = end.next() {

@@ -16,7 +16,9 @@ const HEADING: usize = 16;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
+    /// Shown unchanged, as a line of the output.
     Kept,
+    /// Repeated in the transformer's own words, without its prefix and perhaps clipped.
     Quoted,
 }
 
@@ -30,14 +32,22 @@ pub struct Picks<'a> {
     /// The host refuses a plan that keeps no critical line.
     has_critical: bool,
     used: usize,
-    /// In bytes.
+    /// The most bytes that `used` may reach.
     pub limit: usize,
 }
 
 impl<'a> Picks<'a> {
     pub fn new(log: &'a Log<'a>) -> Self {
-        let (forms, notes, texts, labels) = Default::default();
-        Self { log, forms, notes, texts, labels, has_critical: false, used: MARKER, limit: 0 }
+        Self {
+            log,
+            forms: BTreeMap::new(),
+            notes: BTreeMap::new(),
+            texts: HashSet::new(),
+            labels: HashSet::new(),
+            has_critical: false,
+            used: MARKER,
+            limit: 0,
+        }
     }
 
     /// Shows the line if it fits. Gives whether it is shown.
@@ -74,7 +84,7 @@ impl<'a> Picks<'a> {
         true
     }
 
-    /// Shows what explains a shown error, but for the lines whose text is in view already.
+    /// Shows what explains a shown error, except the lines whose text is shown already.
     pub fn take_block(&mut self, error: usize) {
         if !self.forms.contains_key(&error) {
             return;
@@ -100,12 +110,13 @@ impl<'a> Picks<'a> {
     }
 
     pub fn finish(mut self, origin: &Origin) -> Plan {
-        // The host would put these back, next to their quotes.
+        // The host puts back a critical line that is only quoted, so it would appear twice. Keep it instead.
         for (&index, form) in self.forms.iter_mut().filter(|(_, form)| **form == Form::Quoted) {
             let (line, text) = (self.log.lines[index], self.log.texts[index]);
             let used = self.used + (line.len() - text.len()) + 2 * (MARKER + HEADING);
             if self.log.is_critical(index) && text.len() <= 4 * MAX_LINE && used <= self.limit {
-                (self.used, *form) = (used, Form::Kept);
+                self.used = used;
+                *form = Form::Kept;
             }
         }
         let mut plan = Plan::default();

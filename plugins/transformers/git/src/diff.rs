@@ -48,7 +48,7 @@ pub fn plan(
         critical.iter().for_each(|&index| draft.pin(index..index + 1));
         draft.finish()
     };
-    let whole = finish(with_context(lines, &files));
+    let whole = finish(without_generated(lines, &files));
     if fits(&whole, lines, budget) {
         return Some(whole);
     }
@@ -63,9 +63,10 @@ pub fn plan(
 
 fn files(lines: &[&str]) -> Vec<File> {
     let from_git = lines.iter().any(|line| line.starts_with("diff "));
-    let opens = |index: usize| match from_git {
-        true => lines[index].starts_with("diff "),
-        false => {
+    let opens = |index: usize| {
+        if from_git {
+            lines[index].starts_with("diff ")
+        } else {
             lines[index].starts_with("--- ")
                 && lines.get(index + 1).is_some_and(|next| next.starts_with("+++ "))
         }
@@ -85,13 +86,13 @@ fn files(lines: &[&str]) -> Vec<File> {
     (0..lines.len()).filter(|&index| opens(index)).map(file).collect()
 }
 
-/// Keeps the diff as it is, but for the hunks of generated files.
-fn with_context<'a>(lines: &'a [&'a str], files: &[File]) -> Draft<'a> {
+/// Keeps the diff as it is, except the hunks of generated files.
+fn without_generated<'a>(lines: &'a [&'a str], files: &[File]) -> Draft<'a> {
     let mut draft = Draft::new(lines);
     draft.pin(0..lines.len());
     for file in files.iter().filter(|file| file.generated) {
         draft.cut(file.header.start + 1..file.hunks.end);
-        for index in file.header.clone().skip(1).filter(|&index| is_telling(lines[index])) {
+        for index in file.header.clone().skip(1).filter(|&index| is_informative(lines[index])) {
             draft.pin(index..index + 1);
         }
         draft.note(file.hunks.end - 1, format!("generated file: {} lines", counts(lines, file)));
@@ -163,7 +164,7 @@ fn first_hunks<'a>(lines: &'a [&'a str], files: &[File], room: usize) -> Draft<'
 }
 
 /// Whether a line of a file's header says more than its name does.
-fn is_telling(line: &str) -> bool {
+fn is_informative(line: &str) -> bool {
     !starts_with_any(line, &["index ", "--- ", "+++ "])
 }
 

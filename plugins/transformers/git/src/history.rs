@@ -3,7 +3,7 @@
 use cofferdam_sdk::Plan;
 use transformer_lines::{fits, said, squeeze};
 
-/// A log of this many commits is short, and a longer one keeps this many with bodies and files.
+/// A log of up to this many commits is left alone. A longer one shows bodies and files for this many.
 const RECENT: usize = 15;
 
 /// The hash on a line that opens a commit, and what follows it.
@@ -57,8 +57,9 @@ fn describe(commit: &[&str], with_author: bool, detailed: bool, out: &mut Vec<St
     if !detailed {
         // A note, or the output of a later command, is no part of a commit.
         let rest = commit.iter().skip_while(|line| !line.is_empty());
-        let is_foreign = |line: &&&str| line.contains(' ') && !line.starts_with(' ') && !line.contains('\t');
-        out.extend(rest.filter(is_foreign).map(|line| line.to_string()));
+        let is_other_text =
+            |line: &&&str| line.contains(' ') && !line.starts_with(' ') && !line.contains('\t');
+        out.extend(rest.filter(is_other_text).map(|line| line.to_string()));
         return;
     }
     out.extend(message.map(|line| format!("  {line}")));

@@ -3,7 +3,7 @@
 use cofferdam_sdk::Plan;
 use transformer_lines::{by_folder, fits, groups, said};
 
-/// This many files are read as they are.
+/// A status of up to this many files is left alone if it fits.
 const FEW: usize = 60;
 
 /// Whether the text is in the form of `git status --short`.

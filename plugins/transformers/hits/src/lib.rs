@@ -7,7 +7,7 @@ use cofferdam_sdk::{Origin, Plan, Transformer};
 use transformer_lines::{clip, fits, groups, in_common, is_diff, programs, shape, split};
 
 const SEARCHERS: &[&str] = &["grep", "egrep", "fgrep", "rg", "ag", "ack"];
-/// This many hits or paths are what the command was run to show.
+/// Up to this many hits or paths are left alone if they fit.
 const FEW: usize = 60;
 
 struct Hits;

@@ -122,7 +122,7 @@ fn row(hit: &Hit, width: usize) -> String {
     format!("{}{}{}", hit.line, if hit.matched { ':' } else { '-' }, clip(hit.text, width))
 }
 
-/// Shows every hit when they are not many and fit, or else every file with its most telling hits.
+/// Shows every hit when they are not many and fit, or else every file with its most useful hits.
 pub fn plan(found: &Found, budget: usize) -> Option<Plan> {
     let finish = |mut out: Vec<String>| {
         out.extend(crate::describe_others(&found.others));
@@ -141,7 +141,8 @@ pub fn plan(found: &Found, budget: usize) -> Option<Plan> {
                 out.push(row(hit, 500));
             }
         }
-        if let Some(plan) = Some(finish(out)).filter(|plan| fits(plan, &[], budget)) {
+        let plan = finish(out);
+        if fits(&plan, &[], budget) {
             return Some(plan);
         }
     }
@@ -149,7 +150,7 @@ pub fn plan(found: &Found, budget: usize) -> Option<Plan> {
     for hit in found.hits.iter().filter(|hit| hit.matched) {
         *forms.entry(form(hit.text)).or_default() += 1;
     }
-    let ranked: Vec<Vec<(usize, &Hit)>> = files.iter().map(|hits| telling(hits, &forms, many)).collect();
+    let ranked: Vec<Vec<(usize, &Hit)>> = files.iter().map(|hits| best_first(hits, &forms, many)).collect();
     let write = |(quota, listed): (usize, usize)| {
         let mut out = vec![format!("{} hits in {} files", found.matches(), files.len())];
         for (hits, best) in files.iter().zip(&ranked).take(listed) {
@@ -171,8 +172,8 @@ pub fn plan(found: &Found, budget: usize) -> Option<Plan> {
     quotas.into_iter().chain([(0, 200), (0, 80), (0, 20)]).map(write).find(|plan| fits(plan, &[], budget))
 }
 
-/// A file's hits with their places, definitions and rare forms first.
-fn telling<'a>(
+/// A file's hits with their positions in `hits`: definitions and rare forms first.
+fn best_first<'a>(
     hits: &[&'a Hit<'a>],
     forms: &HashMap<String, usize>,
     sample: bool,

@@ -13,17 +13,19 @@ pub const FOOTER: usize = 200;
 const SHORT_RUN: usize = 5;
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum Decision {
     Cut,
+    /// Kept in place, or repeated in the transformer's own words where that is shorter.
     Show,
+    /// Always kept in place.
     Pin,
 }
 
-/// The fate of each line of a text, and the words to add between them.
+/// The decision for each line of a text, and the words to add between them.
 #[derive(Clone)]
 pub struct Draft<'a> {
     lines: &'a [&'a str],
-    fates: Vec<Fate>,
+    decisions: Vec<Decision>,
     notes: BTreeMap<usize, Vec<String>>,
     critical: &'a [usize],
 }
@@ -31,7 +33,7 @@ pub struct Draft<'a> {
 impl<'a> Draft<'a> {
     /// Starts with every line cut.
     pub fn new(lines: &'a [&'a str]) -> Self {
-        Self { lines, fates: vec![Fate::Cut; lines.len()], notes: BTreeMap::new(), critical: &[] }
+        Self { lines, decisions: vec![Decision::Cut; lines.len()], notes: BTreeMap::new(), critical: &[] }
     }
 
     /// Keeps each critical line that is shown. The host would put back one that is only said.
@@ -39,24 +41,24 @@ impl<'a> Draft<'a> {
         Self { critical: &origin.critical_lines, ..self }
     }
 
-    /// Whether the host holds the line critical.
+    /// Whether the host marks the line as critical.
     pub fn is_critical(&self, index: usize) -> bool {
         self.critical.binary_search(&index).is_ok()
     }
 
     /// Drops the lines.
     pub fn cut(&mut self, range: Range<usize>) {
-        self.set(range, Fate::Cut);
+        self.set(range, Decision::Cut);
     }
 
     /// Shows the lines, kept or said, whichever costs less.
     pub fn show(&mut self, range: Range<usize>) {
-        self.set(range, Fate::Show);
+        self.set(range, Decision::Show);
     }
 
     /// Keeps the lines in place. The host lets only a kept error stand for others of its form.
     pub fn pin(&mut self, range: Range<usize>) {
-        self.set(range, Fate::Pin);
+        self.set(range, Decision::Pin);
     }
 
     /// Says the text after the line at `index`.
@@ -64,15 +66,15 @@ impl<'a> Draft<'a> {
         self.notes.entry(index.min(self.lines.len().saturating_sub(1))).or_default().push(text.into());
     }
 
-    fn set(&mut self, range: Range<usize>, fate: Fate) {
-        let end = range.end.min(self.fates.len());
-        self.fates[range.start.min(end)..end].fill(fate);
+    fn set(&mut self, range: Range<usize>, decision: Decision) {
+        let end = range.end.min(self.decisions.len());
+        self.decisions[range.start.min(end)..end].fill(decision);
     }
 
     /// Ranges of lines that are all cut or all visible.
     fn runs(&self) -> Vec<Range<usize>> {
         let mut end = 0;
-        let chunks = self.fates.chunk_by(|a, b| (*a == Fate::Cut) == (*b == Fate::Cut));
+        let chunks = self.decisions.chunk_by(|a, b| (*a == Decision::Cut) == (*b == Decision::Cut));
         chunks
             .map(|chunk| {
                 end += chunk.len();
@@ -81,15 +83,16 @@ impl<'a> Draft<'a> {
             .collect()
     }
 
-    /// Cuts each block that is shown above already, line for line, but for its first line.
+    /// Cuts each block that is shown above already, line for line. Its first line stays.
     pub fn cut_repeated_blocks(&mut self) {
         let lines = self.lines;
-        let shown: Vec<usize> = (0..lines.len()).filter(|&index| self.fates[index] != Fate::Cut).collect();
+        let shown: Vec<usize> =
+            (0..lines.len()).filter(|&index| self.decisions[index] != Decision::Cut).collect();
         let mut firsts = FxHashMap::default();
         let mut place = 0;
         while let Some(&start) = shown.get(place) {
             let earlier = *firsts.entry(lines[start]).or_insert(place);
-            // A block has no gap and no note, either here or above.
+            // Neither the block nor its earlier copy may have a gap, and the block may have no note.
             let is_same = |offset: &usize| {
                 let (here, above) = (start + offset, shown[earlier] + offset);
                 shown.get(place + offset) == Some(&here)
@@ -111,7 +114,7 @@ impl<'a> Draft<'a> {
     pub fn finish(mut self) -> Plan {
         for run in self.runs() {
             let bytes: usize = self.lines[run.clone()].iter().map(|line| line.trim().len() + 1).sum();
-            if self.fates[run.start] == Fate::Cut && bytes < MARKER / 2 {
+            if self.decisions[run.start] == Decision::Cut && bytes < MARKER / 2 {
                 self.show(run);
             }
         }
@@ -119,11 +122,11 @@ impl<'a> Draft<'a> {
         for run in self.runs() {
             let filled = self.lines[run.clone()].iter().filter(|line| !line.trim().is_empty()).count();
             let inner = run.start > 0 && run.end < self.lines.len();
-            let must_stay = |index: usize| self.fates[index] == Fate::Pin || self.is_critical(index);
+            let must_stay = |index: usize| self.decisions[index] == Decision::Pin || self.is_critical(index);
             let say = inner && filled <= SHORT_RUN && !run.clone().any(must_stay);
             for index in run {
-                match self.fates[index] {
-                    Fate::Cut => {}
+                match self.decisions[index] {
+                    Decision::Cut => {}
                     _ if !say => plan.keep(index),
                     _ if self.lines[index].trim().is_empty() => {}
                     _ => plan.say(self.lines[index]),
@@ -140,11 +143,14 @@ impl<'a> Draft<'a> {
 /// The first critical lines that fit in `room` bytes. The host refuses a plan that shows none, even when they
 /// are only quoted, as in a docstring or an old commit message.
 pub fn critical_within(origin: &Origin, lines: &[&str], mut room: usize) -> Vec<usize> {
-    let fits = |&index: &usize| {
-        let left = lines.get(index).and_then(|line| room.checked_sub(line.len()));
-        left.inspect(|left| room = *left).is_some()
-    };
-    origin.critical_lines.iter().copied().filter(fits).collect()
+    let mut fitting = Vec::new();
+    for &index in &origin.critical_lines {
+        if let Some(left) = lines.get(index).and_then(|line| room.checked_sub(line.len())) {
+            room = left;
+            fitting.push(index);
+        }
+    }
+    fitting
 }
 
 /// A plan that replaces the whole text with these lines.

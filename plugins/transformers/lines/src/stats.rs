@@ -48,7 +48,9 @@ pub fn with_rare_words(lines: &[&str], alike: impl Iterator<Item = usize>) -> Ve
             match values.iter_mut().find(|value| value.0 == word) {
                 Some((_, count, firsts)) => {
                     *count += 1;
-                    firsts.extend((*count <= 3).then_some(index));
+                    if *count <= 3 {
+                        firsts.push(index);
+                    }
                 }
                 None => values.push((word, 1, vec![index])),
             }

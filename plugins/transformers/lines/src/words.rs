@@ -24,7 +24,7 @@ pub fn indent(line: &str) -> usize {
 
 /// Whether the text opens with one of the prefixes.
 pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
-    // Comparing is a call in WebAssembly, which the first byte mostly saves.
+    // In WebAssembly a string comparison is a function call. Checking the first byte avoids most of them.
     let first = text.bytes().next();
     prefixes.iter().any(|prefix| prefix.bytes().next() == first && text.starts_with(prefix))
 }
@@ -57,7 +57,10 @@ pub fn is_path(word: &str) -> bool {
             ':' if word[at..].starts_with("://") => return false,
             '/' | '\\' => slash = true,
             '.' => extension = false,
-            _ if c.is_alphabetic() => (letter, extension) = (true, extension || previous == '.'),
+            _ if c.is_alphabetic() => {
+                letter = true;
+                extension |= previous == '.';
+            }
             _ if c.is_whitespace() => return false,
             _ => {}
         }
@@ -76,7 +79,8 @@ pub fn shape(line: &str) -> String {
             if c != ' ' || !shape.ends_with(' ') {
                 shape.push(c);
             }
-            (start, marked) = (shape.len(), false);
+            start = shape.len();
+            marked = false;
         } else if !marked && !c.is_ascii_digit() {
             shape.push(c);
         } else if !marked {

@@ -11,7 +11,7 @@ use transformer_lines::{
 
 /// A template with at most this many entries is shown in full.
 const RARE: usize = 3;
-/// This many lines are what the command was run to show, if they fit.
+/// Up to this many lines are left alone if they fit.
 const FEW: usize = 60;
 /// Programs whose tables have a column of times.
 const LISTERS: &[&str] = &["git", "ls", "stat", "ps", "tar", "find"];

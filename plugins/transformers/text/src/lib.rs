@@ -26,9 +26,12 @@ impl Transformer for Text {
             return None;
         }
         let shapes: Vec<String> = lines.iter().map(|line| shape(line)).collect();
-        Some(fold_runs(&lines, &shapes, false)).filter(|plan| fits(plan, &lines, budget)).or_else(|| {
-            Some(fold_scattered(&lines, &shapes, origin)).filter(|plan| fits(plan, &lines, budget))
-        })
+        let similar = fold_runs(&lines, &shapes, false);
+        if fits(&similar, &lines, budget) {
+            return Some(similar);
+        }
+        let scattered = fold_scattered(&lines, &shapes, origin);
+        fits(&scattered, &lines, budget).then_some(scattered)
     }
 }
 

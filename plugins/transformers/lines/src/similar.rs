@@ -2,26 +2,26 @@
 
 /// Words past this many are left out.
 const MAX_WORDS: usize = 48;
-/// Up to this many different words in one place are each named.
+/// Up to this many different words in one column are each named.
 const MAX_CHOICES: usize = 4;
 
 /// The words that the lines share. Where they differ it has a range such as `5..10ms`, a choice such as
 /// `{GET|PUT}`, or `*`. It ends with `…` if some of the lines go on.
 pub fn in_common<'a>(lines: impl IntoIterator<Item = &'a str>) -> String {
-    let (mut places, mut goes_on): (Option<Vec<Place>>, bool) = (None, false);
+    let (mut columns, mut goes_on): (Option<Vec<Column>>, bool) = (None, false);
     for line in lines {
         let mut words = line.split_ascii_whitespace();
-        let places = places.get_or_insert_with(|| words.clone().take(MAX_WORDS).map(Place::new).collect());
-        let count = places.iter_mut().zip(&mut words).map(|(place, word)| place.add(word)).count();
-        goes_on |= count < places.len() || words.next().is_some();
-        places.truncate(count);
+        let columns = columns.get_or_insert_with(|| words.clone().take(MAX_WORDS).map(Column::new).collect());
+        let count = columns.iter_mut().zip(&mut words).map(|(column, word)| column.add(word)).count();
+        goes_on |= count < columns.len() || words.next().is_some();
+        columns.truncate(count);
     }
-    let words = places.iter().flatten().map(Place::write).chain(goes_on.then(|| "…".into()));
+    let words = columns.iter().flatten().map(Column::write).chain(goes_on.then(|| "…".into()));
     words.collect::<Vec<_>>().join(" ")
 }
 
-/// The words in one position.
-struct Place<'a> {
+/// The words at one position of the lines.
+struct Column<'a> {
     /// The first few that differ.
     choices: Vec<&'a str>,
     /// The lowest and the highest, while all of them differ only in one number or time.
@@ -70,7 +70,7 @@ impl<'a> Amount<'a> {
     }
 }
 
-impl<'a> Place<'a> {
+impl<'a> Column<'a> {
     fn new(word: &'a str) -> Self {
         Self { choices: vec![word], range: Amount::of(word).map(|amount| (amount, amount)) }
     }
