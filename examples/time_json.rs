@@ -1,4 +1,4 @@
-//! Prints the seconds in which a JSON file is parsed and written again, at best. The proxy is measured against that.
+//! Prints the best time, in seconds, to parse a JSON file and write it again: the baseline of the proxy benchmark.
 
 use std::hint::black_box;
 use std::time::{Duration, Instant};

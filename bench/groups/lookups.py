@@ -76,8 +76,9 @@ def measure(bench: Bench) -> None:
     files: dict[str, set[str]] = defaultdict(set)
     for name, steps in sessions.items():
         for step in steps:
-            for line in [] if step.get("verbatim") else ERROR.findall(step["output"]):
-                errors[line].add(name)
+            if not step.get("verbatim"):
+                for line in ERROR.findall(step["output"]):
+                    errors[line].add(name)
             for path in changed_files(step):
                 files[path].add(name)
     rows = []

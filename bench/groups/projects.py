@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from harness.bench import Bench, Site
 from harness.figures import table
 from harness.model import scripted
-from harness.outcome import Missing, require
+from harness.outcome import Failed, Missing, require
 
 TIMEOUT_S = 1800
 # More than any of the packages needs.
@@ -116,8 +116,9 @@ def install_in_auto(site: Site, line: str) -> list[str]:
     hosts: list[str] = []
     while not re.search(r"^\[exit 0\b", result := in_auto(site, line, hosts), re.MULTILINE):
         named = re.search(r"`--allow-host ([^`]+)`", result)
-        require(named is not None and len(hosts) < MAX_HOSTS, f"`{line}` failed in the sandbox: {result}")
-        hosts += [named[1]] if named else []
+        if named is None or len(hosts) == MAX_HOSTS:
+            raise Failed(f"`{line}` failed in the sandbox: {result}")
+        hosts.append(named[1])
     return hosts
 
 

@@ -58,7 +58,7 @@ def _row(cells: Sequence[object]) -> None:
 
 @dataclass(frozen=True)
 class Aim:
-    """Words, and the test of our median and the peer's."""
+    """A target: its description, and a test of our median against the peer's."""
 
     words: str
     holds: Callable[[float, float], bool]

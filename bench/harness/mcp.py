@@ -1,4 +1,4 @@
-"""The least MCP client, so that a round trip is nearly all the server's time."""
+"""A minimal MCP client, so that a round trip is nearly all the server's time."""
 
 import json
 import subprocess

@@ -39,7 +39,7 @@ class Command:
     argv: Sequence[str | Path]
     env: Mapping[str, str]
     stdin: Path = Path(os.devnull)
-    # None takes any.
+    # The exit status that the program must have. None accepts any.
     status: int | None = 0
 
     def run(self) -> Finished:

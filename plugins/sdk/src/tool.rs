@@ -25,7 +25,7 @@ pub use exports::cofferdam::plugin::tool::{Body, Continuation, Guest, Output, Sp
 pub trait Tool: DeserializeOwned + JsonSchema {
     /// The name that the model calls.
     const NAME: &'static str;
-    /// Whether the tool never changes anything. The host holds it to that.
+    /// Whether the tool never changes anything. The host enforces this.
     const READ_ONLY: bool = false;
 
     /// Names everything that this call will touch.

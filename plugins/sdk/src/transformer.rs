@@ -34,7 +34,7 @@ pub struct Origin {
     pub command: Option<String>,
     /// The command's exit code.
     pub exit_code: Option<i32>,
-    /// The lines that the host holds critical, as ascending indexes of `text.lines()`. The host puts back or
+    /// The lines that the host marks as critical, as ascending indexes of `text.lines()`. The host puts back or
     /// counts each one that a plan does not keep. Empty in `rank`.
     pub critical_lines: Vec<usize>,
     /// For each line, its number in the whole output. See [`Self::line_number`]. Empty in `rank`.

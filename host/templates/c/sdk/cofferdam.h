@@ -32,7 +32,7 @@ struct cd_field {
 struct cd_tool {
     const char *name;
     const char *description;
-    // The tool never changes anything. The host holds it to that.
+    // The tool never changes anything. The host enforces this.
     bool read_only;
     // The model must see the text exactly, so it is never shortened.
     bool verbatim;
@@ -98,7 +98,7 @@ struct cd_output {
     const char *command;
     bool has_exit_code;
     int exit_code;
-    // For each line, whether the host holds it critical. All are false in cd_rank.
+    // For each line, whether the host marks it as critical. All are false in cd_rank.
     const bool *is_critical;
 };
 

@@ -9,11 +9,11 @@
 #ifdef __wasm__
 #include "bindings.c"
 
-// It asks for an object file with the WIT, which `plugin build` adds afterwards.
+// The generated code refers to an object file with the WIT, which `plugin build` adds afterwards.
 void __component_type_object_force_link_bindings(void) {}
 #endif
 
-// No exit flushes the buffer, as the instance just ends.
+// The instance ends without calling exit, so nothing would flush a buffered stdout.
 __attribute__((constructor)) static void print_at_once(void) {
     setvbuf(stdout, NULL, _IONBF, 0);
 }

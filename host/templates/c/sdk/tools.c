@@ -22,7 +22,7 @@ void cd_claim(enum cd_access access, const char *target) {
         [CD_EXCLUSIVE] = COFFERDAM_PLUGIN_TYPES_CLAIM_EXCLUSIVE,
     };
     claims.ptr = cd_resize(claims.ptr, (claims.len + 1) * sizeof *claims.ptr);
-    // A command starts with its line, so this also sets the text of each other case.
+    // `val` is a union and `line` is the first member of `run`, so this also sets a path or a host.
     claims.ptr[claims.len++] = (cofferdam_plugin_types_claim_t){
         .tag = tags[access],
         .val.run = {.line = cd_string(target ? target : ""), .read_only = access == CD_RUN_READ_ONLY},

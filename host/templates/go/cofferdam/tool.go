@@ -20,7 +20,7 @@ import (
 type Tool[Args any] struct {
 	Name        string
 	Description string
-	// ReadOnly says that the tool never changes anything. The host holds it to that.
+	// ReadOnly says that the tool never changes anything. The host enforces this.
 	ReadOnly bool
 	// Verbatim says that the model must see the text exactly, so it is never shortened.
 	Verbatim bool
@@ -57,7 +57,7 @@ func StateRead() Claim { return types.MakeClaimStateRead() }
 // StateWrite claims reading and changing the plugin's private store.
 func StateWrite() Claim { return types.MakeClaimStateWrite() }
 
-// Command is a shell line and how far it is confined. wit/types.wit documents the fields.
+// Command is a shell line with its sandbox options. wit/types.wit documents the fields.
 type Command = types.Command
 
 // Run claims running one command.

@@ -27,7 +27,7 @@ type Origin struct {
 	Command     string
 	ExitCode    int
 	HasExitCode bool
-	// CriticalLines has the indexes of the lines that the host holds critical. It is empty in Rank.
+	// CriticalLines has the indexes of the lines that the host marks as critical. It is empty in Rank.
 	CriticalLines []int
 }
 

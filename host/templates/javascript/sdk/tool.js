@@ -18,7 +18,7 @@ export { PluginError };
  * @property {string} name What the model calls.
  * @property {string} description
  * @property {Fields} args
- * @property {boolean} [readOnly] The tool never changes anything. The host holds it to that.
+ * @property {boolean} [readOnly] The tool never changes anything. The host enforces this.
  * @property {boolean} [verbatim] The model must see the text exactly, so it is never shortened.
  * @property {(args: Values<Fields>) => Claim[]} claims Everything that a call will touch.
  * @property {(args: Values<Fields>) => string | Promise<string>} call

@@ -9,7 +9,7 @@ export { get as setting } from "cofferdam:plugin/settings@0.1.3";
  * @property {string} tool
  * @property {string} [command]
  * @property {number} [exitCode]
- * @property {number[]} criticalLines The indexes of the lines that the host holds critical. Empty in `rank`.
+ * @property {number[]} criticalLines The indexes of the lines that the host marks as critical. Empty in `rank`.
  */
 /**
  * @typedef {object} HostOrigin

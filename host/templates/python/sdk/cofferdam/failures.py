@@ -46,7 +46,7 @@ def _traceback(error: BaseException) -> str:
             # To mark columns, Python would look for a file, which the sandbox refuses and records.
             frame.colno = None
         part = part.__cause__ or part.__context__
-    # The build numbers the folders that it reads.
+    # The build mounts each source folder as /0, /1 and so on, which means nothing to the author.
     return re.sub(r'(?m)^(  File ")/\d+/', r"\1", "".join(report.format()).rstrip())
 
 

@@ -86,10 +86,13 @@ def embed() -> None:
         done.add(name := pending.pop())
         spec = PathFinder.find_spec(name)
         for path in (spec.submodule_search_locations or [spec.origin or ""]) if spec else []:
-            known = set(sources.modules) if os.path.dirname(path) == project else None
-            sources.add(name, path)
+            if os.path.dirname(path) != project:
+                sources.add(name, path)
+                continue
             # The project's own code may import a package inside a function.
-            for added in set(sources.modules) - known if known is not None else ():
+            known = set(sources.modules)
+            sources.add(name, path)
+            for added in set(sources.modules) - known:
                 pending.update(_imported(sources.get_source(added)))
     # From now on nothing looks for a file, which the sandbox would refuse and record.
     sys.meta_path[sys.meta_path.index(PathFinder)] = sources

@@ -26,7 +26,7 @@ class Origin:
     command: str | None
     exit_code: int | None
     critical_lines: tuple[int, ...] = ()
-    """The indexes of the lines that the host holds critical. Empty in `rank`."""
+    """The indexes of the lines that the host marks as critical. Empty in `rank`."""
 
 
 def export_transformer(
