@@ -19,7 +19,7 @@ fn files(world: &World) -> Vec<PathBuf> {
 }
 
 fn retrieve(world: &World, args: Value) -> String {
-    world.run(["call", "retrieve", "--args", &args.to_string()]).ok().stdout
+    world.run_tool("retrieve", args).ok().stdout
 }
 
 #[test]

@@ -11,6 +11,7 @@ use rustix::process::{Resource, Rlimit, setrlimit};
 use serde_json::{Value, json};
 
 use crate::containment::{probe, probing, text};
+use crate::recall::count;
 use crate::support::model::{ModelServer, Step, Wire};
 use crate::support::*;
 use crate::turns::run_args;
@@ -23,10 +24,6 @@ const LARGEST_FILE: usize = 1 << 20;
 
 fn saying(text: &str) -> ModelServer {
     ModelServer::script(Wire::Chat, vec![Step::say(text)])
-}
-
-fn count(world: &World, rows: &str) -> i64 {
-    world.db().query_row(&format!("SELECT count(*) FROM {rows}"), [], |row| row.get(0)).unwrap()
 }
 
 #[track_caller]

@@ -19,31 +19,30 @@ fn build_and_install(world: &World, program: &str, args: &str) {
     world.run(["plugin", "install", folder.join("ordinary.wasm").to_str().unwrap()]).ok();
 }
 
-fn call(world: &World, tool: &str, args: Value) -> Ran {
-    world.run(["call", tool, "--args", &args.to_string()])
-}
-
 fn tools(world: &World) -> Value {
     world.run(["plugin", "inspect", "ordinary", "--json"]).ok().json()["tools"].clone()
 }
 
 fn check_basics(world: &World) {
-    assert_eq!(call(world, "basics_greet", json!({ "name": "é" })).ok().stdout.trim(), "Hello, é!");
+    assert_eq!(world.run_tool("basics_greet", json!({ "name": "é" })).ok().stdout.trim(), "Hello, é!");
     assert_eq!(
-        call(world, "basics_greet", json!({ "name": "b", "opening-word": "Hi" })).ok().stdout.trim(),
+        world.run_tool("basics_greet", json!({ "name": "b", "opening-word": "Hi" })).ok().stdout.trim(),
         "Hi, b!"
     );
-    call(world, "basics_greet", json!({})).fails(1, "name");
+    world.run_tool("basics_greet", json!({})).fails(1, "name");
     assert_eq!(
-        call(world, "basics_divide", json!({ "dividend": 1, "divisor": 4 })).ok().stdout.trim(),
+        world.run_tool("basics_divide", json!({ "dividend": 1, "divisor": 4 })).ok().stdout.trim(),
         "0.25"
     );
-    call(world, "basics_divide", json!({ "dividend": 1, "divisor": 0 })).fails(1, "division by zero");
+    world.run_tool("basics_divide", json!({ "dividend": 1, "divisor": 0 })).fails(1, "division by zero");
     let rectangle =
         |width: u32, height: u32| json!({ "tag": "rectangle", "val": { "width": width, "height": height } });
-    assert_eq!(call(world, "basics_turn", json!({ "figure": rectangle(2, 3) })).ok().json(), rectangle(3, 2));
     assert_eq!(
-        call(world, "basics_turn", json!({ "figure": { "tag": "dot" } })).ok().json(),
+        world.run_tool("basics_turn", json!({ "figure": rectangle(2, 3) })).ok().json(),
+        rectangle(3, 2)
+    );
+    assert_eq!(
+        world.run_tool("basics_turn", json!({ "figure": { "tag": "dot" } })).ok().json(),
         json!({ "tag": "dot" })
     );
 }
@@ -66,14 +65,15 @@ fn python_component_runs_and_reads_only_its_granted_folder() {
     std::fs::create_dir(&granted).unwrap();
     std::fs::write(granted.join("a.txt"), "inside").unwrap();
     std::fs::write(&other, "beside").unwrap();
-    call(&world, "disk_load", json!({ "path": granted.join("a.txt") }))
+    world
+        .run_tool("disk_load", json!({ "path": granted.join("a.txt") }))
         .fails(1, "cofferdam plugin grant ordinary read:");
     world.run(["plugin", "grant", "ordinary", &format!("read:{}", granted.display())]).ok();
     assert_eq!(
-        call(&world, "disk_load", json!({ "path": granted.join("a.txt") })).ok().stdout.trim(),
+        world.run_tool("disk_load", json!({ "path": granted.join("a.txt") })).ok().stdout.trim(),
         "inside"
     );
-    call(&world, "disk_load", json!({ "path": other })).fails(1, "cannot load");
+    world.run_tool("disk_load", json!({ "path": other })).fails(1, "cannot load");
 }
 
 #[test]

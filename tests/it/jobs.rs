@@ -63,7 +63,7 @@ fn serve_runs_a_job_at_each_of_its_times() {
 }
 
 #[test]
-fn job_never_runs_beside_itself() {
+fn runs_of_one_job_never_overlap() {
     let world = World::new();
     let server = prompt_job(&world, vec![Step::hang()], "");
     pretend_years_of_downtime(&world);

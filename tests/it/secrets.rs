@@ -9,7 +9,7 @@ use crate::shaping::samples::{compress, log, show};
 use crate::support::model::{ModelServer, Step, Wire, results};
 use crate::support::{Ran, World};
 
-/// Has no telling form, so only a host that knows it can redact it.
+/// Matches no pattern of a secret, so only a host that knows it can redact it.
 const KNOWN: &str = "plum9Harbour4velvet7Quill2";
 const MARKER: &str = "[REDACTED";
 
@@ -98,7 +98,7 @@ fn secret_across_a_chunk_or_the_end_of_a_preview_is_redacted() {
     let world = world();
     world.config("output.budget_bytes = 1000");
     for secret in [KNOWN, &token()] {
-        // Secrets stand shoulder to shoulder on one line, so each shift moves every boundary within one.
+        // The line holds nothing but secrets, so every boundary falls inside one. Each shift moves it.
         for shift in [0, 9, 18] {
             world.write("line.txt", " ".repeat(shift) + &format!("{secret} ").repeat(6000));
             let shaped = compress(&world, "", &["line.txt"]);

@@ -4,13 +4,9 @@ use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::process::Stdio;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use crate::support::{Ran, World};
-
-fn call(world: &World, tool: &str, args: Value) -> Ran {
-    world.run(["call", tool, "--args", &args.to_string()])
-}
 
 #[test]
 fn read_pages_with_line_numbers_the_total_and_the_next_range() {
@@ -45,9 +41,9 @@ fn write_and_edit_keep_the_mode_the_bom_and_the_line_endings() {
     let path = world.workspace.join("run.sh");
     world.write("run.sh", "\u{feff}old\r\n");
     fs::set_permissions(&path, fs::Permissions::from_mode(0o750)).unwrap();
-    call(&world, "write", json!({ "path": "run.sh", "content": "a\nb\nc\n" })).ok();
+    world.run_tool("write", json!({ "path": "run.sh", "content": "a\nb\nc\n" })).ok();
     assert_eq!(world.read("run.sh"), "\u{feff}a\r\nb\r\nc\r\n");
-    call(&world, "edit", json!({ "path": "run.sh", "old": "a\nb", "new": "x\ny\nz" })).ok();
+    world.run_tool("edit", json!({ "path": "run.sh", "old": "a\nb", "new": "x\ny\nz" })).ok();
     assert_eq!(world.read("run.sh"), "\u{feff}x\r\ny\r\nz\r\nc\r\n");
     assert_eq!(path.metadata().unwrap().permissions().mode() & 0o777, 0o750);
 }
@@ -72,7 +68,7 @@ fn list_and_search_are_sorted_and_leave_out_ignored_and_protected_files() {
     for path in ["z.txt", "src/b.rs", "src/a.rs", "built/c.rs", ".env"] {
         world.write(path, "first\nNeedle\n");
     }
-    let printed = |tool, args| call(&world, tool, args).ok().stdout;
+    let printed = |tool, args| world.run_tool(tool, args).ok().stdout;
     assert_eq!(printed("list", json!({})), ".gitignore\nsrc/\nsrc/a.rs\nsrc/b.rs\nz.txt\n");
     assert_eq!(printed("list", json!({ "glob": "*.rs" })), "src/a.rs\nsrc/b.rs\n");
     assert_eq!(
@@ -99,7 +95,7 @@ fn shell_has_no_standard_input() {
 
 #[test]
 fn shell_keeps_the_output_so_far_on_a_timeout() {
-    let ran = call(&World::new(), "shell", json!({ "command": "echo begun; sleep 600", "timeout_s": 3 }));
+    let ran = World::new().run_tool("shell", json!({ "command": "echo begun; sleep 600", "timeout_s": 3 }));
     assert!(ran.fails(1, "timed out").stdout.starts_with("begun\n"));
 }
 
@@ -118,8 +114,8 @@ fn path_that_is_outside_or_protected_is_refused_with_the_reason() {
         (".env", "protected"),
         ("alias", "protected"),
     ] {
-        assert!(!call(&world, "read", json!({ "path": path })).fails(1, reason).stdout.contains("unseen"));
-        call(&world, "write", json!({ "path": path, "content": "changed" })).fails(1, reason);
+        assert!(!world.run_tool("read", json!({ "path": path })).fails(1, reason).stdout.contains("unseen"));
+        world.run_tool("write", json!({ "path": path, "content": "changed" })).fails(1, reason);
     }
     assert_eq!([world.read("out"), world.read(".env")], ["unseen"; 2]);
 }
@@ -128,8 +124,8 @@ fn path_that_is_outside_or_protected_is_refused_with_the_reason() {
 fn absolute_path_inside_the_workspace_works() {
     let world = World::new();
     let path = world.workspace.join("a.txt");
-    call(&world, "write", json!({ "path": path, "content": "inside" })).ok();
-    assert!(call(&world, "read", json!({ "path": path })).ok().stdout.starts_with("1\tinside\n"));
+    world.run_tool("write", json!({ "path": path, "content": "inside" })).ok();
+    assert!(world.run_tool("read", json!({ "path": path })).ok().stdout.starts_with("1\tinside\n"));
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A turn against a scripted model, and the words that its tests share.
+//! A turn against a scripted model, and the functions that its tests share.
 
 mod calls;
 mod instructions;

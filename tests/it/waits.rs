@@ -40,7 +40,7 @@ fn release(world: &World, mut child: Child) {
 }
 
 #[test]
-fn for_the_workspace() {
+fn wait_for_the_workspace_is_announced_and_can_be_cancelled() {
     let world = World::new();
     let holder = begin(&world, &mut world.command(["call", "shell", &format!("command={HOLD}")]));
     let said =
@@ -52,7 +52,7 @@ fn for_the_workspace() {
 }
 
 #[test]
-fn for_the_store() {
+fn wait_for_the_store_is_announced_and_can_be_cancelled() {
     let world = World::new();
     world.run(["exec", "--", "true"]).ok();
     let writer = world.db();

@@ -12,7 +12,7 @@ use crate::support::{Ran, World, skip};
 
 fn call(world: &World, tool: &str, mut args: Value) -> Ran {
     args["path"] = "a".into();
-    world.run(["call", tool, "--args", &args.to_string()])
+    world.run_tool(tool, args)
 }
 
 fn bytes(world: &World) -> Vec<u8> {

@@ -18,8 +18,9 @@ pub fn prepare(project: &Path) -> bool {
         rust_target()
     } else if has("plugin.py") {
         // The packages are those of the environment that componentize-py is installed in.
-        python_environment()
-            .inspect(|folder| std::os::unix::fs::symlink(folder, project.join(".venv")).unwrap());
+        if let Some(folder) = python_environment() {
+            std::os::unix::fs::symlink(folder, project.join(".venv")).unwrap();
+        }
         available("componentize-py")
     } else if has("go.mod") {
         available("go")

@@ -52,7 +52,7 @@ fn free_port(start: u16) -> u16 {
 
 #[test]
 fn dev_server_answers_the_next_command_and_a_client_outside_and_ends_with_the_session() {
-    for world in [System::AsItIs, System::NoNamespaces].into_iter().filter_map(World::on) {
+    for world in World::with_and_without_namespaces() {
         for is_killed in [false, true] {
             let port = free_port(23_100);
             world.sh("rm -f port asked done");

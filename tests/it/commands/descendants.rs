@@ -8,7 +8,7 @@ use super::{assert_worked, calling, result, shell};
 use crate::containment::assert_failed;
 use crate::support::*;
 
-/// Starts a child, an orphan and an orphan in a session of its own, all deaf to polite signals.
+/// Starts a child, an orphan and an orphan in a session of its own, which all ignore TERM, INT and HUP.
 const FAMILY: &str = "trap '' TERM INT HUP; : > ids
     member='echo $$ >> ids; exec sleep 601'
     sh -c \"$member\" & (sh -c \"$member\" &); (setsid sh -c \"$member\" &)
@@ -64,7 +64,7 @@ fn none_outlives_ctrl_c() {
 
 #[test]
 fn none_outlives_a_kill_of_the_host() {
-    for world in [System::AsItIs, System::NoNamespaces].into_iter().filter_map(World::on) {
+    for world in World::with_and_without_namespaces() {
         let mut host = start(&world);
         host.kill().unwrap();
         host.wait().unwrap();

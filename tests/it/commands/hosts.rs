@@ -26,7 +26,7 @@ pub fn recording() -> (HttpServer, Arc<Mutex<Vec<Request>>>) {
 }
 
 fn worlds() -> impl Iterator<Item = World> {
-    [System::AsItIs, System::NoNamespaces].into_iter().filter_map(World::on).filter(|_| available("curl"))
+    World::with_and_without_namespaces().filter(|_| available("curl"))
 }
 
 #[test]

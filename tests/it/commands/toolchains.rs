@@ -14,8 +14,8 @@ const COMMIT: &str = "git add -A && git -c user.name=Test -c user.email=test@exa
 const QUIET_NPM: &str = "audit=false\nfund=false\nupdate-notifier=false\n";
 
 /// Runs a line with the real home, where version managers keep their toolchains.
-fn with_toolchain(world: &World, line: &str, flags: &[&str]) -> Value {
-    result(&mut calling(world, line, flags))
+fn with_toolchain(world: &World, line: &str) -> Value {
+    result(&mut calling(world, line, &[]))
 }
 
 /// Prepares something outside the sandbox.
@@ -44,7 +44,7 @@ fn cargo_test_works() {
         "[package]\nname = 'sample'\nversion = '0.1.0'\nedition = '2021'\n[workspace]\n",
     );
     world.write("src/lib.rs", "#[test]\nfn adds() { assert_eq!(1 + 1, 2); }\n");
-    assert_worked(&with_toolchain(&world, "cargo test --offline --target-dir target", &[]), "1 passed");
+    assert_worked(&with_toolchain(&world, "cargo test --offline --target-dir target"), "1 passed");
 }
 
 #[test]
@@ -57,7 +57,7 @@ fn pytest_works() {
         "test_sample.py",
         "def test_writes(tmp_path):\n    assert (tmp_path / 'a').write_text('x') == 1\n",
     );
-    assert_worked(&with_toolchain(&world, "pytest", &[]), "1 passed");
+    assert_worked(&with_toolchain(&world, "pytest"), "1 passed");
 }
 
 #[test]
@@ -66,7 +66,7 @@ fn npm_test_works() {
         return;
     }
     let world = npm_project("console.log(require('child_process').execSync('echo all passed').toString())");
-    assert_worked(&with_toolchain(&world, "npm test", &[]), "all passed");
+    assert_worked(&with_toolchain(&world, "npm test"), "all passed");
 }
 
 #[test]
@@ -79,7 +79,7 @@ fn test_that_listens_on_a_port_works() {
         const server = net.createServer(client => client.end('answered')).listen(0, '127.0.0.1', () =>
             net.connect(server.address().port, '127.0.0.1').on('end', () => server.close()).pipe(process.stdout));",
     );
-    assert_worked(&with_toolchain(&world, "npm test", &[]), "answered");
+    assert_worked(&with_toolchain(&world, "npm test"), "answered");
 }
 
 #[test]

@@ -12,10 +12,6 @@ use crate::network::Site;
 use crate::support::pty::Pty;
 use crate::support::*;
 
-fn worlds() -> impl Iterator<Item = World> {
-    [System::AsItIs, System::NoNamespaces].into_iter().filter_map(World::on)
-}
-
 fn node_server(peers: &Path, name: &str, args: &[&str], grants: &[&str]) -> Value {
     json!({ "command": peers.join("node/node_modules/.bin").join(name), "args": args, "grants": grants })
 }
@@ -23,7 +19,7 @@ fn node_server(peers: &Path, name: &str, args: &[&str], grants: &[&str]) -> Valu
 #[test]
 fn filesystem_server_started_on_the_root_reaches_only_its_grants() {
     let Some(peers) = peers() else { return };
-    for world in worlds() {
+    for world in World::with_and_without_namespaces() {
         world.sh("mkdir docs out; echo open > docs/a; echo closed > b; ln -s ../b docs/link");
         let private = put(&world, "private.txt", "closed");
         configure(
@@ -95,7 +91,7 @@ fn everything_server_works_confined_and_progress_extends_a_call() {
 #[test]
 fn server_reaches_only_its_hosts_and_plants_no_hook() {
     let Some(peers) = peers() else { return };
-    for world in worlds() {
+    for world in World::with_and_without_namespaces() {
         let (granted, other) = (Site::plain(), Site::plain());
         world.sh("git init -q; echo API_TOKEN=hidden-value > .env");
         let host = granted.url().trim_start_matches("http://").trim_end_matches('/').to_owned();
@@ -151,7 +147,7 @@ fn npx_and_uvx_start_confined_servers() {
     let path = format!("{}:{}", std::env::var("PATH").unwrap(), peers.join("python/bin").display());
     let is_setting =
         |name: &str| ["NPM_", "UV_", "PIP_"].iter().any(|start| name.to_uppercase().starts_with(start));
-    for world in worlds() {
+    for world in World::with_and_without_namespaces() {
         world.sh("mkdir docs; echo open > docs/a; echo closed > b");
         let files = ["-y", "@modelcontextprotocol/server-filesystem@2026.8.31", "/"];
         let servers = json!({

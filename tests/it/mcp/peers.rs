@@ -132,7 +132,8 @@ fn a_server_starts_in_its_folder_with_its_env_file() {
     let Some(peers) = peers() else { return };
     let (world, mut server) = (World::new(), python_server(&peers));
     world.write("sub/settings", "\u{feff}# ONE=old\r\nexport ONE=\"a b\" # note\r\n\r\nTWO=file\r\n");
-    (server["cwd"], server["envFile"]) = (json!("${workspaceFolder}/sub"), json!("sub/settings"));
+    server["cwd"] = json!("${workspaceFolder}/sub");
+    server["envFile"] = json!("sub/settings");
     server["env"] = json!({ "TWO": "given" });
     world.run_with_input(["mcp", "add"], json!({ "servers": { "py": server } }).to_string()).ok();
     for (name, value) in [("ONE", "a b"), ("TWO", "given")] {

@@ -3,13 +3,10 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, Stdio};
 use std::sync::mpsc::{self, Receiver};
-use std::time::Duration;
 
 use serde_json::{Value, json};
 
 use crate::support::*;
-
-const HANG_TIMEOUT: Duration = Duration::from_secs(120);
 
 pub struct Client {
     child: Child,

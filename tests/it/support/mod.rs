@@ -1,4 +1,4 @@
-//! What the tests share: a world of their own, and servers to talk to.
+//! What the tests share: a `World` with a temporary workspace and home, and servers to talk to.
 
 pub mod http;
 pub mod model;

@@ -139,7 +139,9 @@ impl ModelServer {
             };
             let Kind::Reply = step.kind else { return send_failure(wire, vendor, &step, out) };
             let mut events = events::reply(wire, &step, number, request.body.len());
-            vendor.inspect(|vendor| vendor.restyle(&mut events));
+            if let Some(vendor) = vendor {
+                vendor.restyle(&mut events);
+            }
             let text = events::as_stream(wire, &events);
             shared.streams.lock().unwrap().push(text.clone());
             stream(&step, &text, out)

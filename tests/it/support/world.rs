@@ -61,6 +61,11 @@ impl World {
         system.can_be_tested().then(|| Self { system, ..Self::new() })
     }
 
+    /// A world with user namespaces and one without, as far as this machine can provide them.
+    pub fn with_and_without_namespaces() -> impl Iterator<Item = Self> {
+        [System::AsItIs, System::NoNamespaces].into_iter().filter_map(Self::on)
+    }
+
     /// A fresh home with a trusted copy of this world's lockfile.
     pub fn teammate(&self) -> Self {
         let hash = self.run(["trust", "--show", "--json"]).ok().json()["hash"].clone();
@@ -96,7 +101,9 @@ impl World {
     pub fn sh(&self, line: &str) -> String {
         let mut shell = Command::new("sh");
         shell.args(["-ec", line]).current_dir(&self.workspace).env("HOME", &self.outside);
-        self.user.inspect(|&(user, group)| _ = shell.uid(user).gid(group));
+        if let Some((user, group)) = self.user {
+            shell.uid(user).gid(group);
+        }
         Ran::from(shell.output().unwrap()).ok().stdout
     }
 
@@ -176,6 +183,11 @@ impl World {
         let results = ran.json_lines();
         assert_eq!(results.len(), calls.len(), "{ran:#?}");
         results
+    }
+
+    /// Runs `cofferdam call` with JSON arguments.
+    pub fn run_tool(&self, tool: &str, args: Value) -> Ran {
+        self.run(["call", tool, "--args", &args.to_string()])
     }
 
     /// Whether one call succeeded, and its text.

@@ -169,8 +169,8 @@ fn doctor_tells_whether_the_model_calls_tools() {
     let doctor = || world.run(["doctor".to_owned()].into_iter().chain(server.args()));
     assert!(doctor().ok().stdout.contains("it called the tool"));
     for advice in ["--jinja", "check the API key"] {
-        let ran = doctor().fails(1, "");
-        assert!(ran.stdout.contains(advice), "{}", ran.stdout);
+        let ran = doctor();
+        assert!(ran.code == Some(1) && ran.stdout.contains(advice), "{ran:#?}");
     }
     assert_eq!(server.requests().len(), 3);
 }

@@ -8,10 +8,11 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use super::{read, shell};
+use crate::mcp::peers::{PYTHON, peers};
 use crate::media::gif;
 use crate::support::http::{HttpServer, Response};
 use crate::support::model::{KEY, ModelServer, Step, Vendor};
-use crate::support::{World, repository, skip, wait_until};
+use crate::support::{World, repository, wait_until};
 
 /// A server whose script can be added to. It answers a request for a summary by itself.
 struct Scripted {
@@ -117,12 +118,10 @@ fn each_provider_completes_a_session_in_forms_that_its_sdk_accepts() {
         let (requests, streams) = (scripted.server.requests(), scripted.server.streams());
         records.push(json!({"provider": vendor.name, "format": format!("{:?}", vendor.wire), "requests": requests, "streams": streams}));
     }
-    let Some(peers) = std::env::var_os("COFFERDAM_TEST_PEERS") else {
-        return skip("COFFERDAM_TEST_PEERS is not set, so the vendors' SDKs check nothing");
-    };
+    let Some(peers) = peers() else { return };
     let world = World::new();
     world.write("sessions.json", Value::Array(records).to_string());
-    let mut python = Command::new(std::path::Path::new(&peers).join("python/bin/python"));
+    let mut python = Command::new(peers.join(PYTHON));
     let checked = python
         .arg(repository().join("tests/fixtures/check_with_sdks.py"))
         .arg(world.workspace.join("sessions.json"))
@@ -203,9 +202,8 @@ fn local_server_is_asked_for_its_window() {
             json!({"models": [{"key": "m", "loaded_instances": [{"config": {"context_length": 12345}}]}]}),
         ),
     ] {
-        let server = HttpServer::start(move |request| match request.path == path {
-            true => Response::ok(answer.to_string()),
-            false => Response::new(404, "no"),
+        let server = HttpServer::start(move |request| {
+            if request.path == path { Response::ok(answer.to_string()) } else { Response::new(404, "no") }
         });
         let ran = World::new().run([
             "doctor",

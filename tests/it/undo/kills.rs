@@ -38,7 +38,7 @@ fn interrupt(world: &World, verb: &str, moment: usize, wanted: &Tree) -> bool {
 }
 
 #[test]
-fn at_a_hundred_moments() {
+fn kill_at_any_of_a_hundred_moments_loses_nothing() {
     let mut kills = 0;
     for moment in 0..FILES {
         let world = World::new();

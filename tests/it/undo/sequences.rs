@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::sync::mpsc;
 
 use serde_json::{Value, json};
 
@@ -17,7 +16,7 @@ const FOLDERS: [&str; 3] = ["d", "e", "e/f"];
 struct User {
     latest: BTreeMap<&'static str, String>,
     /// Every content that the user did not replace themselves.
-    owed: BTreeSet<Vec<u8>>,
+    must_survive: BTreeSet<Vec<u8>>,
     saves: usize,
     /// The files that this user saves during and between the turns.
     works_on: &'static [&'static str],
@@ -36,9 +35,9 @@ impl User {
         }
         self.saves += 1;
         let text = format!("the user's save {}\n", self.saves);
-        self.owed.remove(&fs::read(&path).unwrap_or_default());
+        self.must_survive.remove(&fs::read(&path).unwrap_or_default());
         fs::write(path, &text).unwrap();
-        self.owed.insert(text.clone().into_bytes());
+        self.must_survive.insert(text.clone().into_bytes());
         self.latest.insert(name, text);
     }
 }
@@ -72,13 +71,11 @@ fn random_turn(world: &World, random: &mut fastrand::Rng, user: &mut User, pause
         calls.len() / 2,
         json!({"tool": "shell", "args": {"command": "cat ../outside/pause", "read_only": true}}),
     );
-    let (done, ended) = mpsc::channel();
     std::thread::scope(|scope| {
-        scope.spawn(move || done.send(world.batch(&calls)));
+        scope.spawn(|| world.batch(&calls));
         let _pause = fs::File::options().write(true).open(world.outside.join("pause")).unwrap();
         user.save_any(world, random);
     });
-    ended.recv().unwrap();
 }
 
 /// The files and links of a tree.
@@ -129,7 +126,8 @@ fn check(seed: u64) -> bool {
         }
         undone += 1;
     }
-    let lost: Vec<_> = user.owed.difference(&met).map(|bytes| String::from_utf8_lossy(bytes)).collect();
+    let lost: Vec<_> =
+        user.must_survive.difference(&met).map(|bytes| String::from_utf8_lossy(bytes)).collect();
     assert!(lost.is_empty(), "seed {seed}: {lost:?}");
     if !is_busy_user {
         assert_eq!(snapshot(&world.workspace), first, "seed {seed}");
