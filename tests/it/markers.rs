@@ -143,12 +143,14 @@ fn denied_path_is_hidden_from_every_tool_and_command() {
     let world = World::new();
     world.config("[[approval.deny]]\npath = 'private'");
     world.write("private/plan.txt", "merger");
+    world.write("public.txt", "merged");
     for (tool, args) in [
         ("search", json!({"pattern": "merg"})),
         ("list", json!({})),
-        ("shell", json!({"command": "cat priv*/*; ls priv*"})),
+        ("shell", json!({"command": "cat priv*/*; ls . priv*"})),
     ] {
         let (_, text) = world.call(tool, args);
+        assert!(text.contains("public.txt"), "{text}");
         assert!(!text.contains("merger") && !text.contains("plan.txt"), "{text}");
     }
 }

@@ -115,9 +115,11 @@ fn what_is_shaped_or_stored_is_redacted_and_the_text_of_a_file_never_is() {
     assert!(sent[3].len() < 400, "{}", sent[3]);
     assert_eq!(sent[..2], [file(100), file(101)]);
     proxy.stop();
-    for entry in std::fs::read_dir(&world.home).unwrap().flatten().filter(|entry| entry.path().is_file()) {
-        let text = String::from_utf8_lossy(&std::fs::read(entry.path()).unwrap()).into_owned();
-        assert!(!text.contains(TOKEN) && !text.contains(KEY), "{entry:?}");
+    let files = crate::undo::snapshot(&world.home);
+    assert!(files.keys().any(|path| path.parent().unwrap().ends_with("artifacts")), "no output was stored");
+    for (path, (_, bytes)) in files {
+        let text = String::from_utf8_lossy(&bytes);
+        assert!(!text.contains(TOKEN) && !text.contains(KEY), "{path:?}");
     }
 }
 
