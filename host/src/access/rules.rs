@@ -82,13 +82,19 @@ fn names_only_a_tool(rule: &Rule) -> bool {
     rule.tool.is_some() && rule.path.is_none() && rule.command.is_none() && rule.host.is_none()
 }
 
+/// The workspace itself becomes the empty glob, as the last ancestor of a path in it is the empty one.
+fn trimmed(glob: &str) -> &str {
+    match glob.trim_start_matches("./").trim_end_matches('/') {
+        "." => "",
+        glob => glob,
+    }
+}
+
 /// Whether a rule's path is the claim's. A folder stands for everything below it.
 fn names_path(rule: &Rule, claim: &Claim) -> bool {
     let Some((written, claimed)) = rule.path.as_deref().zip(claim.path()) else { return false };
     let matches = |glob: &str| {
-        let glob = glob.trim_start_matches("./").trim_end_matches('/');
-        // The last ancestor of a path in the workspace is the empty one.
-        let glob = Glob::new(if glob == "." { "" } else { glob }).map(|glob| glob.compile_matcher());
+        let glob = Glob::new(trimmed(glob)).map(|glob| glob.compile_matcher());
         glob.is_ok_and(|glob| Path::new(claimed).ancestors().any(|path| glob.is_match(path)))
     };
     // A file's name may really hold a no-break space, so both spellings count.
@@ -158,8 +164,7 @@ impl DeniedPaths {
     pub fn new(rules: &[Rule], tool: &str) -> Self {
         let written = for_tool(rules, tool).filter_map(|rule| rule.path.as_deref());
         let globs = written.flat_map(|glob| [glob.to_owned(), normalised(glob)]);
-        let mut globs: Vec<String> =
-            globs.map(|glob| glob.trim_start_matches("./").trim_end_matches('/').into()).collect();
+        let mut globs: Vec<String> = globs.map(|glob| trimmed(&glob).into()).collect();
         globs.dedup();
         let matcher = GlobSet::new(globs.iter().filter_map(|glob| Glob::new(glob).ok())).unwrap_or_default();
         Self { globs, matcher }
@@ -211,6 +216,17 @@ pub fn deny(rules: &[Rule], tool: &str, claims: &[Claim]) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn each_spelling_of_the_workspace_denies_the_files_in_it() {
+        for path in [".", "./"] {
+            let denied = DeniedPaths::new(&[Rule { path: Some(path.into()), ..Rule::default() }], "search");
+            assert!(
+                denied.covers(Path::new("src/a.rs")) && !denied.covers(Path::new("/etc/hosts")),
+                "{path}"
+            );
+        }
+    }
 
     fn run(line: &str, network: bool) -> Claim {
         Claim::Run(Command { line: line.into(), read_only: false, network, unconfined: false })

@@ -25,6 +25,8 @@ const MAX_LISTED: usize = 32;
 const MAX_UNREAD_BYTES: usize = 4 << 20;
 /// How far the end of a line is searched for when old output is dropped.
 const MAX_LINE_BYTES: usize = 8 << 10;
+/// A write of this size may be a full buffer of the program, which ends at any point of a line.
+const BUFFERED_WRITE_BYTES: usize = 1024;
 const MAX_PORTS: usize = 16;
 /// How long a command gets to take its input.
 const INPUT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -51,6 +53,8 @@ pub struct Background {
 #[derive(Default)]
 struct State {
     unread: VecDeque<u8>,
+    /// The last line of `unread` was cut by the program's buffering, and its rest is still to come.
+    is_line_cut: bool,
     dropped_bytes: u64,
     notes: Vec<String>,
     ports: Vec<Published>,
@@ -201,6 +205,7 @@ impl Background {
                 state.notes.push(cause.to_string());
             }
         }
+        state.is_line_cut = false;
         state.ports.clear();
         state.stop_guard = None;
         self.ended.cancel();
@@ -270,12 +275,23 @@ impl Background {
                 size(dropped)
             ));
         }
-        (std::mem::take(&mut state.unread).into(), notes)
+        (state.take_unread(), notes)
     }
 }
 
 impl State {
+    /// A cut line waits for its rest, as redaction would miss the two halves of a secret.
+    fn take_unread(&mut self) -> Vec<u8> {
+        let cut_line = self.unread.iter().rev().take(MAX_LINE_BYTES).position(|byte| *byte == b'\n');
+        let waiting = if self.is_line_cut { cut_line.unwrap_or(self.unread.len()) } else { 0 };
+        let waiting = if waiting > MAX_LINE_BYTES { 0 } else { waiting };
+        self.unread.drain(..self.unread.len() - waiting).collect()
+    }
+
     fn keep(&mut self, bytes: &[u8]) {
+        // A prompt is a short write, or ends in a space.
+        self.is_line_cut =
+            bytes.len() >= BUFFERED_WRITE_BYTES && !bytes.last().is_some_and(u8::is_ascii_whitespace);
         self.unread.extend(bytes);
         if let Some(excess @ 1..) = self.unread.len().checked_sub(MAX_UNREAD_BYTES) {
             // Whole lines go, so that no half of a secret is left that redaction would miss.
@@ -291,6 +307,15 @@ impl State {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_line_that_a_full_buffer_cut_waits_for_its_rest_but_a_prompt_does_not() {
+        let (mut state, lines) = (State::default(), "ok\n".repeat(1400));
+        state.keep(format!("{lines}token=01234").as_bytes());
+        assert_eq!((state.take_unread(), state.take_unread()), (lines.into_bytes(), Vec::new()));
+        state.keep(b"56789\nGo on? [y/N]");
+        assert_eq!(state.take_unread(), b"token=0123456789\nGo on? [y/N]");
+    }
 
     #[test]
     fn a_small_write_to_a_full_buffer_drops_a_whole_line() {

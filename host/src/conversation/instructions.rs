@@ -5,12 +5,12 @@ use std::io;
 use std::os::unix::fs::{MetadataExt, OpenOptionsExt};
 use std::path::Path;
 
-use super::BYTES_PER_TOKEN;
 use crate::access::HardLinked;
 use crate::access::rules::DeniedPaths;
 use crate::host::Host;
 use crate::secrets::{Redacted, joined};
 use crate::system::{Text, read_text, real_path};
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 
 const FILES: [&str; 2] = ["AGENTS.md", "CLAUDE.md"];
 /// The limit for a file. Only its start is sent.

@@ -38,11 +38,9 @@ use crate::model::Model;
 use crate::secrets::Redacted;
 use crate::store::{Session, Store};
 use crate::system::time;
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 use crate::transcript::{Message, Usage, tokens};
 use crate::window::{ResultInfo, Window};
-
-/// The usual size of a token, for estimates that are made without the tokenizer.
-pub const BYTES_PER_TOKEN: u64 = 4;
 
 type Observer = Arc<dyn Fn(Event) + Send + Sync>;
 

@@ -6,12 +6,13 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use tokio::sync::Mutex;
 
+use super::TurnError;
 use super::account::{Account, SideRequest};
-use super::{BYTES_PER_TOKEN, TurnError};
 use crate::host::Host;
 use crate::model::{Model, Reply, Stop, Unanswered};
 use crate::sandbox::{Completer, Question};
 use crate::store::{Purpose, Session};
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 use crate::transcript::{Block, Message, Role};
 
 /// The model as a plugin gets it.

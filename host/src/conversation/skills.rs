@@ -5,11 +5,11 @@ use std::collections::HashSet;
 
 use serde::Deserialize;
 
-use super::BYTES_PER_TOKEN;
 use super::instructions::{MAX_INSTRUCTIONS_BYTES, read_in_workspace};
 use crate::host::Host;
 use crate::secrets::{Redacted, joined};
 use crate::system::{Text, yaml};
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 
 /// Of two skills with one name, that of the earlier folder is listed. The home's folder comes last.
 const WORKSPACE_FOLDERS: [&str; 2] = [".agents/skills", ".claude/skills"];

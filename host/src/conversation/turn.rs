@@ -209,9 +209,7 @@ impl Conversation {
     /// Tells the model what was wrong with its last reply.
     fn correct(&mut self, note: &'static str) -> Result<(), TurnError> {
         let message = Message { role: Role::User, blocks: vec![Block::Note { text: Redacted::fixed(note) }] };
-        self.store.append_message(self.session.key, self.turn, &message)?;
-        self.push(message, Vec::new());
-        Ok(())
+        self.store_and_push(message, Vec::new())
     }
 
     fn spent(&self) -> u64 {

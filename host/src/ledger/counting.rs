@@ -5,13 +5,12 @@ use std::os::unix::fs::FileExt;
 
 use crate::store::{Store, StoreError, UncountedCall};
 use crate::transcript::tokens;
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 
 const CALLS_IN_A_COMMIT: usize = 1000;
 /// An original of more than `SAMPLES` times `SAMPLE_BYTES` is sampled at even distances.
 const SAMPLES: u64 = 64;
 const SAMPLE_BYTES: u64 = 16 << 10;
-/// For an original that is no longer stored.
-const BYTES_PER_TOKEN: i64 = 4;
 
 /// Counts everything that is still uncounted. `gc` does this before it removes the originals.
 pub fn count_pending(store: &Store) -> Result<(), StoreError> {
@@ -38,7 +37,7 @@ pub(super) fn count_in(store: &Store, session: Option<i64>) -> Result<(), StoreE
                 let rate = handle.and_then(|handle| {
                     *rates.entry(handle).or_insert_with_key(|handle: &String| tokens_per_byte(store, handle))
                 });
-                rate.map_or(visible.max(original_bytes / BYTES_PER_TOKEN), |rate: f64| {
+                rate.map_or(visible.max(original_bytes / BYTES_PER_TOKEN as i64), |rate: f64| {
                     (rate * original_bytes as f64).round() as i64
                 })
             };

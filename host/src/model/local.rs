@@ -59,7 +59,7 @@ impl Server {
         let shown = self.ask("/api/show", Some(json!({"model": name})), ANSWER_TIME).await?;
         let own = string(&shown["parameters"])
             .lines()
-            .find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok());
+            .find_map(|line| line.strip_prefix("num_ctx")?.trim().parse().ok().filter(|size| *size > 0));
         if own.is_some() {
             return own;
         }

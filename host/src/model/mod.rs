@@ -34,7 +34,7 @@ use self::dialect::{Dialect, Reasoning, ThinkingField, ThinkingForm};
 pub use self::endpoint::BINDING_BETA;
 use self::endpoint::Endpoint;
 pub use self::error::ModelError;
-pub use self::providers::{PROVIDERS, full_name};
+pub use self::providers::{Provider, full_name};
 use self::reply::CallText;
 pub use self::reply::{Reply, Stop};
 pub use self::settings::{Settings, same_provider};

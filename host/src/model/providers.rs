@@ -190,7 +190,7 @@ pub fn full_name(url: &Url, format: Format, model: &str) -> String {
 }
 
 impl Provider {
-    pub(super) fn named(name: &str) -> Option<&'static Self> {
+    pub fn named(name: &str) -> Option<&'static Self> {
         PROVIDERS.iter().find(|provider| provider.name.eq_ignore_ascii_case(name))
     }
 

@@ -79,9 +79,13 @@ impl Arguments {
     }
 }
 
+/// The argument that says most about a call, such as its command or its path.
+pub fn main_argument(arguments: &Value) -> Option<&str> {
+    SUMMARY_KEYS.iter().find_map(|key| arguments[key].as_str())
+}
+
 fn summarise(arguments: &Value, text: &str) -> String {
-    let main_argument = SUMMARY_KEYS.iter().find_map(|key| arguments[key].as_str());
-    let summary = main_argument.unwrap_or(if text == "{}" { "" } else { text });
+    let summary = main_argument(arguments).unwrap_or(if text == "{}" { "" } else { text });
     summary.chars().take(SUMMARY_CHARS).map(|c| if c.is_control() { ' ' } else { c }).collect()
 }
 

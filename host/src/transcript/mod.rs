@@ -4,7 +4,7 @@ mod call;
 pub mod tokens;
 mod usage;
 
-pub use call::{Arguments, ArgumentsError, ToolCall};
+pub use call::{Arguments, ArgumentsError, ToolCall, main_argument};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 pub use usage::Usage;

@@ -4,6 +4,8 @@ use std::sync::{Once, OnceLock};
 
 use tiktoken_rs::CoreBPE;
 
+/// For estimates that need no tokenizer.
+pub const BYTES_PER_TOKEN: u64 = 4;
 /// The tokenizer is slow on a long unbroken run of characters and panics on a huge one, so text is counted in
 /// pieces of at most this size.
 const PIECE_BYTES: usize = 1024;

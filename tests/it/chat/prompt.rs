@@ -24,7 +24,9 @@ fn shift_tab_changes_the_mode_and_keeps_what_was_typed() {
 
 #[test]
 fn ctrl_g_edits_the_prompt_in_the_users_editor_and_a_failed_editor_loses_nothing() {
-    for (editor, sent) in [("sed -i.old 's/cat/walrus/'", "feed the walrus now"), ("false", "feed the cat now")] {
+    for (editor, sent) in
+        [("sed -i.old 's/cat/walrus/'", "feed the walrus now"), ("false", "feed the cat now")]
+    {
         let (world, server) = (World::new(), agreeing());
         let mut command = command(&world, &server, &["chat"]);
         command.env("VISUAL", editor).env("TMPDIR", &world.workspace);
@@ -63,7 +65,9 @@ fn help_breaks_no_word_at_60_columns() {
 #[test]
 fn resume_picks_a_chat_with_words_and_arrows_and_esc_picks_none() {
     let (world, server) = (World::new(), agreeing());
-    world.run_with_input(arguments(&server, &["chat"]), "red walrus\n/new\nred narwhal\n/new\nblue orca\n").ok();
+    world
+        .run_with_input(arguments(&server, &["chat"]), "red walrus\n/new\nred narwhal\n/new\nblue orca\n")
+        .ok();
     let mut pty = chat(&world, &server);
     pty.enter("/resume");
     pty.wait_for("3 of 3");
@@ -77,5 +81,9 @@ fn resume_picks_a_chat_with_words_and_arrows_and_esc_picks_none() {
     pty.leave();
     let last = server.bodies().pop().unwrap();
     assert!(last.contains("red walrus") && !last.contains("narwhal"), "{last}");
-    assert!(!pty.screen().contains("Find:") && pty.screen().matches("Resumed").count() == 1, "{}", pty.screen());
+    assert!(
+        !pty.screen().contains("Find:") && pty.screen().matches("Resumed").count() == 1,
+        "{}",
+        pty.screen()
+    );
 }

@@ -118,7 +118,8 @@ fn live_lines_follow_a_resize() {
     world.sh("mkfifo gate");
     let wide = "語".repeat(40);
     world.write("wide.txt", format!("{wide}\n"));
-    let server = script(vec![Step::calls([("shell", json!({"command": "cat wide.txt gate"}))]), Step::say("Done.")]);
+    let server =
+        script(vec![Step::calls([("shell", json!({"command": "cat wide.txt gate"}))]), Step::say("Done.")]);
     let mut pty = narrow_chat(&world, &server);
     pty.enter("go");
     pty.wait_for(&format!("\n  {}\n", "語".repeat(28)));

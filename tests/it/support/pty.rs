@@ -117,8 +117,11 @@ impl Pty {
     /// Changes the window's width. The emulator cuts rows, and does not wrap them again.
     pub fn resize(&mut self, columns: u16) {
         let mut seen = self.seen.0.lock().unwrap();
-        seen.emulator.screen_mut().set_size(NonZeroU16::new(ROWS).unwrap(), NonZeroU16::new(columns).unwrap());
-        tcsetwinsize(&self.keyboard, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 }).unwrap();
+        seen.emulator
+            .screen_mut()
+            .set_size(NonZeroU16::new(ROWS).unwrap(), NonZeroU16::new(columns).unwrap());
+        tcsetwinsize(&self.keyboard, Winsize { ws_row: ROWS, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })
+            .unwrap();
     }
 
     pub fn press(&mut self, keys: &str) {

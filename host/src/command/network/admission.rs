@@ -11,7 +11,9 @@ use crate::access::{Endpoint, HostPattern};
 use crate::system::locked;
 
 /// How many refused hosts a result names.
-const MAX_REFUSED: usize = 5;
+const MAX_REPORTED: usize = 5;
+/// How many refused hosts are remembered, so that nobody is asked about them again.
+const MAX_REFUSED: usize = 256;
 /// How long a background command's request waits for a call during which a person can be asked.
 const UNATTENDED_WAIT: Duration = Duration::from_secs(30);
 
@@ -54,9 +56,11 @@ impl Admission {
         let decided = self.decide(host, || self.gate.hosts().iter().any(&allows)).await;
         let mut refused = locked(&self.refused);
         if let Err(reason) = &decided
-            && refused.len() < MAX_REFUSED
             && !refused.iter().any(|(known, ..)| known == host)
         {
+            if refused.len() == MAX_REFUSED {
+                refused.remove(0);
+            }
             refused.push((host.clone(), reason.clone(), false));
         }
         decided
@@ -124,6 +128,8 @@ impl Admission {
         let new = refused.iter_mut().filter_map(|(host, reason, is_told)| {
             (!std::mem::replace(is_told, true)).then(|| (host.clone(), reason.clone()))
         });
-        new.collect()
+        let mut new: Vec<_> = new.collect();
+        new.truncate(MAX_REPORTED);
+        new
     }
 }

@@ -11,11 +11,11 @@ use tokio_util::sync::CancellationToken;
 use url::Url;
 
 use super::{App, UsageError, interrupt, terminal};
-use crate::conversation::BYTES_PER_TOKEN;
 use crate::frontend::proxy::wrap::Route;
 use crate::frontend::proxy::{Proxy, Totals};
 use crate::memory::transfer::Agent;
 use crate::system::quantity;
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 
 #[derive(clap::Args)]
 #[command(

@@ -5,7 +5,6 @@ use std::sync::{Arc, Mutex};
 
 use super::known::Known;
 use super::outputs::Prepared;
-use crate::conversation::BYTES_PER_TOKEN;
 use crate::dispatch::Context;
 use crate::host::Host;
 use crate::secrets::{Redacted, joined};
@@ -13,6 +12,7 @@ use crate::store::{
     Kind, NewPart, NewRequest, Purpose, Session, Status, StoreError, Survive, call_reference,
 };
 use crate::system::{locked, time};
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 use crate::transcript::{Arguments, ToolCall, Usage};
 use crate::window::{PartSource, label};
 

@@ -7,10 +7,10 @@ use serde::Serialize;
 use super::conversation::Conversation;
 use super::outputs::Outputs;
 use super::request::{Item, Message};
-use crate::conversation::BYTES_PER_TOKEN;
 use crate::host::Host;
 use crate::memory::transfer::{History, HistoryItem};
 use crate::transcript::Role;
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 use crate::window::reduce::CachePrices;
 
 /// An agent compacts its conversation at about this size, which counts here as a fresh start.

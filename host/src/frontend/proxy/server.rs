@@ -28,6 +28,7 @@ use crate::system::{locked, web};
 
 /// Twice what Anthropic accepts.
 const MAX_REQUEST_BYTES: usize = 64 << 20;
+const ACCEPT_RETRY_INTERVAL: std::time::Duration = std::time::Duration::from_millis(50);
 /// The headers of one connection, which a proxy does not pass on.
 const HOP_BY_HOP: [&str; 8] = [
     "connection",
@@ -65,8 +66,8 @@ pub(super) async fn accept(listener: TcpListener, shared: &Arc<Shared>, stop: Ca
     while let Some(accepted) = stop.run_until_cancelled(listener.accept()).await {
         while connections.try_join_next().is_some() {}
         let Ok((stream, _)) = accepted else {
-            // There are no file descriptors left until a connection ends.
-            stop.run_until_cancelled(connections.join_next()).await;
+            // No file descriptor is left. A connection that ends will free one.
+            stop.run_until_cancelled(tokio::time::sleep(ACCEPT_RETRY_INTERVAL)).await;
             continue;
         };
         let _ = stream.set_nodelay(true);

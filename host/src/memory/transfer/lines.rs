@@ -252,9 +252,14 @@ fn redact_block(redactor: &Redactor, block: &mut Block) {
                 *replay = None;
             }
         }
-        Block::Note { text } | Block::Result { text, .. } => *text = redactor.redact(text),
+        Block::Note { text } => *text = redactor.redact(text),
+        Block::Result { id, text, .. } => {
+            redact_plain(redactor, id);
+            *text = redactor.redact(text);
+        }
         Block::Image { .. } => {}
-        Block::Call { name, arguments, .. } => {
+        Block::Call { id, name, arguments, .. } => {
+            redact_plain(redactor, id);
             *name = redactor.redact(name);
             *arguments = redactor.redact_json(arguments);
         }

@@ -5,9 +5,7 @@ use wasmtime::Result;
 use super::bindings::cofferdam::plugin::model::Host;
 use crate::access::Grant;
 use crate::sandbox::{Question, State};
-
-/// Enough to refuse a prompt that is far over the budget before it is paid for.
-const BYTES_PER_TOKEN: u64 = 4;
+use crate::transcript::tokens::BYTES_PER_TOKEN;
 
 impl Host for State {
     fn context_window(&mut self) -> Result<Option<u32>> {

@@ -12,7 +12,7 @@ use crate::dispatch::{Answer, Approver, Question};
 use crate::frontend::proposed::Proposed;
 use crate::frontend::terminal;
 use crate::system::locked;
-use crate::transcript::{Block, Message, Role};
+use crate::transcript::{Block, Message, Role, main_argument};
 
 const TITLE_CHARS: usize = 100;
 
@@ -140,8 +140,7 @@ impl View {
             "fetch" => "fetch",
             _ => "other",
         };
-        let subject =
-            ["command", "pattern", "query", "url", "path"].iter().find_map(|name| arguments[name].as_str());
+        let subject = main_argument(arguments);
         let title = terminal::one_line(&format!("{tool} {}", subject.unwrap_or_default()), TITLE_CHARS);
         let path = arguments["path"]
             .as_str()

@@ -62,7 +62,9 @@ impl Completions {
         let (root, part) = (self.workspace.root(), part.to_lowercase());
         let mut found = Vec::new();
         for entry in ignore::WalkBuilder::new(root).require_git(false).build().flatten().take(MAX_SEARCHED) {
-            let Some(path) = entry.path().strip_prefix(root).ok().and_then(|path| path.to_str()) else { continue };
+            let Some(path) = entry.path().strip_prefix(root).ok().and_then(|path| path.to_str()) else {
+                continue;
+            };
             if path.to_lowercase().contains(&part)
                 && is_printable(path)
                 && entry.path().is_file()
@@ -90,12 +92,21 @@ mod tests {
     fn offers_commands_and_paths_but_no_protected_or_unprintable_name() {
         let root = tempfile::tempdir().unwrap();
         std::fs::create_dir_all(root.path().join("src/sub")).unwrap();
-        for name in ["src/size.rs", "src/server.key", "src/s\x1b[2J", "src/sub/Resize.rs", "src/sub/size.o", ".gitignore"] {
+        for name in [
+            "src/size.rs",
+            "src/server.key",
+            "src/s\x1b[2J",
+            "src/sub/Resize.rs",
+            "src/sub/size.o",
+            ".gitignore",
+        ] {
             std::fs::write(root.path().join(name), "*.o").unwrap();
         }
         let workspace = Arc::new(Workspace::new(root.path().into(), vec![], Vec::new, &[], &[]).unwrap());
-        let mut completions =
-            Completions { workspace, commands: ["/compression", "/compact", "/new"].map(String::from).into() };
+        let mut completions = Completions {
+            workspace,
+            commands: ["/compression", "/compact", "/new"].map(String::from).into(),
+        };
         let mut values = |line: &str| -> Vec<String> {
             completions
                 .complete(line, line.len())

@@ -12,10 +12,10 @@ use tokio::time::interval;
 use tokio_util::sync::CancellationToken;
 
 use super::approve::{KEY_POLL_INTERVAL, TerminalApprover};
+use super::first_run;
 use super::flags::{Flags, usual_mode};
 use super::keys::Typed;
 use super::progress::{Progress, ProgressKind};
-use super::first_run;
 use super::status::Status;
 use crate::access::Mode;
 use crate::conversation::{Conversation, Event, SessionChoice, TurnEnd, TurnError};

@@ -19,7 +19,8 @@ impl StatusLine for Footer {
     fn status(&mut self, line: &str, _: usize, columns: u16, _: bool) -> String {
         let width = usize::from(columns).saturating_sub(1);
         let is_match = |command: &&Command| !line.is_empty() && command.name.starts_with(line);
-        let row = |command: &Command| rows(&format!("  {:<13} {}", command.name, command.purpose), width).remove(0);
+        let row =
+            |command: &Command| rows(&format!("  {:<13} {}", command.name, command.purpose), width).remove(0);
         let matches = self.commands.iter().filter(is_match);
         let mut shown: Vec<_> = matches.clone().take(MAX_COMMANDS).map(row).collect();
         match matches.count() - shown.len() {

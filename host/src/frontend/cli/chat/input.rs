@@ -45,7 +45,11 @@ pub struct Input {
 impl Input {
     pub fn new(host: &Arc<Host>) -> Self {
         let status = Arc::default();
-        Self { editor: is_interactive().then(|| Box::new(editor(host, &status))), pending: VecDeque::new(), status }
+        Self {
+            editor: is_interactive().then(|| Box::new(editor(host, &status))),
+            pending: VecDeque::new(),
+            status,
+        }
     }
 
     pub fn set_status(&self, line: String) {
@@ -82,7 +86,7 @@ impl Input {
             Signal::CtrlD => Entry::Leave,
             Signal::CtrlC(line) if line.is_empty() => {
                 terminal::note("Ctrl-D or /quit leaves the chat.");
-Entry::Line(line)
+                Entry::Line(line)
             }
             _ => Entry::Line(String::new()),
         })
@@ -94,7 +98,9 @@ fn read_line(editor: &mut Reedline) -> std::io::Result<Signal> {
         match editor.read_line(&Chevron)? {
             Signal::HostCommand(command) if command == OPEN_EDITOR => {
                 match edit_in_users_editor(editor.current_buffer_contents()) {
-                    Ok(text) => editor.run_edit_commands(&[EditCommand::Clear, EditCommand::InsertString(text)]),
+                    Ok(text) => {
+                        editor.run_edit_commands(&[EditCommand::Clear, EditCommand::InsertString(text)])
+                    }
                     Err(cause) => terminal::note(&format!("\nThe prompt is unchanged: {cause:#}")),
                 }
             }
@@ -128,7 +134,7 @@ fn editor(host: &Arc<Host>, status: &Arc<Mutex<String>>) -> Reedline {
         .with_ansi_colors(Stream::Err.colour())
         .with_highlighter(Box::new(SimpleMatchHighlighter::default()))
         .with_completer(Box::new(Completions { workspace: host.workspace.clone(), commands: names }))
-.with_status_line(Box::new(Footer { status: status.clone(), commands }))
+        .with_status_line(Box::new(Footer { status: status.clone(), commands }))
         .with_quick_completions(true)
         .with_partial_completions(true)
         .with_menu(ReedlineMenu::EngineCompleter(Box::new(ColumnarMenu::default().with_name(MENU))))

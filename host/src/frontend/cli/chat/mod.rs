@@ -100,7 +100,8 @@ impl Chat {
         }
         if let Some(conversation) = self.conversation.as_ref().filter(|open| open.has_begun()) {
             // Not wrapped, so that the command can be copied.
-            let line = format!("Resume with `cofferdam chat {}`.", self.driver.resume_flags(conversation.session()));
+            let line =
+                format!("Resume with `cofferdam chat {}`.", self.driver.resume_flags(conversation.session()));
             Stream::Err.write(&(paint(Stream::Err, DIM, &line) + "\n"));
         }
         // A person saw each failure as it happened; a script has only the exit status.

@@ -20,7 +20,11 @@ pub fn pick(labels: &[String], cancel: &CancellationToken) -> std::io::Result<Op
     chosen
 }
 
-fn read_choice(screen: &mut Screen, labels: &[String], cancel: &CancellationToken) -> std::io::Result<Option<usize>> {
+fn read_choice(
+    screen: &mut Screen,
+    labels: &[String],
+    cancel: &CancellationToken,
+) -> std::io::Result<Option<usize>> {
     let mut filter = String::new();
     let mut selected = 0;
     loop {
@@ -66,6 +70,9 @@ fn lines(labels: &[String], matches: &[usize], selected: usize, filter: &str) ->
         lines.push(line(style, format!("{mark} {}", labels[index])));
     }
     lines.push(line(PLAIN, format!("Find: {filter}")));
-    lines.push(line(DIM, format!("{} of {} · ↑ ↓ move · Enter picks · Esc leaves", matches.len(), labels.len())));
+    lines.push(line(
+        DIM,
+        format!("{} of {} · ↑ ↓ move · Enter picks · Esc leaves", matches.len(), labels.len()),
+    ));
     lines
 }

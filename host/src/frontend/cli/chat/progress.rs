@@ -97,8 +97,8 @@ impl Progress {
             keys: Keys::default(),
             question_waits: false,
             status_line: String::new(),
-thinking: String::new(),
-last_printed: None,
+            thinking: String::new(),
+            last_printed: None,
         }))
     }
 
@@ -196,8 +196,8 @@ last_printed: None,
         state.screen.draw(&[]);
         state.screen.unmute();
         state.held = Some(Vec::new());
-state.was_asked = true;
-state.last_printed = Some(Part::Calls);
+        state.was_asked = true;
+        state.last_printed = Some(Part::Calls);
         Pause(self)
     }
 }
@@ -300,7 +300,10 @@ impl State {
     }
 
     fn separate(&mut self, next: Part) {
-        if self.last_printed.replace(next) != Some(next) && self.mode == ProgressKind::Chat && screen::is_interactive() {
+        if self.last_printed.replace(next) != Some(next)
+            && self.mode == ProgressKind::Chat
+            && screen::is_interactive()
+        {
             self.print(Stream::Err, "\n".into());
         }
     }

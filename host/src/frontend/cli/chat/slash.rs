@@ -53,8 +53,16 @@ pub struct Command {
 }
 
 pub fn commands(host: &Host) -> Vec<Command> {
-    let own = COMMANDS.map(|(name, arguments, purpose)| Command { name: name.into(), arguments, purpose: purpose.into() });
-    let of_skill = |(name, skill): (String, Skill)| Command { name, arguments: "", purpose: terminal::one_line(&skill.description, 50) };
+    let own = COMMANDS.map(|(name, arguments, purpose)| Command {
+        name: name.into(),
+        arguments,
+        purpose: purpose.into(),
+    });
+    let of_skill = |(name, skill): (String, Skill)| Command {
+        name,
+        arguments: "",
+        purpose: terminal::one_line(&skill.description, 50),
+    };
     own.into_iter().chain(skill_commands(host).into_iter().map(of_skill)).collect()
 }
 
@@ -126,7 +134,7 @@ impl Chat {
             }
             ("/new", "") => {
                 self.conversation = None;
-self.notes.clear();
+                self.notes.clear();
                 terminal::line("The next prompt starts a new chat.");
             }
             ("/close", "") => self.close("user", cancel).await?,
@@ -161,7 +169,8 @@ self.notes.clear();
         });
         let others: Vec<Session> = others.collect();
         ensure!(!others.is_empty(), "this workspace has no other chat");
-        let label = |chat: &Session| format!("{}  {}", local_date(chat.updated), terminal::one_line(&chat.title, 60));
+        let label =
+            |chat: &Session| format!("{}  {}", local_date(chat.updated), terminal::one_line(&chat.title, 60));
         if is_interactive() {
             let labels: Vec<_> = others.iter().map(label).collect();
             return picker::pick(&labels, cancel)?.map_or(Ok(()), |index| self.resume(others[index].clone()));

@@ -45,7 +45,8 @@ impl Status {
         let mut line = format!("{mode} · {} · window {used}% of {}", self.model, tokens(self.capacity));
         // Some servers report no usage, which does not make them free.
         if self.usage.total() > 0 {
-            let cached = percent(self.usage.cache_read.unsigned_abs(), self.usage.total_input().unsigned_abs());
+            let cached =
+                percent(self.usage.cache_read.unsigned_abs(), self.usage.total_input().unsigned_abs());
             line += &format!(" · cache {cached}% · {}", self.spent());
         }
         match self.host.commands().running_in_background() {

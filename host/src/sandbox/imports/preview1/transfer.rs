@@ -87,7 +87,7 @@ impl State {
         let mut bytes = Vec::new();
         for buffer in buffers.iter().take(MAX_BUFFERS as usize) {
             let buffer = memory.read(buffer?)?;
-            let room = (self.call.limits.transfer_bytes() - bytes.len()) as u32;
+            let room = u32::try_from(self.call.limits.transfer_bytes() - bytes.len()).unwrap_or(u32::MAX);
             bytes.extend_from_slice(&memory.as_cow(buffer.buf.as_array(buffer.buf_len.min(room)))?);
         }
         if offset.is_none()
