@@ -36,7 +36,7 @@ impl Held {
     }
 }
 
-#[derive(PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq)]
 enum Content {
     File { bytes: Option<Vec<u8>>, mode: u32 },
     Link(PathBuf),
@@ -87,9 +87,7 @@ impl AutorunFiles {
     /// ordinary folder, whose files must not be held as hooks.
     pub fn differences(&self, now: &Self, redirects_first: bool) -> Vec<(PathBuf, bool)> {
         let differs = |(path, content): &(&PathBuf, &Content)| {
-            self.0.get(*path) != Some(content)
-                && !is_harmless(path, self.0.get(*path), content)
-                && !self.was_moved(path, content)
+            self.0.get(*path) != Some(content) && !is_harmless(path, self.0.get(*path), content)
         };
         let redirects = |(path, content): &(&PathBuf, &Content)| {
             redirects_first && (matches!(content, Content::Link(_)) || redirects_git(path))
@@ -99,14 +97,21 @@ impl AutorunFiles {
         chosen.into_iter().map(|(path, _)| (path.clone(), !self.0.contains_key(path))).collect()
     }
 
-    /// Whether a new file was there before under another folder, as when a repository is moved.
-    fn was_moved(&self, path: &Path, content: &Content) -> bool {
-        let is_known =
-            |(old, known): (&PathBuf, &Content)| old.file_name() == path.file_name() && known == content;
-        matches!(content, Content::File { bytes: Some(_), .. })
-            && !self.0.contains_key(path)
-            && !path.ends_with("commondir")
-            && self.0.iter().any(is_known)
+    /// Expects the files of a folder that was moved from `old` under `new`. Links and `commondir` are left out,
+    /// as they may lead somewhere else from there.
+    pub fn follow_move(&mut self, old: &Path, new: &Path) {
+        let mut moved = Vec::new();
+        for (path, content) in &self.0 {
+            if let Ok(inside) = path.strip_prefix(old)
+                && matches!(content, Content::File { bytes: Some(_), .. })
+                && !path.ends_with("commondir")
+            {
+                moved.push((new.join(inside), content.clone()));
+            }
+        }
+        for (path, content) in moved {
+            self.0.entry(path).or_insert(content);
+        }
     }
 
     /// Holds what is at `path`, and puts back what was there.

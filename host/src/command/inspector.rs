@@ -1,6 +1,7 @@
 //! Looks at the workspace before and after each command, and remembers what it saw for the session.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -23,6 +24,8 @@ pub struct Inspector {
     made_here: HashSet<PathBuf>,
     /// The autorun files of projects in subfolders, and when each folder was made.
     nested: Vec<(PathBuf, Option<SystemTime>)>,
+    /// The folders of those projects.
+    project_folders: Vec<PathBuf>,
     watch: Option<Watch>,
 }
 
@@ -33,6 +36,8 @@ struct Watch {
     mounted: Vec<RawPath>,
     files: AutorunFiles,
     started: SystemTime,
+    /// Where each project folder and git folder was last seen, by its device and inode.
+    folders: HashMap<(u64, u64), PathBuf>,
 }
 
 /// What was found after a command.
@@ -50,6 +55,7 @@ impl Inspector {
             repositories: Vec::new(),
             made_here: HashSet::new(),
             nested: Vec::new(),
+            project_folders: Vec::new(),
             watch: None,
         }
     }
@@ -71,6 +77,8 @@ impl Inspector {
             workspace.autorun_paths_at(entry).into_iter().map(move |path| (path, born))
         };
         self.nested = findings.autorun_entries.iter().flat_map(paths).collect();
+        self.project_folders =
+            findings.autorun_entries.iter().filter_map(|entry| Some(entry.parent()?.into())).collect();
         let inner: Vec<_> = findings.repositories.iter().flat_map(Repository::inner_folders).collect();
         findings.repositories.extend(inner.iter().map(|folder| Repository::bare(folder)));
         let mut seen = HashSet::new();
@@ -99,7 +107,8 @@ impl Inspector {
     ) {
         let Some(earlier) = self.watch.as_mut().filter(|_| !is_alone) else {
             let (files, started) = (AutorunFiles::default(), SystemTime::now());
-            self.watch = Some(Watch { writable: writable.into(), mounted, files, started });
+            self.watch =
+                Some(Watch { writable: writable.into(), mounted, files, started, folders: HashMap::new() });
             return self.accept(workspace, |_| true);
         };
         // The earlier state stands, or a background command's file would pass for one that was always there.
@@ -113,9 +122,26 @@ impl Inspector {
 
     /// Treats the current content of the `chosen` files as approved.
     pub fn accept(&mut self, workspace: &Workspace, chosen: impl Fn(&Path) -> bool) {
+        self.follow_moves();
         let mut now = self.read(workspace);
         if let Some(watch) = &mut self.watch {
             watch.files.adopt(&mut now, chosen);
+        }
+    }
+
+    /// A project or a repository that is moved as a whole keeps its autorun files. A single file that is moved or
+    /// copied into another folder is new there.
+    fn follow_moves(&mut self) {
+        let Some(watch) = &mut self.watch else { return };
+        let git_folders =
+            self.repositories.iter().flat_map(|repository| [&repository.own, &repository.worktree]);
+        for folder in self.project_folders.iter().chain(git_folders) {
+            if let Ok(found) = folder.symlink_metadata()
+                && let Some(old) = watch.folders.insert((found.dev(), found.ino()), folder.clone())
+                && old != *folder
+            {
+                watch.files.follow_move(&old, folder);
+            }
         }
     }
 
@@ -140,6 +166,7 @@ impl Inspector {
     pub fn inspect(&mut self, workspace: &Workspace, restores: bool) -> Inspection {
         let mut inspection = Inspection::default();
         for round in 1..=MAX_ROUNDS {
+            self.follow_moves();
             let mut now = self.read(workspace);
             let Some(watch) = &mut self.watch else { break };
             let differences = watch.files.differences(&now, round < MAX_ROUNDS);

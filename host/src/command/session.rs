@@ -21,6 +21,8 @@ use crate::access::{Command, Protection};
 use crate::secrets::{KnownSecrets, in_env_file};
 use crate::system::{FileError, Notices, blocking, locked};
 
+const MAX_NAMED_HELD: usize = 20;
+
 /// Runs commands in one sandbox, which is made at the first of them and lasts until [`Self::end`].
 pub struct Commands {
     pub(super) policy: Policy,
@@ -229,8 +231,13 @@ impl Commands {
     pub fn tell_held(&self, held: &[Held]) -> Option<String> {
         let show = |path| self.policy.workspace.show(path).escape_debug().to_string();
         let (first, more) = held.split_first()?;
+        let mut names: Vec<_> =
+            more.iter().take(MAX_NAMED_HELD).map(|held| format!("`{}`", show(&held.kept_as))).collect();
+        if more.len() > names.len() {
+            names.push(format!("{} more", more.len() - names.len()));
+        }
         let others =
-            if more.is_empty() { String::new() } else { format!(" The same goes for {} more.", more.len()) };
+            if more.is_empty() { String::new() } else { format!(" Also set aside: {}.", names.join(", ")) };
         let note = format!(
             "`{}` was written while a command ran. Other programs run it by themselves, so it needs the user's approval: the \
              new version is set aside as `{}`, and the user can rename it to use it.{others} \

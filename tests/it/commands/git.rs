@@ -15,6 +15,21 @@ fn repository(prepare: &str) -> Option<World> {
 }
 
 #[test]
+fn autorun_file_is_held_when_it_is_copied_or_moved_but_not_when_its_whole_project_is() {
+    let Some(world) = repository("mkdir app") else { return };
+    shell(&world, "mkdir -p new/.vscode; echo {} | tee new/.mcp.json new/.vscode/tasks.json", &[]);
+    let result = shell(&world, "cp new/.mcp.json .; mv new/.mcp.json app; mv new/.vscode .", &[]);
+    for path in [".mcp.json", "app/.mcp.json", ".vscode/tasks.json"] {
+        assert!(!world.workspace.join(path).exists(), "{path}");
+        assert_says(text(&result), &format!("`{path}.held`"));
+    }
+    world.write("new/.mcp.json", "{}");
+    let line = "git init -q made && git -C made config user.name A && mv made moved && mv new renamed";
+    assert_eq!(text(&shell(&world, line, &[])), "[exit 0]");
+    assert_eq!(world.read("renamed/.mcp.json"), "{}");
+}
+
+#[test]
 fn harmless_settings_go_through() {
     let Some(world) = repository("git init -q --bare .remote") else { return };
     let line = "git remote add origin .remote && git branch -m trunk && git push -qu origin trunk && git config user.name Other";
