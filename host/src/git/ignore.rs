@@ -136,7 +136,9 @@ impl Ignores {
     /// Whether git leaves out this entry. No rule makes it leave out what it tracks.
     pub fn leave_out(&self, path: &Path, is_folder: bool) -> bool {
         let tracks = |worktree: &Arc<Worktree>| {
-            let tracked = worktree.tracked.get_or_init(|| index::tracked(&worktree.repository.read_index()));
+            let tracked = worktree
+                .tracked
+                .get_or_init(|| index::tracked(|name| worktree.repository.read_index_file(name)));
             below(&worktree.repository.worktree, path).is_some_and(|inside| is_tracked(tracked, inside))
         };
         self.matches(path, is_folder) && !self.worktree.as_ref().is_some_and(tracks)

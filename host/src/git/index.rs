@@ -9,6 +9,10 @@ use sha2::{Digest, Sha256};
 
 /// The index of two million files is smaller.
 pub const MAX_INDEX_BYTES: usize = 256 << 20;
+/// The file does not say whether its hashes are SHA-1 or SHA-256, but only one of them fits.
+const HASH_BYTES: [usize; 2] = [20, 32];
+/// The name of the extension that makes an index a split one.
+const SPLIT: &[u8] = b"link";
 
 /// A hash of the paths, modes and contents that an index holds, without the times that git refreshes.
 pub fn staged(index: &[u8]) -> Option<String> {
@@ -21,9 +25,26 @@ pub fn staged(index: &[u8]) -> Option<String> {
     Some(format!("{:x}", hash.finalize()))
 }
 
-/// The paths that git tracks, sorted.
-pub fn tracked(index: &[u8]) -> Vec<Vec<u8>> {
-    entries(index).into_iter().flatten().map(|entry| entry.path).collect()
+/// The paths that git tracks, sorted. `read` gives a file of the git folder by its name.
+///
+/// A split index holds only the changes to a shared one. Its removals are not applied, so a path may still be
+/// listed after git has stopped tracking it.
+pub fn tracked(read: impl Fn(&str) -> Vec<u8>) -> Vec<Vec<u8>> {
+    let index = read("index");
+    let with = |hash_bytes| {
+        let (own, extensions) = entries_with(&index, hash_bytes)?;
+        let mut paths: Vec<_> =
+            own.into_iter().map(|entry| entry.path).filter(|path| !path.is_empty()).collect();
+        if let Some(link) = extensions.strip_prefix(SPLIT) {
+            let hash: String =
+                link.get(4..4 + hash_bytes)?.iter().map(|byte| format!("{byte:02x}")).collect();
+            let shared = read(&format!("sharedindex.{hash}"));
+            paths.extend(entries_with(&shared, hash_bytes)?.0.into_iter().map(|entry| entry.path));
+            paths.sort();
+        }
+        Some(paths)
+    };
+    HASH_BYTES.into_iter().find_map(with).unwrap_or_default()
 }
 
 /// The entries of an index, by path. One that cannot be parsed has none.
@@ -60,13 +81,15 @@ struct IndexEntry<'a> {
     path: Vec<u8>,
 }
 
-/// The file does not say whether its hashes are SHA-1 or SHA-256, but only one of them fits.
+/// `None` also for a split index, which is not whole by itself.
 fn entries(index: &[u8]) -> Option<Vec<IndexEntry<'_>>> {
-    [20, 32].into_iter().find_map(|hash_bytes| entries_with(index, hash_bytes))
+    let (entries, extensions) =
+        HASH_BYTES.into_iter().find_map(|hash_bytes| entries_with(index, hash_bytes))?;
+    (!extensions.starts_with(SPLIT)).then_some(entries)
 }
 
-/// Reads versions 2 to 4 of the format in `gitformat-index(5)`. A split index is not whole by itself.
-fn entries_with(index: &[u8], hash_bytes: usize) -> Option<Vec<IndexEntry<'_>>> {
+/// Reads versions 2 to 4 of the format in `gitformat-index(5)`. Also gives what follows the entries.
+fn entries_with(index: &[u8], hash_bytes: usize) -> Option<(Vec<IndexEntry<'_>>, &[u8])> {
     let (version, rest) = index.strip_prefix(b"DIRC")?.split_first_chunk()?;
     let (count, mut rest) = rest.split_first_chunk()?;
     let version = Some(u32::from_be_bytes(*version)).filter(|version| (2..=4).contains(version))?;
@@ -88,7 +111,7 @@ fn entries_with(index: &[u8], hash_bytes: usize) -> Option<Vec<IndexEntry<'_>>> 
         }
         let length = memchr::memchr(0, name)?;
         path.extend(&name[..length]);
-        if path.is_empty() || path.len() != usize::from(flags & 0xfff) {
+        if path.len() != usize::from(flags & 0xfff) {
             return None;
         }
         rest = if version == 4 {
@@ -98,5 +121,6 @@ fn entries_with(index: &[u8], hash_bytes: usize) -> Option<Vec<IndexEntry<'_>>> 
         };
         entries.push(IndexEntry { mode: &fixed[24..28], object_and_flags: &fixed[40..], path });
     }
-    (!rest.starts_with(b"link")).then_some(entries)
+    // Only a split index has entries without a path.
+    (rest.starts_with(SPLIT) || entries.iter().all(|entry| !entry.path.is_empty())).then_some((entries, rest))
 }

@@ -148,7 +148,11 @@ impl Repository {
     }
 
     pub fn read_index(&self) -> Vec<u8> {
-        read_at_most(&self.own.join("index"), index::MAX_INDEX_BYTES as u64).unwrap_or_default()
+        self.read_index_file("index")
+    }
+
+    pub(super) fn read_index_file(&self, name: &str) -> Vec<u8> {
+        read_at_most(&self.own.join(name), index::MAX_INDEX_BYTES as u64).unwrap_or_default()
     }
 }
 

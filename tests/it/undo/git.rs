@@ -19,6 +19,18 @@ fn repository(options: &str) -> Option<World> {
 }
 
 #[test]
+fn tracked_file_that_is_ignored_is_covered_with_a_split_index() {
+    for options in ["", "--object-format=sha256"] {
+        let Some(world) = repository(options) else { return };
+        world.sh("echo '*.gen' >.gitignore; echo 1 | tee a.gen b.gen; git add -f a.gen; git update-index --split-index
+                  git config splitIndex.maxPercentChange 100; git add -f b b.gen");
+        world.batch(&[json!({"tool": "shell", "args": {"command": "echo 2 | tee a.gen b.gen"}})]);
+        world.run(["undo"]).ok();
+        assert_eq!(world.sh("cat a.gen b.gen"), "1\n1\n", "{options}");
+    }
+}
+
+#[test]
 fn history_index_and_uncommitted_work_come_back() {
     let Some(world) = repository("") else { return };
     let before = world.sh(STATE);

@@ -30,14 +30,15 @@ impl Rules<'_> {
 /// The files that git tracks in the workspace. No rule makes git ignore one of them.
 pub struct Tracked<'a> {
     pub workspace: &'a Path,
-    pub index: PathBuf,
+    pub git_folder: PathBuf,
     pub paths: OnceLock<Vec<Vec<u8>>>,
 }
 
 impl Tracked<'_> {
     /// Whether git tracks this path, or one below it.
     pub fn includes(&self, path: &Path) -> bool {
-        let paths = self.paths.get_or_init(|| tracked(&read(&self.index, MAX_INDEX_BYTES)));
+        let paths =
+            self.paths.get_or_init(|| tracked(|name| read(&self.git_folder.join(name), MAX_INDEX_BYTES)));
         is_tracked(paths, path.strip_prefix(self.workspace).unwrap_or(path).as_os_str().as_bytes())
     }
 }

@@ -78,7 +78,7 @@ impl Snapshot {
             moment,
             workspace,
             now: jiff::Timestamp::now().as_nanosecond() as i64,
-            tracked: Tracked { workspace, index: own_git.join("index"), paths: OnceLock::new() },
+            tracked: Tracked { workspace, git_folder: own_git.to_path_buf(), paths: OnceLock::new() },
             recheck_ignored: is_before && git_index != self.git_index,
             recheck_large: is_before && room != self.room,
             count: AtomicU64::new(count),
