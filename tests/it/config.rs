@@ -19,6 +19,22 @@ fn check<'a>(checks: &'a Value, name: &str) -> &'a Value {
 }
 
 #[test]
+fn a_new_provider_does_not_inherit_the_address_of_the_old_one() {
+    let world = World::new();
+    world.config("model = 'compatible/m'\nbase_url = 'http://127.0.0.1:1'\n# Mine.\nparallel = 3\n[limits]\nmemory_mb = 64");
+    world.run(["config", "set", "model", "compatible/n"]).ok();
+    world.run(["config", "set", "model", "anthropic/n"]).fails(1, "config unset base_url");
+    assert_eq!(get(&world, "model"), "compatible/n");
+    for key in ["base_url", "base_url", "limits.memory_mb"] {
+        world.run(["config", "unset", key]).ok();
+    }
+    world.run(["config", "unset", "base_ulr"]).fails(1, "unknown field");
+    world.run(["config", "set", "model", "anthropic/n"]).ok();
+    assert_eq!(get(&world, "limits.memory_mb"), "256");
+    assert!(written(&world).contains("# Mine.\nparallel = 3") && !written(&world).contains("base_url"));
+}
+
+#[test]
 fn get_gives_the_default_until_a_key_is_set() {
     let world = World::new();
     assert_eq!(get(&world, "parallel"), "8");

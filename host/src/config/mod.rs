@@ -12,7 +12,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub use edit::{get, set};
+pub use edit::{get, set, unset};
 pub use schema::{Config, Job, LimitSettings, McpServer, Output as OutputSettings};
 use toml::{Table, Value};
 pub use trust::Project;

@@ -1,4 +1,4 @@
-//! `config get|set|path`.
+//! `config get|set|unset|path`.
 
 use std::process::ExitCode;
 
@@ -26,6 +26,8 @@ enum Command {
         #[arg(allow_hyphen_values = true)]
         value: String,
     },
+    /// Remove a key from config.toml, so that its default applies
+    Unset { key: String },
     /// Print where config.toml is
     Path,
 }
@@ -34,6 +36,7 @@ pub fn run(args: Args, app: &App) -> Result<ExitCode> {
     let home = app.home()?;
     match args.command {
         Command::Set { key, value } => config::set(&home, &key, &value)?,
+        Command::Unset { key } => config::unset(&home, &key)?,
         Command::Path if app.json => terminal::json(&serde_json::json!({ "path": home.config_file() })),
         Command::Path => terminal::line(&home.config_file().to_string_lossy()),
         Command::Get { key } => match config::get(&home, &app.host()?.config, key.as_deref())? {
