@@ -9,9 +9,14 @@ pub fn to_text(html: &str, base: &Url) -> String {
     let mut emitter = DefaultEmitter::<()>::default();
     emitter.naively_switch_states(true);
     let mut writer = Writer::default();
+    let mut named_base = None;
     for token in Tokenizer::new_with_emitter(html, emitter).flatten() {
         match token {
-            Token::StartTag(tag) => writer.open(&tag, base),
+            Token::StartTag(tag) if tag.name == b"base" && named_base.is_none() => {
+                let href = tag.attributes.get(b"href".as_slice());
+                named_base = href.and_then(|href| base.join(&String::from_utf8_lossy(&href.value)).ok());
+            }
+            Token::StartTag(tag) => writer.open(&tag, named_base.as_ref().unwrap_or(base)),
             Token::EndTag(tag) => writer.close(&String::from_utf8_lossy(&tag.name)),
             Token::String(text) => writer.words(&String::from_utf8_lossy(&text.value)),
             _ => {}
@@ -216,6 +221,11 @@ mod tests {
             text("<H2>Tea &amp; cake</H2><p>See\n <a href=a>the <code>menu</code></a>.<a href=b></a>"),
             "## Tea & cake\n\nSee [the `menu`](https://example.com/docs/a)."
         );
+    }
+
+    #[test]
+    fn links_start_from_the_base_that_the_page_names() {
+        assert!(text("<base href=/v2/><a href=guide>Guide</a>").ends_with("/v2/guide)"));
     }
 
     #[test]
