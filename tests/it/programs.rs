@@ -142,10 +142,10 @@ fn program_reaches_only_the_paths_that_the_call_names() {
 }
 
 #[test]
-fn program_with_only_read_grants_is_a_read_only_tool() {
+fn program_with_only_read_grants_is_told_which_grant_a_write_needs() {
     let (succeeded, text) =
         Form::Module.installed("grants = ['read:.']").call("plain", json!({ "write": ["a"] }));
-    assert!(!succeeded && text.contains("read-only"), "{text}");
+    assert!(!succeeded && text.contains("plugin grant plain"), "{text}");
 }
 
 #[test]

@@ -196,7 +196,10 @@ impl RunningCall {
                 false => &plugin.grants,
             };
             let capability = plugins.capability(&plugin.name, grants);
-            if let Some(claim) = claims.iter().find(|claim| listed.tool.read_only && claim.changes()) {
+            // A program is listed as read-only when it has no grant to write, and its error must name that grant.
+            if let Some(claim) =
+                claims.iter().find(|claim| listed.tool.read_only && program.is_none() && claim.changes())
+            {
                 return Err(
                     capability.refuse(&format!("claim {claim}"), "the tool says that it is read-only")
                 );

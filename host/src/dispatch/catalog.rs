@@ -1,7 +1,7 @@
 //! The catalogue of tools: maps each name that the model uses to a plugin's or an MCP server's tool.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 
 use async_trait::async_trait;
 use serde::Serialize;
@@ -14,6 +14,7 @@ use crate::config::{Config, servers};
 use crate::plugin::{Plugin, PluginError, Plugins, Scope, Stamp};
 use crate::sandbox::{Attachment, Output};
 use crate::system::Home;
+use crate::system::locked;
 
 /// A tool that can be called.
 #[derive(Debug, Clone, Serialize)]
@@ -119,13 +120,12 @@ impl Catalog {
     }
 
     pub fn set_servers(&self, servers: Vec<ServerTools>) {
-        *self.list.lock().unwrap_or_else(PoisonError::into_inner) =
-            ToolList { servers, ..ToolList::default() };
+        *locked(&self.list) = ToolList { servers, ..ToolList::default() };
     }
 
     /// Each connected server that has instructions, with those.
     pub fn server_instructions(&self) -> Vec<(String, String)> {
-        let list = self.list.lock().unwrap_or_else(PoisonError::into_inner);
+        let list = locked(&self.list);
         list.servers.iter().filter_map(|own| Some((own.server.clone(), own.instructions.clone()?))).collect()
     }
 
@@ -184,7 +184,7 @@ impl Catalog {
 
     fn current(&self, complete: bool) -> Result<MutexGuard<'_, ToolList>, PluginError> {
         let stamp = Some(self.plugins.stamp());
-        let mut tools = self.list.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut tools = locked(&self.list);
         if tools.stamp == stamp && (tools.complete || !complete) {
             return Ok(tools);
         }

@@ -1,25 +1,26 @@
 //! From an installed plugin to a guest that can run.
 
-use std::sync::{Arc, PoisonError};
+use std::sync::Arc;
 
 use tokio_util::sync::CancellationToken;
 
 use super::{Contents, Loaded, Plugin, PluginError, Plugins, Scope, bundled, program};
 use crate::access::{Capability, Grants};
 use crate::sandbox::{Audit, Call, Chat, Code, Completer, Draft, Guest, Output, Sandbox};
-use crate::system::blocking;
+use crate::system::{blocking, locked};
 
 impl Plugins {
     /// The sandbox, started at first use.
-    pub fn sandbox(&self) -> Result<&Arc<Sandbox>, PluginError> {
-        if let Some(sandbox) = self.sandbox.get() {
-            return Ok(sandbox);
+    pub fn sandbox(&self) -> Result<Arc<Sandbox>, PluginError> {
+        let mut started = locked(&self.sandbox);
+        if let Some(sandbox) = &*started {
+            return Ok(sandbox.clone());
         }
         let names = self.config.plugins.keys().map(String::as_str).chain([""]);
         let table_elements =
             names.map(|name| self.config.limits_for(name).table_elements).max().unwrap_or_default();
         let sandbox = Sandbox::new(self.home.cache.clone(), self.config.parallel.into(), table_elements)?;
-        Ok(self.sandbox.get_or_init(|| Arc::new(sandbox)))
+        Ok(started.insert(Arc::new(sandbox)).clone())
     }
 
     /// Loads a plugin, once in each process.
@@ -39,7 +40,7 @@ impl Plugins {
     }
 
     pub(super) fn loaded_guest(&self, name: &str, digest: &str) -> Loaded {
-        let mut loaded = self.loaded.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut loaded = locked(&self.loaded);
         loaded.entry((name.into(), digest.into())).or_default().clone()
     }
 

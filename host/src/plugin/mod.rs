@@ -192,7 +192,7 @@ pub struct Plugins {
     progress: Progress,
     bundled: set::Cached,
     all: set::Cached,
-    sandbox: OnceLock<Arc<Sandbox>>,
+    sandbox: Mutex<Option<Arc<Sandbox>>>,
     /// By name and digest.
     loaded: Mutex<HashMap<(String, String), Loaded>>,
 }

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::{Contents, Plugin, PluginError, Plugins, Scope, bundled, lockfile};
 use crate::access::{Grant, Grants, OutputScope};
 use crate::system;
+use crate::system::locked;
 
 /// The user's plugins, in the order installed.
 const INSTALLED: &str = "installed.json";
@@ -74,7 +75,7 @@ impl Cached {
         stamp: Stamp,
         read: impl FnOnce() -> Result<List, PluginError>,
     ) -> Result<List, PluginError> {
-        let mut cached = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut cached = locked(&self.0);
         match &*cached {
             Some((known, list)) if *known == stamp => Ok(list.clone()),
             _ => Ok(cached.insert((stamp, read()?)).1.clone()),

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashSet, VecDeque};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use tokio_util::sync::CancellationToken;
@@ -16,6 +16,7 @@ use super::limits::Meter;
 use super::program::Invocation;
 use super::{Attachment, Breach, Completer, Journal, Limits, Services};
 use crate::access::{Capability, Claim, Grant, Refusal};
+use crate::system::locked;
 
 /// How many things touched, and how many refusals, are recorded for one call.
 const MAX_NOTED: usize = 100;
@@ -72,7 +73,7 @@ struct Notes {
 
 impl Audit {
     fn notes(&self) -> MutexGuard<'_, Notes> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     pub(super) fn touch(&self, verb: &str, thing: &str) {

@@ -18,8 +18,8 @@ mod upkeep;
 
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
+use std::sync::Mutex;
 use std::sync::atomic::AtomicU64;
-use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 pub use artifacts::{NewArtifact, StoredArtifact};
@@ -35,7 +35,7 @@ pub use search::{RecallHit, RecallQuery, gist};
 pub use sessions::{Kind, Session, StoredMessage};
 
 use crate::system::wait::{Cancelled, Wait};
-use crate::system::{self, FileError, Home};
+use crate::system::{self, FileError, Home, locked};
 
 /// Entry N takes a store from version N to N + 1. A released entry never changes.
 const MIGRATIONS: [&str; 6] = [
@@ -235,7 +235,7 @@ impl Store {
     }
 
     fn read<T>(&self, work: impl FnOnce(&mut Connection) -> rusqlite::Result<T>) -> Result<T, StoreError> {
-        let mut connection = self.connection.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut connection = locked(&self.connection);
         work(&mut connection).map_err(|cause| self.error(cause))
     }
 

@@ -9,7 +9,7 @@ use tokio_util::sync::CancellationToken;
 
 use super::{logging, terminal};
 use crate::host::{Host, Options};
-use crate::system::{Home, NoticeSink, wait};
+use crate::system::{Home, NoticeSink, locked, wait};
 
 pub struct App {
     pub json: bool,
@@ -69,7 +69,7 @@ impl App {
             ..Options::new(&self.folder)
         })?;
         logging::redact_with(&host.secrets);
-        self.hosts.lock().unwrap_or_else(PoisonError::into_inner).push(host.clone());
+        locked(&self.hosts).push(host.clone());
         Ok(host)
     }
 

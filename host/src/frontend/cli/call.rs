@@ -110,6 +110,9 @@ async fn prepare<'a>(
     let host = app.host()?;
     host.workspace.check()?;
     note_untrusted(&host);
+    // The engine starts on another core while this thread opens the store. A failure shows at the first call.
+    let plugins = host.plugins.clone();
+    tokio::spawn(async move { _ = plugins.sandbox() });
     for tool in tools.into_iter().collect::<std::collections::BTreeSet<_>>() {
         if host.catalog.tool(tool)?.is_none() {
             let servers = host.mcp_client().connect().await;
