@@ -103,7 +103,12 @@ impl Workspace {
 
     /// The name of the lock that a process holds while it changes the workspace.
     pub fn lock_key(&self) -> String {
-        format!("workspace {}", self.key)
+        Self::lock_key_of(&self.key)
+    }
+
+    /// [`Self::lock_key`] for the workspace with this key, whose folder need not exist.
+    pub fn lock_key_of(key: &str) -> String {
+        format!("workspace {key}")
     }
 
     /// cofferdam's home and cache.

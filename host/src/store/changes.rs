@@ -1,6 +1,6 @@
 //! The file changes that `undo` and `redo` reverse. The contents are in the vault.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::path::{Path, PathBuf};
 
@@ -155,6 +155,38 @@ fn add_changes(db: &Connection, workspace: &str, call: i64, new: &NewChanges) ->
         db.prepare_cached("INSERT OR IGNORE INTO uncovered VALUES (?1, ?2)")?.execute(params![set, text])?;
     }
     insert_changes(db, set, &new.changes, Stage::Current)
+}
+
+/// Gives the change sets of the workspace at `old` to the one at `new`, where they come before its own. Paths in
+/// `old` become paths in `new`.
+pub(super) fn move_change_sets(db: &Connection, old: &Path, new: &Path) -> rusqlite::Result<()> {
+    let (old_key, new_key) = (old.to_string_lossy(), new.to_string_lossy());
+    let (old_key, new_key): (&str, &str) = (&old_key, &new_key);
+    let unwatch = "DELETE FROM watched_calls WHERE workspace = ?1 RETURNING call";
+    let watched: Option<i64> = db.query_row(unwatch, [old_key], |row| row.get(0)).optional()?;
+    if let Some(call) = watched {
+        let uncovered = vec!["what an interrupted command changed before the workspace was moved".into()];
+        add_changes(db, old_key, call, &NewChanges { uncovered, ..NewChanges::default() })?;
+    }
+    let sql =
+        "SELECT c.key, path FROM changes c JOIN change_sets t ON t.key = change_set WHERE workspace = ?1";
+    let paths: Vec<(i64, Vec<u8>)> = db
+        .prepare(sql)?
+        .query_map([old_key], |row| Ok((row.get(0)?, row.get(1)?)))?
+        .collect::<rusqlite::Result<_>>()?;
+    for (key, path) in paths {
+        if let Ok(inside) = Path::new(OsStr::from_bytes(&path)).strip_prefix(old) {
+            // `join` would add a `/` to the path of the workspace itself.
+            let moved: PathBuf = new.iter().chain(inside).collect();
+            db.prepare_cached("UPDATE changes SET path = ?2 WHERE key = ?1")?
+                .execute(params![key, moved.as_os_str().as_bytes()])?;
+        }
+    }
+    let shift = format!(
+        "UPDATE change_sets SET sequence = sequence + {NEXT_SEQUENCE}, made = made + {NEXT_SEQUENCE} WHERE workspace = ?2"
+    );
+    db.execute(&shift, [old_key, new_key])?;
+    db.execute("UPDATE change_sets SET workspace = ?2 WHERE workspace = ?1", [old_key, new_key]).map(drop)
 }
 
 impl Store {

@@ -24,7 +24,7 @@ mod watch;
 use std::collections::HashSet;
 use std::fs::File;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use self::contents::Contents;
@@ -150,6 +150,16 @@ impl ChangeHistory {
                 self.shown(&self.apply(&set, &changes, &plan, &mut opened, direction.result())?);
         }
         Ok(report)
+    }
+
+    /// Takes over the sessions and the changes of the workspace that was at `old`. Gives the number of sessions.
+    pub fn attach(&self, old: &Path) -> Result<usize, UndoError> {
+        let (home, key) = (self.store.home(), old.to_string_lossy());
+        let _locks = [home.lock(&Workspace::lock_key_of(&key))?, home.lock_shared(LOCK)?];
+        let count = self.store.move_workspace(old, self.workspace.root())?;
+        // The old snapshot would keep contents in the vault after their session is deleted. There may be none.
+        let _ = std::fs::remove_file(self.vault.snapshot_path(&key));
+        Ok(count)
     }
 
     /// Locks the workspace and the stored contents, and records the changes of a command whose host was killed.

@@ -110,3 +110,25 @@ fn redo_stops_at_a_turn_that_later_work_replaced() {
     world.run(["redo"]).fails(1, "--older");
     assert_eq!(world.sh("ls"), "second\n");
 }
+
+#[test]
+fn attached_turns_come_before_the_workspaces_own_and_leave_the_old_path_alone() {
+    let world = World::new();
+    let run_in = |folder: &str, args: &[&str]| world.run(["-C", folder].iter().chain(args)).ok();
+    world.write("old/a", "0");
+    run_in("old", &["call", "write", "path=a", "content=one"]);
+    run_in("old", &["call", "shell", "command=printf two >a"]);
+    world.sh("cp -Rp old new");
+    run_in("new", &["call", "write", "path=a", "content=three"]);
+    run_in("new", &["sessions", "attach", world.workspace.join("old").to_str().unwrap()]);
+
+    run_in("new", &["undo"]);
+    assert!(run_in("new", &["diff"]).stdout.contains("--- a/a\n"));
+    for (command, content) in
+        [("undo", "one"), ("undo", "0"), ("redo", "one"), ("redo", "two"), ("redo", "three")]
+    {
+        run_in("new", &[command]);
+        assert_eq!([world.read("new/a"), world.read("old/a")], [content, "two"]);
+    }
+    world.run(["-C", "old", "undo"]).fails(1, "nothing to undo");
+}

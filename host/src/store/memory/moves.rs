@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use crate::store::changes::move_change_sets;
 use crate::store::{Store, StoreError, Survive};
 
 impl Store {
@@ -18,13 +19,17 @@ impl Store {
         Ok(all)
     }
 
-    /// Gives the sessions, stored outputs and job records of `old` to `new`, and the number of sessions. Of two
-    /// main sessions, the one that has messages stays so, or else that of `new`; the other becomes a chat.
-    pub fn move_workspace(&self, old: &str, new: &str) -> Result<usize, StoreError> {
+    /// Gives the sessions, stored outputs, job records and change sets of one workspace to another, and returns
+    /// the number of sessions. Of two main sessions, the one that has messages stays so, or else that of
+    /// `new_root`; the other becomes a chat.
+    pub fn move_workspace(&self, old_root: &Path, new_root: &Path) -> Result<usize, StoreError> {
+        let (old, new) = (old_root.to_string_lossy(), new_root.to_string_lossy());
+        let (old, new): (&str, &str) = (&old, &new);
         let demote = "UPDATE sessions SET kind = 'chat', title = 'earlier main' WHERE key = (
             SELECT key FROM sessions WHERE kind = 'main' AND workspace IN (?1, ?2)
             ORDER BY EXISTS (SELECT 1 FROM messages WHERE session = sessions.key) DESC, workspace = ?2 DESC LIMIT 1 OFFSET 1)";
         self.write(Survive::PowerCut, |db| {
+            move_change_sets(db, old_root, new_root)?;
             db.execute(demote, [old, new])?;
             for table in ["artifact_workspaces", "jobs"] {
                 db.execute(

@@ -9,10 +9,10 @@ use crate::system::{quantity, real_path};
 const MAX_HINTS: usize = 3;
 
 pub fn run(host: &Host, folder: &Path, json: bool) -> anyhow::Result<()> {
-    let old = real_path(&std::path::absolute(folder)?)?;
-    let old = old.to_string_lossy();
+    let old_root = real_path(&std::path::absolute(folder)?)?;
+    let old = old_root.to_string_lossy();
     anyhow::ensure!(old != host.workspace.key(), "`{old}` is this workspace; name the folder's old path");
-    let count = host.store()?.move_workspace(&old, host.workspace.key())?;
+    let count = host.change_history()?.attach(&old_root)?;
     anyhow::ensure!(
         count > 0,
         "no session ran in `{old}`; `cofferdam sessions list --all` shows the workspaces"
