@@ -168,6 +168,22 @@ fn edits_by_hand_are_kept_and_doctor_indexes_them() {
 }
 
 #[test]
+fn doctor_finds_a_digest_that_was_renamed_and_moved() {
+    let world = world_with_chat();
+    world.run(CLOSE).ok();
+    let (old, new) = (digests(&world).remove(0), world.home.join("digests/work/ports.md"));
+    fs::create_dir(new.parent().unwrap()).unwrap();
+    fs::rename(old, &new).unwrap();
+    world.run(["doctor"]);
+    assert_eq!(count(&world, "closings WHERE path LIKE '%/digests/work/ports.md'"), 1);
+
+    fs::write(world.home.join("digests/edited.md"), text(&new) + "A pangolin.\n").unwrap();
+    fs::remove_file(new).unwrap();
+    world.run(["doctor"]);
+    assert_eq!(hits(&world, &["pangolin"]).len(), 1);
+}
+
+#[test]
 fn digest_that_took_a_freed_name_stays_with_its_own_chat() {
     let world = world_with_chat();
     world.run(CLOSE).ok();
