@@ -16,14 +16,15 @@ const LOAD_TIME: Duration = Duration::from_secs(120);
 const MAX_ANSWER_BYTES: usize = 8 << 20;
 
 impl Settings {
-    /// Sets [`Self::server_window`], if the provider is a local server and the user has set no window. A server
-    /// that does not answer is reported by the first request.
+    /// Sets [`Self::server_window`], if the provider is a local server and the user has set no window. Ollama is
+    /// asked in any case, because it silently truncates a request that is too long. A server that does not
+    /// answer is reported by the first request.
     pub async fn ask_server(mut self) -> Self {
-        if self.context_window.is_none()
-            && self.server_window.is_none()
+        if self.server_window.is_none()
             && let Ok(endpoint) =
                 Endpoint::resolve(&self.model, self.base_url.as_deref(), &|name| std::env::var(name).ok())
             && let Some(kind) = endpoint.provider.local_server
+            && (self.context_window.is_none() || matches!(kind, LocalServer::Ollama))
             && let Ok(client) =
                 crate::system::web::client(&endpoint.url).redirect(redirect::Policy::none()).build()
         {

@@ -120,6 +120,8 @@ pub struct Model {
     context_window: u32,
     /// Neither the user, the server nor the catalogue gave the window.
     is_window_assumed: bool,
+    /// The user's `context_window`, if the server's is smaller and is used instead.
+    oversized_window: Option<u32>,
     max_output_tokens: u32,
     vision: bool,
     price: Option<Price>,
@@ -168,9 +170,10 @@ impl Model {
         let provider = endpoint.provider;
         let name = format!("{}/{}", provider.name, endpoint.model);
         let known = Known::find(&name);
-        let window = settings
-            .context_window
-            .or(settings.server_window)
+        let window = [settings.context_window, settings.server_window]
+            .into_iter()
+            .flatten()
+            .min()
             .or(known.as_ref().map(|known| known.context_window));
         let context_window = window.unwrap_or(provider.context_window);
         let most = known.as_ref().map_or(provider.max_output_tokens, |known| known.max_output_tokens);
@@ -199,6 +202,7 @@ impl Model {
             retries: settings.retries,
             context_window,
             is_window_assumed: window.is_none(),
+            oversized_window: settings.context_window.filter(|size| *size > context_window),
             max_output_tokens,
             vision: settings.vision.unwrap_or(known.is_some_and(|known| known.vision)),
             price: settings.price,
@@ -206,13 +210,20 @@ impl Model {
         })
     }
 
-    /// One line for the user, if the window is only the provider's default.
+    /// One line for the user, if the window is only the provider's default, or is smaller than the user set.
     pub fn assumption(&self) -> Option<String> {
+        let size = self.context_window;
+        if let Some(wanted) = self.oversized_window {
+            return Some(format!(
+                "`context_window` is {wanted}, but the server gives `{}` only {size} tokens, so that window is used; \
+                 raise it in the server (`OLLAMA_CONTEXT_LENGTH`)",
+                self.name
+            ));
+        }
         let unknown = match self.endpoint.provider.local_server {
             Some(_) => format!("the server did not give the window of `{}`", self.name),
             None => format!("`{}` is an unknown model", self.name),
         };
-        let size = self.context_window;
         self.is_window_assumed.then(|| {
             format!(
                 "{unknown}, so a window of {size} tokens is assumed; set `context_window` to the real size"

@@ -120,6 +120,10 @@ impl ModelServer {
         let log = Arc::new(Log::default());
         let (shared, answer) = (Arc::clone(&log), Mutex::new(answer));
         let http = HttpServer::streaming(move |request, out| {
+            // Ollama is asked for its window at each start, which is no request to the model.
+            if matches!(request.path.as_str(), "/api/ps" | "/api/show") {
+                return Response::new(404, "no such path").write_to(out);
+            }
             let number = shared.record(request);
             let body: Value = serde_json::from_slice(&request.body).unwrap_or_default();
             let checked = rules::check(wire, &body)

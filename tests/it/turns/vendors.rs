@@ -215,3 +215,19 @@ fn local_server_is_asked_for_its_window() {
         assert!(ran.stdout.contains("12345 tokens, with up to 3086"), "{provider}: {}", ran.stdout);
     }
 }
+
+#[test]
+fn smaller_of_ollamas_window_and_the_configured_one_is_used() {
+    let running = json!({"models": [{"name": "m", "context_length": 40000}]});
+    let server = HttpServer::start(move |request| {
+        if request.path == "/api/ps" { Response::ok(running.to_string()) } else { Response::new(404, "no") }
+    });
+    let (world, url) = (World::new(), server.url("/v1"));
+    world.config("context_window = 100000");
+    let said = world.run(["run", "hello", "--model", "ollama/m", "--base-url", &url]).stderr;
+    assert_eq!(said.matches("is 100000, but the server gives `ollama/m` only 40000").count(), 1, "{said}");
+
+    world.config("context_window = 36000");
+    let said = world.run(["doctor", "--model", "ollama/m", "--base-url", &url]).stdout;
+    assert!(said.contains("36000 tokens, with up to"), "{said}");
+}
