@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use aho_corasick::AhoCorasick;
 use memchr::memmem;
 
+use super::base64_forms::Base64Forms;
 use super::marker::{Kind, Span};
 
 /// Up to this many values, searching for each in turn is faster than building an automaton.
@@ -18,6 +19,7 @@ pub(super) const LONG_WORD: usize = 12;
 pub(super) struct KnownValues {
     values: BTreeSet<String>,
     automaton: OnceLock<Option<AhoCorasick>>,
+    base64: OnceLock<Base64Forms>,
 }
 
 impl KnownValues {
@@ -29,13 +31,15 @@ impl KnownValues {
         Arc::new(Self {
             values: self.values.iter().cloned().chain(more).collect(),
             automaton: OnceLock::new(),
+            base64: OnceLock::new(),
         })
     }
 
-    /// Every occurrence of every value. The spans may overlap.
+    /// Every occurrence of every value, as it is or in Base64. The spans may overlap.
     pub fn find(&self, bytes: &[u8]) -> Vec<Span> {
         let mut spans = self.occurrences(bytes);
         spans.retain(|span| !is_part_of_a_name(bytes, span));
+        self.base64.get_or_init(|| Base64Forms::of(&self.values)).scan(bytes, &mut spans);
         spans
     }
 

@@ -4,6 +4,7 @@
 //! scanner. Redaction keeps the number of lines, and leaves existing markers as they are.
 
 mod assignment;
+mod base64_forms;
 mod colour;
 mod env;
 mod json;

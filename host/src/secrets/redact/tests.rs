@@ -258,6 +258,31 @@ fn known_values_and_user_patterns_are_redacted_but_markers_are_not() {
 }
 
 #[test]
+fn known_value_is_found_in_base64_at_any_place_and_its_marker_maps_back() {
+    use base64::Engine;
+    use base64::engine::general_purpose::{STANDARD, URL_SAFE};
+
+    // The shortest value that is looked for. The two alphabets differ for each of its forms.
+    let value = "blue???>moon";
+    let redactor = Redactor::default().with_secrets([value.to_owned(), "short-value".to_owned()]);
+    for engine in [STANDARD, URL_SAFE] {
+        for (before, after) in [("", ""), ("a", "\n"), ("ab", "cd"), ("user:", "")] {
+            for indent in 0..8 {
+                let text = " ".repeat(indent) + &engine.encode([before, value, after].concat());
+                let redacted = redactor.redact(&text);
+                assert_eq!(count_markers(redacted.as_bytes()), 1, "{text}");
+                assert!(untagged(&redacted).len() + 15 <= text.len() + "[REDACTED:secret]".len(), "{text}");
+                assert_eq!(redactor.unmask(&redacted, &text).0, text);
+            }
+        }
+        for other in ["blue???>mood", "short-value"] {
+            let text = engine.encode(other);
+            assert_eq!(redactor.redact(&text).as_str(), text);
+        }
+    }
+}
+
+#[test]
 fn invalid_pattern_is_named() {
     assert!(Redactor::new([], &["a(".to_owned()]).unwrap_err().to_string().contains("`a(`"));
 }
