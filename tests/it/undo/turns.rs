@@ -3,6 +3,8 @@
 use serde_json::json;
 
 use super::{shell, turn, write};
+use crate::mcp::odd::OddServer;
+use crate::mcp::servers::configure;
 use crate::recall::run_task;
 use crate::support::World;
 use crate::support::model::{ModelServer, Step, Wire};
@@ -131,4 +133,14 @@ fn attached_turns_come_before_the_workspaces_own_and_leave_the_old_path_alone() 
         assert_eq!([world.read("new/a"), world.read("old/a")], [content, "two"]);
     }
     world.run(["-C", "old", "undo"]).fails(1, "nothing to undo");
+}
+
+#[test]
+fn call_of_a_parallel_mcp_tool_is_named() {
+    let server = OddServer::start(json!([{"name": "send", "inputSchema": {"type": "object"}}]));
+    let world = World::new();
+    configure(&world, json!({"odd": {"url": server.url(), "parallel": true}}));
+    turn(&world, &[write("a", "1"), json!({"tool": "send", "args": {"to": "b"}})]);
+    let said = world.run(["undo"]).ok().stdout;
+    assert!(said.contains(r#"Cannot take back `send: {"to":"b"}`"#), "{said}");
 }
