@@ -177,3 +177,19 @@ fn a_pasted_block_is_added_to_the_config_and_can_be_removed() {
     world.run(["mcp", "remove", "my.db"]).ok();
     assert_eq!(config(), original);
 }
+
+#[test]
+fn a_replaced_server_keeps_its_grants_unless_new_ones_are_given() {
+    let world = World::new();
+    let grants_after = |flags: &[&str]| {
+        world.run_with_input(["mcp", "add"].iter().chain(flags), r#"{"db": {"command": "db"}}"#).ok();
+        let written: Value = toml::from_str(&world.read(world.home.join("config.toml"))).unwrap();
+        written["mcp_servers"]["db"]["grants"].clone()
+    };
+    configure(&world, json!({ "db": { "command": "old", "grants": ["read:docs"] } }));
+    assert_eq!(grants_after(&[]), json!(["read:docs"]));
+    assert_eq!(grants_after(&["--replace", "--allow", "read:src"]), json!(["read:src"]));
+    assert_eq!(grants_after(&["--replace"]), json!(["read:src"]));
+    assert_eq!(grants_after(&["--replace", "--confined"]), json!([]));
+    assert_eq!(grants_after(&["--replace"]), json!([]));
+}

@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use pasted::Servers;
 use toml_edit::{Array, InlineTable, Item, Table, TableLike, value};
 
-use super::{Config, McpServer, rewrite_file, toml_file};
+use super::{Config, ConfigError, McpServer, read_file, rewrite_file, toml_file};
 use crate::access::Grant;
 use crate::system::{self, FileError, Home};
 
@@ -99,6 +99,14 @@ pub fn all(home: &Home, config: &Config) -> Vec<Result<(String, McpServer), Stri
         Err(error) => Err(error.to_string()),
     }));
     all
+}
+
+/// The grants that the server `name` has now in the user's own files. `None` if it is missing or not confined.
+pub fn current_grants(home: &Home, name: &str) -> Result<Option<Vec<Grant>>, ConfigError> {
+    let path = home.config_file();
+    let config = Config::parse(&path, &read_file(&path)?.content)?;
+    let found = all(home, &config).into_iter().flatten().find(|(other, _)| other == name);
+    Ok(found.and_then(|(_, server)| server.grants))
 }
 
 /// Adds servers to `config.toml`, all or none.

@@ -30,7 +30,7 @@ enum Action {
     Add {
         /// The file that holds the block [default: stdin]
         file: Option<PathBuf>,
-        /// Replace servers that have the same names
+        /// Replace servers that have the same names. Each keeps its grants, unless new ones are given
         #[arg(long)]
         replace: bool,
         /// Confine each server that has a command, and grant it this: read:PATH, write:PATH, net:HOST or env:NAME
@@ -60,7 +60,10 @@ pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
                 if confines {
                     server.grants.get_or_insert_default().extend(allow.iter().cloned());
                 } else if server.grants.is_none() {
-                    server.grants = offer_confinement(name, server)?;
+                    server.grants = match servers::current_grants(&home, name)? {
+                        None => offer_confinement(name, server)?,
+                        kept => kept,
+                    };
                 }
             }
             servers::add(&home, &new, replace)?;
