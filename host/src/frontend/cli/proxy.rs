@@ -69,7 +69,9 @@ pub async fn wrap(args: WrapArgs, app: &App) -> anyhow::Result<ExitCode> {
     // Ctrl-C reaches the agent from the terminal, and is its own to act on.
     let _interrupts = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
     let (mut terminations, mut hangups) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    let mut child = tokio::process::Command::from(route.command(&proxy.address()?, &args.arguments))
+    let (command, _settings_file) =
+        route.command(&proxy.address()?).context("cannot write the agent's settings to a temporary file")?;
+    let mut child = tokio::process::Command::from(command)
         .spawn()
         .with_context(|| format!("cannot start `{}`; install it, or put it on PATH", route.program()))?;
     let stop = CancellationToken::new();

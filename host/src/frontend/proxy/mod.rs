@@ -2,6 +2,7 @@
 //! conversation and records the ledger. Everything else passes byte for byte.
 
 mod calls;
+mod claude_settings;
 mod conversation;
 mod envelope;
 mod known;

@@ -1,14 +1,16 @@
 //! How to start Claude Code or Codex so that it uses a proxy, without a change to its files.
 
-use std::env;
 use std::path::PathBuf;
+use std::process::Command;
+use std::{env, io};
 
 use serde_json::{Value, json};
+use tempfile::NamedTempFile;
 
+use super::claude_settings::{GivenSettings, MAX_SETTINGS_BYTES};
 use crate::memory::transfer::Agent;
 use crate::system::read_optional;
 
-const MAX_SETTINGS_BYTES: u64 = 64 << 20;
 /// With these, Claude Code speaks another protocol.
 const CLAUDE_CLOUDS: [&str; 3] =
     ["CLAUDE_CODE_USE_BEDROCK", "CLAUDE_CODE_USE_VERTEX", "CLAUDE_CODE_USE_FOUNDRY"];
@@ -22,6 +24,8 @@ pub enum WrapError {
     Cloud(&'static str),
     #[error("Codex's provider `{0}` has no `base_url` in its config.toml; give its address with --upstream")]
     NoAddress(String),
+    #[error("cannot use the agent's `--settings`: {0}")]
+    Settings(String),
 }
 
 /// Where an agent sends its requests, and how to change that.
@@ -31,20 +35,26 @@ pub struct Route {
     upstream: Option<String>,
     /// Codex's key for the address.
     key: String,
+    /// Those that the user gives the agent, without Claude Code's `--settings`.
+    arguments: Vec<String>,
+    given: GivenSettings,
 }
 
-fn claude_route() -> Result<Route, WrapError> {
+fn claude_route(mut arguments: Vec<String>) -> Result<Route, WrapError> {
+    let given = GivenSettings::take_from(&mut arguments).map_err(WrapError::Settings)?;
     let file = Agent::Claude.folder().join("settings.json");
     let settings: Value = serde_json::from_str(&read_or_empty(file)).unwrap_or_default();
     // A project's settings are not read: a repository must not choose where the user's key goes.
-    let setting = |name: &str| settings["env"][name].as_str().map(str::to_owned).or_else(|| variable(name));
+    let setting = |name: &str| {
+        given.variable(name).or(settings["env"][name].as_str()).map(str::to_owned).or_else(|| variable(name))
+    };
     if let Some(cloud) =
         CLAUDE_CLOUDS.into_iter().find(|name| setting(name).is_some_and(|value| is_on(&value)))
     {
         return Err(WrapError::Cloud(cloud));
     }
     let upstream = setting("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com".into());
-    Ok(Route { agent: Agent::Claude, upstream: Some(upstream), key: String::new() })
+    Ok(Route { agent: Agent::Claude, upstream: Some(upstream), key: String::new(), arguments, given })
 }
 
 /// Whether the value of a variable switches a feature on.
@@ -75,10 +85,10 @@ fn codex_route(arguments: &[String]) -> Route {
     let layers: Vec<Value> = [config.clone()].into_iter().chain(profiles).chain(given).collect();
     let setting =
         |path: &str| layers.iter().rev().find_map(|layer| Some(layer.pointer(path)?.as_str()?.to_owned()));
-    match setting("/model_provider").filter(|name| name != "openai") {
+    let (upstream, key) = match setting("/model_provider").filter(|name| name != "openai") {
         Some(name) => {
             let upstream = setting(&format!("/model_providers/{name}/base_url"));
-            Route { agent: Agent::Codex, upstream, key: format!("model_providers.{name}.base_url") }
+            (upstream, format!("model_providers.{name}.base_url"))
         }
         None => {
             let login: Value =
@@ -88,8 +98,15 @@ fn codex_route(arguments: &[String]) -> Route {
                 if has_key { "https://api.openai.com/v1" } else { "https://chatgpt.com/backend-api/codex" };
             let upstream =
                 setting("/openai_base_url").or_else(|| variable("OPENAI_BASE_URL")).unwrap_or(usual.into());
-            Route { agent: Agent::Codex, upstream: Some(upstream), key: "openai_base_url".into() }
+            (Some(upstream), "openai_base_url".to_owned())
         }
+    };
+    Route {
+        agent: Agent::Codex,
+        upstream,
+        key,
+        arguments: arguments.to_vec(),
+        given: GivenSettings::default(),
     }
 }
 
@@ -97,7 +114,7 @@ impl Route {
     /// `arguments` are those that the user gives the agent.
     pub fn new(agent: Agent, arguments: &[String]) -> Result<Self, WrapError> {
         match agent {
-            Agent::Claude => claude_route(),
+            Agent::Claude => claude_route(arguments.to_vec()),
             Agent::Codex => Ok(codex_route(arguments)),
         }
     }
@@ -115,17 +132,15 @@ impl Route {
             .ok_or_else(|| WrapError::NoAddress(self.key.split('.').nth(1).unwrap_or_default().into()))
     }
 
-    /// The agent's command, with the proxy at `address`.
-    pub fn command(&self, address: &str, arguments: &[String]) -> std::process::Command {
-        let mut command = std::process::Command::new(self.program());
+    /// The agent's command, with the proxy at `address`, and a file that must be kept until the agent exits.
+    pub fn command(&self, address: &str) -> io::Result<(Command, Option<NamedTempFile>)> {
+        let mut command = Command::new(self.program());
+        let arguments = &self.arguments;
+        let mut settings_file = None;
         match self.agent {
             Agent::Claude => {
-                let settings = json!({"env": {"ANTHROPIC_BASE_URL": address}, "permissions": {"allow": ["Bash(cofferdam show:*)"]}});
-                command
-                    .env("ANTHROPIC_BASE_URL", address)
-                    .arg("--settings")
-                    .arg(settings.to_string())
-                    .args(arguments);
+                settings_file = self.given.pass_to(&mut command, address)?;
+                command.env("ANTHROPIC_BASE_URL", address).args(arguments);
             }
             Agent::Codex => {
                 // Codex reads only the `-c` options of the innermost command that has any, so these go beside the user's.
@@ -152,7 +167,7 @@ impl Route {
             ["no_proxy", "NO_PROXY"].into_iter().find_map(variable).into_iter().chain(["127.0.0.1".into()]);
         let exempt = exempt.collect::<Vec<_>>().join(",");
         command.env("no_proxy", &exempt).env("NO_PROXY", &exempt);
-        command
+        Ok((command, settings_file))
     }
 }
 
