@@ -1,10 +1,14 @@
 //! `acp`, under the official TypeScript client and on the bare wire.
 
-use std::process::Command;
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Command, Stdio};
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use crate::mcp::peers::peers;
+use crate::media::gif;
 use crate::support::model::{ModelServer, Step, Wire, results};
 use crate::support::*;
 
@@ -97,4 +101,64 @@ fn a_bad_message_gets_an_error_that_names_the_cause_and_the_next_is_served() {
     for (answer, cause) in answers.iter().zip(causes) {
         assert!(answer["error"]["message"].as_str().unwrap().contains(cause), "{answer}");
     }
+}
+
+/// Sends one prompt in a new session. Gives the body of the model's request, and all that the editor got.
+fn prompt_once(world: &World, blocks: Value) -> (String, String) {
+    let server = ModelServer::script(Wire::Chat, vec![Step::say("Seen.")]);
+    let mut command = world.command(["acp"]);
+    let mut agent = command.args(server.args()).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut input = agent.stdin.take().unwrap();
+    let mut lines = BufReader::new(agent.stdout.take().unwrap()).lines();
+    let mut received = String::new();
+    let mut request = |method: &str, params: Value| {
+        let message = json!({"jsonrpc": "2.0", "id": method, "method": method, "params": params});
+        writeln!(input, "{message}").unwrap();
+        loop {
+            let line = lines.next().unwrap().unwrap();
+            received.push_str(&line);
+            let answer: Value = serde_json::from_str(&line).unwrap();
+            if answer["id"] == method {
+                assert!(answer["error"].is_null(), "{answer}");
+                return answer["result"].clone();
+            }
+        }
+    };
+    let hello = request("initialize", json!({"protocolVersion": 1}));
+    assert_eq!(hello["agentCapabilities"]["promptCapabilities"]["image"], true);
+    let session = request("session/new", json!({"cwd": world.workspace}));
+    request("session/prompt", json!({"sessionId": session["sessionId"], "prompt": blocks}));
+    drop(input);
+    assert!(agent.wait().unwrap().success());
+    (server.bodies().remove(0), received)
+}
+
+#[test]
+fn a_pasted_image_reaches_a_model_with_vision_and_the_user_hears_of_one_left_out() {
+    let world = World::new();
+    let image = |data: &str| json!({"type": "image", "mimeType": "image/gif", "data": data});
+    let wide = STANDARD.encode(gif(2000, 100));
+    world.config("vision = true");
+    let (body, received) = prompt_once(&world, json!([image(&wide), image("AAAA"), image("?")]));
+    assert!(body.contains("scaled to 1568x78") && body.matches("data:image/png").count() == 1, "{body}");
+    assert!(received.contains("cannot be read") && received.contains("not Base64"), "{received}");
+
+    world.config("vision = false");
+    let (body, received) = prompt_once(&world, json!([image(&wide)]));
+    assert!(!body.contains("data:image") && received.contains("`vision = true`"), "{received}");
+}
+
+#[test]
+fn an_attached_files_text_is_quoted_only_if_it_is_unsaved_and_not_protected() {
+    let world = World::new();
+    world.write("same.txt", "typed in same.txt\r\n");
+    world.sh("echo old >edited.txt; echo A=1 >.env; ln -s .env link");
+    let attached = |name: &str| {
+        let uri = format!("file://{}/{name}", world.workspace.display());
+        json!({"type": "resource", "resource": {"uri": uri, "text": format!("typed in {name}\n")}})
+    };
+    let blocks = ["same.txt", "edited.txt", "new.txt", ".env", "link"].map(attached);
+    let (body, _) = prompt_once(&world, json!(blocks));
+    assert!(body.contains("typed in edited.txt") && body.contains("typed in new.txt"), "{body}");
+    assert!(body.contains("@same.txt") && body.matches("typed in").count() == 2, "{body}");
 }

@@ -1,15 +1,17 @@
-//! Adds to a prompt: a note about plan mode, the images that the prompt names, and what the user types while
-//! the turn runs.
+//! Adds to a prompt: a note about plan mode, the images that the user pasted or named, and what the user types
+//! while the turn runs.
 
 use std::sync::{Arc, Mutex};
 
 use serde_json::json;
 
-use super::results::TurnState;
-use super::{Conversation, Observer, TurnError};
+use super::results::{TurnState, result_block, result_info};
+use super::{Conversation, Event, Observer, TurnError};
 use crate::access::Mode;
-use crate::dispatch::Context;
+use crate::dispatch::{Context, unpack_attachments};
+use crate::sandbox::{Body, Output};
 use crate::secrets::Redacted;
+use crate::store::Status;
 use crate::system::locked;
 use crate::transcript::{Arguments, Block, Message, Role, ToolCall};
 
@@ -46,8 +48,43 @@ impl Conversation {
         }
     }
 
+    pub(super) async fn add_images(
+        &mut self,
+        prompt: &str,
+        context: &Arc<Context>,
+        observer: &Observer,
+    ) -> Result<(), TurnError> {
+        self.add_pasted_images(context, observer).await?;
+        self.read_named_images(prompt, context, observer).await
+    }
+
+    /// A transcript holds images only in a call's result, so the pasted ones get a call that no tool answers.
+    async fn add_pasted_images(&mut self, context: &Context, observer: &Observer) -> Result<(), TurnError> {
+        let pasted = std::mem::take(&mut self.pasted_images);
+        let count = pasted.len();
+        if count == 0 {
+            return Ok(());
+        }
+        let mut output = Output::of(Ok(String::new()));
+        let images = unpack_attachments(pasted, &mut output, &self.host.dispatcher.plugins, context).await;
+        let status = if output.is_error { Status::Failed } else { Status::Ok };
+        let Body::Text(text) = output.body else { return Ok(()) };
+        let arguments = Arguments::from_value(json!({}), &self.host.secrets.redactor());
+        let call = ToolCall::new("pasted_images", arguments);
+        self.store_calls(std::slice::from_ref(&call))?;
+        let record = self.record_without_tool(context, &call, status, &text)?.record;
+        if images.len() < count {
+            observer(Event::Notice {
+                text: format!("a pasted image is left out:\n{}", record.result.as_str()),
+            });
+        }
+        let mut blocks = vec![result_block(&call.id, &record)];
+        blocks.extend(images.into_iter().map(|image| Block::Image { id: call.id.clone(), image }));
+        self.store_and_push(Message { role: Role::User, blocks }, vec![result_info(&record)])
+    }
+
     /// Reads each image that the prompt names as `@path`, as if the model had asked, so every protection holds.
-    pub(super) async fn read_named_images(
+    async fn read_named_images(
         &mut self,
         prompt: &str,
         context: &Arc<Context>,
@@ -63,15 +100,20 @@ impl Conversation {
         if calls.is_empty() {
             return Ok(());
         }
+        self.store_calls(&calls)?;
+        self.answer_calls(calls, context, &mut TurnState::default(), observer).await.map(drop)
+    }
+
+    /// Stores calls as if the model had made them.
+    fn store_calls(&mut self, calls: &[ToolCall]) -> Result<(), TurnError> {
         let block = |call: &ToolCall| Block::Call {
             id: call.id.clone(),
-            name: Redacted::fixed("read"),
+            name: self.host.secrets.redact(&call.name),
             arguments: call.arguments.redacted.clone(),
             replay: None,
         };
         let message = Message { role: Role::Assistant, blocks: calls.iter().map(block).collect() };
-        self.store_and_push(message, Vec::new())?;
-        self.answer_calls(calls, context, &mut TurnState::default(), observer).await.map(drop)
+        self.store_and_push(message, Vec::new())
     }
 }
 

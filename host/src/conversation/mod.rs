@@ -35,6 +35,7 @@ use self::toolbox::Toolbox;
 use crate::dispatch::Approvals;
 use crate::host::Host;
 use crate::model::Model;
+use crate::sandbox::Attachment;
 use crate::secrets::Redacted;
 use crate::store::{Session, Store};
 use crate::system::time;
@@ -70,6 +71,8 @@ pub struct Conversation {
     /// Messages for the user, held until the next turn provides an observer to show them.
     notices: Vec<String>,
     pub steering: Steering,
+    /// Images that go with the next prompt, not yet parsed.
+    pub pasted_images: Vec<Attachment>,
 }
 
 impl Conversation {
@@ -109,6 +112,7 @@ impl Conversation {
             notes: Vec::new(),
             notices,
             steering: Steering::default(),
+            pasted_images: Vec::new(),
         };
         conversation.resume()?;
         conversation.offer_tools()?;

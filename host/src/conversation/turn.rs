@@ -51,7 +51,7 @@ impl Conversation {
         self.report_notices(&observer);
         let context = Arc::new(self.context(stop.clone(), observer.clone())?);
         let mut answer = Redacted::default();
-        let ended = match self.read_named_images(prompt, &context, &observer).await {
+        let ended = match self.add_images(prompt, &context, &observer).await {
             Ok(()) => self.steps(limits, &context, &observer, &mut answer).await,
             Err(error) => Err(error),
         };

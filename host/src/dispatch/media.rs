@@ -26,7 +26,7 @@ struct Scaled {
 
 /// Adds a PDF's text, or a line on an image, to `output`, and gives the images. A result that has nothing else to
 /// show fails when its attachments do.
-pub(super) async fn unpack(
+pub async fn unpack(
     attachments: Vec<Attachment>,
     output: &mut Output,
     plugins: &Arc<Plugins>,

@@ -27,6 +27,7 @@ pub use catalog::{Catalog, External, Tool};
 pub use context::{CallEvent, Context, Outcome};
 pub use exec::POLL_INTERVAL;
 use futures::{Stream, StreamExt};
+pub use media::unpack as unpack_attachments;
 pub use outputs::Outputs;
 pub use services::ImportBackends;
 pub use workspace_lock::WorkspaceLock;

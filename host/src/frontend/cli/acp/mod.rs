@@ -1,5 +1,6 @@
 //! `acp`: serves the Agent Client Protocol, version 1, to an editor.
 
+mod prompt;
 mod rpc;
 mod session;
 mod view;
@@ -86,7 +87,7 @@ impl Agent {
                 "authMethods": [],
                 "agentCapabilities": {
                     "loadSession": true,
-                    "promptCapabilities": {"embeddedContext": true},
+                    "promptCapabilities": {"embeddedContext": true, "image": true},
                     "mcpCapabilities": {"http": true},
                     "sessionCapabilities": {"list": {}, "close": {}},
                 },

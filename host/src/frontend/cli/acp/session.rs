@@ -8,6 +8,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio_util::sync::CancellationToken;
 
+use super::prompt::Prompt;
 use super::rpc::{Editor, Fault};
 use super::view::View;
 use crate::access::Mode;
@@ -150,14 +151,16 @@ impl Session {
 
     /// Takes one turn, and gives the reason for its end.
     pub async fn prompt(&self, blocks: &[Value], cancel: CancellationToken) -> anyhow::Result<&'static str> {
-        let (mut conversation, prompt) = (self.conversation.lock().await, self.text_of(blocks));
+        let mut conversation = self.conversation.lock().await;
+        let Prompt { text: prompt, images, notices } = Prompt::read(blocks, &self.host.workspace);
         anyhow::ensure!(!prompt.trim().is_empty(), "the prompt has no text");
         if !conversation.has_begun() {
             let title = self.host.secrets.redact(&prompt).one_line(TITLE_BYTES);
             conversation.set_title(title.clone())?;
             self.view.update("session_info_update", json!({"title": title}));
         }
-        locked(&self.notices).drain(..).for_each(|notice| self.view.notice(&notice));
+        conversation.pasted_images = images;
+        locked(&self.notices).drain(..).chain(notices).for_each(|notice| self.view.notice(&notice));
         let view = self.view.clone();
         let end =
             conversation.turn(&prompt, self.limits, cancel, Arc::new(move |event| view.show(event))).await;
@@ -178,33 +181,6 @@ impl Session {
             Stopped::Steps(_) => "max_turn_requests",
             _ => "end_turn",
         })
-    }
-
-    /// A file that the user attached is named, and not quoted: the model reads it under the usual protections.
-    /// Only a selection, which has lines in its address, comes with its text.
-    fn text_of(&self, blocks: &[Value]) -> String {
-        let protects = |path: &Path| self.host.workspace.protects(path, false);
-        let is_open = |path: &Path| {
-            !protects(path) && crate::system::real_path(path).is_ok_and(|real| !protects(&real))
-        };
-        let text = |block: &Value| {
-            let Some(uri) = block["uri"].as_str().or(block["resource"]["uri"].as_str()) else {
-                return block["text"].as_str().unwrap_or_default().to_owned();
-            };
-            let url = url::Url::parse(uri).ok();
-            let path =
-                url.as_ref().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
-            let name = path
-                .as_ref()
-                .map_or_else(|| uri.to_owned(), |path| format!("@{}", self.host.workspace.show(path)));
-            let is_selection = url.is_some_and(|url| url.fragment().is_some());
-            let is_quoted = path.is_none_or(|path| is_selection && is_open(&path));
-            match block["resource"]["text"].as_str().filter(|_| is_quoted) {
-                Some(text) => format!(" {name}\n<attached>\n{text}\n</attached>\n"),
-                None => format!(" {name} "),
-            }
-        };
-        blocks.iter().map(text).collect::<String>().trim().into()
     }
 
     /// Waits for its turn to end. An editor opens a session for each new panel, so one with no prompt is not kept.
