@@ -144,6 +144,17 @@ fn a_slow_server_is_announced_after_the_others_are_served() {
 }
 
 #[test]
+fn a_server_that_fails_its_first_start_is_tried_again() {
+    let world = World::new();
+    let line = "[ -e tried ] || { touch tried; exit 1; }; exec \"$0\" mcp --tools read";
+    configure(&world, json!({ "late": { "command": "sh", "args": ["-c", line, PROGRAM] } }));
+    let mut client = Client::open(&world, &[]);
+    wait_until("the server's tools", || client.tool_names().len() > 2);
+    assert_eq!(client.tool_names(), ["late_read", "recall", "retrieve"]);
+    client.close();
+}
+
+#[test]
 fn cofferdam_as_its_own_server_starts_once_and_its_children_end_with_it() {
     let world = World::new();
     let line = "sleep 600 >/dev/null 2>&1 & echo $! >>children; exec \"$0\" mcp";

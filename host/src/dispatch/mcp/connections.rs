@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use tokio::sync::{Notify, mpsc};
 use tokio::task::JoinSet;
@@ -12,6 +13,9 @@ use super::{McpClient, launch, process, remote};
 use crate::config::servers::{self, ServerError};
 use crate::dispatch::catalog::ServerTools;
 use crate::system::locked;
+
+/// The pause before each further attempt to start a server that failed its first start.
+const RETRY_PAUSE_SECONDS: [u64; 5] = [2, 5, 15, 60, 300];
 
 impl McpClient {
     /// Starts every configured server and lists their tools. Returns when each has answered, failed
@@ -114,7 +118,7 @@ async fn run_session(shared: Arc<Shared>, server: Arc<Server>, report: mpsc::Unb
             let _ = report.send(ServerError::server(&server.name, problem).to_string());
         }
         drop(report);
-        if listed.is_err() {
+        if listed.is_err() && !shared.retry_start(&server).await {
             return;
         }
         loop {
@@ -128,6 +132,20 @@ async fn run_session(shared: Arc<Shared>, server: Arc<Server>, report: mpsc::Unb
 }
 
 impl Shared {
+    /// Whether a later attempt listed the server's tools. Nothing waits for this, and only the first failure
+    /// is reported.
+    async fn retry_start(&self, server: &Arc<Server>) -> bool {
+        for seconds in RETRY_PAUSE_SECONDS {
+            // It may have started, and then failed to list its tools.
+            server.close().await;
+            tokio::time::sleep(Duration::from_secs(seconds)).await;
+            if self.refresh_tools(server).await.is_ok() {
+                return true;
+            }
+        }
+        false
+    }
+
     /// Lists a server's tools and puts them in the catalogue. Gives a sentence for each tool that is left out.
     async fn refresh_tools(&self, server: &Arc<Server>) -> Result<Vec<String>, String> {
         let link = server.link().await?;
