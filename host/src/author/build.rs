@@ -77,7 +77,8 @@ fn compile(
     } else if let Some(source) = ["plugin.ts", "plugin.js"].into_iter().find(|source| has(source)) {
         let kind = declared_kind(folder, "package.json", "cofferdam.kind", json_value)?;
         let bundle = toolchain::javascript_bundle(folder, source)?;
-        last.or_make(&[], &is_plugin, bundle.as_bytes(), || toolchain::javascript(folder, &bundle, kind))?
+        let settings = format!("{}{bundle}", toolchain::javascript_stamp(folder));
+        last.or_make(&[], &is_plugin, settings.as_bytes(), || toolchain::javascript(folder, &bundle, kind))?
     } else {
         let problem = "it has no Cargo.toml, go.mod, plugin.c, plugin.py, plugin.js or plugin.ts, and plugin.toml has no `[build]`";
         return Err(AuthorError::project(folder, problem));

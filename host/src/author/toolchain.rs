@@ -152,7 +152,7 @@ impl<'a> Python<'a> {
         Self { folder, packages: listed.lines().map(PathBuf::from).filter(|path| path.is_dir()).collect() }
     }
 
-    /// A text that changes when a package is installed or removed.
+    /// A text that changes when a package is installed or removed, or the compiler is upgraded.
     pub fn inventory(&self) -> String {
         let entries = self.packages.iter().flat_map(fs::read_dir).flatten().flatten();
         let installed =
@@ -161,7 +161,8 @@ impl<'a> Python<'a> {
             .map(|entry| (entry.path(), entry.metadata().and_then(|found| found.modified()).ok()))
             .collect();
         stamps.sort();
-        format!("{stamps:?}")
+        let compiler = system::child::find_program("componentize-py").and_then(|path| file_stamp(&path));
+        format!("{stamps:?} {compiler:?}")
     }
 
     /// Builds a component.
@@ -200,6 +201,19 @@ pub(super) fn javascript_bundle(folder: &Path, source: &str) -> Result<String, A
     let (script, map) =
         bundle.rsplit_once("//# sourceMappingURL=data:application/json;base64,").unwrap_or((&bundle, ""));
     Ok(format!("{script}globalThis.cofferdamSourceMap = {:?};\n", map.trim()))
+}
+
+/// A text that changes when the project's JavaScript compiler is upgraded.
+pub(super) fn javascript_stamp(folder: &Path) -> String {
+    let files = [".bin/jco", "@bytecodealliance/componentize-js/package.json"];
+    format!("{:?}", files.map(|file| file_stamp(&folder.join("node_modules").join(file))))
+}
+
+/// A file's real path, size and time. Asking a compiler for its version would slow down every reused build.
+fn file_stamp(path: &Path) -> Option<String> {
+    let real = path.canonicalize().ok()?;
+    let found = real.metadata().ok()?;
+    Some(format!("{} {} {:?}", real.display(), found.len(), found.modified().ok()))
 }
 
 /// Builds a component.

@@ -3,7 +3,7 @@
 use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
-use crate::support::{World, guest};
+use crate::support::{Ran, World, guest};
 
 const MANIFEST: &str = "name = 'mine'\nversion = '1'\ndescription = 'Says things'\n
 [build]\ncommand = 'echo >> runs; cp source.wasm made.wasm'\noutput = 'made.wasm'\n";
@@ -43,6 +43,34 @@ fn toolchain_runs_only_after_a_source_has_changed() {
     assert_eq!([runs_after(&["build", "mine"]), runs_after(&["build", "mine"])], [4, 4]);
     world.write("common/shared.h", "2");
     assert_eq!(runs_after(&["build", "mine"]), 5);
+}
+
+#[test]
+fn upgraded_compiler_builds_again() {
+    for (language, compiler) in
+        [("python", "bin/componentize-py"), ("javascript", "mine/node_modules/.bin/jco")]
+    {
+        let world = World::new();
+        world.run(["plugin", "new", "mine", "--lang", language]).ok();
+        let install = |path: &str, script: &str| {
+            world.write(path, format!("#!/bin/sh\n{script}\n"));
+            world.sh(&format!("chmod +x {path}"));
+        };
+        let is_reused = || {
+            let path = format!("{}:/usr/bin:/bin", world.workspace.join("bin").display());
+            let output = world.command(["plugin", "build", "mine"]).env("PATH", path).output().unwrap();
+            Ran::from(output).ok().stdout.contains("no source had changed")
+        };
+        let copy = format!(
+            "until [ \"${{1%put}}\" = --out ]; do shift; done; cp '{}' \"$2\"",
+            guest("rogue").display()
+        );
+        install("mine/node_modules/.bin/esbuild", "true");
+        install(compiler, &copy);
+        assert_eq!([is_reused(), is_reused()], [false, true], "{language}");
+        install(compiler, &format!("# version 2\n{copy}"));
+        assert_eq!([is_reused(), is_reused()], [false, true], "{language}");
+    }
 }
 
 #[test]
