@@ -41,6 +41,8 @@ impl Build<'_> {
         let mut last = LastBuild::new(&project, self.cache, self.force);
         let plugin = wrap::with_manifest(&compile(&project, &manifest, &own_file, &mut last)?, &text)?;
         let path = self.output.map_or_else(|| self.folder.join(own_file), Path::to_owned);
+        // This drops each `.` inside the path.
+        let path: PathBuf = path.components().collect();
         replace(&path, &plugin).map_err(system::file_error("write", &path))?;
         Ok(Built { path, is_reused: last.is_reused })
     }

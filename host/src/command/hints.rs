@@ -152,14 +152,15 @@ impl Hints {
                  before you commit."
             ));
         }
-        if let Some(names) =
-            listed(reach.hidden.iter().filter(|path| has_denial && is_refused(path)).map(shown))
-        {
-            notes.push(format!(
-                "The sandbox hides {names} from commands. For a key or an env file in the workspace, the user can add \
-                 `!PATH` to `protect` in config.toml. Otherwise they must approve a call of `shell` with `unconfined`. \
-                 Keep throwaway keys in $TMPDIR."
-            ));
+        let hidden: Vec<_> = reach.hidden.iter().filter(|path| has_denial && is_refused(path)).collect();
+        if let Some(names) = listed(hidden.iter().copied().map(shown)) {
+            let advice = if hidden.iter().any(|path| path.starts_with(&self.workspace)) {
+                "For a key or an env file in the workspace, the user can add `!PATH` to `protect` in config.toml. \
+                 Otherwise they must approve a call of `shell` with `unconfined`. Keep throwaway keys in $TMPDIR."
+            } else {
+                "If this command needs access, call `shell` with `unconfined`, which the user must approve."
+            };
+            notes.push(format!("The sandbox hides {names} from commands. {advice}"));
         }
         notes
     }
@@ -279,6 +280,7 @@ mod tests {
     fn notes(output: &str, has_failed: bool) -> String {
         let mut reach = Reach::default();
         reach.view.frozen.push(RawPath("/w/.husky".into()));
+        reach.hidden = vec![RawPath("/w/key.pem".into()), RawPath("/data/cofferdam".into())];
         let mut hints = Hints {
             line: "make".into(),
             workspace: "/w".into(),
@@ -302,6 +304,13 @@ mod tests {
     #[test]
     fn a_guarded_file_is_named_also_when_a_pipe_hid_the_failure() {
         assert!(notes("rm: cannot remove '.husky/a': Read-only file system", false).contains("`.husky`"));
+    }
+
+    #[test]
+    fn lifting_a_protection_is_suggested_only_in_the_workspace() {
+        assert!(notes("cat: key.pem: Permission denied", true).contains("`!PATH`"));
+        let in_home = notes("cat: /data/cofferdam/config.toml: Permission denied", true);
+        assert!(in_home.contains("hides `/data/cofferdam`") && !in_home.contains("!PATH"), "{in_home}");
     }
 
     #[test]

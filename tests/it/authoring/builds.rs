@@ -74,6 +74,12 @@ fn upgraded_compiler_builds_again() {
 }
 
 #[test]
+fn built_path_is_printed_without_a_dot_folder() {
+    let printed = project().run(["plugin", "build", "mine/."]).ok().stdout;
+    assert!(printed.contains("/mine/mine.wasm"), "{printed}");
+}
+
+#[test]
 fn save_during_a_build_counts_as_a_change() {
     let world = project();
     world.write("mine/main.c", "old");

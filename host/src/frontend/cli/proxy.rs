@@ -100,12 +100,29 @@ fn summary(Totals { requests, usage, bill }: Totals) -> String {
             quantity(requests, "request")
         );
     }
+    // Some servers report no usage.
+    let input = match usage.total_input() {
+        0 => String::new(),
+        tokens => format!(" with {tokens} input tokens"),
+    };
     format!(
-        "cofferdam: saved about {:.0}% of the conversation's input cost, or {:.0} tokens at the uncached price, in {} \
-         with {} input tokens. `cofferdam compression` has the details.",
+        "cofferdam: saved about {:.0}% of the conversation's input cost, or {:.0} tokens at the uncached price, in {}{input}. \
+         `cofferdam compression` has the details.",
         100.0 * (1.0 - bill.after / bill.before),
         (bill.before - bill.after) / BYTES_PER_TOKEN as f64,
         quantity(requests, "request"),
-        usage.total_input(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn summary_leaves_out_input_tokens_that_were_not_reported() {
+        let mut totals = Totals { requests: 2, ..Totals::default() };
+        totals.bill.before = 100.0;
+        let text = summary(totals);
+        assert!(text.contains("in 2 requests. `cofferdam compression`"), "{text}");
+    }
 }

@@ -23,7 +23,8 @@ use crate::plugin::{Plugin, Scope, check_name};
 #[command(after_help = "Examples:\n  cofferdam plugin try ./tf-plan.wasm\n  \
     cofferdam plugin try ./tf-plan.wasm plan.txt --command 'terraform plan' --show")]
 pub struct Args {
-    /// A file, an https:// URL, an oci:// reference, or an installed plugin
+    /// An installed plugin, a name from `plugin search`, a file, an https:// URL, an oci:// reference, npm:PACKAGE
+    /// or pypi:PACKAGE
     source: String,
     /// Outputs to shape [default: this workspace's recorded outputs, within the scope that it asks for]
     #[arg(value_name = "FILE")]
