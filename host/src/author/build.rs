@@ -41,6 +41,8 @@ impl Build<'_> {
         let mut last = LastBuild::new(&project, self.cache, self.force);
         let plugin = wrap::with_manifest(&compile(&project, &manifest, &own_file, &mut last)?, &text)?;
         let path = self.output.map_or_else(|| self.folder.join(own_file), Path::to_owned);
+        // This drops each `.` inside the path.
+        let path: PathBuf = path.components().collect();
         replace(&path, &plugin).map_err(system::file_error("write", &path))?;
         Ok(Built { path, is_reused: last.is_reused })
     }
@@ -77,7 +79,8 @@ fn compile(
     } else if let Some(source) = ["plugin.ts", "plugin.js"].into_iter().find(|source| has(source)) {
         let kind = declared_kind(folder, "package.json", "cofferdam.kind", json_value)?;
         let bundle = toolchain::javascript_bundle(folder, source)?;
-        last.or_make(&[], &is_plugin, bundle.as_bytes(), || toolchain::javascript(folder, &bundle, kind))?
+        let settings = format!("{}{bundle}", toolchain::javascript_stamp(folder));
+        last.or_make(&[], &is_plugin, settings.as_bytes(), || toolchain::javascript(folder, &bundle, kind))?
     } else {
         let problem = "it has no Cargo.toml, go.mod, plugin.c, plugin.py, plugin.js or plugin.ts, and plugin.toml has no `[build]`";
         return Err(AuthorError::project(folder, problem));

@@ -144,6 +144,17 @@ fn a_slow_server_is_announced_after_the_others_are_served() {
 }
 
 #[test]
+fn a_server_that_fails_its_first_start_is_tried_again() {
+    let world = World::new();
+    let line = "[ -e tried ] || { touch tried; exit 1; }; exec \"$0\" mcp --tools read";
+    configure(&world, json!({ "late": { "command": "sh", "args": ["-c", line, PROGRAM] } }));
+    let mut client = Client::open(&world, &[]);
+    wait_until("the server's tools", || client.tool_names().len() > 2);
+    assert_eq!(client.tool_names(), ["late_read", "recall", "retrieve"]);
+    client.close();
+}
+
+#[test]
 fn cofferdam_as_its_own_server_starts_once_and_its_children_end_with_it() {
     let world = World::new();
     let line = "sleep 600 >/dev/null 2>&1 & echo $! >>children; exec \"$0\" mcp";
@@ -176,4 +187,20 @@ fn a_pasted_block_is_added_to_the_config_and_can_be_removed() {
     world.run_with_input(["mcp", "add"], br#"{"a": {"url": "u", "timeout_s": 0}}"#).fails(1, "1 or more");
     world.run(["mcp", "remove", "my.db"]).ok();
     assert_eq!(config(), original);
+}
+
+#[test]
+fn a_replaced_server_keeps_its_grants_unless_new_ones_are_given() {
+    let world = World::new();
+    let grants_after = |flags: &[&str]| {
+        world.run_with_input(["mcp", "add"].iter().chain(flags), r#"{"db": {"command": "db"}}"#).ok();
+        let written: Value = toml::from_str(&world.read(world.home.join("config.toml"))).unwrap();
+        written["mcp_servers"]["db"]["grants"].clone()
+    };
+    configure(&world, json!({ "db": { "command": "old", "grants": ["read:docs"] } }));
+    assert_eq!(grants_after(&[]), json!(["read:docs"]));
+    assert_eq!(grants_after(&["--replace", "--allow", "read:src"]), json!(["read:src"]));
+    assert_eq!(grants_after(&["--replace"]), json!(["read:src"]));
+    assert_eq!(grants_after(&["--replace", "--confined"]), json!([]));
+    assert_eq!(grants_after(&["--replace"]), json!([]));
 }

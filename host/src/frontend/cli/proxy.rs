@@ -69,7 +69,9 @@ pub async fn wrap(args: WrapArgs, app: &App) -> anyhow::Result<ExitCode> {
     // Ctrl-C reaches the agent from the terminal, and is its own to act on.
     let _interrupts = (signal(SignalKind::interrupt())?, signal(SignalKind::quit())?);
     let (mut terminations, mut hangups) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?);
-    let mut child = tokio::process::Command::from(route.command(&proxy.address()?, &args.arguments))
+    let (command, _settings_file) =
+        route.command(&proxy.address()?).context("cannot write the agent's settings to a temporary file")?;
+    let mut child = tokio::process::Command::from(command)
         .spawn()
         .with_context(|| format!("cannot start `{}`; install it, or put it on PATH", route.program()))?;
     let stop = CancellationToken::new();
@@ -98,12 +100,29 @@ fn summary(Totals { requests, usage, bill }: Totals) -> String {
             quantity(requests, "request")
         );
     }
+    // Some servers report no usage.
+    let input = match usage.total_input() {
+        0 => String::new(),
+        tokens => format!(" with {tokens} input tokens"),
+    };
     format!(
-        "cofferdam: saved about {:.0}% of the conversation's input cost, or {:.0} tokens at the uncached price, in {} \
-         with {} input tokens. `cofferdam compression` has the details.",
+        "cofferdam: saved about {:.0}% of the conversation's input cost, or {:.0} tokens at the uncached price, in {}{input}. \
+         `cofferdam compression` has the details.",
         100.0 * (1.0 - bill.after / bill.before),
         (bill.before - bill.after) / BYTES_PER_TOKEN as f64,
         quantity(requests, "request"),
-        usage.total_input(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn summary_leaves_out_input_tokens_that_were_not_reported() {
+        let mut totals = Totals { requests: 2, ..Totals::default() };
+        totals.bill.before = 100.0;
+        let text = summary(totals);
+        assert!(text.contains("in 2 requests. `cofferdam compression`"), "{text}");
+    }
 }
