@@ -17,7 +17,7 @@ mod set;
 mod settings;
 
 use std::collections::HashMap;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 
 pub use faults::{grant_command, missing_scope};
 pub use manifest::{BuildCommand, MANIFEST_SECTION, Manifest, check_name};
