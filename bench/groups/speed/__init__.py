@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from groups.speed import calls, load, shaping
+from groups.speed import calls, chat, load, shaping
 from harness.bench import Bench
 from harness.figures import Comparison, compare
 from harness.outcome import Missing
@@ -11,6 +11,7 @@ ROWS = [
     calls.warm_read,
     calls.over_mcp,
     calls.whole_process,
+    chat.ready,
     calls.first_command,
     calls.search,
     shaping.in_process,

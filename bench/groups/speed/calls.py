@@ -31,7 +31,7 @@ def warm_read(bench: Bench) -> Iterator[Comparison]:
         [seconds / count for seconds in alone],
         "spawning `cat`",
         [seconds / count for seconds in spawned],
-        within(1 / 5),
+        within(1 / 7),
         (one_by_one.peak(), cat.peak()),
     )
     work, peaks = f"{count:,} reads in one `batch`, whole process", (together.peak(), cat.peak())
@@ -62,7 +62,7 @@ def whole_process(bench: Bench) -> Iterator[Comparison]:
     read, rg = site.read(), Command([program("rg"), "-n", "line", site.workspace / "small.txt"], site.env)
     ours, theirs = interleave(bench.size(300, 5), read.seconds, rg.seconds)
     peaks = (read.peak(), rg.peak())
-    yield Comparison("`call read`, whole process", ours, "`rg` on that file", theirs, within(3), peaks)
+    yield Comparison("`call read`, whole process", ours, "`rg` on that file", theirs, within(2), peaks)
 
 
 def first_command(bench: Bench) -> Iterator[Comparison]:

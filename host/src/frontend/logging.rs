@@ -1,7 +1,7 @@
 //! `--verbose`: prints the host's `tracing` events on stderr.
 
 use std::io::{self, Write};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
@@ -10,6 +10,7 @@ use tracing_subscriber::prelude::*;
 
 use super::terminal;
 use crate::secrets::{KnownSecrets, Redactor};
+use crate::system::locked;
 
 /// The secrets of the host that the command opened.
 static SECRETS: Mutex<Option<Arc<KnownSecrets>>> = Mutex::new(None);
@@ -29,7 +30,7 @@ pub fn start() {
 
 /// Events hold only redacted text. Each line is redacted again, in case one did not.
 pub fn redact_with(secrets: &Arc<KnownSecrets>) {
-    *SECRETS.lock().unwrap_or_else(PoisonError::into_inner) = Some(secrets.clone());
+    *locked(&SECRETS) = Some(secrets.clone());
 }
 
 struct RedactedStderr;
@@ -38,7 +39,7 @@ impl Write for RedactedStderr {
     /// The subscriber writes each event whole. It is printed as one line, so that no text in it can
     /// pass for another event.
     fn write(&mut self, event: &[u8]) -> io::Result<usize> {
-        let secrets = SECRETS.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let secrets = locked(&SECRETS).clone();
         let redactor: Arc<Redactor> = secrets.map(|secrets| secrets.redactor()).unwrap_or_default();
         terminal::note(&redactor.redact(&String::from_utf8_lossy(event)).trim_end().replace('\n', "\\n"));
         Ok(event.len())

@@ -15,9 +15,10 @@ use cap_std::fs::OpenOptions;
 use rustix::io::Errno;
 
 use super::draft::Draft;
-use super::{Fault, Files, lock, split};
+use super::{Fault, Files, split};
 use crate::sandbox::AppendRecord;
 use crate::secrets::count_markers;
+use crate::system::locked;
 
 /// How many closed files may wait for the end of the call. Each holds descriptors of the host.
 const MAX_WAITING: usize = 32;
@@ -77,11 +78,11 @@ impl FileHandle {
     }
 
     pub fn content(&self) -> Arc<File> {
-        lock(&self.file).content.clone()
+        locked(&self.file).content.clone()
     }
 
     pub fn has_name(&self) -> bool {
-        lock(&self.file).path.is_some()
+        locked(&self.file).path.is_some()
     }
 
     pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
@@ -96,7 +97,7 @@ impl FileHandle {
         if !self.may_write() {
             return Err(io::Error::from(Errno::BADF).into());
         }
-        let (mut file, length) = (lock(&self.file), bytes.len() as u64);
+        let (mut file, length) = (locked(&self.file), bytes.len() as u64);
         if bytes.is_empty() || offset.is_none() && self.files.append(&mut file, bytes)? {
             return Ok(());
         }
@@ -113,7 +114,7 @@ impl FileHandle {
         if !self.may_write() {
             return Err(io::Error::from(Errno::INVAL).into());
         }
-        let content = self.files.changeable(&mut lock(&self.file), size)?;
+        let content = self.files.changeable(&mut locked(&self.file), size)?;
         self.files.quota.charge(size.saturating_sub(content.metadata()?.len()))?;
         Ok(content.set_len(size)?)
     }
@@ -122,7 +123,7 @@ impl FileHandle {
         if !self.may_write() {
             return Err(io::Error::from(Errno::PERM).into());
         }
-        Ok(self.files.changeable(&mut lock(&self.file), u64::MAX)?.set_times(times)?)
+        Ok(self.files.changeable(&mut locked(&self.file), u64::MAX)?.set_times(times)?)
     }
 }
 
@@ -161,28 +162,28 @@ fn append_whole(file: &mut File, bytes: &[u8]) -> io::Result<()> {
 
 impl Files {
     fn open_files(&self) -> Vec<Arc<Mutex<OpenFile>>> {
-        lock(&self.open).clone()
+        locked(&self.open).clone()
     }
 
     fn open_at(&self, real: &Path) -> Option<Arc<Mutex<OpenFile>>> {
-        lock(&self.open).iter().find(|file| lock(file).path.as_deref() == Some(real)).cloned()
+        locked(&self.open).iter().find(|file| locked(file).path.as_deref() == Some(real)).cloned()
     }
 
     /// The content that this call has written for a path, and that is not in place yet.
     pub(super) fn drafted(&self, real: &Path) -> Option<Arc<File>> {
         let file = self.open_at(real)?;
-        let file = lock(&file);
+        let file = locked(&file);
         matches!(file.pending, Pending::Draft(_)).then(|| file.content.clone())
     }
 
     /// The names of the drafts in a folder.
     pub(super) fn drafted_names(&self, folder: &Path) -> Vec<std::ffi::OsString> {
         let name = |file: &Arc<Mutex<OpenFile>>| {
-            let file = lock(file);
+            let file = locked(file);
             let (parent, name) = split(file.path.as_ref()?);
             (parent == folder && matches!(file.pending, Pending::Draft(_))).then(|| name.to_owned())
         };
-        lock(&self.open).iter().filter_map(name).collect()
+        locked(&self.open).iter().filter_map(name).collect()
     }
 
     /// Opens a regular file. To write, it creates one that does not exist.
@@ -192,9 +193,9 @@ impl Files {
             None => self.open_on_disk(real, access)?,
         };
         if access.truncate {
-            self.changeable(&mut lock(&file), 0)?.set_len(0)?;
+            self.changeable(&mut locked(&file), 0)?.set_len(0)?;
         }
-        let writer = access.write.then(|| lock(&file).writers.clone());
+        let writer = access.write.then(|| locked(&file).writers.clone());
         Ok(FileHandle { files: self.clone(), file, may_read: access.read, writer })
     }
 
@@ -218,7 +219,7 @@ impl Files {
             }
         };
         if let Some(known) = self.open_at(real) {
-            let mut file = lock(&known);
+            let mut file = locked(&known);
             if is_same_file(&file.content, &content)? && !matches!(file.pending, Pending::Spoiled) {
                 return Ok(known.clone());
             }
@@ -229,7 +230,7 @@ impl Files {
         let file =
             OpenFile { path: Some(real.into()), content, pending, writers: Arc::default(), waits: false };
         let file = Arc::new(Mutex::new(file));
-        lock(&self.open).push(file.clone());
+        locked(&self.open).push(file.clone());
         Ok(file)
     }
 
@@ -254,7 +255,7 @@ impl Files {
         old.rewind()?;
         io::copy(&mut old.take(kept_bytes), &mut &*copy)?;
         if let Some(real) = &file.path {
-            file.waits = lock(&self.published).contains(real);
+            file.waits = locked(&self.published).contains(real);
             if kept_bytes > 0 {
                 self.note_read(real, old, &found);
             }
@@ -302,14 +303,15 @@ impl Files {
         match std::mem::replace(&mut file.pending, Pending::Nothing) {
             Pending::Draft(draft) => {
                 self.publish(&draft).inspect_err(|_| file.pending = Pending::Spoiled)?;
-                lock(&self.published).extend(file.path.clone());
+                locked(&self.published).extend(file.path.clone());
             }
             Pending::Appends { file: appended, added_bytes, record } => {
                 if let Some(record) = record {
                     appended.sync_data()?;
                     record.finish(&file.content, added_bytes)?;
                 }
-                if let Some(known) = file.path.as_ref().and_then(|real| lock(&self.opened).remove_entry(real))
+                if let Some(known) =
+                    file.path.as_ref().and_then(|real| locked(&self.opened).remove_entry(real))
                 {
                     self.note_read(&known.0, &file.content, &file.content.metadata()?);
                 }
@@ -323,14 +325,14 @@ impl Files {
     fn settle_where(&self, is_wanted: impl Fn(&OpenFile) -> bool) -> Result<(), Fault> {
         let mut result = Ok(());
         for file in self.open_files() {
-            let mut file = lock(&file);
+            let mut file = locked(&file);
             if is_wanted(&file) {
                 result = result.and(self.settle(&mut file));
             }
         }
         let is_unfinished =
             |file: &OpenFile| matches!(file.pending, Pending::Draft(_) | Pending::Appends { .. });
-        lock(&self.open).retain(|file| Arc::strong_count(file) > 1 || is_unfinished(&lock(file)));
+        locked(&self.open).retain(|file| Arc::strong_count(file) > 1 || is_unfinished(&locked(file)));
         result
     }
 
@@ -340,13 +342,13 @@ impl Files {
 
     fn note_late(&self, result: Result<(), Fault>) {
         if let Err(fault) = result {
-            lock(&self.late_fault).get_or_insert(io::Error::other(fault));
+            locked(&self.late_fault).get_or_insert(io::Error::other(fault));
         }
     }
 
     /// Puts in place what the guest has closed, unless that can wait.
     pub fn release_closed(&self) {
-        let waiting = lock(&self.open).iter().filter(|file| Arc::strong_count(file) == 1).count();
+        let waiting = locked(&self.open).iter().filter(|file| Arc::strong_count(file) == 1).count();
         self.note_late(self.settle_where(|file| file.is_closed() && (!file.waits || waiting > MAX_WAITING)));
     }
 
@@ -359,13 +361,13 @@ impl Files {
     pub fn finish(&self, returned: bool) -> io::Result<()> {
         let stays = |file: &OpenFile| file.is_closed() || matches!(file.pending, Pending::Appends { .. });
         self.note_late(self.settle_where(|file| returned || stays(file)));
-        lock(&self.late_fault).take().map_or(Ok(()), Err)
+        locked(&self.late_fault).take().map_or(Ok(()), Err)
     }
 
     /// The file at this path was removed or replaced. Its descriptors go on working.
     pub(super) fn forget_name(&self, real: &Path) {
         if let Some(file) = self.open_at(real) {
-            lock(&file).lose_name();
+            locked(&file).lose_name();
         }
     }
 
@@ -373,12 +375,12 @@ impl Files {
         let moved =
             |path: &Path| Some(target.iter().chain(path.strip_prefix(source).ok()?).collect::<PathBuf>());
         for file in self.open_files() {
-            let mut file = lock(&file);
+            let mut file = locked(&file);
             if let Some(path) = file.path.as_deref().and_then(moved) {
                 file.path = Some(path);
             }
         }
-        let mut opened = lock(&self.opened);
+        let mut opened = locked(&self.opened);
         opened.remove(target);
         if let Some(version) = opened.remove(source) {
             opened.insert(target.into(), version);

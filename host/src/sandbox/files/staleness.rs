@@ -5,8 +5,9 @@ use std::io;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
-use super::{Fault, Files, lock};
+use super::{Fault, Files};
 use crate::system::hash_file;
+use crate::system::locked;
 
 /// A larger file is told apart by its size and time.
 const MAX_HASHED_BYTES: u64 = 4 << 20;
@@ -30,7 +31,7 @@ impl Files {
     /// A call that changes nothing and names one file is taken to show that file to its session.
     pub(super) fn note_read(&self, real: &Path, file: &File, found: &Metadata) {
         if self.journal.is_some() {
-            lock(&self.opened).insert(real.into(), opened(found));
+            locked(&self.opened).insert(real.into(), opened(found));
         } else if self.capability.names_file(real) {
             self.audit.see(real, || file_version(file));
         }
@@ -47,7 +48,7 @@ impl Files {
         let Some(journal) = self.journal_for(real) else { return Ok(false) };
         let is_unseen = journal.has_unseen_change(real, old)?;
         let runs_commands = self.capability.claims().iter().any(|claim| claim.command().is_some());
-        let cause = match lock(&self.opened).get(real).copied() {
+        let cause = match locked(&self.opened).get(real).copied() {
             Some(then) if then != opened(&old.metadata()?) && !runs_commands => {
                 "it changed while this call ran; call it again"
             }

@@ -9,14 +9,9 @@ pub fn to_text(html: &str, base: &Url) -> String {
     let mut emitter = DefaultEmitter::<()>::default();
     emitter.naively_switch_states(true);
     let mut writer = Writer::default();
-    let mut named_base = None;
     for token in Tokenizer::new_with_emitter(html, emitter).flatten() {
         match token {
-            Token::StartTag(tag) if tag.name == b"base" && named_base.is_none() => {
-                let href = tag.attributes.get(b"href".as_slice());
-                named_base = href.and_then(|href| base.join(&String::from_utf8_lossy(&href.value)).ok());
-            }
-            Token::StartTag(tag) => writer.open(&tag, named_base.as_ref().unwrap_or(base)),
+            Token::StartTag(tag) => writer.open(&tag, base),
             Token::EndTag(tag) => writer.close(&String::from_utf8_lossy(&tag.name)),
             Token::String(text) => writer.words(&String::from_utf8_lossy(&text.value)),
             _ => {}
@@ -39,6 +34,8 @@ struct Writer {
     /// The text of the open `pre` element.
     preformatted: Option<String>,
     link: Option<Url>,
+    /// Where relative links start, if the page names that.
+    base: Option<Url>,
     /// For each open list, the next item's number when the list is numbered.
     lists: Vec<Option<usize>>,
     in_row: bool,
@@ -51,6 +48,11 @@ impl Writer {
         let attribute = |key: &str| {
             tag.attributes.get(key.as_bytes()).map(|found| String::from_utf8_lossy(&found.value).into_owned())
         };
+        let address = attribute("href").and_then(|href| self.base.as_ref().unwrap_or(base).join(&href).ok());
+        if name == "base" && self.base.is_none() {
+            self.base = address;
+            return;
+        }
         // `main` is always shown, even after a `nav` that was never closed.
         if name == "main" {
             self.hidden = None;
@@ -93,10 +95,9 @@ impl Writer {
             }
             "a" => {
                 self.end_link();
-                let target = attribute("href").filter(|href| !href.starts_with('#'));
-                self.link = target
-                    .and_then(|href| base.join(&href).ok())
-                    .filter(|url| matches!(url.scheme(), "http" | "https" | "mailto"));
+                let is_in_page = attribute("href").is_some_and(|href| href.starts_with('#'));
+                self.link =
+                    address.filter(|url| !is_in_page && matches!(url.scheme(), "http" | "https" | "mailto"));
                 if self.link.is_some() {
                     self.word_mark.push('[');
                 }
