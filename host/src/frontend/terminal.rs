@@ -1,12 +1,10 @@
 //! Everything that the commands print. Text from elsewhere never controls a terminal.
 
 use std::io::{self, IsTerminal, Write};
-use std::sync::Mutex;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use serde::Serialize;
 use unicode_width::UnicodeWidthStr;
-
-use crate::system::locked;
 
 /// Prints results. A pipe gets the exact text; a terminal gets it with control characters shown.
 pub fn out(text: &str) {
@@ -36,22 +34,26 @@ pub fn block(text: &str) {
 
 /// Prints progress or an error on stderr.
 pub fn note(text: &str) {
-    draw(&format!("{}\n", safe(text)), Vec::new());
+    replace_live_lines(&format!("{}\n", safe(text)), false);
 }
 
-/// Writes safe text on stderr in place of the live lines. `live` has the width of each of its lines that is live.
-pub fn draw(text: &str, live: Vec<usize>) {
-    static LIVE: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-    let mut stderr = io::stderr().lock();
-    let drawn = std::mem::replace(&mut *locked(&LIVE), live);
-    let mut erase = String::new();
-    if !drawn.is_empty() {
-        // A window that was made narrower has wrapped them.
-        let columns = size().0;
-        let rows: usize = drawn.iter().map(|width| width.div_ceil(columns).max(1)).sum();
-        erase = format!("\r\x1b[{rows}A\x1b[J");
+/// Draws safe lines on stderr that the next note or drawing replaces.
+///
+/// The cursor waits at their start, so that erasing them needs no count of rows, which a resize would change. For
+/// the same reason the terminal must cut a line that is too wide, and not wrap it.
+pub fn draw_live(lines: &[String]) {
+    if lines.is_empty() {
+        return replace_live_lines("", false);
     }
-    let _ = stderr.write_all((erase + text).as_bytes());
+    replace_live_lines(&format!("\x1b[?7l{}\n\x1b[?7h\x1b[{}A", lines.join("\n"), lines.len()), true);
+}
+
+fn replace_live_lines(text: &str, is_live: bool) {
+    static HAS_LIVE_LINES: AtomicBool = AtomicBool::new(false);
+    let mut stderr = io::stderr().lock();
+    // An erase from the screen's first cell would make some terminals copy the lines to their scrollback.
+    let erase = if HAS_LIVE_LINES.swap(is_live, Ordering::Relaxed) { "\r \x1b[J\r\x1b[K" } else { "" };
+    let _ = stderr.write_all([erase, text].concat().as_bytes());
 }
 
 /// The terminal's columns and rows.

@@ -98,8 +98,7 @@ fn the_status_line_follows_a_turn_and_stays_whole_at_60_columns() {
     pty.wait_for("  compiling 42");
     pty.press("and");
     pty.wait_for("> and");
-    let screen = pty.screen().replace('\n', " ");
-    assert!(screen.contains("$0.0200 · 1 in the background"), "{screen}");
+    assert!(pty.screen().contains("\n$0.0200 · 1 in the background"), "{}", pty.screen());
 }
 
 #[test]
@@ -125,12 +124,12 @@ fn live_lines_follow_a_resize() {
     pty.wait_for(&format!("\n  {}\n", "語".repeat(28)));
     pty.resize(100);
     pty.wait_for(&format!("\n  {wide}\n"));
-    // A real terminal now wraps the row of 82 columns, so five rows are erased for four lines.
     pty.resize(70);
     pty.wait_for(&format!("\n  {}\n", "語".repeat(33)));
     release(&world);
     pty.leave();
-    assert!(pty.raw().contains("\x1b[5A") && !pty.screen().contains('語'), "{:?}", pty.raw());
+    let screen = pty.screen();
+    assert!(screen.contains("> go\n\n✓ shell cat wide.txt gate") && !screen.contains('語'), "{screen}");
 }
 
 #[test]

@@ -3,8 +3,8 @@
 use anyhow::Context as _;
 
 use super::input::plain_lines;
+use super::screen::{PLAIN, say};
 use crate::config;
-use crate::frontend::terminal;
 use crate::model::{Model, Provider, Settings};
 use crate::system::Home;
 
@@ -30,15 +30,18 @@ pub async fn choose_model(home: &Home, settings_for: impl Fn(&str) -> Settings) 
         Some((model, provider.key_variables.iter().find(is_set)?))
     };
     let offers: Vec<_> = OFFERS.into_iter().filter_map(with_key).collect();
-    terminal::note(if offers.is_empty() {
-        "No model is set, and no key such as ANTHROPIC_API_KEY or OPENAI_API_KEY is in the environment."
-    } else {
-        "No model is set. Type a number, or press Enter for the first:"
-    });
+    say(
+        PLAIN,
+        if offers.is_empty() {
+            "No model is set, and no key such as ANTHROPIC_API_KEY or OPENAI_API_KEY is in the environment."
+        } else {
+            "No model is set. Type a number, or press Enter for the first:"
+        },
+    );
     for (number, (model, variable)) in (1..).zip(&offers) {
-        terminal::note(&format!("  {number}. {model} ({variable})"));
+        say(PLAIN, &format!("  {number}. {model} ({variable})"));
     }
-    terminal::note(OTHERS);
+    say(PLAIN, OTHERS);
     loop {
         let line = plain_lines().await?.context("no model was chosen")?;
         let number = if line.trim().is_empty() {
@@ -52,13 +55,16 @@ pub async fn choose_model(home: &Home, settings_for: impl Fn(&str) -> Settings) 
         match Model::new(settings_for(name)) {
             Ok(_) => {
                 config::set(home, "model", name)?;
-                terminal::note(&format!(
-                    "Saved in `{}`. `cofferdam config set model` changes it.",
-                    home.config_file().display()
-                ));
+                say(
+                    PLAIN,
+                    &format!(
+                        "Saved in `{}`. `cofferdam config set model` changes it.",
+                        home.config_file().display()
+                    ),
+                );
                 return Ok(name.into());
             }
-            Err(cause) => terminal::note(&cause.to_string()),
+            Err(cause) => say(PLAIN, &cause.to_string()),
         }
     }
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use reedline::StatusLine;
 
-use super::screen::{DIM, Stream, paint, rows, wrap};
+use super::screen::{DIM, Stream, paint, rows, wrap_status};
 use super::slash::Command;
 use crate::system::locked;
 
@@ -28,7 +28,7 @@ impl StatusLine for Footer {
             more => shown.push(format!("  and {more} more")),
         }
         if shown.is_empty() {
-            shown = wrap(&locked(&self.status), width);
+            shown = wrap_status(&locked(&self.status), width);
         }
         paint(Stream::Out, DIM, &shown.join("\n"))
     }

@@ -32,17 +32,17 @@ pub(super) use self::flags::{Flags, usual_mode};
 pub(super) use self::history::forget_prompts;
 use self::input::{Entry, Input};
 pub(super) use self::progress::ProgressKind;
-use self::screen::{DIM, RED, Stream, is_interactive, paint, wrap};
+use self::screen::{DIM, RED, Stream, is_interactive, paint, say};
 use self::status::Status;
 use super::{App, terminal};
 use crate::access::Mode;
-use crate::conversation::Conversation;
+use crate::conversation::{Conversation, Event};
 use crate::secrets::{Redacted, joined};
 use crate::store::Session;
 use crate::system::wait;
-use crate::transcript::Role;
+use crate::transcript::{Role, Usage};
 
-/// How much of the last prompt and answer a resumed chat shows.
+/// How much of its last prompt a resumed chat shows, and of its last answer where there is no screen.
 const RECAP_CHARS: usize = 300;
 
 #[derive(Default, clap::Args)]
@@ -76,15 +76,14 @@ impl Chat {
         let typed = stdin().is_terminal();
         match self.driver.resumed.clone() {
             Some(session) => self.resume(session)?,
-            None if typed => dim_note(&format!("{} · /help lists the commands", self.driver.settings.model)),
+            None if typed => say(DIM, &format!("{} · /help lists the commands", self.driver.settings.model)),
             None => {}
         }
         if typed {
-            dim_note(&format!(
-                "Mode {}: {}. /mode changes it.",
-                self.driver.mode(),
-                self.driver.mode().meaning()
-            ));
+            say(
+                DIM,
+                &format!("Mode {}: {}. /mode changes it.", self.driver.mode(), self.driver.mode().meaning()),
+            );
         }
         let mut input = Input::new(&self.driver.host);
         let mut failed = false;
@@ -142,20 +141,27 @@ impl Chat {
     /// Prints the status line, unless it stands under the prompt.
     fn print_status(&self) {
         if !is_interactive() {
-            dim_note(&self.status_line());
+            say(DIM, &self.status_line());
         }
     }
 
     fn resume(&mut self, session: Session) -> anyhow::Result<()> {
         self.conversation.take_if(|open| open.session().key == session.key);
         let conversation = self.driver.open(Some(session.clone()), "")?;
-        dim_note(&format!("Resumed {}: {}", session.id, session.title));
-        let messages = conversation.messages();
-        for (role, speaker) in [(Role::User, "you"), (Role::Assistant, "model")] {
-            let own = messages.iter().rev().filter(|message| message.role == role);
-            if let Some(text) = own.map(|message| message.text()).find(|text| !text.is_empty()) {
-                dim_note(&format!("{speaker}: {}", terminal::one_line(&text, RECAP_CHARS)));
+        say(DIM, &format!("Resumed {}: {}", session.id, session.title));
+        let last_words = |role: Role| {
+            let own = conversation.messages().iter().rev().filter(|message| message.role == role);
+            own.map(|message| message.text()).find(|text| !text.is_empty())
+        };
+        if let Some(prompt) = last_words(Role::User) {
+            say(DIM, &format!("you: {}", terminal::one_line(&prompt, RECAP_CHARS)));
+        }
+        match last_words(Role::Assistant) {
+            Some(answer) if is_interactive() && !self.driver.json => {
+                self.driver.progress.show(Event::Reply { text: answer.to_string(), usage: Usage::default() })
             }
+            Some(answer) => say(DIM, &format!("model: {}", terminal::one_line(&answer, RECAP_CHARS))),
+            None => {}
         }
         self.notes.clear();
         self.conversation = Some(conversation);
@@ -202,7 +208,7 @@ impl Chat {
         let end = self.driver.turn(conversation, prompt, cancel.clone()).await?;
         if !self.driver.json {
             if let Some(line) = status::changes(conversation) {
-                dim_note(&line);
+                say(DIM, &line);
             }
             self.print_status();
         }
@@ -245,10 +251,4 @@ impl Chat {
         self.over = true;
         Ok(())
     }
-}
-
-/// Prints dimmed words on stderr.
-fn dim_note(text: &str) {
-    let text = if is_interactive() { wrap(text, terminal::size().0).join("\n") } else { text.into() };
-    Stream::Err.write(&(paint(Stream::Err, DIM, &text) + "\n"));
 }

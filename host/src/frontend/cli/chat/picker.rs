@@ -5,7 +5,7 @@ use std::time::Duration;
 use crossterm::event::{self, Event, KeyCode, KeyModifiers};
 use tokio_util::sync::CancellationToken;
 
-use super::screen::{BOLD, DIM, PLAIN, Screen, Stream, paint, rows};
+use super::screen::{BOLD, DIM, Echo, PLAIN, Stream, paint, rows};
 use crate::frontend::terminal;
 
 const MAX_ROWS: usize = 9;
@@ -13,24 +13,20 @@ const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 /// The index of the chosen label, or `None` after Esc or Ctrl-C. This blocks.
 pub fn pick(labels: &[String], cancel: &CancellationToken) -> std::io::Result<Option<usize>> {
-    let mut screen = Screen::default();
-    screen.mute();
-    let chosen = read_choice(&mut screen, labels, cancel);
-    screen.draw(&[]);
+    let mut echo = Echo::default();
+    echo.mute();
+    let chosen = read_choice(labels, cancel);
+    terminal::draw_live(&[]);
     chosen
 }
 
-fn read_choice(
-    screen: &mut Screen,
-    labels: &[String],
-    cancel: &CancellationToken,
-) -> std::io::Result<Option<usize>> {
+fn read_choice(labels: &[String], cancel: &CancellationToken) -> std::io::Result<Option<usize>> {
     let mut filter = String::new();
     let mut selected = 0;
     loop {
         let matches = matching(labels, &filter);
         selected = selected.min(matches.len().saturating_sub(1));
-        screen.draw(&lines(labels, &matches, selected, &filter));
+        terminal::draw_live(&lines(labels, &matches, selected, &filter));
         while !event::poll(CANCEL_POLL_INTERVAL)? {
             if cancel.is_cancelled() {
                 return Ok(None);

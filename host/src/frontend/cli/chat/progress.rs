@@ -8,7 +8,7 @@ use std::time::Instant;
 use super::finished::{self, duration};
 use super::keys::{self, Keys, Typed};
 use super::markdown::Markdown;
-use super::screen::{self, DIM, Screen, Stream, YELLOW, paint};
+use super::screen::{self, DIM, Echo, Stream, YELLOW, paint};
 use crate::access::Workspace;
 use crate::conversation::Event;
 use crate::frontend::proposed::Proposed;
@@ -45,7 +45,7 @@ struct Running {
 
 struct State {
     mode: ProgressKind,
-    screen: Screen,
+    echo: Echo,
     /// Unset when stdout is no terminal.
     markdown: Option<Markdown>,
     /// Set during a turn: when the model was last heard, or a call last ended.
@@ -84,7 +84,7 @@ impl Progress {
     pub fn new(mode: ProgressKind, workspace: Arc<Workspace>) -> Self {
         Self(Mutex::new(State {
             mode,
-            screen: Screen::default(),
+            echo: Echo::default(),
             markdown: screen::is_screen(&stdout()).then(|| Markdown::new(Stream::Out.colour())),
             waiting_since: None,
             running: Vec::new(),
@@ -130,8 +130,7 @@ impl Progress {
     /// Takes the keys that were pressed, unless a question has the terminal.
     pub fn read_keys(&self) -> Option<Typed> {
         let mut state = self.state();
-        let bytes =
-            state.screen.is_muted().then(keys::waiting).flatten().filter(|bytes| !bytes.is_empty())?;
+        let bytes = state.echo.is_muted().then(keys::waiting).flatten().filter(|bytes| !bytes.is_empty())?;
         let typed = state.keys.take(&bytes);
         if let Some(Typed::Steer(line) | Typed::Queue(line)) = &typed {
             let when = if matches!(typed, Some(Typed::Steer(_))) {
@@ -186,15 +185,15 @@ impl Progress {
         state.running.clear();
         state.waiting_since = None;
         state.streamed = false;
-        state.screen.draw(&[]);
-        state.screen.unmute();
+        terminal::draw_live(&[]);
+        state.echo.unmute();
     }
 
     pub fn pause(&self) -> Pause<'_> {
         let mut state = self.state();
         state.flush();
-        state.screen.draw(&[]);
-        state.screen.unmute();
+        terminal::draw_live(&[]);
+        state.echo.unmute();
         state.held = Some(Vec::new());
         state.was_asked = true;
         state.last_printed = Some(Part::Calls);
@@ -334,7 +333,7 @@ impl State {
             _ if text.is_empty() => {}
             Some(held) => held.push((stream, text)),
             None => {
-                self.screen.draw(&[]);
+                terminal::draw_live(&[]);
                 stream.write(&text);
             }
         }
@@ -345,7 +344,7 @@ impl State {
         let Some(waiting_since) = self.waiting_since.filter(|_| live) else { return };
         // `run` may be a background job, which must leave the terminal's modes alone.
         if self.mode == ProgressKind::Chat {
-            self.screen.mute();
+            self.echo.mute();
         }
         let (columns, height) = terminal::size();
         let width = columns.saturating_sub(1);
@@ -365,7 +364,7 @@ impl State {
                 tail[tail.len().saturating_sub(TAIL_ROWS)..].iter().map(|line| dim(&format!("  {line}"))),
             );
         }
-        let is_typing = self.screen.is_muted();
+        let is_typing = self.echo.is_muted();
         if lines.is_empty() {
             let doing = if self.thinking.is_empty() { "working" } else { "thinking" };
             let key = if is_typing { "Esc" } else { "Ctrl-C" };
@@ -384,11 +383,11 @@ impl State {
                     "Enter steers the model · Tab queues · Esc stops"
                 }));
             }
-            lines.extend(screen::wrap(&self.status_line, width).iter().map(|row| dim(row)));
+            lines.extend(screen::wrap_status(&self.status_line, width).iter().map(|row| dim(row)));
         }
         // Lines that scroll off the top could not be erased.
         lines.truncate(height.saturating_sub(1));
-        self.screen.draw(&lines);
+        terminal::draw_live(&lines);
     }
 }
 

@@ -109,26 +109,25 @@ pub fn wrap(text: &str, width: usize) -> Vec<String> {
     wrapped
 }
 
-/// The live lines on stderr, and the echo of typed keys, which would shift them.
+/// Wraps a status line between its parts.
+pub fn wrap_status(line: &str, width: usize) -> Vec<String> {
+    let joined = line.replace(' ', "\u{a0}").replace("·\u{a0}", "· ");
+    wrap(&joined, width).iter().map(|row| row.replace('\u{a0}', " ")).collect()
+}
+
+/// Prints words on stderr, wrapped if that is a screen.
+pub fn say(style: Style, text: &str) {
+    let text = if is_interactive() { wrap(text, terminal::size().0).join("\n") } else { text.into() };
+    Stream::Err.write(&(paint(Stream::Err, style, &text) + "\n"));
+}
+
+/// The echo of typed keys, which would shift the live lines.
 #[derive(Default)]
-pub struct Screen {
+pub struct Echo {
     unmuted: Option<Termios>,
 }
 
-impl Screen {
-    /// Replaces the live lines. Each must fit in one row.
-    pub fn draw(&mut self, lines: &[String]) {
-        // The only escape codes in them are styles, which end in `m`.
-        let width = |line: &String| {
-            let styled = line.split('\x1b').skip(1).filter_map(|part| Some(part.split_once('m')?.1));
-            line.split('\x1b').take(1).chain(styled).map(UnicodeWidthStr::width).sum()
-        };
-        terminal::draw(
-            &lines.iter().flat_map(|line| [line.as_str(), "\n"]).collect::<String>(),
-            lines.iter().map(width).collect(),
-        );
-    }
-
+impl Echo {
     /// Stops the echo, and makes each key readable at once.
     pub fn mute(&mut self) {
         if self.unmuted.is_none()
@@ -136,8 +135,8 @@ impl Screen {
         {
             self.unmuted = Some(modes.clone());
             modes.local_modes.remove(LocalModes::ECHO | LocalModes::ICANON);
-            (modes.special_codes[SpecialCodeIndex::VMIN], modes.special_codes[SpecialCodeIndex::VTIME]) =
-                (1, 0);
+            modes.special_codes[SpecialCodeIndex::VMIN] = 1;
+            modes.special_codes[SpecialCodeIndex::VTIME] = 0;
             let _ = tcsetattr(stdin(), OptionalActions::Now, &modes);
         }
     }
@@ -153,7 +152,7 @@ impl Screen {
     }
 }
 
-impl Drop for Screen {
+impl Drop for Echo {
     fn drop(&mut self) {
         self.unmute();
     }

@@ -76,7 +76,7 @@ pub async fn compare(
             )
             .await?;
     }
-    terminal::draw("", Vec::new());
+    terminal::draw_live(&[]);
     Ok(Trial {
         scopes,
         command,
@@ -138,8 +138,8 @@ impl Runner<'_> {
 fn show_progress(done: usize, total: usize) {
     let text = format!("Tried {done} of {total} outputs\n");
     if io::stderr().is_terminal() {
-        terminal::draw(&text, vec![text.trim_end().len()]);
+        terminal::draw_live(&[text.trim_end().into()]);
     } else if done.is_multiple_of(OUTPUTS_PER_LINE) {
-        terminal::draw(&text, Vec::new());
+        terminal::note(text.trim_end());
     }
 }
