@@ -9,9 +9,12 @@ use crate::system::resolve;
 
 /// Programs that run their arguments as code or as another command. No prefix of theirs is narrow.
 const RUN_ANYTHING: &str = "sh bash zsh dash fish env sudo doas xargs eval exec command nohup nice time timeout \
-    watch ssh find awk sed perl su setsid stdbuf";
+    watch ssh find awk sed perl su setsid stdbuf ksh pwsh busybox builtin trap alias gawk chroot unshare flock ionice \
+    taskset strace script parallel";
+/// The shell's reserved words. `do` and `then` can be followed by any command.
+const KEYWORDS: &str = "! if then elif else fi for select while until do done case esac function coproc";
 /// Programs whose first argument is a script or a module.
-const INTERPRETERS: &str = "python node ruby php deno tsx java";
+const INTERPRETERS: &str = "python node ruby php deno tsx java source";
 /// Programs whose first argument is a subcommand.
 const WITH_SUBCOMMANDS: &str = "git cargo npm pnpm yarn bun npx bunx uv uvx pip pipx poetry go make just mvn \
     mvnw gradle gradlew dotnet docker kubectl gh bundle rake rustup composer mix swift zig terraform";
@@ -90,7 +93,7 @@ fn prefix_length(words: &[String]) -> Option<usize> {
     if first.contains('=') {
         return Some(1 + prefix_length(&words[1..])?);
     }
-    if is_one_of(INTERPRETERS, program) {
+    if is_one_of(INTERPRETERS, program) || first == "." {
         return match second? {
             "-m" | "-jar" | "run" => Some(3),
             "--test" => Some(2),
@@ -108,7 +111,7 @@ fn prefix_length(words: &[String]) -> Option<usize> {
             _ => Some(2),
         };
     }
-    (!is_one_of(RUN_ANYTHING, program)).then_some(1)
+    (!is_one_of(RUN_ANYTHING, program) && !is_one_of(KEYWORDS, first)).then_some(1)
 }
 
 /// Whether the words of a deny rule appear in a line, as they are or as another spelling of the same command.
@@ -168,6 +171,7 @@ mod tests {
             ("npm run build -- --watch && git add -A", "npm run build, git add"),
             ("uv run python -m pytest -x", "uv run python -m pytest"),
             ("ls -a", "ls"),
+            (". venv/bin/activate; source b; ls", ". venv/bin/activate, source b, ls"),
         ] {
             assert_eq!(prefix(line).as_deref(), Some(expected));
         }
@@ -180,6 +184,10 @@ mod tests {
             "$X a",
             "uv run --with a b",
             "npx",
+            "for a in 1 2; do ls; done",
+            "if true; then ls; fi",
+            "! ls",
+            "flock a ls",
         ] {
             assert_eq!(prefix(line), None, "{line}");
         }

@@ -77,6 +77,7 @@ fn resume_picks_a_chat_with_words_and_arrows_and_esc_picks_none() {
     pty.press("RED");
     pty.wait_for("2 of 3");
     pty.press(&format!("{DOWN}\r"));
+    pty.wait_for("you: red walrus\n\nFine.");
     pty.enter("go on");
     pty.leave();
     let last = server.bodies().pop().unwrap();

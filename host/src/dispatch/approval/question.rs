@@ -65,7 +65,11 @@ impl Question {
             effect += &format!(" A yes allows {} until cofferdam exits.", words.join(", "));
         }
         Self {
-            title: format!("{} (from {})", tool.name, tool.plugin),
+            title: if tool.bundled {
+                tool.name.clone()
+            } else {
+                format!("{} (from {})", tool.name, tool.plugin)
+            },
             tool: tool.name.clone(),
             arguments: arguments.clone(),
             claims: claims.to_vec(),

@@ -158,7 +158,8 @@ impl Chat {
         }
         match last_words(Role::Assistant) {
             Some(answer) if is_interactive() && !self.driver.json => {
-                self.driver.progress.show(Event::Reply { text: answer.to_string(), usage: Usage::default() })
+                self.driver.progress.show(Event::Reply { text: answer.to_string(), usage: Usage::default() });
+                self.driver.progress.end();
             }
             Some(answer) => say(DIM, &format!("model: {}", terminal::one_line(&answer, RECAP_CHARS))),
             None => {}

@@ -118,7 +118,6 @@ impl Progress {
         let mut state = self.state();
         state.status_line = status_line;
         state.question_waits = false;
-        state.last_printed = None;
         state.waiting_since = Some(Instant::now());
         state.redraw();
     }
@@ -182,6 +181,7 @@ impl Progress {
         }
         state.draft.clear();
         state.thinking.clear();
+        state.last_printed = None;
         state.running.clear();
         state.waiting_since = None;
         state.streamed = false;
