@@ -1,6 +1,8 @@
 //! Shows a turn's events as they happen: the model's words, a live line for each running call,
 //! then that call's time and saving.
 
+mod live;
+
 use std::io::{stderr, stdout};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
@@ -17,10 +19,7 @@ use crate::system::{last_bytes, locked};
 
 /// How much of the words that are still arriving is shown.
 const DRAFT_BYTES: usize = 1000;
-const DRAFT_ROWS: usize = 6;
 const LABEL_CHARS: usize = 100;
-/// Of a running command's output, of the model's thinking, and of what the user is typing.
-const TAIL_ROWS: usize = 3;
 
 /// Where the model's words go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -337,57 +336,6 @@ impl State {
                 stream.write(&text);
             }
         }
-    }
-
-    fn redraw(&mut self) {
-        let live = self.mode != ProgressKind::Json && self.held.is_none() && screen::is_screen(&stderr());
-        let Some(waiting_since) = self.waiting_since.filter(|_| live) else { return };
-        // `run` may be a background job, which must leave the terminal's modes alone.
-        if self.mode == ProgressKind::Chat {
-            self.echo.mute();
-        }
-        let (columns, height) = terminal::size();
-        let width = columns.saturating_sub(1);
-        let dim = |text: &str| {
-            paint(Stream::Err, DIM, screen::rows(text, width).first().map_or("", String::as_str))
-        };
-        let status = |since: Instant, label: &str| dim(&format!("• {}s {label}", since.elapsed().as_secs()));
-        let last_rows = |text: &str, count: usize| {
-            let mut rows = screen::rows(last_bytes(text, DRAFT_BYTES), width);
-            rows.split_off(rows.len().saturating_sub(count))
-        };
-        let mut lines = last_rows(&self.draft, DRAFT_ROWS);
-        lines.extend(self.running.iter().map(|call| status(call.since, &call.label)));
-        if !self.running.is_empty() {
-            let tail: Vec<_> = self.tail.lines().filter(|line| !line.trim().is_empty()).collect();
-            lines.extend(
-                tail[tail.len().saturating_sub(TAIL_ROWS)..].iter().map(|line| dim(&format!("  {line}"))),
-            );
-        }
-        let is_typing = self.echo.is_muted();
-        if lines.is_empty() {
-            let doing = if self.thinking.is_empty() { "working" } else { "thinking" };
-            let key = if is_typing { "Esc" } else { "Ctrl-C" };
-            lines.push(status(waiting_since, &format!("{doing}; {key} stops")));
-            let thoughts = screen::wrap(&self.thinking, width.saturating_sub(2));
-            let last_thoughts = &thoughts[thoughts.len().saturating_sub(TAIL_ROWS)..];
-            lines.extend(last_thoughts.iter().map(|row| dim(&format!("  {row}"))));
-        }
-        if is_typing {
-            lines.push(String::new());
-            if !self.keys.line.is_empty() {
-                lines.extend(last_rows(&format!("> {}", self.keys.line), TAIL_ROWS));
-                lines.push(dim(if self.question_waits {
-                    "A question waits for this line: Enter sends, Ctrl-U clears"
-                } else {
-                    "Enter steers the model · Tab queues · Esc stops"
-                }));
-            }
-            lines.extend(screen::wrap_status(&self.status_line, width).iter().map(|row| dim(row)));
-        }
-        // Lines that scroll off the top could not be erased.
-        lines.truncate(height.saturating_sub(1));
-        terminal::draw_live(&lines);
     }
 }
 
