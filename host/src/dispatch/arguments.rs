@@ -6,8 +6,8 @@ use super::catalog::ListedTool;
 use crate::transcript::ArgumentsError;
 
 const MAX_FAULTS: usize = 5;
-/// An explanation holds an error for each way, so beyond this many there is none.
-const MAX_EXPLAINED_WAYS: u64 = 1000;
+/// The validator builds an error for each alternative that it tries. Above this many, no details are given.
+const MAX_EXPLAINED_ALTERNATIVES: u64 = 1000;
 
 pub fn check(listed: &ListedTool, arguments: Result<Value, ArgumentsError>) -> Result<Value, String> {
     let (name, schema) = (&listed.tool.name, &listed.tool.schema);
@@ -25,7 +25,8 @@ pub fn check(listed: &ListedTool, arguments: Result<Value, ArgumentsError>) -> R
             "" => fault.masked_with("the arguments' value").to_string(),
             field => fault.masked_with(format!("`{field}`")).to_string(),
         };
-    if ways_to_fail(schema, &arguments) > MAX_EXPLAINED_WAYS && !validator.is_valid(&arguments) {
+    if alternatives_tried(schema, &arguments) > MAX_EXPLAINED_ALTERNATIVES && !validator.is_valid(&arguments)
+    {
         return Err(format!(
             "bad arguments for `{name}`: a nested value fits none of the forms that the schema allows"
         ));
@@ -41,8 +42,8 @@ pub fn check(listed: &ListedTool, arguments: Result<Value, ArgumentsError>) -> R
 }
 
 /// An upper bound for how many alternatives a value is tried against. In a schema that refers to itself, that grows
-/// with the power of the value's depth.
-fn ways_to_fail(schema: &Value, arguments: &Value) -> u64 {
+/// exponentially with the value's depth.
+fn alternatives_tried(schema: &Value, arguments: &Value) -> u64 {
     fn children(value: &Value) -> impl Iterator<Item = &Value> {
         value
             .as_array()
@@ -98,7 +99,9 @@ fn repair(value: &mut Value, schema: &Value) {
             let whole = number
                 .as_f64()
                 .filter(|number| takes("integer") && number.fract() == 0.0 && number.abs() < 2f64.powi(53));
-            *number = whole.map_or_else(|| number.clone(), |whole| (whole as i64).into());
+            if let Some(whole) = whole {
+                *number = (whole as i64).into();
+            }
         }
         Value::Number(number) if takes("string") && !takes("integer") => *value = number.to_string().into(),
         Value::Array(items) => items.iter_mut().for_each(|item| repair(item, &schema["items"])),

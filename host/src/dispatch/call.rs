@@ -32,6 +32,10 @@ impl Failure {
     fn of(error: impl ToString) -> Self {
         Self(Status::Failed, error.to_string())
     }
+
+    fn cancelled_before_start() -> Self {
+        Self(Status::Cancelled, "cancelled before it ran".into())
+    }
 }
 
 impl From<SandboxError> for Failure {
@@ -54,8 +58,8 @@ struct RunningCall {
     /// The commands that the call claimed, for the transformers.
     commands: Vec<String>,
     refusals: Vec<String>,
-    /// A component of another host may report a refusal as a success.
-    explains_refusals: bool,
+    /// Set for a component made for another host, which may report a refusal as a success.
+    always_shows_refusals: bool,
     /// What the host adds to the result, such as an attribute that a file lost.
     remarks: Vec<String>,
 }
@@ -75,7 +79,7 @@ pub(super) async fn run(
         outcome,
         commands: Vec::new(),
         refusals: Vec::new(),
-        explains_refusals: false,
+        always_shows_refusals: false,
         remarks: Vec::new(),
     };
     let result = running.attempt(&ticket, call).await;
@@ -215,9 +219,12 @@ impl RunningCall {
     /// Takes the workspace's lock, records the call and takes a snapshot. If any of that fails, it does not run.
     async fn hold_workspace(&mut self, effects: Effects) -> Result<Hold, Failure> {
         let (dispatcher, cancel) = (self.dispatcher.clone(), self.context.cancel.clone());
-        let not_run = |cause: &dyn Display| match cancel.is_cancelled() {
-            true => Failure(Status::Cancelled, "cancelled before it ran".into()),
-            false => Failure::of(format!("not run, as it could not be recorded first: {cause}")),
+        let not_run = |cause: &dyn Display| {
+            if cancel.is_cancelled() {
+                Failure::cancelled_before_start()
+            } else {
+                Failure::of(format!("not run, as it could not be recorded first: {cause}"))
+            }
         };
         let history = dispatcher.backends.change_history().map_err(|cause| not_run(&cause))?;
         let _lock = self
@@ -226,7 +233,7 @@ impl RunningCall {
             .map_err(|cause| not_run(&cause))?;
         self.outcome.record.irreversible = effects.is_irreversible;
         self.outcome.record.started = time::now();
-        // Beginning a watch syncs this record too.
+        // `begin_watch` syncs the store to disk, so this write need not.
         let survive = if effects.needs_snapshot { Survive::Kill } else { Survive::PowerCut };
         dispatcher.outputs.record(&mut self.outcome, survive).await;
         if let Some(cause) = &self.outcome.store_error {
@@ -244,7 +251,7 @@ impl RunningCall {
         Ok(Hold { history, call: Some(call), watch: Some(watch), _lock })
     }
 
-    /// Marks the call as started.
+    /// Marks the call as started. A call that can change something first holds the workspace.
     async fn start(&mut self, effects: Effects) -> Result<Option<Hold>, Failure> {
         let hold = if effects.changes { Some(self.hold_workspace(effects).await?) } else { None };
         self.outcome.started = Instant::now();
@@ -267,7 +274,7 @@ impl RunningCall {
             .run_until_cancelled(waiting)
             .await
             .filter(|_| !self.context.cancel.is_cancelled());
-        finished.ok_or_else(|| Failure(Status::Cancelled, "cancelled before it ran".into()))
+        finished.ok_or_else(Failure::cancelled_before_start)
     }
 
     /// The output's text, cleaned and redacted.
@@ -277,7 +284,8 @@ impl RunningCall {
             Body::Spooled(original) => return *original,
         };
         // WASI tells a plugin only that access was denied, so the host appends the reason.
-        for refusal in self.refusals.iter().filter(|_| output.is_error || self.explains_refusals).take(3) {
+        for refusal in self.refusals.iter().filter(|_| output.is_error || self.always_shows_refusals).take(3)
+        {
             if !text.contains(refusal.as_str()) {
                 text += &format!("\n[{refusal}]");
             }

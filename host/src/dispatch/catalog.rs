@@ -13,8 +13,7 @@ use crate::access::{Grants, PluginKind, rules};
 use crate::config::{Config, servers};
 use crate::plugin::{Plugin, PluginError, Plugins, Scope, Stamp};
 use crate::sandbox::{Attachment, Output};
-use crate::system::Home;
-use crate::system::locked;
+use crate::system::{Home, locked};
 
 /// A tool that can be called.
 #[derive(Debug, Clone, Serialize)]
@@ -110,7 +109,10 @@ impl Catalog {
 
     pub(super) fn find(&self, name: &str) -> Result<Option<Arc<ListedTool>>, PluginError> {
         let bundled = self.current(false)?.by_name.get(name).cloned();
-        bundled.map_or_else(|| Ok(self.current(true)?.by_name.get(name).cloned()), |listed| Ok(Some(listed)))
+        if bundled.is_some() {
+            return Ok(bundled);
+        }
+        Ok(self.current(true)?.by_name.get(name).cloned())
     }
 
     /// Why the plugin that has a tool of this name does not offer it, if there is such a plugin.
@@ -129,7 +131,7 @@ impl Catalog {
         list.servers.iter().filter_map(|own| Some((own.server.clone(), own.instructions.clone()?))).collect()
     }
 
-    /// Fixes the names of the tools that exist, before an install adds more. A rule that names no known tool may be
+    /// Records the names of the tools that exist, before an install adds more. A rule that names no known tool may be
     /// for a server that has never answered, so its name is kept for that server.
     pub fn fix_names(&self) -> Result<(), PluginError> {
         let tools = self.current(true)?;
@@ -139,7 +141,7 @@ impl Catalog {
         for server in
             self.configured_servers().filter(|name| tools.servers.iter().all(|own| own.server != *name))
         {
-            names.reserve(&Owner::Server(server), &self.ruled_names());
+            names.reserve(&Owner::Server(server), &self.names_in_rules());
         }
         names.save();
         Ok(())
@@ -160,7 +162,7 @@ impl Catalog {
         servers::all(&self.home, &self.config).into_iter().flatten().map(|(name, _)| name)
     }
 
-    fn ruled_names(&self) -> HashSet<String> {
+    fn names_in_rules(&self) -> HashSet<String> {
         let (approval, jobs) = (&self.config.approval, self.config.jobs.values());
         approval
             .allow
@@ -178,10 +180,11 @@ impl Catalog {
             self.home.root.join("plugins/tool-names.json"),
             bundled,
             |owner| present.contains(owner),
-            &self.ruled_names(),
+            &self.names_in_rules(),
         )
     }
 
+    /// The list, rebuilt if the plugins have changed. Without `complete`, it may hold only the bundled tools.
     fn current(&self, complete: bool) -> Result<MutexGuard<'_, ToolList>, PluginError> {
         let stamp = Some(self.plugins.stamp());
         let mut tools = locked(&self.list);

@@ -84,7 +84,7 @@ impl CommandServices for CallCommands {
     async fn conclude(&self, command: &Command, ended: Ended) -> Vec<String> {
         let Ended { exit_code, mut notes, refused_hosts, mut held } = ended;
         for (host, reason) in refused_hosts {
-            // A command that succeeded did without it, as with a check for updates.
+            // A command that succeeded did not need the host. It may only have checked for updates.
             if let Some(advice) = self.gate.advice(&host).filter(|_| exit_code != Some(0)) {
                 self.advice.get_or_init(|| advice);
             }
@@ -119,7 +119,9 @@ impl CommandServices for CallCommands {
             capability: Some(&self.capability),
         };
         self.context.approval.decide(request).await.map_err(|withheld| {
-            withheld.advice.map(|advice| self.advice.get_or_init(|| advice));
+            if let Some(advice) = withheld.advice {
+                self.advice.get_or_init(|| advice);
+            }
             withheld.message
         })
     }

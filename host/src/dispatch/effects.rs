@@ -36,7 +36,8 @@ impl Effects {
         Self { changes: needs_snapshot || claims.iter().any(Claim::changes), needs_snapshot, is_irreversible }
     }
 
-    /// What a server's tool changes cannot be told from the changes of calls that run beside it.
+    /// For an MCP server's tool. It gets a snapshot only if it runs alone, as otherwise its changes could not be
+    /// told from those of other calls.
     pub fn of_server_tool(runs_alone: bool) -> Self {
         Self { changes: true, needs_snapshot: runs_alone, is_irreversible: true }
     }
@@ -55,17 +56,17 @@ impl Hold {
     /// Records what the call's programs changed, and lets go of the workspace.
     pub async fn release(self, backends: &ImportBackends) {
         let Self { history, call, watch, _lock } = self;
-        let goes_on = call.filter(|_| backends.commands.has_background_writer());
-        if watch.is_none() && goes_on.is_none() {
+        let call_to_keep_watching = call.filter(|_| backends.commands.has_background_writer());
+        if watch.is_none() && call_to_keep_watching.is_none() {
             return;
         }
-        backends.is_watching_background.fetch_or(goes_on.is_some(), Ordering::Relaxed);
+        backends.is_watching_background.fetch_or(call_to_keep_watching.is_some(), Ordering::Relaxed);
         blocking(move || {
             let ended = watch.map_or(Ok(()), |watch| history.end_watch(watch));
-            // The watch is left open, as by a host that was killed. So the next holder of the workspace records
-            // what changed meanwhile, as changes that may be the user's.
+            // A background command can still write, so a new watch is begun and left open. The next holder of the
+            // workspace's lock ends it, as after a crash, and records the changes as possibly the user's.
             let reopen = |call| history.begin_watch(call, &CancellationToken::new()).map(drop);
-            if let Err(cause) = ended.and_then(|()| goes_on.map_or(Ok(()), reopen)) {
+            if let Err(cause) = ended.and_then(|()| call_to_keep_watching.map_or(Ok(()), reopen)) {
                 (history.progress)(&format!(
                     "warning: a command's changes are not recorded for `undo` yet: {cause}"
                 ));

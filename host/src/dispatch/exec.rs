@@ -5,7 +5,6 @@ use std::io::{self, Read};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
 use std::process::{Command, ExitStatus};
-
 use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
@@ -19,7 +18,7 @@ use crate::store::{Status, StoreError, Survive};
 use crate::system::{self, FileError, blocking, time};
 use crate::transcript::{Arguments, ToolCall};
 
-const CHUNK: usize = 64 << 10;
+const CHUNK_BYTES: usize = 64 << 10;
 /// How often a silent command is checked for having ended or been cancelled.
 pub const POLL_INTERVAL: Timespec = Timespec { tv_sec: 0, tv_nsec: 20_000_000 };
 /// The most of a `show` that is recorded. An agent's shell tool passes on less than this, so any more must
@@ -141,11 +140,11 @@ fn capture(
     let (mut output, writer) = io::pipe()?;
     let mut child = command.stdout(writer.try_clone()?).stderr(writer).spawn()?;
     drop(command);
-    let mut chunk = vec![0; CHUNK];
-    let (mut after_exit, mut asked_to_stop) = (None, false);
-    while after_exit.is_none_or(|bytes| bytes < PIPE_BYTES) {
+    let mut chunk = vec![0; CHUNK_BYTES];
+    let (mut bytes_after_exit, mut asked_to_stop) = (None, false);
+    while bytes_after_exit.is_none_or(|bytes| bytes < PIPE_BYTES) {
         if child.try_wait()?.is_some() {
-            after_exit.get_or_insert(0);
+            bytes_after_exit.get_or_insert(0);
         } else if cancel.is_cancelled() && !std::mem::replace(&mut asked_to_stop, true) {
             rustix::process::kill_process(
                 rustix::process::Pid::from_child(&child),
@@ -153,19 +152,19 @@ fn capture(
             )?;
         }
         match poll(&mut [PollFd::new(&output, PollFlags::IN)], Some(&POLL_INTERVAL)) {
-            Ok(0) if after_exit.is_some() => break,
+            Ok(0) if bytes_after_exit.is_some() => break,
             Ok(0) | Err(rustix::io::Errno::INTR) => continue,
             ready => drop(ready?),
         }
         let count = output.read(&mut chunk)?;
-        match (count, after_exit) {
+        match (count, bytes_after_exit) {
             (0, Some(_)) => break,
             // The command closed its output but still runs. Keep looping, so that it can be cancelled.
             (0, None) => std::thread::sleep(Duration::from_micros(200)),
             _ => {}
         }
         spool.push(&chunk[..count]);
-        after_exit = after_exit.map(|bytes| bytes + count);
+        bytes_after_exit = bytes_after_exit.map(|bytes| bytes + count);
     }
     Ok((spool.finish(), child.wait()?))
 }

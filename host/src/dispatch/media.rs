@@ -13,9 +13,9 @@ use crate::sandbox::{Attachment, AttachmentKind, Body, Output, SandboxError};
 use crate::system::Size;
 use crate::transcript::Image;
 
-/// As for a page of `read`.
+/// The same as the size of a page of `read`.
 const MAX_PDF_TEXT_BYTES: usize = 40_000;
-/// Each costs a parse of the whole file.
+/// How many pages are parsed one by one after a crash. Each costs a parse of the whole file.
 const MAX_SINGLE_PAGES: u32 = 10;
 
 #[derive(Deserialize)]
@@ -52,7 +52,10 @@ pub async fn unpack(
         };
         has_nothing &= shown.is_err();
         let (Ok(shown) | Err(shown)) = shown;
-        text.extend([if text.is_empty() || text.ends_with('\n') { "" } else { "\n" }, &shown]);
+        if !text.is_empty() && !text.ends_with('\n') {
+            text.push('\n');
+        }
+        text.push_str(&shown);
     }
     output.is_error |= has_nothing;
     images
@@ -86,17 +89,12 @@ async fn pdf_text(
     context: &Context,
 ) -> Result<String, PluginError> {
     let most_bytes = MAX_PDF_TEXT_BYTES.min(context.max_bytes / 10 * 9);
-    let pages = async |first: u32, count: u32| match parse(
-        "pdf",
-        content,
-        json!({"first": first, "count": count, "most_bytes": most_bytes}),
-        plugins,
-        context,
-    )
-    .await
-    {
-        Err(PluginError::Sandbox(SandboxError::Crash { .. })) => Ok(None),
-        parsed => parsed.map(Some),
+    let pages = async |first: u32, count: u32| {
+        let arguments = json!({"first": first, "count": count, "most_bytes": most_bytes});
+        match parse("pdf", content, arguments, plugins, context).await {
+            Err(PluginError::Sandbox(SandboxError::Crash { .. })) => Ok(None),
+            parsed => parsed.map(Some),
+        }
     };
     if let Some(text) = pages(first, count).await? {
         return Ok(text);

@@ -10,7 +10,7 @@ use crate::system;
 
 /// Tool names that the conversation handles itself. They find and call tools whose schemas are not sent.
 const RESERVED: [&str; 2] = ["find_tool", "use_tool"];
-/// What model providers allow.
+/// The longest tool name that model providers allow.
 pub const MAX_NAME: usize = 64;
 
 /// Who offers a tool.
@@ -33,7 +33,7 @@ struct Given {
 pub struct Names {
     path: PathBuf,
     given: Vec<Given>,
-    stored: usize,
+    saved_count: usize,
     taken: HashSet<String>,
     by_tool: HashMap<(Owner, String), String>,
 }
@@ -44,21 +44,21 @@ impl Names {
         path: PathBuf,
         bundled: impl Iterator<Item = String>,
         is_present: impl Fn(&Owner) -> bool,
-        ruled: &HashSet<String>,
+        in_rules: &HashSet<String>,
     ) -> Self {
         let text = system::read_own_file(&path).ok().flatten().unwrap_or_default();
         let given: Vec<Given> = serde_json::from_str(&text).unwrap_or_default();
         let (mut taken, mut by_tool) =
             (bundled.chain(RESERVED.map(String::from)).collect::<HashSet<_>>(), HashMap::new());
         for Given { owner, tool, name } in
-            given.iter().filter(|given| is_present(&given.owner) || ruled.contains(&given.name))
+            given.iter().filter(|given| is_present(&given.owner) || in_rules.contains(&given.name))
         {
             let key = (owner.clone(), tool.clone());
             if !by_tool.contains_key(&key) && taken.insert(name.clone()) {
                 by_tool.insert(key, name.clone());
             }
         }
-        Self { path, stored: given.len(), given, taken, by_tool }
+        Self { path, saved_count: given.len(), given, taken, by_tool }
     }
 
     /// A new tool whose own name is taken gets its owner's name as a prefix, and then a number.
@@ -82,10 +82,10 @@ impl Names {
         name
     }
 
-    /// Keeps the free names in `ruled` for a server whose tools have never been seen.
-    pub fn reserve(&mut self, server: &Owner, ruled: &HashSet<String>) {
+    /// Keeps the free names in `in_rules` for a server whose tools have never been seen.
+    pub fn reserve(&mut self, server: &Owner, in_rules: &HashSet<String>) {
         if self.given.iter().all(|given| given.owner != *server) {
-            for name in ruled.difference(&self.taken.clone()) {
+            for name in in_rules.difference(&self.taken.clone()) {
                 self.of(server, name);
             }
         }
@@ -93,7 +93,7 @@ impl Names {
 
     /// Writes the new names. In a home that cannot be written, they are given in the same order each time.
     pub fn save(self) {
-        if self.given.len() > self.stored {
+        if self.given.len() > self.saved_count {
             let _ =
                 system::write_atomically(&self.path, serde_json::json!(self.given).to_string().as_bytes());
         }

@@ -1,4 +1,4 @@
-//! The paths that a call is about, as far as its claims show.
+//! Finds the paths that a call will use: those that its command lines name, and the skills that it claims.
 
 use std::path::{Path, PathBuf};
 
@@ -42,7 +42,7 @@ fn matches(pattern: &Path) -> Option<Vec<PathBuf>> {
     Some(files.map(|entry| entry.path()).collect())
 }
 
-/// `grants`, and leave to read those of the user's skills that are claimed.
+/// Adds to `grants` a read grant for each claimed path in the user's skills folder.
 pub(super) fn with_claimed_skills(mut grants: Grants, claims: &[Claim], workspace: &Workspace) -> Grants {
     let is_skill = |path: &&str| {
         let goes_up = Path::new(path).iter().any(|name| name == "..");

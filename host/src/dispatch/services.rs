@@ -146,11 +146,12 @@ impl Services for CallServices {
         }
         let quota = self.backends.config.limits_for(&self.plugin).state_kb;
         let fits = self.store()?.state_set(&self.plugin, key, value, quota << 10).map_err(message)?;
-        fits.then_some(()).ok_or_else(|| {
-            format!(
+        if !fits {
+            return Err(format!(
                 "the plugin's state would pass its quota of {quota} KB (`limits.state_kb` in config.toml)"
-            )
-        })
+            ));
+        }
+        Ok(())
     }
 
     fn state_keys(&self) -> Result<Vec<String>, String> {

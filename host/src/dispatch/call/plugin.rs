@@ -32,7 +32,7 @@ impl RunningCall {
         let Dispatcher { plugins, backends, scheduler, outputs, .. } = &*dispatcher;
         let guest = self.unless_cancelled(plugins.guest(plugin)).await?.map_err(Failure::of)?;
         let sandbox = plugins.sandbox().map_err(Failure::of)?;
-        let bare = plugins.call_of(plugin, &context.cancel).map_err(Failure::of)?;
+        let empty_call = plugins.call_of(plugin, &context.cancel).map_err(Failure::of)?;
         let text: Arc<str> = arguments.to_string().into();
         let program = plugin.contents.program.then(|| serde_json::from_str::<ProgramCall>(&text));
         let program = program.transpose().map_err(Failure::of)?;
@@ -40,21 +40,24 @@ impl RunningCall {
             Some(program) => program.claims(plugin, backends.workspace.root()),
             None if plugin.contents.foreign => plugin.grants.as_claims(),
             None => {
-                self.unless_cancelled(sandbox.claims(&guest, bare.clone(), name.into(), text.clone()))
+                self.unless_cancelled(sandbox.claims(&guest, empty_call.clone(), name.into(), text.clone()))
                     .await??
             }
         };
         self.outcome.record.claims = self.lines(claims.iter());
 
-        let claimer = match (&program, plugin.contents.foreign) {
-            (Some(_), _) => Claimer::Caller,
-            (None, true) => Claimer::Grants,
-            (None, false) => Claimer::Plugin,
+        let claimer = if program.is_some() {
+            Claimer::Caller
+        } else if plugin.contents.foreign {
+            Claimer::Grants
+        } else {
+            Claimer::Plugin
         };
         let resolve = || {
-            let grants = match listed.tool.bundled {
-                true => &reached::with_claimed_skills(plugin.grants.clone(), &claims, &backends.workspace),
-                false => &plugin.grants,
+            let grants = if listed.tool.bundled {
+                &reached::with_claimed_skills(plugin.grants.clone(), &claims, &backends.workspace)
+            } else {
+                &plugin.grants
             };
             let capability = plugins.capability(&plugin.name, grants);
             // A program is listed as read-only when it has no grant to write, and its error must name that grant.
@@ -115,13 +118,13 @@ impl RunningCall {
             plugin: plugin.name.clone(),
             retrieved: OnceLock::new(),
         });
-        let audit = bare.audit.clone();
+        let audit = empty_call.audit.clone();
         let call = Call {
             capability,
             services: Some(services.clone()),
             journal,
             model: context.model.clone(),
-            ..bare
+            ..empty_call
         };
         let output = match program {
             Some(ProgramCall { args, stdin, .. }) => sandbox.call_program(&guest, call, args, stdin).await,
@@ -144,12 +147,13 @@ impl RunningCall {
             self.outcome.record.printed = backends.secrets.redact(&audit.printed());
         }
         self.refusals = audit.refusals();
-        self.explains_refusals = plugin.contents.foreign;
+        self.always_shows_refusals = plugin.contents.foreign;
         self.remarks.extend(audit.remarks());
         Ok(self.with_attachments(output?, audit.take_attachments()).await)
     }
 
-    /// Also learns the secrets of the files that a command names, before it can print a part of one.
+    /// Records the paths that the call claims or that its commands name. It also learns the secrets in the named
+    /// files, before a command can print a part of one.
     fn note_reached(&mut self, claims: &[Claim]) {
         let backends = &self.dispatcher.backends;
         let root = backends.workspace.root();
