@@ -175,9 +175,10 @@ pub fn compile_child() -> ! {
         let mut bytes = Vec::new();
         std::io::stdin().read_to_end(&mut bytes)?;
         let engine = Engine::new(&super::engine::config())?;
-        let compiled = match wasmparser::Parser::is_core_wasm(&bytes) {
-            true => engine.precompile_module(&bytes)?,
-            false => engine.precompile_component(&bytes)?,
+        let compiled = if wasmparser::Parser::is_core_wasm(&bytes) {
+            engine.precompile_module(&bytes)?
+        } else {
+            engine.precompile_component(&bytes)?
         };
         std::io::stdout().write_all(&compiled)?;
         Ok(std::io::stdout().flush()?)

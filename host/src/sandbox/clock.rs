@@ -1,4 +1,4 @@
-//! Time as guests meet it: the tick that interrupts them, and the moment when one must stop.
+//! The timer tick that interrupts running guests, and the deadline at which one must stop.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};

@@ -2,7 +2,8 @@
 //!
 //! A tool's `call` runs on a blocking thread, with its file operations: when that thread is done,
 //! nothing that the guest started is still writing. A guest with no capability runs on the async
-//! runtime, and yields at each tick. A plain read starts there too, and moves at its first tick.
+//! runtime, and yields at each tick. A call that only reads single files starts there too, and
+//! moves to a thread at its first tick.
 
 mod cache;
 mod clock;
@@ -128,15 +129,16 @@ impl Sandbox {
         let (audit, cancel, out_of_time) = (call.audit.clone(), call.cancel.clone(), call.out_of_time());
         let result = if call.services.is_some() {
             let claims = call.capability.claims();
-            // Checking a file that has several names can mean a search of the workspace.
+            // Checking a file that has hard links can mean a slow search of the workspace.
             let root = call.capability.workspace().root();
             let has_one_name = |path: &str| !root.join(path).metadata().is_ok_and(|file| file.nlink() > 1);
             let only_reads_files = !claims.is_empty()
                 && claims.iter().all(|claim| matches!(claim, Claim::Read(path) if has_one_name(path)));
             let (guest, ticking, runtime) = (guest.clone(), self.ticker.begin(), Handle::current());
             let mut running = Box::pin(async move { run_instance(&guest, call, ticking, work).await });
-            // Most reads are over sooner than another thread could wake, so one gets its first tick here.
-            match only_reads_files.then(|| running.as_mut().now_or_never()).flatten() {
+            // Most reads finish sooner than another thread could wake, so a read runs here until it first yields.
+            let finished = if only_reads_files { running.as_mut().now_or_never() } else { None };
+            match finished {
                 Some(result) => result,
                 None => blocking(move || runtime.block_on(running)).await,
             }

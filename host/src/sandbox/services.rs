@@ -1,4 +1,4 @@
-//! What the sandbox asks of the modules above it. Errors are sentences for the guest.
+//! Traits that the sandbox calls and later modules implement. Their errors are sentences for the guest.
 
 use std::fs::File;
 use std::io;
@@ -15,7 +15,7 @@ use crate::spool::Spool;
 
 pub use super::imports::bindings::cofferdam::plugin::memory::Hit as PastTurn;
 
-/// The host as one tool call meets it. The sandbox has checked the grant and the claim first.
+/// The host's services for one tool call. The sandbox has checked the grant and the claim first.
 #[async_trait]
 pub trait Services: Send + Sync {
     fn commands(&self) -> Arc<dyn CommandServices>;
@@ -84,7 +84,7 @@ pub struct Question<'a> {
     pub tokens_left: u64,
 }
 
-/// Hears of each change to a real path just before it is made. An error stops the change.
+/// Is told of each change to a real path just before it is made. An error stops the change.
 pub trait Journal: Send + Sync {
     fn record(&self, path: &Path, before: PathContent<'_>, after: PathContent<'_>) -> io::Result<()>;
     /// Keeps a file's content before the call appends to it in place.
@@ -107,7 +107,7 @@ pub trait ScriptedServer: Send + Sync {
     fn answer(&self, request: &http::Request<Vec<u8>>) -> Result<http::Response<Vec<u8>>, String>;
 }
 
-/// What stands at a path.
+/// What is at a path.
 #[derive(Clone, Copy)]
 pub enum PathContent<'a> {
     Absent,

@@ -20,7 +20,7 @@ use crate::system::locked;
 
 /// How many things touched, and how many refusals, are recorded for one call.
 const MAX_NOTED: usize = 100;
-const PRINTED_TAIL: usize = 16 << 10;
+const PRINTED_TAIL_BYTES: usize = 16 << 10;
 
 /// What one run of a guest is given.
 #[derive(Clone)]
@@ -37,7 +37,7 @@ pub struct Call {
 }
 
 impl Call {
-    fn waits_on_others(&self) -> bool {
+    fn uses_command_time(&self) -> bool {
         let has_commands = self.capability.grants().has(&Grant::Process);
         self.capability
             .claims()
@@ -47,11 +47,11 @@ impl Call {
     }
 
     pub(super) fn time(&self) -> Duration {
-        if self.waits_on_others() { self.limits.command_time } else { self.limits.time }
+        if self.uses_command_time() { self.limits.command_time } else { self.limits.time }
     }
 
     pub(super) fn out_of_time(&self) -> Breach {
-        if self.waits_on_others() { Breach::CommandTime(self.time()) } else { Breach::Time(self.time()) }
+        if self.uses_command_time() { Breach::CommandTime(self.time()) } else { Breach::Time(self.time()) }
     }
 }
 
@@ -88,8 +88,10 @@ impl Audit {
     /// Notes which version of a file the call was first given.
     pub(super) fn see(&self, real: &Path, version: impl FnOnce() -> std::io::Result<String>) {
         let seen = &mut self.notes().seen;
-        if seen.iter().all(|(path, _)| path != real) {
-            seen.extend(version().ok().map(|version| (real.into(), version)));
+        if seen.iter().all(|(path, _)| path != real)
+            && let Ok(version) = version()
+        {
+            seen.push((real.into(), version));
         }
     }
 
@@ -131,8 +133,8 @@ impl Audit {
     pub(super) fn print(&self, bytes: &[u8], limits: &Limits) -> Result<(), Breach> {
         let mut notes = self.notes();
         notes.printed_bytes += bytes.len() as u64;
-        notes.printed.extend(&bytes[bytes.len().saturating_sub(PRINTED_TAIL)..]);
-        let excess = notes.printed.len().saturating_sub(PRINTED_TAIL);
+        notes.printed.extend(&bytes[bytes.len().saturating_sub(PRINTED_TAIL_BYTES)..]);
+        let excess = notes.printed.len().saturating_sub(PRINTED_TAIL_BYTES);
         notes.printed.drain(..excess);
         if notes.printed_bytes > limits.output_mb << 20 {
             Err(Breach::Output(limits.output_mb))
@@ -152,7 +154,7 @@ impl Audit {
     /// The end of the guest's stdout, stderr and log.
     pub fn printed(&self) -> String {
         let mut notes = self.notes();
-        let whole = notes.printed_bytes <= PRINTED_TAIL as u64;
+        let whole = notes.printed_bytes <= PRINTED_TAIL_BYTES as u64;
         let text = String::from_utf8_lossy(notes.printed.make_contiguous());
         // Half a line could hold half a secret, which redaction would not know.
         if whole { text.into_owned() } else { text.split_once('\n').unwrap_or_default().1.to_owned() }

@@ -17,15 +17,15 @@ pub(super) const MODE_BITS: u32 = 0o7777;
 /// What a folder or a name counts for against the limit on bytes written.
 pub(super) const ENTRY_BYTES: u64 = 4096;
 
-/// What stands at a path, held open.
-pub(super) enum Standing {
+/// What is at a path. A file is held open.
+pub(super) enum OpenedPath {
     Absent,
     File(File, u32),
     Folder(u32),
     Link(PathBuf),
 }
 
-impl Standing {
+impl OpenedPath {
     pub fn at(folder: &Dir, name: &OsStr) -> io::Result<Self> {
         Ok(match folder.symlink_metadata(name) {
             Err(error) if error.kind() == ErrorKind::NotFound => Self::Absent,
@@ -48,7 +48,7 @@ impl Standing {
     }
 
     /// Folders and links decide where other paths lead, so changing one takes a tree claim.
-    pub fn needs(&self) -> Use {
+    pub fn required_use(&self) -> Use {
         if matches!(self, Self::Folder(_) | Self::Link(_)) { Use::WriteTree } else { Use::Write }
     }
 }
@@ -99,27 +99,29 @@ impl Files {
     /// Removes a file, a link or an empty folder. `folder` says which is meant, if the guest did.
     pub fn remove(&self, real: &Path, folder: Option<bool>) -> Result<(), Fault> {
         let (parent, name) = self.parent(real)?;
-        let before = Standing::at(&parent, name)?;
-        self.allow(real, before.needs())?;
-        if matches!(before, Standing::Absent) && self.drafted(real).is_some() {
+        let before = OpenedPath::at(&parent, name)?;
+        self.allow(real, before.required_use())?;
+        if matches!(before, OpenedPath::Absent) && self.drafted(real).is_some() {
             if folder == Some(true) {
                 return Err(io::Error::from(Errno::NOTDIR).into());
             }
-            // A temporary file comes and goes without a trace.
+            // The file was never put on disk, so there is nothing to remove or record.
             self.forget_name(real);
             return Ok(());
         }
         self.settle_below(real)?;
-        let before = Standing::at(&parent, name)?;
-        let is_folder = matches!(before, Standing::Folder(_));
+        let before = OpenedPath::at(&parent, name)?;
+        let is_folder = matches!(before, OpenedPath::Folder(_));
         let obstacle = match (&before, folder) {
-            (Standing::Absent, _) => Some(ErrorKind::NotFound),
-            (Standing::Folder(_), Some(false)) => Some(ErrorKind::IsADirectory),
-            (Standing::Folder(_), _) => parent.read_dir(name)?.next().map(|_| ErrorKind::DirectoryNotEmpty),
+            (OpenedPath::Absent, _) => Some(ErrorKind::NotFound),
+            (OpenedPath::Folder(_), Some(false)) => Some(ErrorKind::IsADirectory),
+            (OpenedPath::Folder(_), _) => parent.read_dir(name)?.next().map(|_| ErrorKind::DirectoryNotEmpty),
             (_, Some(true)) => Some(ErrorKind::NotADirectory),
             _ => None,
         };
-        obstacle.map_or(Ok(()), |kind| Err(io::Error::from(kind)))?;
+        if let Some(kind) = obstacle {
+            return Err(io::Error::from(kind).into());
+        }
         self.stat(real)?;
         self.record(real, before.entry(), PathContent::Absent)?;
         self.touch("remove", real);
@@ -132,22 +134,24 @@ impl Files {
         self.settle_below(source)?;
         self.settle_below(target)?;
         let ((from, from_name), (to, to_name)) = (self.parent(source)?, self.parent(target)?);
-        let (moved, replaced) = (Standing::at(&from, from_name)?, Standing::at(&to, to_name)?);
-        self.allow(target, replaced.needs())?;
+        let (moved, replaced) = (OpenedPath::at(&from, from_name)?, OpenedPath::at(&to, to_name)?);
+        self.allow(target, replaced.required_use())?;
         let obstacle = match (&moved, &replaced) {
-            (Standing::Absent, _) => Some(Errno::NOENT),
+            (OpenedPath::Absent, _) => Some(Errno::NOENT),
             _ if source == target => return Ok(()),
             _ if target.starts_with(source) || source == self.root() => Some(Errno::INVAL),
             _ if source.starts_with(target) => Some(Errno::NOTEMPTY),
-            (_, Standing::Absent) => None,
-            (Standing::Folder(_), Standing::Folder(_)) => {
+            (_, OpenedPath::Absent) => None,
+            (OpenedPath::Folder(_), OpenedPath::Folder(_)) => {
                 to.read_dir(to_name)?.next().map(|_| Errno::NOTEMPTY)
             }
-            (_, Standing::Folder(_)) => Some(Errno::ISDIR),
-            (Standing::Folder(_), _) => Some(Errno::NOTDIR),
+            (_, OpenedPath::Folder(_)) => Some(Errno::ISDIR),
+            (OpenedPath::Folder(_), _) => Some(Errno::NOTDIR),
             _ => None,
         };
-        obstacle.map_or(Ok(()), |code| Err(io::Error::from(code)))?;
+        if let Some(code) = obstacle {
+            return Err(io::Error::from(code).into());
+        }
 
         // Everything below a folder moves with it, so each old and each new name is checked.
         let mut moves = vec![(source.to_owned(), target.to_owned())];
@@ -165,16 +169,17 @@ impl Files {
             }
             checked += 1;
         }
-        let standing = |real: &Path| self.parent(real).and_then(|(folder, name)| Standing::at(&folder, name));
+        let content_at =
+            |real: &Path| self.parent(real).and_then(|(folder, name)| OpenedPath::at(&folder, name));
         for (old, new) in &moves {
             self.record(
                 new,
                 if new == target { replaced.entry() } else { PathContent::Absent },
-                standing(old)?.entry(),
+                content_at(old)?.entry(),
             )?;
         }
         for (old, _) in moves.iter().rev() {
-            self.record(old, standing(old)?.entry(), PathContent::Absent)?;
+            self.record(old, content_at(old)?.entry(), PathContent::Absent)?;
         }
         self.touch("remove", source);
         self.touch("write", target);

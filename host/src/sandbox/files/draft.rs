@@ -1,5 +1,5 @@
-//! A file's next content, built out of sight and put in place in one step. No reader and no crash
-//! ever meets half of it, and other names of the old file keep the old content.
+//! A *draft* is a file's next content. It is written to a temporary file and then renamed into place, so neither
+//! a reader nor a crash sees half of it. Other hard links to the old file keep the old content.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -9,15 +9,15 @@ use std::sync::Arc;
 
 use cap_std::fs::{Dir, OpenOptions};
 
-use super::change::{ENTRY_BYTES, MODE_BITS, Standing};
-use super::staleness::{Opened, opened};
+use super::change::{ENTRY_BYTES, MODE_BITS, OpenedPath};
+use super::staleness::{FileStamp, stamp};
 use super::{Fault, Files, split};
 use crate::sandbox::PathContent;
 use crate::secrets::count_markers;
 use crate::system::copy_attributes;
 
 /// How much of a file is searched for redaction markers: more than a model can write.
-const MARKER_SPAN: u64 = 16 << 20;
+const MARKER_SEARCH_BYTES: u64 = 16 << 20;
 
 pub(super) struct Draft {
     path: PathBuf,
@@ -45,7 +45,7 @@ impl Draft {
 
     /// `replaced` is the file that was at the path when the change was checked. If another is there now, or
     /// that one has changed, the user has just saved it.
-    fn put_in_place(&self, replaced: Option<Opened>, is_durable: bool) -> io::Result<()> {
+    fn put_in_place(&self, replaced: Option<FileStamp>, is_durable: bool) -> io::Result<()> {
         use cap_std::fs::MetadataExt;
         if is_durable {
             self.file.sync_all()?;
@@ -96,17 +96,21 @@ impl Files {
     /// Checks a draft, tells the journal, and puts it in place.
     pub(super) fn publish(&self, draft: &Draft) -> Result<(), Fault> {
         let real = &draft.path;
-        let before = Standing::at(&draft.folder, split(real).1)?;
-        self.allow(real, before.needs())?;
-        let added = markers(&draft.file)?;
-        if added > 0 && added > if let Standing::File(old, _) = &before { markers(old)? } else { 0 } {
+        let before = OpenedPath::at(&draft.folder, split(real).1)?;
+        self.allow(real, before.required_use())?;
+        let old = match &before {
+            OpenedPath::File(old, _) => Some(old),
+            _ => None,
+        };
+        let marker_count = markers(&draft.file)?;
+        if marker_count > 0 && marker_count > old.map_or(Ok(0), markers)? {
             return Err(self.refuse_marker(real));
         }
-        let replaced =
-            if let Standing::File(old, _) = &before { Some(opened(&old.metadata()?)) } else { None };
-        let (is_known, losses) = match &before {
-            Standing::File(old, _) => (self.check_known(real, old)?, self.inherit(draft, old)?),
-            _ => (true, Vec::new()),
+        let (replaced, is_known, losses) = match old {
+            Some(old) => {
+                (Some(stamp(&old.metadata()?)), self.check_known(real, old)?, self.inherit(draft, old)?)
+            }
+            None => (None, true, Vec::new()),
         };
         let mode = draft.file.metadata()?.mode() & MODE_BITS;
         self.record(real, before.entry(), PathContent::File { content: &draft.file, mode })?;
@@ -141,7 +145,7 @@ impl Files {
 }
 
 fn markers(file: &File) -> io::Result<usize> {
-    let mut start = vec![0; file.metadata()?.len().min(MARKER_SPAN) as usize];
+    let mut start = vec![0; file.metadata()?.len().min(MARKER_SEARCH_BYTES) as usize];
     file.read_exact_at(&mut start, 0)?;
     Ok(count_markers(&start))
 }

@@ -73,10 +73,10 @@ pub struct Files {
     walks: Arc<()>,
     /// Files that are open through WASI, or whose change is not finished.
     open: Mutex<Vec<Arc<Mutex<open_file::OpenFile>>>>,
-    /// The paths at which the call has put such a file.
+    /// The paths at which the call has already put a draft in place.
     published: Mutex<HashSet<PathBuf>>,
     /// The files that a call which can write has read.
-    opened: Mutex<HashMap<PathBuf, staleness::Opened>>,
+    opened: Mutex<HashMap<PathBuf, staleness::FileStamp>>,
     /// A draft that could not be put in place after the guest had closed it.
     late_fault: Mutex<Option<io::Error>>,
 }
@@ -101,7 +101,7 @@ impl Files {
         self.capability.workspace().root()
     }
 
-    /// Turns a guest's path into a real one that it may use so.
+    /// Turns a guest's path into a real one, and checks that the call may use it as `wanted`.
     pub fn locate(
         &self,
         base: Option<&Path>,
@@ -147,7 +147,7 @@ impl Files {
         self.audit.refused(refusal).into()
     }
 
-    /// Opens a real folder. `missing` hears of each part that does not exist, and may create it.
+    /// Opens a real folder. `missing` is called for each part that does not exist, and may create it.
     fn folder_with<E: From<io::Error>>(
         &self,
         real: &Path,
@@ -250,7 +250,8 @@ impl Files {
     }
 }
 
-/// Renaming over a file needs only the right to its folder, which is no leave to change the file.
+/// Renaming over a file needs only the right to its folder, so the file's own permissions are
+/// checked here.
 fn check_writable(folder: &Dir, name: &OsStr, found: &std::fs::Metadata) -> io::Result<()> {
     let denied = |cause: &str| io::Error::new(io::ErrorKind::PermissionDenied, cause);
     if found.permissions().readonly() {

@@ -24,7 +24,7 @@ use crate::secrets::count_markers;
 use crate::system::locked;
 
 /// How many closed files may wait for the end of the call. Each holds descriptors of the host.
-const MAX_WAITING: usize = 32;
+const MAX_DEFERRED: usize = 32;
 
 /// One file, shared by all its descriptors.
 pub(super) struct OpenFile {
@@ -37,7 +37,7 @@ pub(super) struct OpenFile {
     writers: Arc<()>,
     /// Its change is finished at the end of the call, and not at a close. That keeps many small changes to one
     /// file from each copying all of it.
-    waits: bool,
+    is_deferred: bool,
 }
 
 enum Pending {
@@ -149,15 +149,20 @@ impl Files {
             self.settle(&mut file)?;
             file.lose_name();
         }
-        let file =
-            OpenFile { path: Some(real.into()), content, pending, writers: Arc::default(), waits: false };
+        let file = OpenFile {
+            path: Some(real.into()),
+            content,
+            pending,
+            writers: Arc::default(),
+            is_deferred: false,
+        };
         let file = Arc::new(Mutex::new(file));
         locked(&self.open).push(file.clone());
         Ok(file)
     }
 
     /// The content, as a copy that can be changed. A new copy gets only the first `kept_bytes`.
-    fn changeable(&self, file: &mut OpenFile, kept_bytes: u64) -> Result<Arc<File>, Fault> {
+    fn writable_copy(&self, file: &mut OpenFile, kept_bytes: u64) -> Result<Arc<File>, Fault> {
         match file.pending {
             Pending::Draft(_) | Pending::Private => return Ok(file.content.clone()),
             Pending::Spoiled => return Err(io::Error::from(Errno::IO).into()),
@@ -177,12 +182,13 @@ impl Files {
         old.rewind()?;
         io::copy(&mut old.take(kept_bytes), &mut &*copy)?;
         if let Some(real) = &file.path {
-            file.waits = locked(&self.published).contains(real);
+            file.is_deferred = locked(&self.published).contains(real);
             if kept_bytes > 0 {
                 self.note_read(real, old, &found);
             }
         }
-        (file.content, file.pending) = (copy.clone(), pending);
+        file.content = copy.clone();
+        file.pending = pending;
         Ok(copy)
     }
 
@@ -192,7 +198,7 @@ impl Files {
         // Writing through to other names would change files that the call did not claim.
         if matches!(file.pending, Pending::Nothing) && file.content.metadata()?.nlink() == 1 {
             file.pending = self.begin_appends(&real, &file.content)?;
-            file.waits = true;
+            file.is_deferred = true;
         }
         let Pending::Appends { file, added_bytes, .. } = &mut file.pending else { return Ok(false) };
         if count_markers(bytes) > 0 {
@@ -262,7 +268,7 @@ impl Files {
         self.settle_where(|file| file.is_below(real))
     }
 
-    fn note_late(&self, result: Result<(), Fault>) {
+    fn keep_late_fault(&self, result: Result<(), Fault>) {
         if let Err(fault) = result {
             locked(&self.late_fault).get_or_insert(io::Error::other(fault));
         }
@@ -270,19 +276,22 @@ impl Files {
 
     /// Puts in place what the guest has closed, unless that can wait.
     pub fn release_closed(&self) {
-        let waiting = locked(&self.open).iter().filter(|file| Arc::strong_count(file) == 1).count();
-        self.note_late(self.settle_where(|file| file.is_closed() && (!file.waits || waiting > MAX_WAITING)));
+        let deferred = locked(&self.open).iter().filter(|file| Arc::strong_count(file) == 1).count();
+        self.keep_late_fault(
+            self.settle_where(|file| file.is_closed() && (!file.is_deferred || deferred > MAX_DEFERRED)),
+        );
     }
 
     /// Puts in place all that the guest has closed, as a command or a walk is about to look.
     pub fn publish_closed(&self) {
-        self.note_late(self.settle_where(OpenFile::is_closed));
+        self.keep_late_fault(self.settle_where(OpenFile::is_closed));
     }
 
-    /// Ends the call. A guest that `returned` meant its open files to stay; a dead one's drafts are dropped.
+    /// Ends the call. If the guest `returned`, all its files are put in place. If it crashed or was stopped, the
+    /// drafts that it still had open are dropped.
     pub fn finish(&self, returned: bool) -> io::Result<()> {
         let stays = |file: &OpenFile| file.is_closed() || matches!(file.pending, Pending::Appends { .. });
-        self.note_late(self.settle_where(|file| returned || stays(file)));
+        self.keep_late_fault(self.settle_where(|file| returned || stays(file)));
         locked(&self.late_fault).take().map_or(Ok(()), Err)
     }
 

@@ -16,7 +16,7 @@ pub enum Reason {
     IgnoredMatch,
     Ignored,
     /// Protected, or denied by a rule. Its name is not given away.
-    Closed,
+    Protected,
 }
 
 #[derive(Default)]
@@ -33,7 +33,7 @@ impl Skipped {
     pub fn add(&mut self, reason: Reason, path: PathBuf, is_folder: bool) {
         let Entries { count, named } = self.0.entry(reason).or_default();
         *count += 1;
-        if named.len() < MAX_NAMED && reason != Reason::Closed {
+        if named.len() < MAX_NAMED && reason != Reason::Protected {
             named.push((path, is_folder));
         }
     }
@@ -42,13 +42,13 @@ impl Skipped {
     pub fn notes(&self, all: bool, workspace: &Workspace) -> Vec<String> {
         let note = |(reason, Entries { count, named }): (&Reason, &Entries)| {
             let why = match reason {
-                Reason::Ignored | Reason::Closed if !all => return None,
+                Reason::Ignored | Reason::Protected if !all => return None,
                 Reason::Unreadable => "that cannot be opened".into(),
                 Reason::TooDeep => format!("over {MAX_DEPTH} folders deep; give one as `path` to go on"),
                 Reason::IgnoredMatch | Reason::Ignored => {
                     "that git ignores; give one as `path` to include it".into()
                 }
-                Reason::Closed => String::from("that the user has protected or denied"),
+                Reason::Protected => String::from("that the user has protected or denied"),
             };
             let show = |(path, is_folder): &(PathBuf, bool)| {
                 workspace.show(path).replace('\n', "\\n") + if *is_folder { "/" } else { "" }

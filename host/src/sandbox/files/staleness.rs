@@ -6,32 +6,32 @@ use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use super::{Fault, Files};
-use crate::system::hash_file;
-use crate::system::locked;
+use crate::system::{hash_file, locked};
 
 /// A larger file is told apart by its size and time.
 const MAX_HASHED_BYTES: u64 = 4 << 20;
 
 /// A file's inode, size and time when a call opened it.
-pub(super) type Opened = (u64, u64, i64, i64);
+pub(super) type FileStamp = (u64, u64, i64, i64);
 
-pub(super) fn opened(file: &Metadata) -> Opened {
+pub(super) fn stamp(file: &Metadata) -> FileStamp {
     (file.ino(), file.len(), file.mtime(), file.mtime_nsec())
 }
 
 /// A text that changes whenever the file's content does.
 pub fn file_version(file: &File) -> io::Result<String> {
     match file.metadata()? {
-        found if found.len() > MAX_HASHED_BYTES => Ok(format!("{:?}", opened(&found))),
+        found if found.len() > MAX_HASHED_BYTES => Ok(format!("{:?}", stamp(&found))),
         _ => hash_file(file, &mut io::sink()),
     }
 }
 
 impl Files {
-    /// A call that changes nothing and names one file is taken to show that file to its session.
+    /// Notes which version of a file was read. If the call changes nothing and claims this file by name, its
+    /// session counts as having seen that version.
     pub(super) fn note_read(&self, real: &Path, file: &File, found: &Metadata) {
         if self.journal.is_some() {
-            locked(&self.opened).insert(real.into(), opened(found));
+            locked(&self.opened).insert(real.into(), stamp(found));
         } else if self.capability.names_file(real) {
             self.audit.see(real, || file_version(file));
         }
@@ -49,7 +49,7 @@ impl Files {
         let is_unseen = journal.has_unseen_change(real, old)?;
         let runs_commands = self.capability.claims().iter().any(|claim| claim.command().is_some());
         let cause = match locked(&self.opened).get(real).copied() {
-            Some(then) if then != opened(&old.metadata()?) && !runs_commands => {
+            Some(then) if then != stamp(&old.metadata()?) && !runs_commands => {
                 "it changed while this call ran; call it again"
             }
             None if is_unseen => "it has changed since you last saw it; read it again, and keep that change",

@@ -24,7 +24,7 @@ const MAX_LOADED_BYTES: u64 = 8 << 20;
 
 pub struct Walk {
     start: PathBuf,
-    /// With whether it applies to the name alone.
+    /// The glob, and whether it is matched against the file name alone.
     glob: Option<(GlobMatcher, bool)>,
     levels: Vec<Level>,
     pub skipped: Skipped,
@@ -96,18 +96,22 @@ impl Walk {
                 continue;
             };
             let path = level.path.join(&name);
-            let wanted = self.glob.as_ref().is_none_or(|(glob, name_only)| match name_only {
-                _ if kind.is_dir() => false,
-                true => glob.is_match(&name),
-                false => [&self.start, files.root()]
-                    .iter()
-                    .any(|base| path.strip_prefix(base).is_ok_and(|rest| glob.is_match(rest))),
+            let wanted = self.glob.as_ref().is_none_or(|(glob, name_only)| {
+                if kind.is_dir() {
+                    false
+                } else if *name_only {
+                    glob.is_match(&name)
+                } else {
+                    [&self.start, files.root()]
+                        .iter()
+                        .any(|base| path.strip_prefix(base).is_ok_and(|rest| glob.is_match(rest)))
+                }
             });
             if name == ".git" || !(wanted || kind.is_dir()) {
                 continue;
             }
             if !files.capability.allows(&path, Use::Read) {
-                self.skipped.add(Reason::Closed, path, kind.is_dir());
+                self.skipped.add(Reason::Protected, path, kind.is_dir());
                 continue;
             }
             if level.ignores.leave_out(&path, kind.is_dir()) {

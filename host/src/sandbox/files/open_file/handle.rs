@@ -29,7 +29,7 @@ impl Files {
             None => self.open_on_disk(real, access)?,
         };
         if access.truncate {
-            self.changeable(&mut locked(&file), 0)?.set_len(0)?;
+            self.writable_copy(&mut locked(&file), 0)?.set_len(0)?;
         }
         let writer = access.write.then(|| locked(&file).writers.clone());
         Ok(FileHandle { files: self.clone(), file, may_read: access.read, writer })
@@ -69,7 +69,7 @@ impl FileHandle {
         if bytes.is_empty() || offset.is_none() && self.files.append(&mut file, bytes)? {
             return Ok(());
         }
-        let content = self.files.changeable(&mut file, u64::MAX)?;
+        let content = self.files.writable_copy(&mut file, u64::MAX)?;
         let size = content.metadata()?.len();
         let offset = offset.unwrap_or(size);
         // A hole counts as written.
@@ -82,7 +82,7 @@ impl FileHandle {
         if !self.may_write() {
             return Err(io::Error::from(Errno::INVAL).into());
         }
-        let content = self.files.changeable(&mut locked(&self.file), size)?;
+        let content = self.files.writable_copy(&mut locked(&self.file), size)?;
         self.files.quota.charge(size.saturating_sub(content.metadata()?.len()))?;
         Ok(content.set_len(size)?)
     }
@@ -91,6 +91,6 @@ impl FileHandle {
         if !self.may_write() {
             return Err(io::Error::from(Errno::PERM).into());
         }
-        Ok(self.files.changeable(&mut locked(&self.file), u64::MAX)?.set_times(times)?)
+        Ok(self.files.writable_copy(&mut locked(&self.file), u64::MAX)?.set_times(times)?)
     }
 }
