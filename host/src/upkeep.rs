@@ -1,4 +1,4 @@
-//! Keeps stored outputs and undo history within `gc.days` and `gc.max_mb`, by itself and for `gc`.
+//! Keeps stored outputs and undo history within `gc.days` and `gc.max_mb`, automatically and for `gc`.
 
 use std::cmp::Reverse;
 use std::collections::HashSet;
@@ -62,7 +62,8 @@ impl<'a> Item<'a> {
         matches!(self, Self::Undo(holding) if holding.is_in_use)
     }
 
-    /// The items of one series go oldest first, so that `undo` never passes over a turn.
+    /// A series is the outputs, or one workspace's change sets, or its snapshots. Its items are removed oldest
+    /// first, so that the undo history has no gap.
     fn series(self) -> (u8, &'a str) {
         match self {
             Self::Output(_) => (0, ""),
@@ -108,14 +109,16 @@ impl Upkeep {
         let mut items: Vec<_> =
             outputs.iter().map(Item::Output).chain(holdings.iter().map(Item::Undo)).collect();
         items.sort_by_key(|item| Reverse(item.time()));
-        let (now, mut kinds) = (time::now(), HashSet::new());
-        let is_spared = |item: Item| {
-            (kinds.insert(item.series().0) && spare_latest || item.is_in_use()) && now - item.time() < DAY_MS
+        let now = time::now();
+        let mut kinds_seen = HashSet::new();
+        let mut mark_spared = |item: Item| {
+            let is_latest_of_kind = kinds_seen.insert(item.series().0);
+            (is_latest_of_kind && spare_latest || item.is_in_use()) && now - item.time() < DAY_MS
         };
-        let mut items: Vec<_> = items.iter().copied().map(is_spared).zip(items.iter().copied()).collect();
+        let mut items: Vec<_> = items.into_iter().map(|item| (mark_spared(item), item)).collect();
         items.sort_by_key(|(is_spared, _)| !is_spared);
 
-        let (mut kept_bytes, mut needed, mut ended) = (0, HashSet::new(), HashSet::new());
+        let (mut kept_bytes, mut needed, mut closed_series) = (0, HashSet::new(), HashSet::new());
         let (mut old_outputs, mut old_holdings) = (Vec::new(), Vec::new());
         for (is_spared, item) in items {
             let (bytes, digests) = match item {
@@ -126,12 +129,13 @@ impl Upkeep {
                 digests.iter().map(String::as_str).filter(|digest| !needed.contains(digest)).collect();
             let bytes = bytes + added.iter().filter_map(|digest| sizes.get(*digest)).sum::<u64>();
             let is_recent = now - item.time() < i64::from(self.days) * DAY_MS;
-            if is_spared || is_recent && kept_bytes + bytes <= most && !ended.contains(&item.series()) {
+            if is_spared || is_recent && kept_bytes + bytes <= most && !closed_series.contains(&item.series())
+            {
                 kept_bytes += bytes;
                 needed.extend(added);
                 continue;
             }
-            ended.insert(item.series());
+            closed_series.insert(item.series());
             match item {
                 Item::Output(output) => old_outputs.push(output),
                 Item::Undo(holding) => old_holdings.push(holding),

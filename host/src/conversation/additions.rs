@@ -19,7 +19,7 @@ use crate::transcript::{Arguments, Block, Message, Role, ToolCall};
 const PLAN_NOTE: &str =
     "Plan mode: change nothing. Read, run commands with `read_only`, and answer with a plan.";
 const END_OF_PLAN_NOTE: &str = "The user has left plan mode. You may now change things.";
-const IMAGE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
+const IMAGE_EXTENSIONS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 const MAX_IMAGES: usize = 8;
 
 /// What the user says during a turn. The model gets it after the results of its current calls.
@@ -90,13 +90,16 @@ impl Conversation {
         context: &Arc<Context>,
         observer: &Observer,
     ) -> Result<(), TurnError> {
+        if !context.takes_images {
+            return Ok(());
+        }
         let (redactor, root) = (self.host.secrets.redactor(), self.host.workspace.root());
         let paths = prompt
             .split('@')
             .skip(1)
             .filter_map(|rest| image_path(rest).filter(|path| root.join(path).is_file()));
         let read = |path| ToolCall::new("read", Arguments::from_value(json!({"path": path}), &redactor));
-        let calls: Vec<_> = paths.take(if context.takes_images { MAX_IMAGES } else { 0 }).map(read).collect();
+        let calls: Vec<_> = paths.take(MAX_IMAGES).map(read).collect();
         if calls.is_empty() {
             return Ok(());
         }
@@ -117,10 +120,11 @@ impl Conversation {
     }
 }
 
-/// The text up to the first ending of an image on its line. A screenshot's name has spaces.
+/// The text up to the first image extension on its line. It does not stop at a space, as the names of
+/// screenshots have spaces.
 fn image_path(text: &str) -> Option<&str> {
     let line = text.lines().next()?.to_ascii_lowercase();
-    IMAGE_ENDINGS
+    IMAGE_EXTENSIONS
         .iter()
         .filter_map(|ending| Some(line.find(ending)? + ending.len()))
         .min()

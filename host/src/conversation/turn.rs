@@ -17,7 +17,7 @@ use crate::store::{Kind, Purpose};
 use crate::system::{time, wait};
 use crate::transcript::{Block, Message, Role, ToolCall, Usage, tokens};
 
-/// How often in a row the model is asked to mend a reply.
+/// How often in a row the model is asked to correct a reply.
 const MAX_CORRECTIONS: u32 = 2;
 const EMPTY_REPLY: &str = "Your reply was empty. Go on with the task, or give your answer.";
 const PRINTED_CALL: &str = "You wrote a tool call as text, so nothing ran. Make it as a real tool call. If it was \
@@ -59,7 +59,9 @@ impl Conversation {
         self.index();
         self.store.empty_log();
         self.report_notices(&observer);
-        let stopped = match (ended.and_then(|stopped| Ok(recorded.map(|()| stopped)?))?, limits.timeout) {
+        let stopped = ended?;
+        recorded?;
+        let stopped = match (stopped, limits.timeout) {
             (Some(Stopped::Cancelled), Some(timeout)) if !cancel.is_cancelled() => {
                 Some(Stopped::Timeout(timeout))
             }
@@ -90,7 +92,7 @@ impl Conversation {
             Message { role: Role::User, blocks: notes.chain([words]).collect() }
         };
         let message = if self.session.kind == Kind::Main {
-            // At about four bytes a token, they take an eighth of the window.
+            // At about four bytes a token, the summaries take at most an eighth of the window.
             self.store.deliver_summaries(key, turn, self.capacity as usize / 2, build)?.1
         } else {
             let message = build(Vec::new());

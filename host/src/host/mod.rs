@@ -190,7 +190,9 @@ impl Host {
     /// Ends all commands and leaves the store whole in its one file, as dropping the host would.
     pub(crate) fn settle(&self) {
         self.end_commands();
-        self.store.opened().inspect(|store| _ = store.empty_log());
+        if let Some(store) = self.store.opened() {
+            store.empty_log();
+        }
     }
 
     pub(crate) fn mcp_client(&self) -> McpClient {

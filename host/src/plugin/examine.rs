@@ -1,4 +1,4 @@
-//! Finds out what a stranger's bytes hold, before anything is installed.
+//! Finds out what a third party's WebAssembly file holds, before anything is installed.
 
 use std::collections::HashSet;
 use std::sync::Arc;
@@ -64,7 +64,7 @@ impl Plugins {
     }
 }
 
-/// The name in a component's manifest. Of bytes that cannot be read, [`Plugins::examine`] says why.
+/// The name in a component's manifest. It is also `None` for unreadable bytes; [`Plugins::examine`] says why.
 pub fn own_name(bytes: &[u8]) -> Option<String> {
     Some(outline(bytes).ok()?.0.manifest?.name)
 }
@@ -85,18 +85,20 @@ fn check_tools(tools: &[ToolSpec]) -> Result<(), String> {
         };
         let plain = name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"_-".contains(&byte));
         if !plain || !(1..=64).contains(&name.len()) {
-            Err(fault("a name has 1 to 64 letters, digits, `_` or `-`"))
-        } else if !names.insert(name) {
-            Err(fault("the name is used twice"))
-        } else if description.len() + schema.to_string().len() > MAX_SPEC_BYTES {
-            Err(fault("its description and schema are over 64 KiB"))
-        } else if schema["type"] != "object" {
-            Err(fault("its schema must have `\"type\": \"object\"`"))
-        } else {
-            jsonschema::validator_for(schema)
-                .map(drop)
-                .map_err(|error| fault(&format!("its schema is not valid: {error}")))
-        }?;
+            return Err(fault("a name has 1 to 64 letters, digits, `_` or `-`"));
+        }
+        if !names.insert(name) {
+            return Err(fault("the name is used twice"));
+        }
+        if description.len() + schema.to_string().len() > MAX_SPEC_BYTES {
+            return Err(fault("its description and schema are over 64 KiB"));
+        }
+        if schema["type"] != "object" {
+            return Err(fault("its schema must have `\"type\": \"object\"`"));
+        }
+        if let Err(error) = jsonschema::validator_for(schema) {
+            return Err(fault(&format!("its schema is not valid: {error}")));
+        }
     }
     Ok(())
 }

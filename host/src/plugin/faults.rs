@@ -46,7 +46,7 @@ impl Plugins {
     }
 }
 
-/// For a transformer that holds no `shape:` grant: that it is unused, and the way on.
+/// For a transformer that holds no `shape:` grant: says that it is unused, and how to use it.
 pub fn missing_scope(plugin: &Plugin) -> Option<String> {
     if !plugin.contents.transformer || plugin.grants.scopes().next().is_some() {
         return None;
@@ -54,7 +54,7 @@ pub fn missing_scope(plugin: &Plugin) -> Option<String> {
     let name = &plugin.name;
     let mut asked = plugin.contents.asked_grants();
     asked.retain(|grant| grant.scope().is_some());
-    let way = if asked.is_empty() {
+    let advice = if asked.is_empty() {
         format!(
             "To use it for every output, run `cofferdam plugin grant {name} 'shape:*'`; for one command, put its first words in place of `*`"
         )
@@ -62,7 +62,7 @@ pub fn missing_scope(plugin: &Plugin) -> Option<String> {
         format!("To use it, run `{}`", grant_command(name, &asked))
     };
     Some(format!(
-        "transformer `{name}` is not used, as it holds no `shape:` grant. `cofferdam plugin try {name}` shows what it would hide. {way}"
+        "transformer `{name}` is not used, as it holds no `shape:` grant. `cofferdam plugin try {name}` shows what it would hide. {advice}"
     ))
 }
 

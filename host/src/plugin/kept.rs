@@ -128,7 +128,8 @@ impl Plugins {
         let records = files
             .iter()
             .filter(|path| !folders.is_empty() && path.extension().is_some_and(|end| end == "json"));
-        let hash_in = |path: &PathBuf| serde_json::from_str::<Contents>(&read_unnoticed(path)?).ok()?.data;
+        let hash_in =
+            |path: &PathBuf| serde_json::from_str::<Contents>(&read_keeping_access_time(path)?).ok()?.data;
         let named: HashSet<_> = records.filter_map(hash_in).map(|hash| self.data_folder(&hash)).collect();
         let is_old = |folder: &&PathBuf| {
             folder
@@ -146,8 +147,8 @@ impl Plugins {
     }
 }
 
-/// Reads a record and leaves its time of last use, by which unused copies are found.
-fn read_unnoticed(path: &Path) -> Option<String> {
+/// Reads a record without changing its access time, by which unused copies are found.
+fn read_keeping_access_time(path: &Path) -> Option<String> {
     let file = std::fs::File::open(path).ok()?;
     let used = file.metadata().and_then(|found| found.accessed()).ok()?;
     let text = std::io::read_to_string(&file).ok();

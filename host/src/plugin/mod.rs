@@ -177,7 +177,7 @@ impl Plugin {
     }
 }
 
-/// Hears of slow work, in a line for the user.
+/// Receives a line for the user about slow work.
 pub type Progress = Arc<dyn Fn(&str) + Send + Sync>;
 
 type Loaded = Arc<tokio::sync::OnceCell<Arc<Guest>>>;
@@ -206,7 +206,16 @@ impl Plugins {
         progress: Progress,
     ) -> Self {
         let lock = project.lock.clone().filter(|_| project.trusted);
-        let (bundled, all, sandbox, loaded) = Default::default();
-        Self { home, config, workspace, lock, progress, bundled, all, sandbox, loaded }
+        Self {
+            home,
+            config,
+            workspace,
+            lock,
+            progress,
+            bundled: set::Cached::default(),
+            all: set::Cached::default(),
+            sandbox: Mutex::default(),
+            loaded: Mutex::default(),
+        }
     }
 }

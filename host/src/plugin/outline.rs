@@ -50,7 +50,9 @@ pub fn outline(bytes: &[u8]) -> Result<(Contents, Vec<String>), String> {
     }
     if is_module {
         check_module(&contents, &exports)?;
-        contents.imports = contents.imports.first().map(|_| PREVIEW1.to_owned()).into_iter().collect();
+        if !contents.imports.is_empty() {
+            contents.imports = vec![PREVIEW1.to_owned()];
+        }
     }
     let kinds = if contents.program { vec![declared.unwrap_or(PluginKind::Tool)] } else { kinds };
     if let Some(declared) = declared.filter(|kind| !kinds.is_empty() && !kinds.contains(kind)) {
@@ -131,10 +133,10 @@ fn check_module(contents: &Contents, exports: &[String]) -> Result<(), String> {
             "it is a core module that needs `{import}` from its host, and cofferdam gives a module only WASI"
         ));
     }
-    match contents.program {
-        true => Ok(()),
-        false => Err("it is a core module with no `_start`, so it is a library and not a program".into()),
+    if !contents.program {
+        return Err("it is a core module with no `_start`, so it is a library and not a program".into());
     }
+    Ok(())
 }
 
 #[cfg(test)]

@@ -10,8 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Contents, Plugin, PluginError, Plugins, Scope, bundled, lockfile};
 use crate::access::{Grant, Grants, OutputScope};
-use crate::system;
-use crate::system::locked;
+use crate::system::{self, locked};
 
 /// The user's plugins, in the order installed.
 const INSTALLED: &str = "installed.json";
@@ -162,11 +161,9 @@ impl Plugins {
             });
         }
         self.change(|installed| {
-            installed
-                .iter_mut()
-                .find(|plugin| plugin.name == name)
-                .ok_or_else(|| PluginError::NotFound(name.into()))?
-                .grants = grants;
+            let plugin = installed.iter_mut().find(|plugin| plugin.name == name);
+            let plugin = plugin.ok_or_else(|| PluginError::NotFound(name.into()))?;
+            plugin.grants = grants;
             Ok(())
         })
     }
@@ -178,10 +175,10 @@ impl Plugins {
         }
         self.rewrite(DISABLED, |disabled: &mut BTreeSet<String>| {
             if on {
-                disabled.remove(name)
+                disabled.remove(name);
             } else {
-                disabled.insert(name.into())
-            };
+                disabled.insert(name.into());
+            }
             Ok(())
         })
     }

@@ -11,7 +11,7 @@ use super::{Store, StoreError, Survive, to_json, words};
 use crate::secrets::Redacted;
 
 /// A sixth of the calls that fill the log between two checkpoints.
-const UPKEEP_CALLS: u64 = 80;
+const CALLS_BETWEEN_FLUSHES: u64 = 80;
 
 words! {
     /// How a call ended.
@@ -53,7 +53,7 @@ pub struct Shaping {
     pub attempts: Vec<Attempt>,
 }
 
-/// What tells whether a recorded output is of interest, without its text.
+/// A recorded output in a listing, without its text.
 #[derive(Debug)]
 pub struct OutputListing {
     pub key: i64,
@@ -178,20 +178,24 @@ pub(super) fn upsert_call(db: &Connection, call: &CallRecord) -> rusqlite::Resul
 impl Store {
     /// Stores a call's record, or its newer state, and sets its key.
     pub fn record_call(&self, call: &mut CallRecord, survive: Survive) -> Result<(), StoreError> {
-        call.key = Some(self.write(survive, |db| upsert_call(db, call).inspect(|_| self.keep_up(db)))?);
+        call.key = Some(self.write(survive, |db| upsert_call(db, call).inspect(|_| self.flush_if_due(db)))?);
         Ok(())
     }
 
     /// Stores the record of a call that changed nothing, unless that would mean waiting.
     pub fn try_record_call(&self, call: &mut CallRecord) -> bool {
-        let key = self.try_write(|db| upsert_call(db, call).inspect(|_| self.keep_up(db)));
-        key.map(|key| call.key = Some(key)).is_some()
+        let key = self.try_write(|db| upsert_call(db, call).inspect(|_| self.flush_if_due(db)));
+        if key.is_some() {
+            call.key = key;
+        }
+        key.is_some()
     }
 
     /// Keeps a long run of calls from piling up work. Both steps only save time or memory, so
     /// neither can fail a call.
-    fn keep_up(&self, db: &Connection) {
-        if self.recorded.fetch_add(1, Ordering::Relaxed) % UPKEEP_CALLS == UPKEEP_CALLS - 1 {
+    fn flush_if_due(&self, db: &Connection) {
+        if self.recorded.fetch_add(1, Ordering::Relaxed) % CALLS_BETWEEN_FLUSHES == CALLS_BETWEEN_FLUSHES - 1
+        {
             // SQLite caches each page that it has filled, though it will not read them again.
             let _ = db.execute_batch("PRAGMA shrink_memory");
             // Every call waits while a checkpoint syncs the log, so most of that is done beforehand.

@@ -27,7 +27,7 @@ impl Store {
         self.write(Survive::Kill, |db| put(db, session, files))
     }
 
-    /// Does so unless that would mean waiting.
+    /// Like [`Self::set_seen`], but gives false instead of waiting.
     pub fn try_set_seen(&self, session: i64, files: &[(PathBuf, String)]) -> bool {
         self.try_write(|db| put(db, session, files)).is_some()
     }
