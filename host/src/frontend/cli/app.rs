@@ -73,7 +73,7 @@ impl App {
         Ok(host)
     }
 
-    /// Settles each host's store. Dropping the rest of a host would only delay the exit.
+    /// Ends each host's commands and empties its store's log. Dropping the rest of a host would only delay the exit.
     pub fn finish(self) {
         for host in self.hosts.into_inner().unwrap_or_else(PoisonError::into_inner) {
             host.settle();

@@ -63,9 +63,12 @@ pub async fn one(args: One, app: &App) -> Result<ExitCode> {
         arguments.insert(key.into(), typed.unwrap_or_else(|| text.into()));
     }
     let calls = [ToolCall::new(args.tool, Arguments::from_value(arguments.into(), &host.secrets.redactor()))];
-    run(&host, servers, calls, |outcome, start| match app.json {
-        true => terminal::json(&result(outcome, start)),
-        false => terminal::block(&outcome.record.result),
+    run(&host, servers, calls, |outcome, start| {
+        if app.json {
+            terminal::json(&result(outcome, start));
+        } else {
+            terminal::block(&outcome.record.result);
+        }
     })
     .await
 }
@@ -140,7 +143,10 @@ async fn run(
     if let Some(servers) = servers {
         servers.close().await;
     }
-    unrecorded.map_or(Ok(status(all_ok)), |cause| bail!("a call could not be recorded: {cause}"))
+    if let Some(cause) = unrecorded {
+        bail!("a call could not be recorded: {cause}");
+    }
+    Ok(status(all_ok))
 }
 
 fn result(outcome: &Outcome, start: Instant) -> Value {

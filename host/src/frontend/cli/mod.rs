@@ -22,7 +22,6 @@ mod sessions;
 mod setup;
 mod shape;
 mod show;
-
 mod tools;
 mod tour;
 mod trust;
@@ -217,7 +216,7 @@ async fn dispatch(command: Command, app: &App) -> Result<ExitCode> {
         Command::Man { folder } => {
             let written = std::fs::create_dir_all(&folder)
                 .and_then(|()| clap_mangen::generate_to(Cli::command(), &folder));
-            written.map_err(crate::system::file_error("write the pages into", &folder))?;
+            written.map_err(file_error("write the pages into", &folder))?;
             Ok(ExitCode::SUCCESS)
         }
         Command::Completions { shell } => {

@@ -12,7 +12,6 @@ use rmcp::model::{
 };
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-
 use tokio::sync::{RwLock, watch};
 use tokio::time::timeout;
 use tokio_util::sync::CancellationToken;
@@ -28,9 +27,9 @@ use crate::transcript::{Arguments, ToolCall};
 
 /// How long the first answer waits for configured servers. Clients give up on a slow start, so
 /// later servers are announced as a change of the list.
-const START: Duration = Duration::from_secs(5);
+const SERVER_START_TIMEOUT: Duration = Duration::from_secs(5);
 /// How long cancelled calls get to end and be recorded at exit.
-const DRAIN: Duration = Duration::from_secs(5);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Why serving failed.
 #[derive(Debug, thiserror::Error)]
@@ -64,10 +63,11 @@ async fn serve_with(
     stop: CancellationToken,
     report: fn(&str),
 ) -> Result<(), ServeError> {
-    let started = stop.run_until_cancelled(timeout(START, connections.wait_until_started(report))).await;
-    let all_there = matches!(started, Some(Ok(()))) && connections.problems().is_empty();
+    let started =
+        stop.run_until_cancelled(timeout(SERVER_START_TIMEOUT, connections.wait_until_started(report))).await;
+    let all_servers_started = matches!(started, Some(Ok(()))) && connections.problems().is_empty();
     let catalog = Arc::new(ServedTools::new(host.clone(), named)?);
-    if let Some(name) = catalog.missing().filter(|_| all_there) {
+    if let Some(name) = catalog.missing().filter(|_| all_servers_started) {
         return Err(ServeError::UnknownTool(name.into()));
     }
 
@@ -88,7 +88,7 @@ async fn serve_with(
         served = session(server, stop.child_token()) => served,
         _ = upkeep => Ok(()),
     };
-    let _ = timeout(DRAIN, running.write()).await;
+    let _ = timeout(EXIT_TIMEOUT, running.write()).await;
     served
 }
 

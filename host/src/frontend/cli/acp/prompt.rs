@@ -33,12 +33,12 @@ impl Prompt {
         let uri = block["uri"].as_str().or(block["resource"]["uri"].as_str());
         let url = uri.and_then(|uri| Url::parse(uri).ok());
         let path = url.as_ref().filter(|url| url.scheme() == "file").and_then(|url| url.to_file_path().ok());
-        let is_open = path.as_deref().is_none_or(|path| {
+        let is_unprotected = path.as_deref().is_none_or(|path| {
             !workspace.protects(path, false)
                 && real_path(path).is_ok_and(|real| !workspace.protects(&real, false))
         });
         if block["type"] == "image"
-            && is_open
+            && is_unprotected
             && let Some(data) = block["data"].as_str().filter(|data| !data.is_empty())
         {
             let content = STANDARD.decode(data).map_err(|cause| format!("it is not Base64: {cause}"));
@@ -54,7 +54,7 @@ impl Prompt {
         let Some(uri) = uri else { return block["text"].as_str().unwrap_or_default().to_owned() };
         let name =
             path.as_deref().map_or_else(|| uri.to_owned(), |path| format!("@{}", workspace.show(path)));
-        let Some(text) = block["resource"]["text"].as_str().filter(|_| is_open) else {
+        let Some(text) = block["resource"]["text"].as_str().filter(|_| is_unprotected) else {
             return format!(" {name} ");
         };
         // A selection has its lines in its address.

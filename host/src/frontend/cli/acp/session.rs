@@ -112,16 +112,16 @@ impl Session {
         }
         let servers = client.connect().await;
         notices.extend(servers.problems().iter().cloned());
-        let (conversation, servers, notices) = (conversation.into(), Some(servers).into(), notices.into());
+
         Ok(Self {
             id,
             host,
             view,
             approvals,
             limits: flags.limits(),
-            conversation,
-            servers,
-            notices,
+            conversation: conversation.into(),
+            servers: Mutex::new(Some(servers)),
+            notices: Mutex::new(notices),
             cancel: Mutex::default(),
         })
     }
@@ -136,11 +136,13 @@ impl Session {
         let mode = clap::ValueEnum::from_str(name, true)
             .map_err(|_| Fault::Params("the modes are plan, ask and auto".into()))?;
         self.approvals.set_mode(mode);
-        locked(&self.notices).extend(self.host.commands().support().gaps().filter(|_| mode == Mode::Auto));
+        if mode == Mode::Auto {
+            locked(&self.notices).extend(self.host.commands().support().gaps());
+        }
         Ok(())
     }
 
-    /// Ends the prompts that have come so far.
+    /// Cancels the prompts that have arrived so far, and none that arrive later.
     pub fn cancel(&self) {
         std::mem::take(&mut *locked(&self.cancel)).cancel();
     }
@@ -187,11 +189,9 @@ impl Session {
     pub async fn close(&self) {
         self.cancel();
         let conversation = self.conversation.lock().await;
-        if let Some(store) = self
-            .host
-            .store()
-            .ok()
-            .filter(|_| conversation.session().title.is_empty() && !conversation.has_begun())
+        if conversation.session().title.is_empty()
+            && !conversation.has_begun()
+            && let Ok(store) = self.host.store()
         {
             let _ = store.delete_session(conversation.session().key);
         }

@@ -27,12 +27,12 @@ pub struct View {
 #[derive(Default)]
 struct State {
     /// The calls that are shown and have not ended.
-    open: Vec<Shown>,
+    open: Vec<ShownCall>,
     /// The current reply has sent words.
     streamed: bool,
 }
 
-struct Shown {
+struct ShownCall {
     /// The editor's id. A model may use one of its own twice.
     id: String,
     /// The model's id, which a question does not have.
@@ -122,16 +122,16 @@ impl View {
         }
     }
 
-    fn take_or_begin(&self, state: &mut State, call: &str, tool: &str, arguments: &str) -> Shown {
+    fn take_or_begin(&self, state: &mut State, call: &str, tool: &str, arguments: &str) -> ShownCall {
         let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
-        let asked = |shown: &Shown| shown.call.is_none() && shown.tool == tool;
+        let asked = |shown: &ShownCall| shown.call.is_none() && shown.tool == tool;
         let place = (state.open.iter().position(|shown| shown.call.as_deref() == Some(call)))
             .or_else(|| state.open.iter().position(|shown| asked(shown) && shown.arguments == arguments));
         let shown = place.map_or_else(|| self.begin(tool, &arguments), |place| state.open.remove(place));
-        Shown { call: Some(call.into()), ..shown }
+        ShownCall { call: Some(call.into()), ..shown }
     }
 
-    fn begin(&self, tool: &str, arguments: &Value) -> Shown {
+    fn begin(&self, tool: &str, arguments: &Value) -> ShownCall {
         let kind = match tool {
             "read" | "retrieve" => "read",
             "write" | "edit" => "edit",
@@ -148,10 +148,10 @@ impl View {
         let id = format!("{:016x}", fastrand::u64(..));
         let call = json!({"toolCallId": id, "title": title, "kind": kind, "status": "pending", "rawInput": arguments, "locations": Vec::from_iter(path)});
         self.update("tool_call", call);
-        Shown { id, call: None, tool: tool.into(), arguments: arguments.clone(), diffs: Vec::new() }
+        ShownCall { id, call: None, tool: tool.into(), arguments: arguments.clone(), diffs: Vec::new() }
     }
 
-    fn end(&self, shown: Shown, ok: bool, result: &str) {
+    fn end(&self, shown: ShownCall, ok: bool, result: &str) {
         let content = if ok && !shown.diffs.is_empty() { shown.diffs } else { vec![text_content(result)] };
         let status = if ok { "completed" } else { "failed" };
         self.update(
@@ -203,7 +203,7 @@ impl Approver for View {
             Some("allow_always") if question.always.is_some() => Answer::Always,
             _ => Answer::No(None),
         };
-        let is_own = |shown: &mut Shown| !is_about_call && shown.id == id;
+        let is_own = |shown: &mut ShownCall| !is_about_call && shown.id == id;
         for shown in locked(&self.state).open.extract_if(.., is_own) {
             self.end(shown, !matches!(answer, Answer::No(_)), &lines.join("\n"));
         }

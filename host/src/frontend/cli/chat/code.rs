@@ -5,7 +5,7 @@ use synoptic::{Highlighter, TokOpt, from_extension};
 
 use super::screen::{CYAN, DIM, GREEN, PLAIN, YELLOW};
 
-/// Each new line has the highlighter read those before it, so it starts afresh after this many.
+/// The highlighter rereads all earlier lines for each new one, so it is reset after this many.
 const MAX_LINES: usize = 200;
 const MAX_LINE_BYTES: usize = 1000;
 
@@ -44,7 +44,7 @@ impl Code {
         let (row, code) = (self.lines % MAX_LINES, line.trim_start_matches('\t'));
         self.lines += 1;
         let Some(highlighter) = &mut self.highlighter else { return line.into() };
-        // It would turn a tab into a space.
+        // The highlighter would turn a tab into a space.
         let is_plain = code.len() > MAX_LINE_BYTES || code.contains('\t');
         highlighter.append(if is_plain { "" } else { code });
         if is_plain {

@@ -43,7 +43,7 @@ pub struct Driver {
     flags: Flags,
     approvals: Arc<Approvals>,
     pub(super) progress: Arc<Progress>,
-    /// The entries of the user during a turn that the model has not had.
+    /// What the user entered during a turn, and the model has not received yet.
     pub(super) typed_ahead: VecDeque<String>,
 }
 

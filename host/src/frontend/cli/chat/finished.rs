@@ -5,12 +5,12 @@ use crate::critical::Critical;
 use crate::frontend::terminal;
 use crate::system;
 
-const FAILURE_CHARS: usize = 200;
+const MAX_LINE_CHARS: usize = 200;
 /// How many lines of a failed call's result are shown from its start or its errors, and from its end.
 const FAILURE_LINES: usize = 4;
 const DIFF_LINES: usize = 24;
 
-/// Its line, and for a failed one the cause.
+/// The line for a call, followed by the cause if it failed.
 pub fn line(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> String {
     let mut figures = duration(ms);
     let shown = text.len() as u64;
@@ -21,23 +21,23 @@ pub fn line(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> 
     let mark = if ok { paint(Stream::Err, GREEN, "✓") } else { paint(Stream::Err, RED, "✗") };
     let figures = paint(Stream::Err, DIM, &format!("({figures})"));
     let mut line = format!("{mark} {} {figures}\n", paint(Stream::Err, PLAIN, label));
-    for row in if ok { Vec::new() } else { cause(text) } {
-        line += &format!("  {}\n", paint(Stream::Err, DIM, &terminal::one_line(row, FAILURE_CHARS)));
+    if !ok {
+        for row in cause(text) {
+            line += &format!("  {}\n", paint(Stream::Err, DIM, &terminal::one_line(row, MAX_LINE_CHARS)));
+        }
     }
     line
 }
 
 /// The start of an edit's diff, indented so that it cannot pass for a line of cofferdam's.
 pub fn diff(hunks: &str) -> String {
-    let lines: Vec<String> = hunks.lines().map(|line| line.chars().take(FAILURE_CHARS).collect()).collect();
-    let more = (lines.len() > DIFF_LINES)
-        .then(|| format!("… {} more lines; /diff shows all", lines.len() - DIFF_LINES));
-    lines
-        .into_iter()
-        .take(DIFF_LINES)
-        .chain(more)
-        .map(|line| format!("  {}", paint_diff(Stream::Err, &line)))
-        .collect()
+    let mut lines: Vec<String> =
+        hunks.lines().take(DIFF_LINES).map(|line| line.chars().take(MAX_LINE_CHARS).collect()).collect();
+    let more = hunks.lines().count() - lines.len();
+    if more > 0 {
+        lines.push(format!("… {more} more lines; /diff shows all"));
+    }
+    lines.iter().map(|line| format!("  {}", paint_diff(Stream::Err, line))).collect()
 }
 
 /// The first errors of a result, or else its first lines, and its last lines.

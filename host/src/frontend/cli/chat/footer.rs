@@ -23,9 +23,9 @@ impl StatusLine for Footer {
             |command: &Command| rows(&format!("  {:<13} {}", command.name, command.purpose), width).remove(0);
         let matches = self.commands.iter().filter(is_match);
         let mut shown: Vec<_> = matches.clone().take(MAX_COMMANDS).map(row).collect();
-        match matches.count() - shown.len() {
-            0 => {}
-            more => shown.push(format!("  and {more} more")),
+        let more = matches.count() - shown.len();
+        if more > 0 {
+            shown.push(format!("  and {more} more"));
         }
         if shown.is_empty() {
             shown = wrap_status(&locked(&self.status), width);

@@ -17,7 +17,7 @@ pub enum Typed {
 #[derive(Default)]
 pub struct Keys {
     pub line: String,
-    /// The start of a character.
+    /// The first bytes of a UTF-8 character whose rest has not arrived.
     partial: Vec<u8>,
 }
 
@@ -50,8 +50,11 @@ impl Keys {
                 ('\x1b', Some('[' | 'O')) => {
                     _ = keys.by_ref().skip(1).find(|part| ('@'..='~').contains(part))
                 }
+                // Alt with a key. Only Alt-Enter has a meaning.
                 ('\x1b', Some(_)) => {
-                    self.line.extend(keys.next().filter(|key| matches!(key, '\r' | '\n')).map(|_| '\n'))
+                    if matches!(keys.next(), Some('\r' | '\n')) {
+                        self.line.push('\n');
+                    }
                 }
                 ('\r' | '\n' | '\t', None) if self.line.trim().is_empty() => self.line.clear(),
                 ('\r' | '\n' | '\t', None) => {

@@ -54,7 +54,8 @@ pub struct Args {
 pub async fn run(args: Args, app: &App) -> anyhow::Result<ExitCode> {
     let driver = Driver::new(app, args.flags, ProgressKind::Chat).await?;
     let connections = driver.connect().await;
-    let mut chat = Chat { driver, conversation: None, notes: Vec::new(), choices: Vec::new(), over: false };
+    let mut chat =
+        Chat { driver, conversation: None, notes: Vec::new(), choices: Vec::new(), is_over: false };
     let code = chat.converse().await;
     connections.close().await;
     code
@@ -68,18 +69,20 @@ struct Chat {
     notes: Vec<Redacted>,
     /// The chats that `/resume` has just listed.
     choices: Vec<Session>,
-    over: bool,
+    is_over: bool,
 }
 
 impl Chat {
     async fn converse(&mut self) -> anyhow::Result<ExitCode> {
-        let typed = stdin().is_terminal();
+        let is_terminal = stdin().is_terminal();
         match self.driver.resumed.clone() {
             Some(session) => self.resume(session)?,
-            None if typed => say(DIM, &format!("{} · /help lists the commands", self.driver.settings.model)),
+            None if is_terminal => {
+                say(DIM, &format!("{} · /help lists the commands", self.driver.settings.model))
+            }
             None => {}
         }
-        if typed {
+        if is_terminal {
             say(
                 DIM,
                 &format!("Mode {}: {}. /mode changes it.", self.driver.mode(), self.driver.mode().meaning()),
@@ -87,7 +90,7 @@ impl Chat {
         }
         let mut input = Input::new(&self.driver.host);
         let mut failed = false;
-        while !self.over
+        while !self.is_over
             && let Some(line) = self.next_entry(&mut input).await?
         {
             if let Err(error) = self.until_interrupt(line.trim()).await {
@@ -104,7 +107,7 @@ impl Chat {
             Stream::Err.write(&(paint(Stream::Err, DIM, &line) + "\n"));
         }
         // A person saw each failure as it happened; a script has only the exit status.
-        Ok(if failed && !typed { ExitCode::FAILURE } else { ExitCode::SUCCESS })
+        Ok(if failed && !is_terminal { ExitCode::FAILURE } else { ExitCode::SUCCESS })
     }
 
     async fn next_entry(&mut self, input: &mut Input) -> anyhow::Result<Option<String>> {
@@ -175,7 +178,7 @@ impl Chat {
         let mut interrupts = signal(SignalKind::interrupt())?;
         let cancel = CancellationToken::new();
         let _waits = wait::cancel_with(&cancel, None);
-        // A task of its own, because a wait for another process holds this one's thread.
+        // The listener is a task of its own, because waiting for another process blocks this thread.
         let interrupted = cancel.clone();
         let listener =
             tokio::spawn(async move { interrupts.recv().await.inspect(|()| interrupted.cancel()) });
@@ -249,7 +252,7 @@ impl Chat {
             self.conversation = Some(self.driver.open(Some(session), "")?);
             return Err(error);
         }
-        self.over = true;
+        self.is_over = true;
         Ok(())
     }
 }

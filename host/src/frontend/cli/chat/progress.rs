@@ -62,6 +62,7 @@ struct State {
     /// The end of the running commands' output.
     tail: String,
     keys: Keys,
+    /// An approval question is waiting for the user to finish the line that they are typing.
     question_waits: bool,
     status_line: String,
     /// The end of what the model is thinking.
@@ -128,7 +129,10 @@ impl Progress {
     /// Takes the keys that were pressed, unless a question has the terminal.
     pub fn read_keys(&self) -> Option<Typed> {
         let mut state = self.state();
-        let bytes = state.echo.is_muted().then(keys::waiting).flatten().filter(|bytes| !bytes.is_empty())?;
+        if !state.echo.is_muted() {
+            return None;
+        }
+        let bytes = keys::waiting().filter(|bytes| !bytes.is_empty())?;
         let typed = state.keys.take(&bytes);
         if let Some(Typed::Steer(line) | Typed::Queue(line)) = &typed {
             let when = if matches!(typed, Some(Typed::Steer(_))) {
@@ -169,7 +173,7 @@ impl Progress {
             terminal::json(&event);
             return;
         }
-        state.take(event);
+        state.handle(event);
         state.redraw();
     }
 
@@ -212,7 +216,7 @@ impl Drop for Pause<'_> {
 }
 
 impl State {
-    fn take(&mut self, event: Event) {
+    fn handle(&mut self, event: Event) {
         let thinking = std::mem::take(&mut self.thinking);
         match event {
             Event::Text { text } => self.words(&text),
@@ -243,7 +247,7 @@ impl State {
                 let is_shown = !std::mem::take(&mut self.was_asked)
                     && self.mode == ProgressKind::Chat
                     && screen::is_screen(&stderr());
-                let arguments = is_shown.then(|| serde_json::from_str(&arguments).ok()).flatten();
+                let arguments = if is_shown { serde_json::from_str(&arguments).ok() } else { None };
                 let hunks = arguments
                     .and_then(|arguments| Some(Proposed::of(&tool, &arguments, &self.workspace)?.hunks()));
                 self.tail.clear();

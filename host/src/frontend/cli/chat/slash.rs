@@ -138,7 +138,7 @@ impl Chat {
                 terminal::line("The next prompt starts a new chat.");
             }
             ("/close", "") => self.close("user", cancel).await?,
-            ("/quit" | "/exit", "") => self.over = true,
+            ("/quit" | "/exit", "") => self.is_over = true,
             _ => match COMMANDS.iter().find(|(known, ..)| *known == name) {
                 Some((_, arguments, _)) => bail!("usage: {name} {arguments}"),
                 None => {
