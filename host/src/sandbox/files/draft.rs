@@ -10,7 +10,7 @@ use std::sync::Arc;
 use cap_std::fs::{Dir, OpenOptions};
 
 use super::change::{ENTRY_BYTES, MODE_BITS, OpenedPath};
-use super::staleness::{FileStamp, stamp};
+use super::staleness::{ContentStamp, stamp};
 use super::{Fault, Files, split};
 use crate::sandbox::PathContent;
 use crate::secrets::count_markers;
@@ -45,7 +45,7 @@ impl Draft {
 
     /// `replaced` is the file that was at the path when the change was checked. If another is there now, or
     /// that one has changed, the user has just saved it.
-    fn put_in_place(&self, replaced: Option<FileStamp>, is_durable: bool) -> io::Result<()> {
+    fn put_in_place(&self, replaced: Option<ContentStamp>, is_durable: bool) -> io::Result<()> {
         use cap_std::fs::MetadataExt;
         if is_durable {
             self.file.sync_all()?;

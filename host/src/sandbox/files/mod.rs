@@ -76,7 +76,7 @@ pub struct Files {
     /// The paths at which the call has already put a draft in place.
     published: Mutex<HashSet<PathBuf>>,
     /// The files that a call which can write has read.
-    opened: Mutex<HashMap<PathBuf, staleness::FileStamp>>,
+    opened: Mutex<HashMap<PathBuf, staleness::ContentStamp>>,
     /// A draft that could not be put in place after the guest had closed it.
     late_fault: Mutex<Option<io::Error>>,
 }

@@ -12,9 +12,9 @@ use crate::system::{hash_file, locked};
 const MAX_HASHED_BYTES: u64 = 4 << 20;
 
 /// A file's inode, size and time when a call opened it.
-pub(super) type FileStamp = (u64, u64, i64, i64);
+pub(super) type ContentStamp = (u64, u64, i64, i64);
 
-pub(super) fn stamp(file: &Metadata) -> FileStamp {
+pub(super) fn stamp(file: &Metadata) -> ContentStamp {
     (file.ino(), file.len(), file.mtime(), file.mtime_nsec())
 }
 

@@ -52,7 +52,8 @@ impl Keys {
                 }
                 // Alt with a key. Only Alt-Enter has a meaning.
                 ('\x1b', Some(_)) => {
-                    if matches!(keys.next(), Some('\r' | '\n')) {
+                    let with_alt = keys.next();
+                    if matches!(with_alt, Some('\r' | '\n')) {
                         self.line.push('\n');
                     }
                 }
