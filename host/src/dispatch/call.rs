@@ -1,30 +1,26 @@
 //! Takes one call through each stage: claims, scheduling, approval, the sandbox, shaping and recording.
 
+mod plugin;
+
 use std::fmt::Display;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::time::Instant;
 
 use serde_json::Value;
 
 use super::approval::Request;
 use super::catalog::{Backing, ListedTool};
-use super::commands::CallCommands;
 use super::effects::{Effects, Hold};
-use super::services::CallServices;
-use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments, media, reached};
-use crate::access::rules::DeniedPaths;
-use crate::access::{Capability, Claim, Claimer, FETCH, Footprint};
+use super::{CallEvent, Context, Dispatcher, External, Outcome, arguments, media};
+use crate::access::{Capability, Footprint};
 use crate::output::ShapingRequest;
-use crate::plugin::Plugin;
-use crate::plugin::program::ProgramCall;
-use crate::sandbox::{Attachment, Body, Call, Origin, Output, SandboxError};
+use crate::sandbox::{Attachment, Body, Origin, Output, SandboxError};
 use crate::schedule::Ticket;
-use crate::secrets::{Redacted, in_named_file, marker_fault};
+use crate::secrets::{Redacted, marker_fault};
 use crate::spool::Original;
 use crate::store::{Status, Survive};
 use crate::system::{blocking, time};
 use crate::transcript::ToolCall;
-use crate::undo::CallJournal;
 
 /// More text than this is cleaned and redacted off the async runtime.
 const INLINE_BYTES: usize = 32 << 10;
@@ -35,6 +31,10 @@ struct Failure(Status, String);
 impl Failure {
     fn of(error: impl ToString) -> Self {
         Self(Status::Failed, error.to_string())
+    }
+
+    fn cancelled_before_start() -> Self {
+        Self(Status::Cancelled, "cancelled before it ran".into())
     }
 }
 
@@ -58,8 +58,8 @@ struct RunningCall {
     /// The commands that the call claimed, for the transformers.
     commands: Vec<String>,
     refusals: Vec<String>,
-    /// A component of another host may report a refusal as a success.
-    explains_refusals: bool,
+    /// Set for a component made for another host, which may report a refusal as a success.
+    always_shows_refusals: bool,
     /// What the host adds to the result, such as an attribute that a file lost.
     remarks: Vec<String>,
 }
@@ -79,7 +79,7 @@ pub(super) async fn run(
         outcome,
         commands: Vec::new(),
         refusals: Vec::new(),
-        explains_refusals: false,
+        always_shows_refusals: false,
         remarks: Vec::new(),
     };
     let result = running.attempt(&ticket, call).await;
@@ -159,145 +159,6 @@ impl RunningCall {
         }
     }
 
-    async fn call_plugin(
-        &mut self,
-        ticket: &Ticket,
-        listed: &ListedTool,
-        plugin: &Arc<Plugin>,
-        name: &str,
-        arguments: Value,
-    ) -> Result<Output, Failure> {
-        let (dispatcher, context) = (self.dispatcher.clone(), self.context.clone());
-        let Dispatcher { plugins, backends, scheduler, outputs, .. } = &*dispatcher;
-        let guest = self.unless_cancelled(plugins.guest(plugin)).await?.map_err(Failure::of)?;
-        let sandbox = plugins.sandbox().map_err(Failure::of)?;
-        let bare = plugins.call_of(plugin, &context.cancel).map_err(Failure::of)?;
-        let text: Arc<str> = arguments.to_string().into();
-        let program = plugin.contents.program.then(|| serde_json::from_str::<ProgramCall>(&text));
-        let program = program.transpose().map_err(Failure::of)?;
-        let claims = match &program {
-            Some(program) => program.claims(plugin, backends.workspace.root()),
-            None if plugin.contents.foreign => plugin.grants.as_claims(),
-            None => {
-                self.unless_cancelled(sandbox.claims(&guest, bare.clone(), name.into(), text.clone()))
-                    .await??
-            }
-        };
-        self.outcome.record.claims = self.lines(claims.iter());
-
-        let claimer = match (&program, plugin.contents.foreign) {
-            (Some(_), _) => Claimer::Caller,
-            (None, true) => Claimer::Grants,
-            (None, false) => Claimer::Plugin,
-        };
-        let resolve = || {
-            let grants = match listed.tool.bundled {
-                true => &reached::with_claimed_skills(plugin.grants.clone(), &claims, &backends.workspace),
-                false => &plugin.grants,
-            };
-            let capability = plugins.capability(&plugin.name, grants);
-            // A program is listed as read-only when it has no grant to write, and its error must name that grant.
-            if let Some(claim) =
-                claims.iter().find(|claim| listed.tool.read_only && program.is_none() && claim.changes())
-            {
-                return Err(
-                    capability.refuse(&format!("claim {claim}"), "the tool says that it is read-only")
-                );
-            }
-            let denied = DeniedPaths::new(&backends.config.approval.deny, &listed.tool.name);
-            let own = plugins
-                .own_folders(plugin)
-                .map_err(|cause| capability.refuse("start", &cause.to_string()))?;
-            let mut capability =
-                capability.with_claims(&claims)?.without(denied).with_own_folders(own).claimed_by(claimer);
-            if plugin.name == FETCH {
-                capability = capability.with_named_hosts(context.approval.hosts(&backends.config));
-            }
-            let mut commands = claims.iter().filter_map(Claim::command);
-            let read_only_holds =
-                commands.all(|command| !command.read_only) || backends.commands.support().confines();
-            Ok((capability.footprint(read_only_holds), Arc::new(capability)))
-        };
-        let capability = self.unless_cancelled(ticket.wait(resolve)).await?.map_err(SandboxError::from)?;
-        let claims = capability.claims();
-        self.outcome.record.claims = self.lines(claims.iter());
-        self.commands =
-            claims.iter().filter_map(Claim::command).map(|command| command.line.clone()).collect();
-        self.approve(listed, &arguments, Some(&capability)).await?;
-
-        let _slot = self.unless_cancelled(scheduler.slot()).await?;
-        self.note_reached(claims);
-        if claims.iter().any(Claim::changes) {
-            self.remarks = capability.look_alikes();
-        }
-        let hold = self.start(Effects::of_claims(claims, &backends.commands)).await?;
-        let journal =
-            hold.as_ref().and_then(|hold| CallJournal::new(hold.history.clone(), &self.outcome.record));
-        let journal = journal.map(|journal| Arc::new(journal) as _);
-        let autorun = claims
-            .iter()
-            .filter(|claim| backends.commands.has_background_writer() && capability.changes_autorun(claim));
-        let autorun: Vec<_> =
-            autorun.filter_map(Claim::path).map(|path| backends.workspace.root().join(path)).collect();
-        let approved = (!autorun.is_empty()).then(|| backends.commands.expect_changes(autorun));
-        let commands = CallCommands::new(
-            backends.clone(),
-            outputs.clone(),
-            context.clone(),
-            listed.tool.clone(),
-            capability.clone(),
-        );
-        let services = Arc::new(CallServices {
-            backends: backends.clone(),
-            commands: Arc::new(commands),
-            context: context.clone(),
-            plugin: plugin.name.clone(),
-            retrieved: OnceLock::new(),
-        });
-        let audit = bare.audit.clone();
-        let call = Call {
-            capability,
-            services: Some(services.clone()),
-            journal,
-            model: context.model.clone(),
-            ..bare
-        };
-        let output = match program {
-            Some(ProgramCall { args, stdin, .. }) => sandbox.call_program(&guest, call, args, stdin).await,
-            None if plugin.contents.foreign => {
-                sandbox.call_foreign(&guest, call, name.into(), arguments).await
-            }
-            None => sandbox.call(&guest, call, name.into(), text).await,
-        };
-        backends.secrets.learn(audit.take_secrets());
-        drop(approved);
-        if let Some(hold) = hold {
-            hold.release(backends).await;
-        }
-        self.outcome.unapproved = services.commands.advice.get().cloned();
-        backends.note_seen(self.outcome.record.session, audit.seen()).await;
-        self.outcome.record.touched = self.lines(audit.touched().iter());
-        self.outcome.record.retrieved = services.retrieved.get().cloned();
-        // What a program prints is its result.
-        if !plugin.contents.program {
-            self.outcome.record.printed = backends.secrets.redact(&audit.printed());
-        }
-        self.refusals = audit.refusals();
-        self.explains_refusals = plugin.contents.foreign;
-        self.remarks.extend(audit.remarks());
-        Ok(self.with_attachments(output?, audit.take_attachments()).await)
-    }
-
-    /// Also learns the secrets of the files that a command names, before it can print a part of one.
-    fn note_reached(&mut self, claims: &[Claim]) {
-        let backends = &self.dispatcher.backends;
-        let root = backends.workspace.root();
-        let reached = &mut self.outcome.reached;
-        reached.extend(self.commands.iter().flat_map(|line| reached::named_in_command(line, root)));
-        backends.secrets.learn(reached.iter().flat_map(|path| in_named_file(path)).collect());
-        reached.extend(claims.iter().filter_map(Claim::path).map(|path| root.join(path)));
-    }
-
     async fn with_attachments(&mut self, mut output: Output, attachments: Vec<Attachment>) -> Output {
         self.outcome.images =
             media::unpack(attachments, &mut output, &self.dispatcher.plugins, &self.context).await;
@@ -358,9 +219,12 @@ impl RunningCall {
     /// Takes the workspace's lock, records the call and takes a snapshot. If any of that fails, it does not run.
     async fn hold_workspace(&mut self, effects: Effects) -> Result<Hold, Failure> {
         let (dispatcher, cancel) = (self.dispatcher.clone(), self.context.cancel.clone());
-        let not_run = |cause: &dyn Display| match cancel.is_cancelled() {
-            true => Failure(Status::Cancelled, "cancelled before it ran".into()),
-            false => Failure::of(format!("not run, as it could not be recorded first: {cause}")),
+        let not_run = |cause: &dyn Display| {
+            if cancel.is_cancelled() {
+                Failure::cancelled_before_start()
+            } else {
+                Failure::of(format!("not run, as it could not be recorded first: {cause}"))
+            }
         };
         let history = dispatcher.backends.change_history().map_err(|cause| not_run(&cause))?;
         let _lock = self
@@ -369,7 +233,7 @@ impl RunningCall {
             .map_err(|cause| not_run(&cause))?;
         self.outcome.record.irreversible = effects.is_irreversible;
         self.outcome.record.started = time::now();
-        // Beginning a watch syncs this record too.
+        // `begin_watch` syncs the store to disk, so this write need not.
         let survive = if effects.needs_snapshot { Survive::Kill } else { Survive::PowerCut };
         dispatcher.outputs.record(&mut self.outcome, survive).await;
         if let Some(cause) = &self.outcome.store_error {
@@ -387,7 +251,7 @@ impl RunningCall {
         Ok(Hold { history, call: Some(call), watch: Some(watch), _lock })
     }
 
-    /// Marks the call as started.
+    /// Marks the call as started. A call that can change something first holds the workspace.
     async fn start(&mut self, effects: Effects) -> Result<Option<Hold>, Failure> {
         let hold = if effects.changes { Some(self.hold_workspace(effects).await?) } else { None };
         self.outcome.started = Instant::now();
@@ -410,7 +274,7 @@ impl RunningCall {
             .run_until_cancelled(waiting)
             .await
             .filter(|_| !self.context.cancel.is_cancelled());
-        finished.ok_or_else(|| Failure(Status::Cancelled, "cancelled before it ran".into()))
+        finished.ok_or_else(Failure::cancelled_before_start)
     }
 
     /// The output's text, cleaned and redacted.
@@ -420,7 +284,8 @@ impl RunningCall {
             Body::Spooled(original) => return *original,
         };
         // WASI tells a plugin only that access was denied, so the host appends the reason.
-        for refusal in self.refusals.iter().filter(|_| output.is_error || self.explains_refusals).take(3) {
+        for refusal in self.refusals.iter().filter(|_| output.is_error || self.always_shows_refusals).take(3)
+        {
             if !text.contains(refusal.as_str()) {
                 text += &format!("\n[{refusal}]");
             }

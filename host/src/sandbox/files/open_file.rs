@@ -4,14 +4,17 @@
 //! A write goes to a [`Draft`], which is put in place when the last writer has closed the file. Only an append
 //! goes to the file itself, because other programs may be appending to it too.
 
+mod handle;
+
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
-use std::os::unix::fs::{FileExt, MetadataExt};
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use cap_fs_ext::{FollowSymlinks, OpenOptionsFollowExt, OpenOptionsSyncExt};
 use cap_std::fs::OpenOptions;
+pub use handle::FileHandle;
 use rustix::io::Errno;
 
 use super::draft::Draft;
@@ -21,7 +24,7 @@ use crate::secrets::count_markers;
 use crate::system::locked;
 
 /// How many closed files may wait for the end of the call. Each holds descriptors of the host.
-const MAX_WAITING: usize = 32;
+const MAX_DEFERRED: usize = 32;
 
 /// One file, shared by all its descriptors.
 pub(super) struct OpenFile {
@@ -34,7 +37,7 @@ pub(super) struct OpenFile {
     writers: Arc<()>,
     /// Its change is finished at the end of the call, and not at a close. That keeps many small changes to one
     /// file from each copying all of it.
-    waits: bool,
+    is_deferred: bool,
 }
 
 enum Pending {
@@ -51,80 +54,12 @@ enum Pending {
     Spoiled,
 }
 
-/// A descriptor or a stream of an open file.
-#[derive(Clone)]
-pub struct FileHandle {
-    files: Arc<Files>,
-    file: Arc<Mutex<OpenFile>>,
-    may_read: bool,
-    writer: Option<Arc<()>>,
-}
-
 /// How a file is opened.
 #[derive(Clone, Copy, Default)]
 pub struct FileAccess {
     pub read: bool,
     pub write: bool,
     pub truncate: bool,
-}
-
-impl FileHandle {
-    pub fn may_read(&self) -> bool {
-        self.may_read
-    }
-
-    pub fn may_write(&self) -> bool {
-        self.writer.is_some()
-    }
-
-    pub fn content(&self) -> Arc<File> {
-        locked(&self.file).content.clone()
-    }
-
-    pub fn has_name(&self) -> bool {
-        locked(&self.file).path.is_some()
-    }
-
-    pub fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
-        if !self.may_read {
-            return Err(Errno::BADF.into());
-        }
-        self.content().read_at(buffer, offset)
-    }
-
-    /// Writes at an offset, or without one at the end.
-    pub fn write(&self, bytes: &[u8], offset: Option<u64>) -> Result<(), Fault> {
-        if !self.may_write() {
-            return Err(io::Error::from(Errno::BADF).into());
-        }
-        let (mut file, length) = (locked(&self.file), bytes.len() as u64);
-        if bytes.is_empty() || offset.is_none() && self.files.append(&mut file, bytes)? {
-            return Ok(());
-        }
-        let content = self.files.changeable(&mut file, u64::MAX)?;
-        let size = content.metadata()?.len();
-        let offset = offset.unwrap_or(size);
-        // A hole counts as written.
-        let charged = self.files.quota.charge(length.max(offset.saturating_add(length).saturating_sub(size)));
-        let written = charged.map_err(Fault::from).and_then(|()| Ok(content.write_all_at(bytes, offset)?));
-        written.inspect_err(|_| file.pending = Pending::Spoiled)
-    }
-
-    pub fn set_size(&self, size: u64) -> Result<(), Fault> {
-        if !self.may_write() {
-            return Err(io::Error::from(Errno::INVAL).into());
-        }
-        let content = self.files.changeable(&mut locked(&self.file), size)?;
-        self.files.quota.charge(size.saturating_sub(content.metadata()?.len()))?;
-        Ok(content.set_len(size)?)
-    }
-
-    pub fn set_times(&self, times: std::fs::FileTimes) -> Result<(), Fault> {
-        if !self.may_write() {
-            return Err(io::Error::from(Errno::PERM).into());
-        }
-        Ok(self.files.changeable(&mut locked(&self.file), u64::MAX)?.set_times(times)?)
-    }
 }
 
 impl OpenFile {
@@ -186,19 +121,6 @@ impl Files {
         locked(&self.open).iter().filter_map(name).collect()
     }
 
-    /// Opens a regular file. To write, it creates one that does not exist.
-    pub fn open_handle(self: &Arc<Self>, real: &Path, access: FileAccess) -> Result<FileHandle, Fault> {
-        let file = match self.open_at(real).filter(|_| self.drafted(real).is_some()) {
-            Some(file) => file,
-            None => self.open_on_disk(real, access)?,
-        };
-        if access.truncate {
-            self.changeable(&mut locked(&file), 0)?.set_len(0)?;
-        }
-        let writer = access.write.then(|| locked(&file).writers.clone());
-        Ok(FileHandle { files: self.clone(), file, may_read: access.read, writer })
-    }
-
     fn open_on_disk(&self, real: &Path, access: FileAccess) -> Result<Arc<Mutex<OpenFile>>, Fault> {
         let (folder, name) = self.parent(real)?;
         let (content, pending) = match self.open_in(&folder, name, real) {
@@ -227,15 +149,20 @@ impl Files {
             self.settle(&mut file)?;
             file.lose_name();
         }
-        let file =
-            OpenFile { path: Some(real.into()), content, pending, writers: Arc::default(), waits: false };
+        let file = OpenFile {
+            path: Some(real.into()),
+            content,
+            pending,
+            writers: Arc::default(),
+            is_deferred: false,
+        };
         let file = Arc::new(Mutex::new(file));
         locked(&self.open).push(file.clone());
         Ok(file)
     }
 
     /// The content, as a copy that can be changed. A new copy gets only the first `kept_bytes`.
-    fn changeable(&self, file: &mut OpenFile, kept_bytes: u64) -> Result<Arc<File>, Fault> {
+    fn writable_copy(&self, file: &mut OpenFile, kept_bytes: u64) -> Result<Arc<File>, Fault> {
         match file.pending {
             Pending::Draft(_) | Pending::Private => return Ok(file.content.clone()),
             Pending::Spoiled => return Err(io::Error::from(Errno::IO).into()),
@@ -255,12 +182,13 @@ impl Files {
         old.rewind()?;
         io::copy(&mut old.take(kept_bytes), &mut &*copy)?;
         if let Some(real) = &file.path {
-            file.waits = locked(&self.published).contains(real);
+            file.is_deferred = locked(&self.published).contains(real);
             if kept_bytes > 0 {
                 self.note_read(real, old, &found);
             }
         }
-        (file.content, file.pending) = (copy.clone(), pending);
+        file.content = copy.clone();
+        file.pending = pending;
         Ok(copy)
     }
 
@@ -270,7 +198,7 @@ impl Files {
         // Writing through to other names would change files that the call did not claim.
         if matches!(file.pending, Pending::Nothing) && file.content.metadata()?.nlink() == 1 {
             file.pending = self.begin_appends(&real, &file.content)?;
-            file.waits = true;
+            file.is_deferred = true;
         }
         let Pending::Appends { file, added_bytes, .. } = &mut file.pending else { return Ok(false) };
         if count_markers(bytes) > 0 {
@@ -340,7 +268,7 @@ impl Files {
         self.settle_where(|file| file.is_below(real))
     }
 
-    fn note_late(&self, result: Result<(), Fault>) {
+    fn keep_late_fault(&self, result: Result<(), Fault>) {
         if let Err(fault) = result {
             locked(&self.late_fault).get_or_insert(io::Error::other(fault));
         }
@@ -348,19 +276,22 @@ impl Files {
 
     /// Puts in place what the guest has closed, unless that can wait.
     pub fn release_closed(&self) {
-        let waiting = locked(&self.open).iter().filter(|file| Arc::strong_count(file) == 1).count();
-        self.note_late(self.settle_where(|file| file.is_closed() && (!file.waits || waiting > MAX_WAITING)));
+        let deferred = locked(&self.open).iter().filter(|file| Arc::strong_count(file) == 1).count();
+        self.keep_late_fault(
+            self.settle_where(|file| file.is_closed() && (!file.is_deferred || deferred > MAX_DEFERRED)),
+        );
     }
 
     /// Puts in place all that the guest has closed, as a command or a walk is about to look.
     pub fn publish_closed(&self) {
-        self.note_late(self.settle_where(OpenFile::is_closed));
+        self.keep_late_fault(self.settle_where(OpenFile::is_closed));
     }
 
-    /// Ends the call. A guest that `returned` meant its open files to stay; a dead one's drafts are dropped.
+    /// Ends the call. If the guest `returned`, all its files are put in place. If it crashed or was stopped, the
+    /// drafts that it still had open are dropped.
     pub fn finish(&self, returned: bool) -> io::Result<()> {
         let stays = |file: &OpenFile| file.is_closed() || matches!(file.pending, Pending::Appends { .. });
-        self.note_late(self.settle_where(|file| returned || stays(file)));
+        self.keep_late_fault(self.settle_where(|file| returned || stays(file)));
         locked(&self.late_fault).take().map_or(Ok(()), Err)
     }
 
