@@ -205,7 +205,7 @@ pub fn apply_draft(path: &Path, before: &[u8], after: &[u8]) -> io::Result<Optio
     let lock = path.with_added_extension("lock");
     if is_harmless_change(before, after) && write_new(&lock).is_ok() {
         if git::read_start(path).is_some_and(|now| now == before) {
-            return fs::rename(lock, path).map(|()| None);
+            return fs::rename(&lock, path).map(|()| None).inspect_err(|_| _ = fs::remove_file(&lock));
         }
         fs::remove_file(lock)?;
     }

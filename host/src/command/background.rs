@@ -275,7 +275,11 @@ impl Background {
                 size(dropped)
             ));
         }
-        (state.take_unread(), notes)
+        let output = state.take_unread();
+        if !state.unread.is_empty() {
+            notes.push("Its last line is unfinished, and is shown when the command prints more or ends.".into());
+        }
+        (output, notes)
     }
 }
 

@@ -23,6 +23,7 @@ pub fn get(home: &Home, config: &Config, key: Option<&str>) -> Result<Option<tom
 /// Sets a dotted key. The value is read as TOML where the key takes that, else as a string.
 pub fn set(home: &Home, key: &str, value: &str) -> Result<(), ConfigError> {
     let is_setting = matches!(&parts(key)?[..], [plugins, _, settings, _, ..] if plugins.get() == SETTINGS[0] && settings.get() == SETTINGS[2]);
+    let is_model = matches!(&parts(key)?[..], [only] if only.get() == "model");
     // A plugin must read a setting as it was typed, so a date or `3.10` is stored as a string.
     let typed = value.parse::<Value>().ok().filter(|typed| match typed {
         Value::Integer(_) | Value::Float(_) if is_setting => toml_file::prints_as_written(value),
@@ -30,7 +31,7 @@ pub fn set(home: &Home, key: &str, value: &str) -> Result<(), ConfigError> {
         _ => true,
     });
     rewrite_file(home, |path, text| {
-        if key.trim() == "model"
+        if is_model
             && let Ok(old) = Config::parse(path, text)
         {
             check_address(&old, typed.as_ref().and_then(Value::as_str).unwrap_or(value))?;

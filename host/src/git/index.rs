@@ -11,8 +11,6 @@ use sha2::{Digest, Sha256};
 pub const MAX_INDEX_BYTES: usize = 256 << 20;
 /// The file does not say whether its hashes are SHA-1 or SHA-256, but only one of them fits.
 const HASH_BYTES: [usize; 2] = [20, 32];
-/// The name of the extension that makes an index a split one.
-const SPLIT: &[u8] = b"link";
 
 /// A hash of the paths, modes and contents that an index holds, without the times that git refreshes.
 pub fn staged(index: &[u8]) -> Option<String> {
@@ -35,9 +33,10 @@ pub fn tracked(read: impl Fn(&str) -> Vec<u8>) -> Vec<Vec<u8>> {
         let (own, extensions) = entries_with(&index, hash_bytes)?;
         let mut paths: Vec<_> =
             own.into_iter().map(|entry| entry.path).filter(|path| !path.is_empty()).collect();
-        if let Some(link) = extensions.strip_prefix(SPLIT) {
+        // A hash of zeros names no shared index.
+if let Some(hash) = split_link(extensions).and_then(|link| link.get(..hash_bytes)).filter(|hash| hash.iter().any(|byte| *byte != 0)) {
             let hash: String =
-                link.get(4..4 + hash_bytes)?.iter().map(|byte| format!("{byte:02x}")).collect();
+                hash.iter().map(|byte| format!("{byte:02x}")).collect();
             let shared = read(&format!("sharedindex.{hash}"));
             paths.extend(entries_with(&shared, hash_bytes)?.0.into_iter().map(|entry| entry.path));
             paths.sort();
@@ -85,7 +84,20 @@ struct IndexEntry<'a> {
 fn entries(index: &[u8]) -> Option<Vec<IndexEntry<'_>>> {
     let (entries, extensions) =
         HASH_BYTES.into_iter().find_map(|hash_bytes| entries_with(index, hash_bytes))?;
-    (!extensions.starts_with(SPLIT)).then_some(entries)
+    split_link(extensions).is_none().then_some(entries)
+}
+
+/// The extension that makes an index a split one. It starts with the hash of the shared index.
+fn split_link(mut extensions: &[u8]) -> Option<&[u8]> {
+    loop {
+        let (name, rest) = extensions.split_first_chunk::<4>()?;
+        let (size, rest) = rest.split_first_chunk()?;
+        let (content, rest) = rest.split_at_checked(u32::from_be_bytes(*size) as usize)?;
+        if name == b"link" {
+            return Some(content);
+        }
+        extensions = rest;
+    }
 }
 
 /// Reads versions 2 to 4 of the format in `gitformat-index(5)`. Also gives what follows the entries.
@@ -122,5 +134,5 @@ fn entries_with(index: &[u8], hash_bytes: usize) -> Option<(Vec<IndexEntry<'_>>,
         entries.push(IndexEntry { mode: &fixed[24..28], object_and_flags: &fixed[40..], path });
     }
     // Only a split index has entries without a path.
-    (rest.starts_with(SPLIT) || entries.iter().all(|entry| !entry.path.is_empty())).then_some((entries, rest))
+    (split_link(rest).is_some() || entries.iter().all(|entry| !entry.path.is_empty())).then_some((entries, rest))
 }

@@ -23,7 +23,7 @@ fn tracked_file_that_is_ignored_is_covered_with_a_split_index() {
     for options in ["", "--object-format=sha256"] {
         let Some(world) = repository(options) else { return };
         world.sh("echo '*.gen' >.gitignore; echo 1 | tee a.gen b.gen; git add -f a.gen; git update-index --split-index
-                  git config splitIndex.maxPercentChange 100; git add -f b b.gen");
+                  git config splitIndex.maxPercentChange 100; git config index.threads 2; git add -f b b.gen");
         world.batch(&[json!({"tool": "shell", "args": {"command": "echo 2 | tee a.gen b.gen"}})]);
         world.run(["undo"]).ok();
         assert_eq!(world.sh("cat a.gen b.gen"), "1\n1\n", "{options}");

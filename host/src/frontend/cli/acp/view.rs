@@ -124,9 +124,12 @@ impl View {
 
     fn take_or_begin(&self, state: &mut State, call: &str, tool: &str, arguments: &str) -> ShownCall {
         let arguments: Value = serde_json::from_str(arguments).unwrap_or_default();
+        let subject = main_argument(&arguments);
         let asked = |shown: &ShownCall| shown.call.is_none() && shown.tool == tool;
         let place = (state.open.iter().position(|shown| shown.call.as_deref() == Some(call)))
-            .or_else(|| state.open.iter().position(|shown| asked(shown) && shown.arguments == arguments));
+            .or_else(|| state.open.iter().position(|shown| asked(shown) && shown.arguments == arguments))
+            // A question has the arguments as they were repaired, such as a number that was sent as text.
+            .or_else(|| state.open.iter().position(|shown| asked(shown) && subject.is_some() && main_argument(&shown.arguments) == subject));
         let shown = place.map_or_else(|| self.begin(tool, &arguments), |place| state.open.remove(place));
         ShownCall { call: Some(call.into()), ..shown }
     }
