@@ -3,6 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering};
 use std::time::Duration;
 
 use serde::Serialize;
@@ -15,6 +16,9 @@ use crate::store::{LazyStore, StoreError, StoredArtifact};
 use crate::system::blocking;
 use crate::system::time::{self, DAY_MS};
 use crate::undo::{Holder, Holding, Holdings, UndoError};
+
+/// How often calls that add nothing to the home look at its size.
+const IDLE_CHECK_INTERVAL_MS: i64 = 60_000;
 
 #[derive(Debug, thiserror::Error)]
 pub enum UpkeepError {
@@ -37,6 +41,8 @@ pub struct Collected {
 
 #[derive(Clone)]
 pub struct Upkeep {
+    /// When this process last looked at the home's size.
+    pub checked: Arc<AtomicI64>,
     pub store: Arc<LazyStore>,
     pub vault: Vault,
     pub plugins: Arc<Plugins>,
@@ -74,9 +80,14 @@ impl<'a> Item<'a> {
 }
 
 impl Upkeep {
+    pub fn was_just_checked(&self) -> bool {
+        time::now() - self.checked.load(Ordering::Relaxed) < IDLE_CHECK_INTERVAL_MS
+    }
+
     /// Collects when the cap may have been passed, and otherwise once a day. It leaves some room under the cap,
     /// and spares the latest output, turn and snapshot, which someone is relying on.
     pub async fn tidy_if_due(&self) {
+        self.checked.store(time::now(), Ordering::Relaxed);
         let Some(usage) = self.store.opened().and_then(|store| store.disk_usage().ok()) else { return };
         let is_over = usage.added > 0 && (usage.kept + usage.added) as u64 > self.cap_bytes;
         if !is_over && time::now() - usage.collected < DAY_MS {

@@ -128,6 +128,10 @@ fn prompt_once(world: &World, blocks: Value) -> (String, String) {
     assert_eq!(hello["agentCapabilities"]["promptCapabilities"]["image"], true);
     let session = request("session/new", json!({"cwd": world.workspace}));
     request("session/prompt", json!({"sessionId": session["sessionId"], "prompt": blocks}));
+    request("session/set_mode", json!({"sessionId": session["sessionId"], "modeId": "plan"}));
+    let reloaded =
+        request("session/load", json!({"sessionId": session["sessionId"], "cwd": world.workspace}));
+    assert_eq!(reloaded["modes"]["currentModeId"], "plan");
     drop(input);
     assert!(agent.wait().unwrap().success());
     (server.bodies().remove(0), received)

@@ -16,6 +16,15 @@ pub enum Mode {
 }
 
 impl Mode {
+    /// The mode that a key for changing it goes to.
+    pub fn next(self) -> Self {
+        match self {
+            Self::Plan => Self::Ask,
+            Self::Ask => Self::Auto,
+            Self::Auto => Self::Plan,
+        }
+    }
+
     /// What the mode means, for a person.
     pub fn meaning(self) -> &'static str {
         match self {

@@ -277,7 +277,9 @@ impl Background {
         }
         let output = state.take_unread();
         if !state.unread.is_empty() {
-            notes.push("Its last line is unfinished, and is shown when the command prints more or ends.".into());
+            notes.push(
+                "Its last line is unfinished, and is shown when the command prints more or ends.".into(),
+            );
         }
         (output, notes)
     }

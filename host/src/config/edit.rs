@@ -31,9 +31,7 @@ pub fn set(home: &Home, key: &str, value: &str) -> Result<(), ConfigError> {
         _ => true,
     });
     rewrite_file(home, |path, text| {
-        if is_model
-            && let Ok(old) = Config::parse(path, text)
-        {
+        if is_model && let Ok(old) = Config::parse(path, text) {
             check_address(&old, typed.as_ref().and_then(Value::as_str).unwrap_or(value))?;
         }
         let as_string = || edited(home, text, key, value.into());

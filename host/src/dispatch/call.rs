@@ -130,9 +130,14 @@ impl RunningCall {
         let original = self.original(output).await;
         let outputs = &self.dispatcher.outputs;
         outputs.shape_into(&mut self.outcome, original, &request).await;
-        let survive = if self.outcome.record.key.is_some() { Survive::PowerCut } else { Survive::Kill };
+        // Only a call that can change something was recorded before it ran.
+        let could_change = self.outcome.record.key.is_some();
+        let survive = if could_change { Survive::PowerCut } else { Survive::Kill };
         outputs.record(&mut self.outcome, survive).await;
-        outputs.upkeep.tidy_if_due().await;
+        if could_change || self.outcome.record.shaping.handle.is_some() || !outputs.upkeep.was_just_checked()
+        {
+            outputs.upkeep.tidy_if_due().await;
+        }
         (self.context.observer)(CallEvent::Finished(&self.outcome));
         self.outcome
     }

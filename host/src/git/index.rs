@@ -34,9 +34,11 @@ pub fn tracked(read: impl Fn(&str) -> Vec<u8>) -> Vec<Vec<u8>> {
         let mut paths: Vec<_> =
             own.into_iter().map(|entry| entry.path).filter(|path| !path.is_empty()).collect();
         // A hash of zeros names no shared index.
-if let Some(hash) = split_link(extensions).and_then(|link| link.get(..hash_bytes)).filter(|hash| hash.iter().any(|byte| *byte != 0)) {
-            let hash: String =
-                hash.iter().map(|byte| format!("{byte:02x}")).collect();
+        if let Some(hash) = split_link(extensions)
+            .and_then(|link| link.get(..hash_bytes))
+            .filter(|hash| hash.iter().any(|byte| *byte != 0))
+        {
+            let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
             let shared = read(&format!("sharedindex.{hash}"));
             paths.extend(entries_with(&shared, hash_bytes)?.0.into_iter().map(|entry| entry.path));
             paths.sort();
@@ -134,5 +136,6 @@ fn entries_with(index: &[u8], hash_bytes: usize) -> Option<(Vec<IndexEntry<'_>>,
         entries.push(IndexEntry { mode: &fixed[24..28], object_and_flags: &fixed[40..], path });
     }
     // Only a split index has entries without a path.
-    (split_link(rest).is_some() || entries.iter().all(|entry| !entry.path.is_empty())).then_some((entries, rest))
+    (split_link(rest).is_some() || entries.iter().all(|entry| !entry.path.is_empty()))
+        .then_some((entries, rest))
 }

@@ -118,6 +118,7 @@ impl Host {
         let outputs = Arc::new(Outputs {
             notices: notices.clone(),
             upkeep: Upkeep {
+                checked: Arc::default(),
                 store: store.clone(),
                 vault: vault.clone(),
                 plugins: plugins.clone(),

@@ -58,11 +58,13 @@ fn esc_stops_the_turn_and_gives_back_what_was_queued() {
     pty.wait_for("  compiling 42");
     pty.press("deploy\t");
     pty.wait_for("(after this turn)");
+    pty.press("half");
+    pty.wait_for("> half");
     pty.press("\x1b");
     pty.enter(" later");
     pty.wait_for("Fine.");
     assert!(
-        pty.screen().contains("Stopped") && server.bodies()[1].contains("deploy later"),
+        pty.screen().contains("Stopped") && server.bodies()[1].contains(r"deploy\nhalf later"),
         "{}",
         pty.screen()
     );
@@ -130,6 +132,38 @@ fn live_lines_follow_a_resize() {
     pty.leave();
     let screen = pty.screen();
     assert!(screen.contains("> go\n\n✓ shell cat wide.txt gate") && !screen.contains('語'), "{screen}");
+}
+
+#[test]
+fn a_paste_during_a_turn_waits_for_enter_and_shift_tab_changes_the_mode_at_once() {
+    let world = World::new();
+    let server = script(vec![held_step(&world), write("a.txt", "x"), Step::say("Left.")]);
+    let mut pty = narrow_chat(&world, &server);
+    pty.enter("go");
+    pty.wait_for("  compiling 42");
+    pty.press("\x1b[200~one\r\ntwo\r\n\x1b[201~");
+    pty.wait_for("> one\ntwo\n");
+    pty.press("\x1b[Z");
+    pty.wait_for("\nplan · ");
+    pty.press("three\r");
+    pty.wait_for("(with the next step)");
+    release(&world);
+    pty.wait_for("Left.");
+    assert!(server.bodies()[1].contains(r"one\ntwo\nthree") && !world.workspace.join("a.txt").exists());
+}
+
+#[test]
+fn an_answer_can_be_corrected_and_esc_at_a_question_stops_the_turn() {
+    let (world, server) = (World::new(), script(vec![write("a.txt", "x"), write("b.txt", "x")]));
+    let mut pty = chat(&world, &server);
+    pty.enter("go");
+    pty.answer("n 日本");
+    pty.wait_for("no: n 日本");
+    pty.press("\x15y\r");
+    pty.answer("\x1b");
+    pty.leave();
+    assert!(pty.screen().contains("no: y") && pty.screen().contains("Stopped"), "{}", pty.screen());
+    assert!(world.workspace.join("a.txt").exists() && !world.workspace.join("b.txt").exists());
 }
 
 #[test]

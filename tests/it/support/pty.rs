@@ -17,6 +17,8 @@ use super::HANG_TIMEOUT;
 const ROWS: u16 = 300;
 /// The line editor turns on bracketed paste each time that it starts to read.
 const EDITOR_STARTS: &str = "\x1b[?2004h";
+/// So does the chat when it reads single keys, but it goes to the start of the row first.
+const KEYS_START: &str = "\r\x1b[?2004h";
 
 /// Answers queries for the cursor's position, as a terminal does.
 struct Replies(File);
@@ -134,7 +136,7 @@ impl Pty {
 
     /// Waits until the line editor reads a new entry.
     pub fn wait_for_prompt(&self) {
-        self.wait("the prompt", |seen| seen.count(EDITOR_STARTS) > self.prompts);
+        self.wait("the prompt", |seen| seen.count(EDITOR_STARTS) - seen.count(KEYS_START) > self.prompts);
     }
 
     /// Types at the next prompt.

@@ -119,7 +119,7 @@ fn command_abilities(command: &Command) -> &'static str {
         Command { network: true, read_only: true, .. } => "Can read your files, and send them anywhere.",
         Command { network: true, .. } => "Can change this project, and send your files anywhere.",
         Command { read_only: true, .. } => "Can read your files.",
-        _ => "Can change this project. No network, but for the hosts that you allow.",
+        _ => "Can change this project. No network, except to hosts that you allow.",
     }
 }
 

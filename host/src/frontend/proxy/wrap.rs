@@ -53,13 +53,26 @@ fn claude_route(mut arguments: Vec<String>) -> Result<Route, WrapError> {
     {
         return Err(WrapError::Cloud(cloud));
     }
-    let upstream = setting("ANTHROPIC_BASE_URL").unwrap_or("https://api.anthropic.com".into());
+    let upstream = setting("ANTHROPIC_BASE_URL")
+        .filter(|url| !url.trim().is_empty())
+        .unwrap_or("https://api.anthropic.com".into());
     Ok(Route { agent: Agent::Claude, upstream: Some(upstream), key: String::new(), arguments, given })
 }
 
 /// Whether the value of a variable switches a feature on.
 fn is_on(value: &str) -> bool {
     !matches!(value.trim().to_ascii_lowercase().as_str(), "" | "0" | "false" | "no" | "off")
+}
+
+/// Writes `--config=VALUE` and `--profile=VALUE` as two words each.
+fn with_separate_values(arguments: &[String]) -> Vec<String> {
+    let (options, rest) =
+        arguments.split_at(arguments.iter().position(|word| word == "--").unwrap_or(arguments.len()));
+    let words = options.iter().flat_map(|word| match word.split_once('=') {
+        Some((option @ ("--config" | "--profile"), value)) => vec![option.into(), value.into()],
+        _ => vec![word.clone()],
+    });
+    words.chain(rest.iter().cloned()).collect()
 }
 
 fn codex_route(arguments: &[String]) -> Route {
@@ -115,7 +128,7 @@ impl Route {
     pub fn new(agent: Agent, arguments: &[String]) -> Result<Self, WrapError> {
         match agent {
             Agent::Claude => claude_route(arguments.to_vec()),
-            Agent::Codex => Ok(codex_route(arguments)),
+            Agent::Codex => Ok(codex_route(&with_separate_values(arguments))),
         }
     }
 
@@ -182,7 +195,15 @@ fn read_or_empty(file: PathBuf) -> String {
 
 #[cfg(test)]
 mod tests {
-    use super::is_on;
+    use super::*;
+
+    #[test]
+    fn codex_option_with_its_value_in_one_word_is_read() {
+        let words =
+            ["--config=model_provider=mine", "--config=model_providers.mine.base_url=http://127.0.0.1:1"];
+        let route = Route::new(Agent::Codex, &words.map(String::from)).unwrap();
+        assert_eq!(route.upstream().unwrap(), "http://127.0.0.1:1");
+    }
 
     #[test]
     fn cloud_that_is_switched_off_does_not_count() {

@@ -95,8 +95,12 @@ impl Agent {
             "session/new" | "session/load" => {
                 let opening: Opening = serde_json::from_value(params.clone())
                     .map_err(|cause| Fault::Params(cause.to_string()))?;
+                let earlier_mode = self.session(&params).ok().map(|open| open.mode());
                 self.close(&params).await;
                 let session = Arc::new(Session::open(opening, &self.flags, self.editor.clone()).await?);
+                if let Some(mode) = earlier_mode {
+                    session.set_mode(&mode.to_string())?;
+                }
                 locked(&self.sessions).insert(session.id.clone(), session.clone());
                 Ok(json!({"sessionId": session.id, "modes": session.modes()}))
             }

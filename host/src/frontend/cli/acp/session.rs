@@ -126,6 +126,10 @@ impl Session {
         })
     }
 
+    pub fn mode(&self) -> Mode {
+        self.approvals.mode()
+    }
+
     pub fn modes(&self) -> Value {
         let mode = |mode: Mode| json!({"id": mode.to_string(), "name": mode.to_string(), "description": mode.meaning()});
         let all = [Mode::Plan, Mode::Ask, Mode::Auto].map(mode);

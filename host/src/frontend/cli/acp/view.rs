@@ -129,7 +129,11 @@ impl View {
         let place = (state.open.iter().position(|shown| shown.call.as_deref() == Some(call)))
             .or_else(|| state.open.iter().position(|shown| asked(shown) && shown.arguments == arguments))
             // A question has the arguments as they were repaired, such as a number that was sent as text.
-            .or_else(|| state.open.iter().position(|shown| asked(shown) && subject.is_some() && main_argument(&shown.arguments) == subject));
+            .or_else(|| {
+                state.open.iter().position(|shown| {
+                    asked(shown) && subject.is_some() && main_argument(&shown.arguments) == subject
+                })
+            });
         let shown = place.map_or_else(|| self.begin(tool, &arguments), |place| state.open.remove(place));
         ShownCall { call: Some(call.into()), ..shown }
     }

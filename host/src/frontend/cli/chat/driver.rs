@@ -14,8 +14,7 @@ use tokio_util::sync::CancellationToken;
 use super::approve::{KEY_POLL_INTERVAL, TerminalApprover};
 use super::first_run;
 use super::flags::{Flags, usual_mode};
-use super::keys::Typed;
-use super::progress::{Progress, ProgressKind};
+use super::progress::{Progress, ProgressKind, UserAction};
 use super::status::Status;
 use crate::access::Mode;
 use crate::conversation::{Conversation, Event, SessionChoice, TurnEnd, TurnError};
@@ -29,6 +28,7 @@ use crate::model::{Model, Settings};
 use crate::secrets::Redacted;
 use crate::store::{Kind, Session};
 use crate::system::{locked, read_text, wait};
+use crate::transcript::Usage;
 
 const TITLE_CHARS: usize = 60;
 /// How often the times of running calls are redrawn.
@@ -185,6 +185,20 @@ impl Driver {
         line
     }
 
+    /// A function that renews the status line during a turn. It takes the usage of a new reply.
+    fn status_updater(&self, conversation: &Conversation) -> Arc<dyn Fn(Option<Usage>) + Send + Sync> {
+        if !self.progress.has_status_line() {
+            return Arc::new(|_| {});
+        }
+        let (progress, approvals) = (Arc::clone(&self.progress), Arc::clone(&self.approvals));
+        let status = Mutex::new(Status::of(&self.host, conversation));
+        Arc::new(move |usage| {
+            let mut status = locked(&status);
+            status.add_reply(usage.unwrap_or_default());
+            progress.set_status_line(status.line(approvals.mode()));
+        })
+    }
+
     /// Takes one turn and shows its progress.
     pub async fn turn(
         &mut self,
@@ -192,21 +206,15 @@ impl Driver {
         prompt: &str,
         cancel: CancellationToken,
     ) -> anyhow::Result<TurnEnd> {
-        let (progress, mode) = (Arc::clone(&self.progress), self.mode());
-        let status = progress.has_status_line().then(|| Status::of(&self.host, conversation));
-        progress.begin(status.as_ref().map(|status| status.line(mode)).unwrap_or_default());
-        let status = status.map(Mutex::new);
+        let update_status = self.status_updater(conversation);
+        update_status(None);
+        self.progress.begin();
+        let (progress, update) = (Arc::clone(&self.progress), Arc::clone(&update_status));
         let observer = Arc::new(move |event: Event| {
-            match (&status, &event) {
-                (Some(status), Event::Reply { usage, .. }) => {
-                    let mut status = locked(status);
-                    status.add_reply(*usage);
-                    progress.set_status_line(status.line(mode));
-                }
+            match &event {
+                Event::Reply { usage, .. } => update(Some(*usage)),
                 // It may have started or stopped a background command.
-                (Some(status), Event::CallFinished { tool, .. }) if tool == "shell" || tool == "process" => {
-                    progress.set_status_line(locked(status).line(mode));
-                }
+                Event::CallFinished { tool, .. } if tool == "shell" || tool == "process" => update(None),
                 _ => {}
             }
             progress.show(event);
@@ -220,9 +228,13 @@ impl Driver {
                 end = &mut turn => break end,
                 _ = redraws.tick() => self.progress.tick(),
                 _ = key_polls.tick() => match self.progress.read_keys() {
-                    Some(Typed::Steer(words)) => steering.add(words),
-                    Some(Typed::Queue(line)) => queued.push(line),
-                    Some(Typed::Stop) => cancel.cancel(),
+                    Some(UserAction::Steer(words)) => steering.add(words),
+                    Some(UserAction::Queue(line)) => queued.push(line),
+                    Some(UserAction::NextMode) => {
+                        self.set_mode(self.mode().next());
+                        update_status(None);
+                    }
+                    Some(UserAction::Stop) => cancel.cancel(),
                     None => {}
                 },
             }

@@ -23,7 +23,8 @@ pub fn line(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> 
     let mut line = format!("{mark} {} {figures}\n", paint(Stream::Err, PLAIN, label));
     if !ok {
         for row in cause(text) {
-            line += &format!("  {}\n", paint(Stream::Err, DIM, &terminal::one_line(row, MAX_LINE_CHARS)));
+            let row = footer_for_user(row).unwrap_or_else(|| terminal::one_line(row, MAX_LINE_CHARS));
+            line += &format!("  {}\n", paint(Stream::Err, DIM, &row));
         }
     }
     line
@@ -42,7 +43,8 @@ pub fn diff(hunks: &str) -> String {
 
 /// The first errors of a result, or else its first lines, and its last lines.
 fn cause(text: &str) -> Vec<&str> {
-    let lines: Vec<&str> = text.lines().filter(|line| !is_blank_or_rule(line)).collect();
+    let lines: Vec<&str> =
+        text.lines().filter(|line| !is_blank_or_rule(line) && !line.starts_with("[cut ")).collect();
     if lines.len() <= 2 * FAILURE_LINES + 1 {
         return lines;
     }
@@ -52,10 +54,33 @@ fn cause(text: &str) -> Vec<&str> {
     [if errors.is_empty() { &start[..FAILURE_LINES] } else { &errors }, &["…"], end].concat()
 }
 
+/// The last line of a shortened output tells the model how to read the rest. The user has another way.
+fn footer_for_user(line: &str) -> Option<String> {
+    let (parts, cut) = line.strip_prefix('[')?.split_once("; cuts: retrieve handle=")?;
+    let exit =
+        parts.split("; ").next().filter(|part| part.starts_with("exit ")).map(|part| format!("{part}; "));
+    Some(format!("[{}`cofferdam show {}` prints all]", exit.unwrap_or_default(), cut.split(' ').next()?))
+}
+
 fn is_blank_or_rule(line: &str) -> bool {
     line.trim().chars().all(|mark| matches!(mark, '-' | '=' | '_' | '─'))
 }
 
 pub fn duration(ms: u64) -> String {
     if ms < 1000 { format!("{ms} ms") } else { format!("{:.1} s", ms as f64 / 1000.0) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_failure_has_no_marker_that_is_meant_for_the_model() {
+        let text = "E no\n[cut 2-9]\n[exit 1; 9 lines, 3 KB; cuts: retrieve handle=6108a8f7 lines=2-9]";
+        let shown = line("shell x", false, text, 1, 0);
+        assert!(
+            shown.contains("[exit 1; `cofferdam show 6108a8f7` prints all]") && !shown.contains("cut"),
+            "{shown}"
+        );
+    }
 }

@@ -52,6 +52,9 @@ pub async fn choose_model(home: &Home, settings_for: impl Fn(&str) -> Settings) 
         let name = number
             .and_then(|number| offers.get(number.checked_sub(1)?))
             .map_or(line.trim(), |(model, _)| model);
+        if name.is_empty() {
+            continue;
+        }
         match Model::new(settings_for(name)) {
             Ok(_) => {
                 config::set(home, "model", name)?;

@@ -1,5 +1,10 @@
 //! Turns the model's Markdown into terminal text, a line at a time, as it arrives.
 
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use pulldown_cmark::{Event, Options, Parser, Tag};
+use regex::{Captures, Regex};
 use termimad::crossterm::style::Color;
 use termimad::{Alignment, CompoundStyle, MadSkin};
 
@@ -59,6 +64,11 @@ impl Markdown {
             self.code = self.colour.then(|| Code::new(language));
             return table + &self.rule(language);
         }
+        if line.starts_with("    ") && (bare.starts_with("* ") || bare.starts_with("- ")) {
+            let indent = &line[..line.len() - line.trim_start_matches(' ').len()];
+            let item = self.render(bare, width.saturating_sub(indent.len()));
+            return table + &item.lines().map(|row| format!("{indent}{row}\n")).collect::<String>();
+        }
         if bare.is_empty() || line.starts_with("    ") || line.starts_with('\t') {
             return format!("{table}{line}\n");
         }
@@ -86,22 +96,57 @@ impl Markdown {
         if text.len() > MAX_STYLED || width < NARROWEST {
             return format!("{text}\n");
         }
-        self.skin.text(&escape_lone_stars(text), Some(width)).to_string()
+        let escaped: Vec<_> = text.lines().map(escape_literal_marks).collect();
+        self.skin.text(&escaped.join("\n"), Some(width)).to_string()
     }
 }
 
-/// The renderer takes a star between spaces, as in `2 * 3`, for emphasis and drops it.
-fn escape_lone_stars(text: &str) -> String {
-    let (mut escaped, mut in_code, mut after_words) = (String::new(), false, false);
-    for word in text.split_inclusive(' ') {
-        if !in_code && after_words && word.trim_end() == "*" {
+/// The renderer takes every star and backtick for a mark, and drops it. So each one that CommonMark reads as text
+/// is escaped, as in `2 * 3` and `*args`.
+fn escape_literal_marks(line: &str) -> String {
+    let (mut marks, mut dropped) = (Vec::new(), Vec::new());
+    let masked = without_stars_of_code(line);
+    for (event, Range { start, end }) in
+        Parser::new_ext(&masked, Options::ENABLE_STRIKETHROUGH).into_offset_iter()
+    {
+        match event {
+            Event::Start(Tag::Emphasis) => marks.extend([start..start + 1, end - 1..end]),
+            Event::Start(Tag::Strong) => marks.extend([start..start + 2, end - 2..end]),
+            Event::Start(Tag::Strikethrough) if line[start..].starts_with("~~") => {
+                marks.extend([start..start + 2, end - 2..end])
+            }
+            Event::Start(Tag::Item) => {
+                marks.push(start..end - line[start..end].trim_start().len().saturating_sub(1))
+            }
+            Event::Code(_) if line[start..].starts_with("``") => {
+                let fence = line[start..end].len() - line[start..end].trim_start_matches('`').len();
+                dropped.extend([start..start + fence, end - fence..end]);
+            }
+            Event::Code(_) | Event::Rule => marks.push(start..end),
+            _ => {}
+        }
+    }
+    let flags = |ranges: Vec<Range<usize>>| {
+        let mut flags = vec![false; line.len()];
+        ranges.into_iter().for_each(|range| flags[range].fill(true));
+        flags
+    };
+    let (is_mark, is_dropped) = (flags(marks), flags(dropped));
+    let mut escaped = String::new();
+    for (at, character) in line.char_indices().filter(|(at, _)| !is_dropped[*at]) {
+        if matches!(character, '*' | '`' | '~') && !is_mark[at] && !escaped.ends_with('\\') {
             escaped.push('\\');
         }
-        in_code ^= word.matches('`').count() % 2 == 1;
-        after_words |= word != " ";
-        escaped.push_str(word);
+        escaped.push(character);
     }
     escaped
+}
+
+/// Replaces the stars of globs and products, as in `**/*.rs` and `a*b`, which CommonMark would pair up.
+fn without_stars_of_code(line: &str) -> String {
+    static STARS: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"/\*+|\*+/|\*\.[a-z{*]|(?-u:\b)\*+(?-u:\b)").expect("a valid pattern"));
+    STARS.replace_all(line, |found: &Captures| found[0].replace('*', "%")).into_owned()
 }
 
 fn opening_fence(line: &str) -> Option<&str> {
@@ -136,6 +181,20 @@ mod tests {
     #[test]
     fn a_star_between_spaces_stays_unless_it_starts_a_list_item() {
         assert_eq!(shown("* 2 * 3 * 4 and `a * b`", 40).trim(), "• 2 * 3 * 4 and a * b");
+    }
+
+    #[test]
+    fn stars_and_backticks_that_mark_nothing_are_shown() {
+        for line in [
+            "*.rs or **/*.py match.",
+            "Use *args and **kwargs",
+            "2*3*4 in ~/a or ~/b",
+            "src/**/x and a ` alone",
+        ] {
+            assert_eq!(shown(line, 60).trim(), line);
+        }
+        assert_eq!(shown("***a*** **b**, *c*. ``d`e`` `*.f` \\*g", 60).trim(), "a b, c. d`e *.f *g");
+        assert_eq!(shown("    * **deep**", 60).trim_end(), "    • deep");
     }
 
     #[test]

@@ -4,6 +4,7 @@ mod approve;
 mod code;
 mod complete;
 mod driver;
+mod echo;
 mod finished;
 mod first_run;
 mod flags;
@@ -35,7 +36,6 @@ pub(super) use self::progress::ProgressKind;
 use self::screen::{DIM, RED, Stream, is_interactive, paint, say};
 use self::status::Status;
 use super::{App, terminal};
-use crate::access::Mode;
 use crate::conversation::{Conversation, Event};
 use crate::secrets::{Redacted, joined};
 use crate::store::Session;
@@ -97,7 +97,10 @@ impl Chat {
                 Stream::Err.write(&(paint(Stream::Err, RED, &format!("{error:#}")) + "\n"));
                 failed = true;
                 // What was typed meanwhile may no longer apply, so the user gets it back.
-                input.prefill(Vec::from(std::mem::take(&mut self.driver.typed_ahead)).join("\n"));
+                let mut unsent = Vec::from(std::mem::take(&mut self.driver.typed_ahead));
+                unsent.push(self.driver.progress.take_unsent());
+                unsent.retain(|line| !line.is_empty());
+                input.prefill(unsent.join("\n"));
             }
         }
         if let Some(conversation) = self.conversation.as_ref().filter(|open| open.has_begun()) {
@@ -112,6 +115,7 @@ impl Chat {
 
     async fn next_entry(&mut self, input: &mut Input) -> anyhow::Result<Option<String>> {
         if let Some(line) = self.driver.typed_ahead.pop_front() {
+            say(DIM, &format!("> {}", terminal::one_line(&line, RECAP_CHARS)));
             return Ok(Some(line));
         }
         input.prefill(self.driver.progress.take_unsent());
@@ -125,11 +129,7 @@ impl Chat {
             match input.next().await? {
                 Entry::Line(line) => return Ok(Some(line)),
                 Entry::Leave => return Ok(None),
-                Entry::NextMode => self.driver.set_mode(match self.driver.mode() {
-                    Mode::Plan => Mode::Ask,
-                    Mode::Ask => Mode::Auto,
-                    Mode::Auto => Mode::Plan,
-                }),
+                Entry::NextMode => self.driver.set_mode(self.driver.mode().next()),
             }
         }
     }

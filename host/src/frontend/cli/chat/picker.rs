@@ -5,7 +5,8 @@ use std::time::Duration;
 use crossterm::event::{self, Event, KeyCode, KeyModifiers};
 use tokio_util::sync::CancellationToken;
 
-use super::screen::{BOLD, DIM, Echo, PLAIN, Stream, paint, rows};
+use super::echo::Echo;
+use super::screen::{BOLD, DIM, PLAIN, Stream, paint, rows};
 use crate::frontend::terminal;
 
 const MAX_ROWS: usize = 9;
@@ -14,25 +15,40 @@ const CANCEL_POLL_INTERVAL: Duration = Duration::from_millis(50);
 /// The index of the chosen label, or `None` after Esc or Ctrl-C. This blocks.
 pub fn pick(labels: &[String], cancel: &CancellationToken) -> std::io::Result<Option<usize>> {
     let mut echo = Echo::default();
-    echo.mute();
-    let chosen = read_choice(labels, cancel);
+    let chosen = read_choice(&mut echo, labels, cancel);
     terminal::draw_live(&[]);
     chosen
 }
 
-fn read_choice(labels: &[String], cancel: &CancellationToken) -> std::io::Result<Option<usize>> {
+fn read_choice(
+    echo: &mut Echo,
+    labels: &[String],
+    cancel: &CancellationToken,
+) -> std::io::Result<Option<usize>> {
     let mut filter = String::new();
     let mut selected = 0;
     loop {
         let matches = matching(labels, &filter);
         selected = selected.min(matches.len().saturating_sub(1));
-        terminal::draw_live(&lines(labels, &matches, selected, &filter));
+        let lines = lines(labels, &matches, selected, &filter);
+        echo.mute();
+        terminal::draw_live(&lines);
         while !event::poll(CANCEL_POLL_INTERVAL)? {
             if cancel.is_cancelled() {
                 return Ok(None);
             }
+            if echo.mute() {
+                terminal::draw_live(&lines);
+            }
         }
-        let Event::Key(key) = event::read()? else { continue };
+        let key = match event::read()? {
+            Event::Key(key) => key,
+            Event::Paste(text) => {
+                filter += &text;
+                continue;
+            }
+            _ => continue,
+        };
         match key.code {
             KeyCode::Esc => return Ok(None),
             KeyCode::Enter if !matches.is_empty() => return Ok(Some(matches[selected])),

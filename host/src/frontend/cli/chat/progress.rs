@@ -7,10 +7,11 @@ use std::io::{stderr, stdout};
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Instant;
 
+use super::echo::Echo;
 use super::finished::{self, duration};
 use super::keys::{self, Keys, Typed};
 use super::markdown::Markdown;
-use super::screen::{self, DIM, Echo, Stream, YELLOW, paint};
+use super::screen::{self, DIM, Stream, YELLOW, paint};
 use crate::access::Workspace;
 use crate::conversation::Event;
 use crate::frontend::proposed::Proposed;
@@ -20,6 +21,8 @@ use crate::system::{last_bytes, locked};
 /// How much of the words that are still arriving is shown.
 const DRAFT_BYTES: usize = 1000;
 const LABEL_CHARS: usize = 100;
+/// How much is repeated of a line that the user sent during a turn.
+const SENT_CHARS: usize = 300;
 
 /// Where the model's words go.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -30,6 +33,16 @@ pub enum ProgressKind {
     Chat,
     /// Each event is a line of JSON on stdout.
     Json,
+}
+
+/// What the user asks for during a turn.
+pub enum UserAction {
+    /// The model gets these words with its next request.
+    Steer(String),
+    /// This entry waits for the end of the turn.
+    Queue(String),
+    NextMode,
+    Stop,
 }
 
 pub struct Progress(Mutex<State>);
@@ -64,6 +77,8 @@ struct State {
     keys: Keys,
     /// An approval question is waiting for the user to finish the line that they are typing.
     question_waits: bool,
+    /// Esc was pressed at a question.
+    stop_requested: bool,
     status_line: String,
     /// The end of what the model is thinking.
     thinking: String,
@@ -96,6 +111,7 @@ impl Progress {
             tail: String::new(),
             keys: Keys::default(),
             question_waits: false,
+            stop_requested: false,
             status_line: String::new(),
             thinking: String::new(),
             last_printed: None,
@@ -114,10 +130,10 @@ impl Progress {
         self.state().status_line = line;
     }
 
-    pub fn begin(&self, status_line: String) {
+    pub fn begin(&self) {
         let mut state = self.state();
-        state.status_line = status_line;
         state.question_waits = false;
+        state.stop_requested = false;
         state.waiting_since = Some(Instant::now());
         state.redraw();
     }
@@ -127,38 +143,49 @@ impl Progress {
     }
 
     /// Takes the keys that were pressed, unless a question has the terminal.
-    pub fn read_keys(&self) -> Option<Typed> {
+    pub fn read_keys(&self) -> Option<UserAction> {
         let mut state = self.state();
+        if std::mem::take(&mut state.stop_requested) {
+            return Some(UserAction::Stop);
+        }
         if !state.echo.is_muted() {
             return None;
         }
         let bytes = keys::waiting().filter(|bytes| !bytes.is_empty())?;
-        let typed = state.keys.take(&bytes);
-        if let Some(Typed::Steer(line) | Typed::Queue(line)) = &typed {
-            let when = if matches!(typed, Some(Typed::Steer(_))) {
-                "(with the next step)"
-            } else {
-                "(after this turn)"
-            };
-            state.print(
-                Stream::Err,
-                format!("> {} {}\n", terminal::safe(line), paint(Stream::Err, DIM, when)),
-            );
-        }
+        let is_command = |line: &str| line.starts_with('!') || super::slash::split(line).is_some();
+        let action = match state.keys.take(&bytes) {
+            Some(Typed::Enter(line) | Typed::Tab(line)) if line.trim().is_empty() => None,
+            Some(Typed::Enter(line)) if !is_command(&line) => {
+                state.print_sent(&line, "(with the next step)");
+                Some(UserAction::Steer(line))
+            }
+            Some(Typed::Enter(line) | Typed::Tab(line)) => {
+                state.print_sent(&line, "(after this turn)");
+                Some(UserAction::Queue(line))
+            }
+            Some(Typed::ShiftTab) => Some(UserAction::NextMode),
+            Some(Typed::Escape) => Some(UserAction::Stop),
+            Some(Typed::End) | None => None,
+        };
         state.redraw();
-        typed
+        action
+    }
+
+    /// Makes the next [`Self::read_keys`] ask for the turn to stop.
+    pub fn request_stop(&self) {
+        self.state().stop_requested = true;
     }
 
     /// Whether a question has to wait for the end of the user's line. The screen then says so.
     pub fn is_mid_line(&self) -> bool {
         let mut state = self.state();
-        state.question_waits = !state.keys.line.is_empty();
+        state.question_waits = !state.keys.is_empty();
         state.question_waits
     }
 
     /// What was typed and not sent.
     pub fn take_unsent(&self) -> String {
-        std::mem::take(&mut self.state().keys.line)
+        self.state().keys.take_line()
     }
 
     pub fn show(&self, event: Event) {
@@ -232,11 +259,12 @@ impl State {
                 }
             }
             Event::Retry { attempt, wait_ms, cause } => {
-                if self.streamed {
+                let mut notice = format!("Retry {attempt} in {}: {cause}", duration(wait_ms));
+                if std::mem::take(&mut self.streamed) {
                     self.draft.clear();
+                    notice += "\nThe unfinished reply is discarded.";
                 }
-                self.streamed = false;
-                self.notice(&format!("Retry {attempt} in {}: {cause}", duration(wait_ms)));
+                self.notice(&notice);
             }
             Event::CallStarted { id, tool, summary, arguments } => {
                 self.flush();
@@ -301,6 +329,11 @@ impl State {
         self.print(Stream::Out, rest.unwrap_or_default());
     }
 
+    fn print_sent(&mut self, line: &str, when: &str) {
+        let text = format!("> {} {}\n", terminal::one_line(line, SENT_CHARS), paint(Stream::Err, DIM, when));
+        self.print(Stream::Err, text);
+    }
+
     fn separate(&mut self, next: Part) {
         if self.last_printed.replace(next) != Some(next)
             && self.mode == ProgressKind::Chat
@@ -328,7 +361,7 @@ impl State {
         if self.mode == ProgressKind::Chat {
             self.flush();
         }
-        self.print(Stream::Err, paint(Stream::Err, YELLOW, text) + "\n");
+        self.print(Stream::Err, paint(Stream::Err, YELLOW, &screen::wrapped_for_screen(text)) + "\n");
     }
 
     fn print(&mut self, stream: Stream, text: String) {

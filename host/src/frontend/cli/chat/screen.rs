@@ -6,7 +6,6 @@
 use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 
 use anstyle::{AnsiColor, Style};
-use rustix::termios::{LocalModes, OptionalActions, SpecialCodeIndex, Termios, tcgetattr, tcsetattr};
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::frontend::terminal;
@@ -117,45 +116,11 @@ pub fn wrap_status(line: &str, width: usize) -> Vec<String> {
 
 /// Prints words on stderr, wrapped if that is a screen.
 pub fn say(style: Style, text: &str) {
-    let text = if is_interactive() { wrap(text, terminal::size().0).join("\n") } else { text.into() };
-    Stream::Err.write(&(paint(Stream::Err, style, &text) + "\n"));
+    Stream::Err.write(&(paint(Stream::Err, style, &wrapped_for_screen(text)) + "\n"));
 }
 
-/// The echo of typed keys, which would shift the live lines.
-#[derive(Default)]
-pub struct Echo {
-    unmuted: Option<Termios>,
-}
-
-impl Echo {
-    /// Stops the echo, and makes each key readable at once.
-    pub fn mute(&mut self) {
-        if self.unmuted.is_none()
-            && let Ok(mut modes) = tcgetattr(stdin())
-        {
-            self.unmuted = Some(modes.clone());
-            modes.local_modes.remove(LocalModes::ECHO | LocalModes::ICANON);
-            modes.special_codes[SpecialCodeIndex::VMIN] = 1;
-            modes.special_codes[SpecialCodeIndex::VTIME] = 0;
-            let _ = tcsetattr(stdin(), OptionalActions::Now, &modes);
-        }
-    }
-
-    pub fn is_muted(&self) -> bool {
-        self.unmuted.is_some()
-    }
-
-    pub fn unmute(&mut self) {
-        if let Some(modes) = self.unmuted.take() {
-            let _ = tcsetattr(stdin(), OptionalActions::Now, &modes);
-        }
-    }
-}
-
-impl Drop for Echo {
-    fn drop(&mut self) {
-        self.unmute();
-    }
+pub fn wrapped_for_screen(text: &str) -> String {
+    if is_interactive() { wrap(text, terminal::size().0).join("\n") } else { text.into() }
 }
 
 #[cfg(test)]

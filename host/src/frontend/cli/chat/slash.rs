@@ -132,7 +132,7 @@ impl Chat {
             ("/resume", name) => {
                 self.resume(find_named(self.driver.host.store()?, &self.driver.host.workspace, name)?)?
             }
-            ("/new", "") => {
+            ("/new" | "/clear", "") => {
                 self.conversation = None;
                 self.notes.clear();
                 terminal::line("The next prompt starts a new chat.");

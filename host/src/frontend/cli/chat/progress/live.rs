@@ -51,8 +51,10 @@ impl State {
         }
         if is_typing {
             lines.push(String::new());
-            if !self.keys.line.is_empty() {
-                lines.extend(last_rows(&format!("> {}", self.keys.line), TAIL_ROWS));
+            if !self.keys.is_empty() {
+                let mut line = format!("> {}▏", last_bytes(&self.keys.before_cursor, DRAFT_BYTES));
+                line.extend(self.keys.after_cursor.chars().take_while(|next| *next != '\n').take(width / 2));
+                lines.extend(last_rows(&line, TAIL_ROWS));
                 lines.push(dim(if self.question_waits {
                     "A question waits for this line: Enter sends, Ctrl-U clears"
                 } else {
