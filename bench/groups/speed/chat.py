@@ -60,7 +60,7 @@ def wait_for(terminal: int, prompt: bytes) -> None:
 def start(
     argv: Sequence[str | Path], env: Mapping[str, str], folder: Path, prompt: bytes, memory: list[float]
 ) -> float:
-    """The time until `prompt` is drawn on a pseudo-terminal. The memory at that moment is added to the list."""
+    """The time until `prompt` is drawn on a pseudo-terminal. The memory then is added to the list."""
     terminal, inside = os.openpty()
     fcntl.ioctl(inside, termios.TIOCSWINSZ, struct.pack("4H", 40, 100, 0, 0))
     began = time.perf_counter()
