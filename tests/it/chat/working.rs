@@ -167,6 +167,28 @@ fn an_answer_can_be_corrected_and_esc_at_a_question_stops_the_turn() {
 }
 
 #[test]
+fn enter_after_a_command_queues_it_and_an_empty_line_sends_nothing() {
+    let world = World::new();
+    let server = script(vec![held_step(&world), Step::say("Built.")]);
+    let mut pty = narrow_chat(&world, &server);
+    pty.enter("go");
+    pty.wait_for("  compiling 42");
+    pty.press(" ");
+    pty.wait_for("Enter steers");
+    pty.press("\r");
+    pty.wait_for("  compiling 42\n\nauto · ");
+    pty.press("/mode\r");
+    pty.wait_for("> /mode (after this turn)");
+    release(&world);
+    pty.wait_for("> /mode\nMode auto");
+    assert!(
+        !pty.screen().contains("next step") && !server.bodies()[1].contains("/mode\""),
+        "{}",
+        pty.screen()
+    );
+}
+
+#[test]
 fn a_question_rings_the_bell() {
     let (world, server) = (World::new(), script(vec![write("a.txt", "x")]));
     let mut pty = chat(&world, &server);

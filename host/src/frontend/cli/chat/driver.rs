@@ -214,7 +214,7 @@ impl Driver {
             match &event {
                 Event::Reply { usage, .. } => update(Some(*usage)),
                 // It may have started or stopped a background command.
-                Event::CallFinished { tool, .. } if tool == "shell" || tool == "process" => update(None),
+                Event::CallFinished { .. } => update(None),
                 _ => {}
             }
             progress.show(event);

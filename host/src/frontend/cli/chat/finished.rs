@@ -23,7 +23,7 @@ pub fn line(label: &str, ok: bool, text: &str, ms: u64, original_bytes: u64) -> 
     let mut line = format!("{mark} {} {figures}\n", paint(Stream::Err, PLAIN, label));
     if !ok {
         for row in cause(text) {
-            let row = footer_for_user(row).unwrap_or_else(|| terminal::one_line(row, MAX_LINE_CHARS));
+            let row = terminal::one_line(footer_for_user(row).as_deref().unwrap_or(row), MAX_LINE_CHARS);
             line += &format!("  {}\n", paint(Stream::Err, DIM, &row));
         }
     }

@@ -4,7 +4,7 @@ use std::sync::{Arc, Mutex};
 
 use reedline::StatusLine;
 
-use super::screen::{DIM, Stream, paint, rows, wrap_status};
+use super::screen::{DIM, Stream, first_row, paint, wrap_status};
 use super::slash::Command;
 use crate::system::locked;
 
@@ -20,7 +20,7 @@ impl StatusLine for Footer {
         let width = usize::from(columns).saturating_sub(1);
         let is_match = |command: &&Command| !line.is_empty() && command.name.starts_with(line);
         let row =
-            |command: &Command| rows(&format!("  {:<13} {}", command.name, command.purpose), width).remove(0);
+            |command: &Command| first_row(&format!("  {:<13} {}", command.name, command.purpose), width);
         let matches = self.commands.iter().filter(is_match);
         let mut shown: Vec<_> = matches.clone().take(MAX_COMMANDS).map(row).collect();
         let more = matches.count() - shown.len();

@@ -6,7 +6,7 @@ use crossterm::event::{self, Event, KeyCode, KeyModifiers};
 use tokio_util::sync::CancellationToken;
 
 use super::echo::Echo;
-use super::screen::{BOLD, DIM, PLAIN, Stream, paint, rows};
+use super::screen::{BOLD, DIM, PLAIN, Stream, first_row, paint};
 use crate::frontend::terminal;
 
 const MAX_ROWS: usize = 9;
@@ -73,7 +73,7 @@ fn matching(labels: &[String], filter: &str) -> Vec<usize> {
 
 fn lines(labels: &[String], matches: &[usize], selected: usize, filter: &str) -> Vec<String> {
     let (columns, height) = terminal::size();
-    let line = |style, text: String| paint(Stream::Err, style, &rows(&text, columns.saturating_sub(1))[0]);
+    let line = |style, text: String| paint(Stream::Err, style, &first_row(&text, columns.saturating_sub(1)));
     let room = MAX_ROWS.min(height.saturating_sub(3)).max(1);
     let visible = matches.iter().enumerate().skip((selected + 1).saturating_sub(room)).take(room);
     let mut lines = Vec::new();

@@ -92,6 +92,11 @@ pub fn rows(text: &str, width: usize) -> Vec<String> {
     rows
 }
 
+/// The start of safe text that fits in one row.
+pub fn first_row(text: &str, width: usize) -> String {
+    rows(text, width).into_iter().next().unwrap_or_default()
+}
+
 /// Like [`rows`], but a row ends between two words where it can.
 pub fn wrap(text: &str, width: usize) -> Vec<String> {
     let mut wrapped = Vec::new();

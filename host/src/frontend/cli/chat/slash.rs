@@ -44,7 +44,6 @@ const MAX_CHOICES: usize = 9;
 const HELP_INDENT: usize = 24;
 
 /// A built-in command, or a skill.
-#[derive(Clone)]
 pub struct Command {
     /// With its slash.
     pub name: String,

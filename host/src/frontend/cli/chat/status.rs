@@ -19,6 +19,8 @@ pub struct Status {
     capacity: u64,
     window_tokens: u64,
     usage: Usage,
+    /// Finding it reads all of the session's requests, so it is renewed only after a reply.
+    cost: Option<f64>,
 }
 
 impl Status {
@@ -30,6 +32,7 @@ impl Status {
             capacity: conversation.capacity(),
             window_tokens: conversation.window_tokens(),
             usage: conversation.usage(),
+            cost: cost(host, conversation.session()),
         }
     }
 
@@ -37,6 +40,7 @@ impl Status {
         self.usage += usage;
         if usage.total() > 0 {
             self.window_tokens = usage.total();
+            self.cost = cost(&self.host, &self.session);
         }
     }
 
@@ -56,8 +60,7 @@ impl Status {
     }
 
     fn spent(&self) -> String {
-        let store = self.host.store().ok();
-        match store.and_then(|store| session_cost(store, &self.session, 0, &self.host.config.prices).ok()?) {
+        match self.cost {
             Some(cost) => format!("${cost:.4}"),
             None => format!("{} tokens", tokens(self.usage.total())),
         }
@@ -71,6 +74,10 @@ pub fn changes(conversation: &Conversation) -> Option<String> {
         files.iter().take(MAX_NAMED_FILES).map(|name| name.escape_debug().to_string()).collect();
     let more = if files.len() > names.len() { " and more" } else { "" };
     Some(format!("Changed {}{more}. /diff shows how, and /undo takes it back.", names.join(", ")))
+}
+
+fn cost(host: &Host, session: &Session) -> Option<f64> {
+    session_cost(host.store().ok()?, session, 0, &host.config.prices).ok()?
 }
 
 fn percent(part: u64, whole: u64) -> u64 {

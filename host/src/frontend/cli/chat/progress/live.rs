@@ -24,9 +24,7 @@ impl State {
         }
         let (columns, height) = terminal::size();
         let width = columns.saturating_sub(1);
-        let dim = |text: &str| {
-            paint(Stream::Err, DIM, screen::rows(text, width).first().map_or("", String::as_str))
-        };
+        let dim = |text: &str| paint(Stream::Err, DIM, &screen::first_row(text, width));
         let status = |since: Instant, label: &str| dim(&format!("• {}s {label}", since.elapsed().as_secs()));
         let last_rows = |text: &str, count: usize| {
             let mut rows = screen::rows(last_bytes(text, DRAFT_BYTES), width);
